@@ -1,0 +1,24 @@
+.PHONY: all env test lint
+
+BIN := .venv/bin
+READY := .venv/.ready
+
+all: env
+	$(BIN)/snakemake --cores all all
+
+env: $(READY)
+
+$(READY): envs/setup.sh envs/requirements.txt envs/cpu.yaml envs/cuda.yaml
+	bash envs/setup.sh
+	touch $@
+
+test: env
+	$(BIN)/pytest
+
+lint: env
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	PATH="$$PWD/$(BIN):$$PATH" snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint

@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Build .venv/ with micromamba, mamba or conda if there is one, else as a plain venv.
+# ROUTE=venv, or the name of one of those tools, overrides the choice.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+TORCH=2.13.0
+prefix=$PWD/.venv
+
+first_on_path() {
+    for tool in "$@"; do
+        if command -v "$tool" >/dev/null; then
+            echo "$tool"
+            return
+        fi
+    done
+}
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+build_with_conda() {
+    if [ "$1" = conda ]; then
+        conda env create --prefix "$prefix" --file "envs/$hardware.yaml"
+    else
+        "$1" env create --yes --prefix "$prefix" --file "envs/$hardware.yaml"
+    fi
+}
+
+# Debian ships Python without its venv module, the one system package that we need.
+install_python() {
+    local install="apt-get update && apt-get install -y python3.11 python3.11-venv"
+    if command -v apt-get >/dev/null; then
+        if [ "$(id -u)" = 0 ]; then
+            sh -c "$install" && return
+        elif sudo -n true 2>/dev/null; then
+            sudo -n sh -c "$install" && return
+        fi
+    fi
+    fail "Python 3.11 with its venv module is missing. On Debian 12 or Ubuntu 22.04, run:" \
+        "    sudo sh -c '$install'" \
+        "Or put micromamba, mamba or conda on the path, which needs no root."
+}
+
+find_python() {
+    local check='import ensurepip, sys; sys.exit(sys.version_info[:2] != (3, 11))'
+    for python in python3.11 python3 python; do
+        "$python" -c "$check" 2>/dev/null && return
+    done
+    return 1
+}
+
+build_with_venv() {
+    find_python || { install_python && find_python; }
+    "$python" -m venv "$prefix"
+    if [ "$hardware" = cpu ] && [ "$(uname)" = Linux ]; then
+        # PyPI's Linux wheel would pull in gigabytes of CUDA.
+        pip_install --no-deps --retries 2 --index-url https://download.pytorch.org/whl/cpu \
+            "torch==$TORCH+cpu"
+    fi
+    pip_install "torch==$TORCH" -r envs/requirements.txt
+}
+
+pip_install() {
+    "$prefix/bin/python" -m pip install --quiet "$@"
+}
+
+hardware=cpu
+if nvidia-smi --list-gpus >/dev/null 2>&1; then
+    hardware=cuda
+fi
+route=${ROUTE:-$(first_on_path micromamba mamba conda)}
+case ${route:=venv} in
+    venv) build=build_with_venv ;;
+    micromamba | mamba | conda) build=build_with_conda ;;
+    *) fail "ROUTE must be venv, micromamba, mamba or conda, not '$route'." ;;
+esac
+
+echo "Building .venv with $route for $hardware. This takes a few minutes."
+rm -rf "$prefix"
+# Packages in ~/.local must not stand in for the pinned ones.
+export PYTHONNOUSERSITE=1
+"$build" "$route"
+pip_install --no-deps --editable .

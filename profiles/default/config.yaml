@@ -1,0 +1,11 @@
+# Snakemake loads this by itself. It never changes a result.
+cores: all
+# An interrupted job is simply run again.
+rerun-incomplete: true
+# The default solver takes longer than most of these jobs.
+scheduler: greedy
+# One job at a time on this machine's GPU, if it has one.
+resources:
+  gpu: 1
+set-resource-scopes:
+  gpu: local

@@ -1,0 +1,7 @@
+"""Weakly supervised causal representation learning, reproduced end to end.
+
+The supported interface is the `wscrl` command, the workflow's targets and its
+configuration keys. The modules of this package are internal.
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,49 @@
+"""`wscrl graph-distance`: SHD and SID for a user's edge lists."""
+
+from pathlib import Path
+
+import networkx as nx
+
+from wscrl.errors import InputError
+from wscrl.metrics.graph_distance import shd, sid
+from wscrl.progress import logger
+from wscrl.storage.edge_list import read_edges
+
+MAX_NODES = 2000
+
+
+def compare_files(true_path: Path, guess_path: Path) -> dict[str, int | None]:
+    true, guess = nx.DiGraph(read_edges(true_path)), nx.DiGraph(read_edges(guess_path))
+    nodes = sorted({*true, *guess})
+    if len(nodes) > MAX_NODES:
+        raise InputError(f"The graphs have {len(nodes)} nodes; the limit is {MAX_NODES}.")
+    _refuse_near_twins(true, guess)
+    if cycle := _cycle(true):
+        raise InputError(f"{true_path} must be acyclic, but has the cycle {cycle}.")
+    if cycle := _cycle(guess):
+        logger.warning(f"SID is undefined, because {guess_path} has the cycle {cycle}.")
+    if true and guess and not set(true) & set(guess):
+        logger.warning("The two graphs have no node name in common.")
+    for graph in (true, guess):
+        graph.add_nodes_from(nodes)
+    matrices = [nx.to_numpy_array(graph, nodes).astype(bool) for graph in (true, guess)]
+    return {"shd": shd(*matrices), "sid": sid(*matrices)}
+
+
+def _cycle(graph: nx.DiGraph) -> str | None:
+    if nx.is_directed_acyclic_graph(graph):
+        return None
+    nodes = [source for source, _ in nx.find_cycle(graph)]
+    return " → ".join([*nodes, nodes[0]])
+
+
+def _refuse_near_twins(true: nx.DiGraph, guess: nx.DiGraph) -> None:
+    """Names that differ only in case are two nodes only if both files say so."""
+    first_spelling: dict[str, str] = {}
+    for name in [*true, *guess]:
+        twin = first_spelling.setdefault(name.casefold(), name)
+        if twin != name and not all(node in g for node in (twin, name) for g in (true, guess)):
+            raise InputError(
+                f"The nodes {twin!r} and {name!r} differ only in letter case. "
+                "Spell them alike if they are one node, or rename one."
+            )

@@ -1,0 +1,51 @@
+"""`wscrl score`: DCI and MCC for a user's tables."""
+
+from pathlib import Path
+
+import numpy as np
+
+from wscrl.errors import InputError
+from wscrl.specs.evaluation import DciSpec
+from wscrl.storage.numeric_table import NumericTable, read_numeric_table
+
+MIN_ROWS = 20
+MAX_COLUMNS = 1000
+
+
+def score_files(codes_path: Path, factors_path: Path) -> dict[str, float]:
+    codes, factors = _read(codes_path), _read(factors_path)
+    if len(codes.values) != len(factors.values):
+        raise InputError(
+            f"{codes_path} has {len(codes.values)} rows of numbers, but {factors_path} has "
+            f"{len(factors.values)}. They must describe the same samples in the same order."
+        )
+    for row, labels in enumerate(zip(codes.labels or [], factors.labels or [], strict=False), 1):
+        # Labels of another kind, such as 0-based beside 1-based, say nothing about order.
+        if labels[0] != labels[1] and sorted(codes.labels or []) == sorted(factors.labels or []):
+            raise InputError(
+                f"Row {row} is {labels[0]!r} in {codes_path} but {labels[1]!r} in "
+                f"{factors_path}. Sort both files by their index."
+            )
+    for name, spread in zip(factors.names, np.ptp(factors.values, axis=0), strict=True):
+        if spread == 0:
+            raise InputError(f"{factors_path}, column {name!r} is constant. Remove that factor.")
+
+    # Imported late: a mistake in a file should not wait for scikit-learn.
+    from wscrl.metrics.dci import dci
+    from wscrl.metrics.matching import mcc
+
+    scores = dci(codes.values, factors.values, DciSpec().fit_samples)
+    return scores.by_name() | {"mcc": mcc(codes.values, factors.values)}
+
+
+def _read(path: Path) -> NumericTable:
+    table = read_numeric_table(path)
+    rows, columns = table.values.shape
+    if rows < MIN_ROWS:
+        raise InputError(f"{path} has {rows} rows of numbers; scoring needs at least {MIN_ROWS}.")
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{path} has {columns} columns; the limit is {MAX_COLUMNS}. "
+            "Rows must be samples and columns variables."
+        )
+    return table

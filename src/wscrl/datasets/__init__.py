@@ -1,0 +1,1 @@
+"""Causal models and their maps to observations."""

@@ -1,0 +1,26 @@
+"""From a dataset's spec to its causal model and its splits."""
+
+import pkgutil
+
+import numpy as np
+
+from wscrl.datasets.scm import LatentCausalModel, LatentPairs
+from wscrl.specs.datasets import GENERATORS, DatasetSpec
+
+
+def build_model(spec: DatasetSpec) -> LatentCausalModel:
+    """The SCM and decoder, which do not depend on how many pairs are drawn."""
+    model: LatentCausalModel = pkgutil.resolve_name(GENERATORS[spec.kind])(spec, _stream(spec, 0))
+    return model
+
+
+def sample_splits(spec: DatasetSpec, model: LatentCausalModel) -> dict[str, LatentPairs]:
+    """Each split has its own random stream, so resizing one leaves the others alone."""
+    return {
+        split: model.sample_pairs(count, _stream(spec, number))
+        for number, (split, count) in enumerate(spec.pairs, start=1)
+    }
+
+
+def _stream(spec: DatasetSpec, number: int) -> np.random.Generator:
+    return np.random.default_rng([number, spec.seed, *spec.name.encode()])

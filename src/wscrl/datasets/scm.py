@@ -1,0 +1,50 @@
+"""Structural causal models, and pairs from before and after an intervention."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+
+from wscrl.arrays import Adjacency, Floats, Integers
+
+
+@dataclass(frozen=True)
+class LatentPairs:
+    """Causal variables (pairs, n), and targets: 0 for none, i + 1 for variable i."""
+
+    z: Floats
+    z_after: Floats
+    target: Integers
+
+
+class LatentCausalModel(ABC):
+    """An SCM with standard Gaussian noise, and its map to observations."""
+
+    adjacency: Adjacency
+
+    @property
+    def variable_names(self) -> list[str]:
+        """Numbered from 1, as in the paper."""
+        return [f"z{i + 1}" for i in range(len(self.adjacency))]
+
+    @abstractmethod
+    def mechanism(self, variable: int, noise: Floats, z: Floats) -> Floats:
+        """One variable (samples,) from its noise (samples,) and its parents' columns of z."""
+
+    @abstractmethod
+    def observe(self, z: Floats) -> Floats:
+        """Observations (samples, features) of causal variables (samples, n)."""
+
+    def sample_pairs(self, count: int, rng: np.random.Generator) -> LatentPairs:
+        """Perfect interventions, uniform over "none" and each variable (Eq. 8)."""
+        n = len(self.adjacency)
+        noise = rng.standard_normal((count, n))
+        target = rng.integers(n + 1, size=count)
+        new_value = rng.standard_normal(count)
+        z, z_after = np.zeros((2, count, n))
+        for i in nx.topological_sort(nx.DiGraph(self.adjacency)):
+            z[:, i] = self.mechanism(i, noise[:, i], z)
+            untouched = self.mechanism(i, noise[:, i], z_after)
+            z_after[:, i] = np.where(target == i + 1, new_value, untouched)
+        return LatentPairs(z, z_after, target)

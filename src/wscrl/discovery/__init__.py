@@ -1,0 +1,1 @@
+"""Graph finders. They see learned variables and inferred targets only."""

@@ -1,0 +1,70 @@
+"""ILCM-H (C.5): read the graph off the learned solution functions."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from wscrl.arrays import Adjacency
+from wscrl.nets.gaussian import Gaussian
+from wscrl.nets.solution import SolutionFunctions, greedy_order, shuffle, standardised_mse
+from wscrl.specs.evaluation import HeuristicSpec
+
+
+@dataclass(frozen=True)
+class Mechanisms:
+    """The causal mechanisms f_i(e_i; z) of Eq. 22, acyclic along `order`.
+
+    Attributes:
+        filler: What stands in for the noise of variables later in the order, shape (n,).
+    """
+
+    solution: SolutionFunctions
+    order: list[int]
+    filler: Tensor
+
+    def solve(self, e: Tensor) -> Tensor:
+        """Causal variables from noise, both (batch, n)."""
+        known = self.filler.expand_as(e).clone()
+        z = torch.empty_like(e)
+        for i in self.order:
+            shift, scale = self._affine(i, known)
+            z[:, i] = (e[:, i] - shift) / scale
+            known[:, i] = e[:, i]
+        return z
+
+    def apply(self, e: Tensor, z: Tensor) -> Tensor:
+        """f_i(e_i; z) for every i: each mechanism reads its ancestors' values from z."""
+        implied = self.filler.expand_as(e).clone()
+        outputs = torch.empty_like(e)
+        for i in self.order:
+            shift, scale = self._affine(i, implied)
+            outputs[:, i] = (e[:, i] - shift) / scale
+            implied[:, i] = shift + scale * z[:, i]
+        return outputs
+
+    def _affine(self, variable: int, e: Tensor) -> Gaussian:
+        shift, scale = self.solution.conditional(e, variable)
+        return Gaussian(shift[:, 0], scale[:, 0])
+
+
+@torch.no_grad()
+def paternity(solution: SolutionFunctions, e: Tensor, generator: torch.Generator) -> Tensor:
+    """How much f_j depends on z_i (Eq. 23), shape (n, n); 0 unless i precedes j."""
+    order = greedy_order(solution.ancestry(e, generator))
+    mechanisms = Mechanisms(solution, order, e.median(dim=0).values)
+    z = mechanisms.solve(e)
+    scores = torch.zeros(len(order), len(order), device=e.device)
+    for position, i in enumerate(order):
+        later = order[position + 1 :]
+        changed = mechanisms.apply(e, shuffle(z, i, generator))
+        scores[i, later] = standardised_mse(z, changed)[later]
+    # In deep graphs a shuffled value can make later mechanisms overflow: unbounded dependence.
+    return scores.nan_to_num(nan=torch.inf)
+
+
+def find_graph(
+    solution: SolutionFunctions, e: Tensor, spec: HeuristicSpec, generator: torch.Generator
+) -> Adjacency:
+    """The edges whose paternity passes the threshold (Eq. 24), from encodings (samples, n)."""
+    return (paternity(solution, e, generator) > spec.min_paternity).cpu().numpy()

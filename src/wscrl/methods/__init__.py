@@ -1,0 +1,1 @@
+"""Representation learners. None of them ever sees a label."""

@@ -1,0 +1,63 @@
+"""The contract between a method and the trainer."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from wscrl.specs.methods import METHODS, MethodSpec
+
+
+@dataclass(frozen=True)
+class Phase:
+    """The steps from `start` up to `stop`; `restarts` renews Adam and its cosine schedule."""
+
+    number: int
+    start: int
+    stop: int
+    restarts: bool
+
+
+class Method(nn.Module, ABC):
+    """Maps observations to one code per causal variable."""
+
+    def prepare(self, x: Tensor) -> None:
+        """Take fixed statistics from the training observations."""
+
+    @abstractmethod
+    def represent(self, x: Tensor) -> Tensor:
+        """Causal variables, shape (batch, variables, width)."""
+
+    def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor | None:
+        """0 for no intervention and i + 1 for variable i; None if the method cannot tell."""
+        return None
+
+
+class TrainedMethod(Method):
+    """A method that takes gradient steps."""
+
+    phases: tuple[Phase, ...]
+
+    def enter_phase(self, phase: Phase, x: Tensor, generator: torch.Generator) -> None:
+        """Freeze or restrict parts of the model, given validation observations."""
+
+    @abstractmethod
+    def loss(
+        self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator
+    ) -> dict[str, Tensor]:
+        """Batch means by name; "total" is minimised. Must not read a tensor on the host."""
+
+    @abstractmethod
+    def validation_loss(self, x: Tensor, x_after: Tensor, generator: torch.Generator) -> Tensor:
+        """The batch's mean negative ELBO: β = 1, with no regulariser or schedule."""
+
+
+def build_method(name: str, spec: MethodSpec, features: int, variables: int, seed: int) -> Method:
+    """A freshly initialised method, leaving torch's global random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        implementation = pkgutil.resolve_name(METHODS[name].implementation)
+        method: Method = implementation(spec, features, variables)
+    return method

@@ -1,0 +1,89 @@
+"""The β-VAE baseline (D.1), whose loss is also ILCM's first phase (Eq. 17)."""
+
+import torch
+from torch import Tensor, nn
+
+from wscrl.methods.base import TrainedMethod
+from wscrl.methods.schedule import Weights, four_phases, weights_at
+from wscrl.nets.gaussian import GaussianMlp, standard_log_density
+from wscrl.nets.whitening import Whitening
+from wscrl.specs.methods import VaeSpec
+
+INITIAL_ENCODER_STD = 0.01
+
+
+class BetaVae(TrainedMethod):
+    """Treats the two halves of a pair as independent draws."""
+
+    def __init__(self, spec: VaeSpec, features: int, variables: int) -> None:
+        super().__init__()
+        self.spec = spec
+        self.phases = four_phases(spec)
+        self.whitening = Whitening(features)
+        # A random rotation and its inverse: the autoencoder starts out lossless.
+        skip = nn.init.orthogonal_(torch.empty(features, variables)) if spec.linear_skip else None
+        self.encoder = GaussianMlp(
+            [features, *spec.hidden, variables],
+            spec.activation,
+            std=INITIAL_ENCODER_STD,
+            learn_std=True,
+            skip=skip,
+        )
+        self.decoder = GaussianMlp(
+            [variables, *reversed(spec.hidden), features],
+            spec.activation,
+            std=spec.decoder_std,
+            learn_std=spec.learn_decoder_std,
+            skip=None if skip is None else skip.T,
+        )
+
+    def prepare(self, x: Tensor) -> None:
+        if self.spec.whiten:
+            self.whitening.fit(x)
+
+    def encode(self, x: Tensor) -> Tensor:
+        """The posterior mean, shape (batch, n)."""
+        mean: Tensor = self.encoder(self.whitening(x)).mean
+        return mean
+
+    def represent(self, x: Tensor) -> Tensor:
+        return self.encode(x)[..., None]
+
+    def loss(
+        self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator
+    ) -> dict[str, Tensor]:
+        weights = weights_at(step, self.phases, self.spec.beta)
+        terms = self.terms(self.whitening(torch.stack([x, x_after])), weights, generator)
+        total = terms["reconstruction"]
+        for name, factor in self.factors(weights).items():
+            if factor and name in terms:
+                total = total.add(terms[name], alpha=factor)
+        return {"total": total, **terms}
+
+    def validation_loss(self, x: Tensor, x_after: Tensor, generator: torch.Generator) -> Tensor:
+        terms = self.validation_terms(self.whitening(torch.stack([x, x_after])), generator)
+        return terms["reconstruction"] + terms["kl"]
+
+    def factors(self, weights: Weights) -> dict[str, float]:
+        """The weight of each term that the total adds to the reconstruction error."""
+        return {"kl": weights.beta, "latent_size": weights.latent_penalty}
+
+    def terms(
+        self, pair: Tensor, weights: Weights, generator: torch.Generator
+    ) -> dict[str, Tensor]:
+        """Unweighted batch means for whitened pairs of shape (2, batch, features)."""
+        return self._unpaired_terms(pair, generator)
+
+    def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
+        """Like `terms`, but free of schedules."""
+        return self._unpaired_terms(pair, generator)
+
+    def _unpaired_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
+        batch = pair.shape[1]
+        posterior = self.encoder(pair)
+        e = posterior.sample(generator)
+        return {
+            "reconstruction": -self.decoder(e).log_density(pair).sum() / batch,
+            "kl": (posterior.log_density(e) - standard_log_density(e)).sum() / batch,
+            "latent_size": e.square().sum() / batch,
+        }

@@ -1,0 +1,12 @@
+"""The disentanglement VAE baseline (D.1)."""
+
+from wscrl.methods.ilcm import Ilcm
+from wscrl.specs.methods import IlcmSpec
+
+
+class Dvae(Ilcm):
+    """ILCM with a trivial graph: no solution function reads another variable."""
+
+    def __init__(self, spec: IlcmSpec, features: int, variables: int) -> None:
+        super().__init__(spec, features, variables)
+        self.solution.context.zero_()

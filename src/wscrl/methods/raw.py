@@ -1,0 +1,16 @@
+"""The floor that every learned representation should beat."""
+
+from torch import Tensor
+
+from wscrl.methods.base import Method
+from wscrl.specs.methods import MethodSpec
+
+
+class Raw(Method):
+    """Each observed feature is taken for a causal variable."""
+
+    def __init__(self, spec: MethodSpec, features: int, variables: int) -> None:
+        super().__init__()
+
+    def represent(self, x: Tensor) -> Tensor:
+        return x[..., None]

@@ -1,0 +1,1 @@
+"""Comparisons of what was learned with the truth."""

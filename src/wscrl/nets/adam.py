@@ -1,0 +1,52 @@
+"""Adam on one flat tensor.
+
+For small networks the per-tensor bookkeeping of `torch.optim.Adam` costs more than its
+arithmetic, and constructing it imports the compiler stack, which doubles a job's start-up.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+from torch.optim.adam import adam
+
+
+class FlatAdam:
+    """Takes over the parameters' storage: each becomes a view of one vector."""
+
+    def __init__(self, parameters: Iterable[Tensor], second_moment_decay: float = 0.999) -> None:
+        self.parameters = list(parameters)
+        self.second_moment_decay = second_moment_decay
+        self.values = parameters_to_vector(self.parameters).detach()
+        vector_to_parameters(self.values, self.parameters)
+        self.first_moment = torch.zeros_like(self.values)
+        self.second_moment = torch.zeros_like(self.values)
+        self.steps = torch.zeros((), device=self.values.device)
+
+    def minimise(self, loss: Tensor, learning_rate: float, max_norm: float | None = None) -> None:
+        """One step down the loss, with the gradient's norm clipped at `max_norm`."""
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        gradient = torch.cat([part.reshape(-1) for part in gradients])
+        if max_norm is not None:
+            gradient *= (max_norm / gradient.norm()).clamp(max=1.0)
+        self.step(gradient, learning_rate)
+
+    def step(self, gradient: Tensor, learning_rate: float) -> None:
+        """One step, given the gradient of all parameters in their order."""
+        adam(
+            [self.values],
+            [gradient.reshape(-1)],
+            [self.first_moment],
+            [self.second_moment],
+            [],
+            [self.steps],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=self.second_moment_decay,
+            lr=learning_rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )

@@ -1,0 +1,88 @@
+"""The solution functions z_i = s_i(e_i; e) of Eq. 15, and the order they imply."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from wscrl.nets.gaussian import Gaussian
+from wscrl.nets.mlp import StackedMlp
+from wscrl.specs.methods import Activation
+
+MIN_SCALE = 0.2
+INITIAL_SCALE = 10.0
+
+
+class SolutionFunctions(nn.Module):
+    """s_i(e_i; e) = (e_i - shift_i(e)) / scale_i(e), for all i at once.
+
+    Attributes:
+        context: `context[i, j]` is 1 if s_j may read e_i; the diagonal is 0.
+    """
+
+    def __init__(
+        self, variables: int, hidden: Sequence[int], activation: Activation, linear_skip: bool
+    ) -> None:
+        super().__init__()
+        self.nets = StackedMlp(variables, [variables, *hidden, 2], activation)
+        self.skip = nn.Parameter(torch.zeros(variables, variables)) if linear_skip else None
+        self.context = nn.Buffer(1 - torch.eye(variables))
+
+    def conditional(self, e: Tensor, variable: int | None = None) -> Gaussian:
+        """p(ẽ_i | e): the standard Gaussian over z̃_i, pulled back through s_i.
+
+        Args:
+            e: Shape (batch, n).
+            variable: Evaluate only this solution function.
+
+        Returns:
+            Shifts and scales of shape (batch, n), or (batch, 1) for one variable.
+        """
+        members = None if variable is None else slice(variable, variable + 1)
+        columns = members or slice(None)
+        context = self.context[:, columns]
+        shift, log_scale = self.nets(e * context.T[:, None], members).permute(2, 1, 0)
+        if self.skip is not None:
+            shift = shift + e @ (self.skip[:, columns] * context)
+        return Gaussian(shift, MIN_SCALE + (log_scale + math.log(INITIAL_SCALE - MIN_SCALE)).exp())
+
+    def forward(self, e: Tensor) -> Tensor:
+        """Causal variables from noise encodings, both (batch, n)."""
+        shift, scale = self.conditional(e)
+        return (e - shift) / scale
+
+    def restrict_to(self, order: Sequence[int]) -> None:
+        """Let each function read only the variables before its own (Eq. 19)."""
+        position = torch.tensor(order, device=self.context.device).argsort()
+        self.context *= position[:, None] < position[None, :]
+
+    @torch.no_grad()
+    def ancestry(self, e: Tensor, generator: torch.Generator) -> Tensor:
+        """How much z_j depends on e_i (Eq. 21), shape (n, n) with a zero diagonal."""
+        z = self(e)
+        scores = [standardised_mse(z, self(shuffle(e, i, generator))) for i in range(e.shape[1])]
+        return torch.stack(scores).fill_diagonal_(0)
+
+
+def shuffle(values: Tensor, column: int, generator: torch.Generator) -> Tensor:
+    """A copy of (batch, n) values in which one column is uninformative."""
+    shuffled = values.clone()
+    rows = torch.randperm(len(values), generator=generator, device=values.device)
+    shuffled[:, column] = values[rows, column]
+    return shuffled
+
+
+def standardised_mse(reference: Tensor, other: Tensor) -> Tensor:
+    """Mean squared difference per column, in units of the reference's variance."""
+    return (reference - other).square().mean(dim=0) / reference.var(dim=0).clamp(min=1e-12)
+
+
+def greedy_order(ancestry: Tensor) -> list[int]:
+    """Repeatedly place the variable that depends least on those not yet placed."""
+    remaining = list(range(len(ancestry)))
+    order = []
+    while remaining:
+        dependence = ancestry[remaining][:, remaining].sum(dim=0)
+        order.append(remaining.pop(int(dependence.argmin())))
+    return order

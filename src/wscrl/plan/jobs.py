@@ -1,0 +1,147 @@
+"""The plan: for any wildcard values, the job that Snakemake should run."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wscrl.errors import InputError
+from wscrl.plan.code import code_digest
+from wscrl.plan.config import load_config
+from wscrl.plan.departures import budget, departures
+from wscrl.specs import jobs
+from wscrl.specs.datasets import GENERATORS
+from wscrl.specs.jobs import Job, fingerprint
+from wscrl.specs.methods import METHODS
+from wscrl.specs.outputs import FIGURES, TABLES, Output
+from wscrl.storage.records import read_record
+
+J = TypeVar("J", bound=Job)
+
+
+class Plan:
+    """Builds each job from only its own settings and the digests of the jobs it needs."""
+
+    def __init__(self, presets: Path, overrides: Mapping[str, Any]) -> None:
+        self.config = load_config(presets, overrides)
+        self.unmodified = load_config(presets, {"preset": self.config.preset})
+        self.paper = load_config(presets, {"preset": "paper"})
+        self.root = f"results/{self.config.preset}"
+        self.experiments = self.config.experiments()
+        self.datasets = {
+            dataset.name: (dataset, experiment)
+            for experiment in self.experiments.values()
+            for dataset in experiment.datasets()
+        }
+        self.collect = cache(self._collect)
+
+    def generate(self, dataset: str) -> jobs.GenerateJob:
+        spec, _ = self.datasets[dataset]
+        return self._job(jobs.GenerateJob, [], GENERATORS[spec.kind], dataset=spec)
+
+    def fit(self, dataset: str, method: str, seed: int | str) -> jobs.FitJob:
+        _, experiment = self.datasets[dataset]
+        return self._job(
+            jobs.FitJob,
+            [self.generate(dataset)],
+            METHODS[method].implementation,
+            dataset=dataset,
+            method=method,
+            seed=seed,
+            settings=experiment.method_spec(method).model_dump(mode="json"),
+        )
+
+    def discover(self, dataset: str, method: str, seed: int | str) -> jobs.DiscoverJob:
+        _, experiment = self.datasets[dataset]
+        finders = METHODS[method].finders.values()
+        return self._job(
+            jobs.DiscoverJob,
+            [self.generate(dataset), self.fit(dataset, method, seed)],
+            dataset=dataset,
+            method=method,
+            seed=seed,
+            enco=experiment.enco if "enco" in finders else None,
+            heuristic=experiment.heuristic if "heuristic" in finders else None,
+        )
+
+    def score(self, dataset: str, method: str, seed: int | str) -> jobs.ScoreJob:
+        _, experiment = self.datasets[dataset]
+        needs = [self.generate(dataset), self.fit(dataset, method, seed)]
+        if any(METHODS[method].finders.values()):
+            needs.append(self.discover(dataset, method, seed))
+        return self._job(
+            jobs.ScoreJob, needs, dataset=dataset, method=method, seed=seed, dci=experiment.dci
+        )
+
+    def select(self, dataset: str, method: str) -> jobs.SelectJob:
+        fits = [self.fit(dataset, method, seed) for seed in self._seeds(method)]
+        return self._job(jobs.SelectJob, fits, dataset=dataset, method=method)
+
+    def _collect(self, experiment: str) -> jobs.CollectJob:
+        ours, paper = self.experiments[experiment], self.paper.experiments()[experiment]
+        needs: list[Job] = []
+        for dataset in (spec.name for spec in ours.datasets()):
+            needs.append(self.generate(dataset))
+            for method in (name for name in METHODS if name in ours.methods):
+                needs.append(self.select(dataset, method))
+                for seed in self._seeds(method):
+                    needs += [self.fit(dataset, method, seed), self.score(dataset, method, seed)]
+        preset = self.unmodified
+        unchanged = (ours, self.config.seeds) == (preset.experiments()[experiment], preset.seeds)
+        return self._job(
+            jobs.CollectJob,
+            needs,
+            experiment=experiment,
+            label=preset.preset if unchanged else f"{preset.preset} (modified)",
+            budgets={method: budget(method, ours, paper) for method in ours.methods},
+            departures={method: departures(method, ours, paper) for method in ours.methods},
+        )
+
+    def draw(self, name: str) -> jobs.FigureJob:
+        return self._output(jobs.FigureJob, name, FIGURES[name])
+
+    def tabulate(self, name: str) -> jobs.TableJob:
+        return self._output(jobs.TableJob, name, TABLES[name])
+
+    def summarise(self, targets: Iterable[str]) -> jobs.SummariseJob:
+        """Covers all experiments, unless only some are asked for by name.
+
+        Then it covers those and any that are up to date, so that `snakemake toy` gives a
+        scorecard without starting the rest.
+        """
+        targets = set(targets)
+        named = targets & self.experiments.keys()
+        if not named or targets - named - FIGURES.keys() - TABLES.keys():
+            named = set(self.experiments)
+        needs = [
+            self.collect(name)
+            for name in self.experiments
+            if name in named or self._is_done(self.collect(name))
+        ]
+        return self._job(jobs.SummariseJob, needs)
+
+    def _seeds(self, method: str) -> list[int]:
+        seeds = sorted(self.config.seeds)
+        return seeds if METHODS[method].trained else seeds[:1]
+
+    def _is_done(self, job: Job) -> bool:
+        try:
+            return read_record(Path(self.root, job.record)).job == job.model_dump(mode="json")
+        except (FileNotFoundError, InputError):
+            return False
+
+    def _output(self, kind: type[J], name: str, output: Output) -> J:
+        needs = [self.collect(experiment) for experiment in output.experiments]
+        return self._job(kind, needs, output.function, name=name)
+
+    def _job(self, kind: type[J], needs: Iterable[Job], *plugged_in: str, **fields: Any) -> J:
+        """`plugged_in` names, as "module:name", code that the stage imports at run time."""
+        needs = list(needs)
+        stage = f"wscrl.stages.{kind.model_fields['stage'].default}"
+        own_code = code_digest((stage, *(name.partition(":")[0] for name in plugged_in)))
+        return kind(
+            preset=self.config.preset,
+            needs={need.record: need.digest() for need in needs},
+            code=fingerprint(own_code + "".join(need.code for need in needs)),
+            **fields,
+        )

@@ -1,0 +1,61 @@
+"""The few functions that connect Snakemake's rules to the plan."""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from wscrl.errors import InputError
+from wscrl.plan.jobs import Plan
+from wscrl.specs.jobs import Job
+from wscrl.specs.outputs import FIGURES, TABLES
+
+Wildcards = Mapping[str, str]
+FIGURE_FORMATS = ("pdf", "png", "csv")
+TABLE_FORMATS = ("csv", "md", "tex")
+SUMMARY_FILES = ("metrics.csv", "scorecard.csv", *(f"tables/scorecard.{s}" for s in TABLE_FORMATS))
+
+
+def plan_or_exit(presets: Path, config: Mapping[str, Any]) -> Plan:
+    """Exits with the message alone, where Snakemake would wrap it in a traceback."""
+    try:
+        return Plan(presets, config)
+    except InputError as error:
+        sys.exit(str(error))
+
+
+def inputs_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], list[str]]:
+    """An input function: the records that the job for these wildcards needs."""
+    return lambda wildcards: [f"{plan.root}/{name}" for name in make_job(**wildcards).needs]
+
+
+def json_of(make_job: Callable[..., Job]) -> Callable[[Wildcards], str]:
+    """A params function: the whole job, so that any change to it reruns the rule."""
+    return lambda wildcards: make_job(**wildcards).model_dump_json()
+
+
+def one_of(names: Iterable[str]) -> str:
+    """A wildcard constraint."""
+    return "|".join(map(re.escape, names))
+
+
+def gpus_per_job() -> int:
+    return int(shutil.which("nvidia-smi") is not None)
+
+
+def target_files(plan: Plan) -> dict[str, list[str]]:
+    """Every name that users can ask for, but `all`, with the files it stands for."""
+    files = {"scorecard": list(SUMMARY_FILES)}
+    files |= {experiment: list(SUMMARY_FILES) for experiment in plan.experiments}
+    for folder, outputs, formats in (
+        ("figures", FIGURES, FIGURE_FORMATS),
+        ("tables", TABLES, TABLE_FORMATS),
+    ):
+        for name, output in outputs.items():
+            paths = [f"{folder}/{name}.{suffix}" for suffix in formats]
+            files.setdefault(name, []).extend(paths)
+            if len(output.experiments) == 1:
+                files[output.experiments[0]] += paths
+    return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}

@@ -1,0 +1,76 @@
+"""The one look that all figures share, and their files."""
+
+from dataclasses import dataclass
+from io import BytesIO
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under every common colour blindness.
+BLUE, SKY, GREEN, ORANGE, VERMILION, PURPLE, GREY = PALETTE = (
+    "#0072B2",
+    "#56B4E9",
+    "#009E73",
+    "#E69F00",
+    "#D55E00",
+    "#CC79A7",
+    "#777777",
+)
+# Markers repeat what the colours say.
+METHOD_STYLES = {
+    "ilcm": (BLUE, "o"),
+    "ilcm-e": (BLUE, "o"),
+    "ilcm-h": (SKY, "^"),
+    "dvae": (ORANGE, "s"),
+    "dvae-e": (VERMILION, "D"),
+    "beta-vae": (GREEN, "v"),
+    "raw": (GREY, "X"),
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure and the numbers that it shows."""
+
+    figure: Figure
+    data: pd.DataFrame
+
+
+def apply_style() -> None:
+    sns.set_theme(
+        context="paper",
+        style="ticks",
+        palette=list(PALETTE),
+        font="DejaVu Sans",  # Ships with matplotlib, so it is the same everywhere.
+        rc={
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "legend.frameon": False,
+            "figure.constrained_layout.use": True,
+            "savefig.dpi": 200,
+        },
+    )
+
+
+def method_style(method: str) -> tuple[str, str]:
+    """A colour and a marker."""
+    return METHOD_STYLES.get(method, (PURPLE, "P"))
+
+
+def say(axes: Axes, text: str) -> None:
+    """Fill a panel that has nothing to plot with the reason."""
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)
+    axes.set_axis_off()
+
+
+def render(plot: Plot, preset: str) -> dict[str, bytes]:
+    """The figure's files by suffix, each naming the preset and none carrying a date."""
+    plot.figure.supxlabel(f"preset: {preset}", x=0.995, ha="right", size=7, color=GREY)
+    pdf, png = BytesIO(), BytesIO()
+    plot.figure.savefig(png, format="png")
+    plot.figure.set_layout_engine("none")  # Laid out once is enough.
+    plot.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    data = plot.data.assign(preset=preset).to_csv(index=False)
+    return {"pdf": pdf.getvalue(), "png": png.getvalue(), "csv": data.encode()}

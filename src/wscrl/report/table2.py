@@ -1,0 +1,45 @@
+"""Table 2: every method's median run on every dataset."""
+
+import pandas as pd
+
+from wscrl.report.frames import EMPTY_GRAPH_NOTE, METRIC_TITLES, method_title, preset_label
+from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table
+from wscrl.storage.experiments import Collected, Result
+
+SCORES = ("disentanglement", "completeness", "informativeness", "intervention_accuracy")
+
+
+def table2(experiments: list[Collected]) -> Table:
+    data, rows = [], []
+    for experiment in experiments:
+        for result in (result for result in experiment.results if result.selected):
+            facts = experiment.datasets[result.dataset]
+            true = GraphCell(facts.variables, facts.adjacency)
+            learned = GraphCell(facts.variables, result.graph) if result.graph else None
+            data.append(
+                {"dataset": result.dataset, "method": result.method, "seed": result.seed}
+                | {metric: result.metrics.get(metric) for metric in METRIC_TITLES}
+                | {"true_graph": true, "learned_graph": learned, "diverged": result.diverged}
+                | {"preset": experiment.label}
+            )
+            row: dict[str, Cell] = {
+                "Dataset": result.dataset,
+                "True graph": true,
+                "Method": method_title(result.method),
+            }
+            row |= {METRIC_TITLES[metric]: _cell(result, metric, ".2f") for metric in SCORES}
+            row |= {"Learned graph": learned or NOT_APPLICABLE, "SHD": _cell(result, "shd", "d")}
+            rows.append(row)
+    caption = (
+        f"Table 2, preset {preset_label(experiments)}. The median seed by validation loss: "
+        "disentanglement D, completeness C, informativeness I (an error, so lower is better), "
+        f"intervention accuracy and structural Hamming distance. {EMPTY_GRAPH_NOTE}"
+    )
+    return Table(pd.DataFrame(data), rows, caption, picture="../figures/table2.png")
+
+
+def _cell(result: Result, metric: str, number_format: str) -> str:
+    if result.diverged:
+        return "diverged"
+    value = result.metrics.get(metric)
+    return NOT_APPLICABLE if value is None else format(value, number_format)

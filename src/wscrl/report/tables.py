@@ -1,0 +1,106 @@
+"""One table as CSV, Markdown and LaTeX."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+from tabulate import tabulate
+
+NOT_APPLICABLE = "–"
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "β": r"$\beta$",
+        "±": r"$\pm$",
+        "→": r"$\to$",
+        "–": "--",
+    }
+)
+
+
+@dataclass(frozen=True)
+class GraphCell:
+    """A graph, which LaTeX draws and the other formats spell out."""
+
+    names: list[str]
+    adjacency: list[list[int]]
+
+    def edges(self) -> list[tuple[int, int]]:
+        return [(i, j) for i, row in enumerate(self.adjacency) for j, on in enumerate(row) if on]
+
+    def positions(self) -> list[tuple[float, float]]:
+        """Nodes on the unit circle, clockwise from the left."""
+        angles = [math.pi - 2 * math.pi * i / len(self.names) for i in range(len(self.names))]
+        return [(math.cos(angle), math.sin(angle)) for angle in angles]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{self.names[i]} → {self.names[j]}" for i, j in self.edges()) or "empty"
+
+
+Cell = str | GraphCell
+
+
+@dataclass(frozen=True)
+class Table:
+    """`data` has full precision and goes to the CSV; `rows` are what people read."""
+
+    data: pd.DataFrame
+    rows: list[dict[str, Cell]]
+    caption: str
+    picture: str | None = None
+
+
+def render(table: Table) -> dict[str, bytes]:
+    """The table's files, by suffix."""
+    texts = {"csv": table.data.to_csv(index=False), "md": _markdown(table), "tex": _latex(table)}
+    return {suffix: text.encode() for suffix, text in texts.items()}
+
+
+def _markdown(table: Table) -> str:
+    def escape(cell: Cell) -> str:
+        return re.sub(r"([\\|*<\[`])", r"\\\1", str(cell))
+
+    rows = [{key: escape(cell) for key, cell in row.items()} for row in table.rows]
+    parts = [escape(table.caption), tabulate(rows, "keys", "github", disable_numparse=True)]
+    if table.picture:
+        parts.append(f"![The graphs, drawn]({table.picture})")
+    return "\n\n".join(parts) + "\n"
+
+
+def _latex(table: Table) -> str:
+    def line(cells: list[Cell]) -> str:
+        return " & ".join(map(_latex_cell, cells)) + r" \\"
+
+    header: list[Cell] = list(table.rows[0])
+    lines = [
+        r"% Needs \usepackage{booktabs,longtable,tikz}.",
+        r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}",
+        r"\begin{longtable}{" + "l" * len(header) + "}",
+        r"\caption{" + _latex_cell(table.caption) + r"} \\",
+        r"\toprule " + line(header) + r" \midrule \endfirsthead",
+        r"\toprule " + line(header) + r" \midrule \endhead",
+        *(line(list(row.values())) for row in table.rows),
+        r"\bottomrule",
+        r"\end{longtable}",
+        r"\endgroup",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_cell(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell.translate(LATEX_ESCAPES)
+    nodes = [
+        rf"\node[draw, circle, inner sep=1pt] (n{i}) at ({0.45 * x:.2f}, {0.45 * y:.2f})"
+        rf" {{\tiny {_latex_cell(name)}}};"
+        for i, (name, (x, y)) in enumerate(zip(cell.names, cell.positions(), strict=True))
+    ]
+    edges = [rf"\draw[-latex] (n{i}) -- (n{j});" for i, j in cell.edges()]
+    return r"\tikz[baseline=-0.5ex]{" + " ".join(nodes + edges) + "}"

@@ -1,0 +1,1 @@
+"""Validated settings: the one source of truth for what a job does."""

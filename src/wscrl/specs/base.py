@@ -1,0 +1,49 @@
+"""What all specs share."""
+
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+# Pydantic speaks of Python's types; users write YAML.
+YAML_WORDING = {
+    "tuple_type": "Input should be a list, such as [1, 2]",
+    "model_type": "Input should be a section of keys and values",
+}
+
+
+class Spec(BaseModel):
+    """Frozen settings that refuse unknown keys and list the known ones."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        known = list(cls.model_fields)
+        if isinstance(values, dict) and (unknown := [key for key in values if key not in known]):
+            named = ", ".join(_with_suggestion(str(key), known) for key in unknown)
+            raise ValueError(f"unknown key {named}; valid keys: {', '.join(known) or 'none'}")
+        return values
+
+
+def _with_suggestion(key: str, known: list[str]) -> str:
+    close = get_close_matches(key.lower(), known, n=1)
+    return f"{key!r} (did you mean {close[0]!r}?)" if close else repr(key)
+
+
+def describe(error: ValidationError, *section: str) -> list[str]:
+    """One line per problem: the key, what is wrong and the value given."""
+    lines = []
+    for problem in error.errors():
+        key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
+        if problem["type"] == "value_error":
+            text = str(problem["ctx"]["error"])
+        else:
+            text = f"{YAML_WORDING.get(problem['type'], problem['msg'])}, not {problem['input']!r}"
+        lines.append(f"{key}: {text}" if key else text)
+    return lines

@@ -1,0 +1,49 @@
+"""Settings of the graph finders and the metrics."""
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from wscrl.specs.base import Spec
+from wscrl.specs.methods import Activation
+
+
+class EncoSpec(Spec):
+    """ENCO for continuous variables."""
+
+    epochs: PositiveInt = 30
+    """Rounds of fitting first the conditionals, then the graph."""
+    model_steps: PositiveInt = 1000
+    """Steps per round on the conditionals."""
+    graph_steps: PositiveInt = 100
+    """Steps per round on the edge and orientation logits."""
+    model_batch_size: PositiveInt = 128
+    """Pre-intervention samples per step on the conditionals."""
+    graph_batch_size: PositiveInt = 128
+    """Post-intervention samples per step on the graph."""
+    graphs: int = Field(100, ge=2)
+    """Graphs sampled per step."""
+    sparsity: NonNegativeFloat = 0.01
+    """The gain in log-likelihood that an edge must bring."""
+    hidden: tuple[PositiveInt, ...] = Field((64, 64), min_length=1)
+    """Widths of each conditional's hidden layers."""
+    activation: Activation = "relu"
+    """Nonlinearity of the conditionals."""
+    model_learning_rate: PositiveFloat = 2e-3
+    """Adam's rate for the conditionals."""
+    edge_learning_rate: PositiveFloat = 5e-3
+    """Adam's rate for the edge logits."""
+    orientation_learning_rate: PositiveFloat = 1e-2
+    """Adam's rate for the orientation logits."""
+
+
+class HeuristicSpec(Spec):
+    """The graph finder of ILCM-H (C.5)."""
+
+    min_paternity: PositiveFloat = 0.05
+    """The threshold p_min of Eq. 24."""
+
+
+class DciSpec(Spec):
+    """The DCI scores."""
+
+    fit_samples: int = Field(8000, ge=50)
+    """The most test samples that the trees are fitted on; the rest are held out."""

@@ -1,0 +1,151 @@
+"""Jobs: everything that one stage needs to know, and nothing else."""
+
+import hashlib
+from abc import abstractmethod
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from wscrl.specs.base import Seed, Spec
+from wscrl.specs.datasets import DatasetSpec
+from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
+
+
+def fingerprint(text: str) -> str:
+    """A short, stable hash."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def manifest_path(dataset: str) -> str:
+    """Where a dataset's record lies, below the preset's results folder."""
+    return f"data/{dataset}/manifest.json"
+
+
+def run_folder(dataset: str, method: str, seed: int | str) -> str:
+    """Where one training run's files lie, below the preset's results folder."""
+    return f"runs/{dataset}/{method}/seed-{seed}"
+
+
+class Job(Spec):
+    """A unit of work. Its digest covers its settings and, through `needs`, all upstream."""
+
+    stage: str
+    preset: str
+    needs: dict[str, str] = Field(default_factory=dict)
+    """The records to read, each with the digest of the job that must have written it."""
+    code: str = ""
+    """A hash of this stage's code and of all code upstream."""
+
+    @property
+    @abstractmethod
+    def record(self) -> str:
+        """The file written last, below the preset's results folder."""
+
+    def digest(self) -> str:
+        """Leaves the code out, so that results stay readable after an upgrade."""
+        return fingerprint(self.model_dump_json(exclude={"code"}))
+
+
+class GenerateJob(Job):
+    stage: Literal["generate"] = "generate"
+    dataset: DatasetSpec
+
+    @property
+    def record(self) -> str:
+        return manifest_path(self.dataset.name)
+
+
+class RunJob(Job):
+    """A stage of one dataset, method and seed."""
+
+    dataset: str
+    method: str
+    seed: Seed
+
+    @property
+    def record(self) -> str:
+        return self.record_of(self.stage)
+
+    def record_of(self, stage: str) -> str:
+        return f"{run_folder(self.dataset, self.method, self.seed)}/{stage}.json"
+
+
+class FitJob(RunJob):
+    stage: Literal["fit"] = "fit"
+    settings: dict[str, Any]
+
+
+class DiscoverJob(RunJob):
+    stage: Literal["discover"] = "discover"
+    enco: EncoSpec | None
+    heuristic: HeuristicSpec | None
+
+
+class ScoreJob(RunJob):
+    stage: Literal["score"] = "score"
+    dci: DciSpec
+
+
+class SelectJob(Job):
+    stage: Literal["select"] = "select"
+    dataset: str
+    method: str
+
+    @property
+    def record(self) -> str:
+        return f"runs/{self.dataset}/{self.method}/median/select.json"
+
+
+class CollectJob(Job):
+    stage: Literal["collect"] = "collect"
+    experiment: str
+    label: str
+    """The preset's name, marked if this experiment's settings differ from it."""
+    budgets: dict[str, str]
+    departures: dict[str, str]
+
+    @property
+    def record(self) -> str:
+        return f"experiments/{self.experiment}.json"
+
+
+class SummariseJob(Job):
+    stage: Literal["summarise"] = "summarise"
+
+    @property
+    def record(self) -> str:
+        return "summary.json"
+
+
+class FigureJob(Job):
+    stage: Literal["draw"] = "draw"
+    name: str
+
+    @property
+    def record(self) -> str:
+        return f"figures/{self.name}.json"
+
+
+class TableJob(Job):
+    stage: Literal["tabulate"] = "tabulate"
+    name: str
+
+    @property
+    def record(self) -> str:
+        return f"tables/{self.name}.json"
+
+
+ANY_JOB: TypeAdapter[Job] = TypeAdapter(
+    Annotated[
+        GenerateJob
+        | FitJob
+        | DiscoverJob
+        | ScoreJob
+        | SelectJob
+        | CollectJob
+        | SummariseJob
+        | FigureJob
+        | TableJob,
+        Field(discriminator="stage"),
+    ]
+)

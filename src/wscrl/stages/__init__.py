@@ -1,0 +1,1 @@
+"""One module per kind of job. Each reads records and writes one."""

@@ -1,0 +1,40 @@
+"""Find graphs over one run's learned variables, on the validation split."""
+
+from typing import cast
+
+import numpy as np
+import torch
+
+from wscrl.arrays import Adjacency
+from wscrl.discovery import enco, heuristic
+from wscrl.methods.ilcm import Ilcm
+from wscrl.specs.jobs import DiscoverJob, manifest_path
+from wscrl.specs.methods import METHODS, Finder
+from wscrl.stages.models import best_device, load_method, load_pairs
+from wscrl.storage.records import Workspace
+from wscrl.storage.runs import read_codes
+
+
+def run(job: DiscoverJob, workspace: Workspace) -> None:
+    graphs = {}
+    if not workspace.inputs[job.record_of("fit")].content["diverged"]:
+        for name, finder in METHODS[job.method].finders.items():
+            if finder is not None:
+                graphs[name] = find(finder, job, workspace).astype(int).tolist()
+    workspace.finish({"graphs": graphs})
+
+
+def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
+    fit, device = workspace.inputs[job.record_of("fit")], best_device()
+    if finder == "enco" and job.enco:
+        arrays = read_codes(fit, "validation")
+        z, z_after, target = (
+            torch.from_numpy(arrays[key]).to(device) for key in ("z", "z_after", "target")
+        )
+        return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)
+    if finder == "heuristic" and job.heuristic:
+        model = cast(Ilcm, load_method(fit, device)).requires_grad_(False)
+        x, _ = load_pairs(workspace.inputs[manifest_path(job.dataset)], "validation", device)
+        generator = torch.Generator(device).manual_seed(job.seed)
+        return heuristic.find_graph(model.solution, model.encode(x), job.heuristic, generator)
+    return np.zeros((fit.content["variables"],) * 2, dtype=bool)

@@ -1,0 +1,138 @@
+"""A user's table of numbers, with or without a title, a header and an index column."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+from wscrl.progress import logger
+from wscrl.storage.delimited import Row, read_rows
+
+INDEX_NAMES = {"", "#", "id", "index", "row", "unnamed: 0"}
+VALUE_LIKE = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|na|n/a|null", re.IGNORECASE)
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+
+
+@dataclass(frozen=True)
+class NumericTable:
+    """Finite values (rows, columns), and the row labels if there was an index column."""
+
+    names: list[str]
+    values: Floats
+    labels: list[str] | None
+
+
+def read_numeric_table(path: Path) -> NumericTable:
+    rows = read_rows(path)
+    width = Counter(len(row.cells) for row in rows[-1000:]).most_common(1)[0][0] if rows else 0
+    header, body = _header_and_body(path, rows, width)
+    if header is not None:
+        width = max(width, len(header))
+    for row in body:
+        if len(row.cells) > width:
+            raise InputError(
+                f"{path}, line {row.line} has {len(row.cells)} cells, but the table has {width} "
+                "columns. If commas are decimal marks, separate the columns with semicolons."
+            )
+    names = header or [""] * width
+    columns = [i for i in range(width) if names[i] or any(row.cell(i) for row in body)]
+    labels = None
+    if header and len(columns) > 1 and names[columns[0]].lower() in INDEX_NAMES:
+        index = columns.pop(0)
+        labels = [row.cell(index) for row in body]
+    names = [names[i] or f"{i + 1}" for i in columns]
+    values = _parse(path, body, dict(zip(columns, names, strict=True)))
+    if len(values) > 2 and (np.diff(values[:, 0]) == 1).all():
+        logger.warning(
+            f"{path}: column {names[0]!r} only counts the rows, but is read as data. "
+            "If it is an index, name it 'index' or remove it."
+        )
+    return NumericTable(names, values, labels)
+
+
+def _header_and_body(path: Path, rows: list[Row], width: int) -> tuple[list[str] | None, list[Row]]:
+    """Rows above the header are a title. Without a header, only rows of text can be."""
+    start = next(
+        (i for i, row in enumerate(rows) if len(row.cells) == width and _has_value(row)), None
+    )
+    if start is None:
+        raise InputError(f"{path} has no rows of numbers.")
+    text_rows = [i for i in range(start) if not _has_value(rows[i])]
+    for i in text_rows:
+        if len(rows[i].cells) == width > 1 or (i == text_rows[-1] and len(rows[i].cells) >= width):
+            return rows[i].cells, rows[i + 1 :]
+    body = rows[text_rows[-1] + 1 :] if text_rows else rows
+    if _numbers_the_columns(body):
+        return body[0].cells, body[1:]
+    if text_rows and len(rows[text_rows[-1]].cells) == width - 1:
+        return _short_header(path, rows[text_rows[-1]], body), body
+    return None, body
+
+
+def _short_header(path: Path, header: Row, body: list[Row]) -> list[str] | None:
+    """R leaves its column of row names out of the header."""
+    if [row.cells[0] for row in body] == [str(i + 1) for i in range(len(body))]:
+        return ["", *header.cells]
+    if len(header.cells) == 1 and any("." in row.cells[0] for row in body):
+        return None  # A title above two unnamed columns.
+    raise InputError(
+        f"{path}, line {header.line}: the header has {len(header.cells)} names, but the rows "
+        f"have {len(header.cells) + 1} cells. Name every column, and write decimals with a point."
+    )
+
+
+def _numbers_the_columns(rows: list[Row]) -> bool:
+    """Whether the first row is 0, 1, 2, …, the header that pandas gives an array."""
+    cells = rows[0].cells[1:] if rows[0].cells[0] == "" else rows[0].cells
+    if cells != [str(i) for i in range(len(cells))]:
+        return False
+    # Among whole numbers it could as well be data.
+    whole = all(cell.lstrip("-").isdigit() for row in rows[:100] for cell in row.cells)
+    return not whole
+
+
+def _has_value(row: Row) -> bool:
+    return any(VALUE_LIKE.fullmatch(cell) for cell in row.cells)
+
+
+def _parse(path: Path, body: list[Row], columns: dict[int, str]) -> Floats:
+    if not body:
+        raise InputError(f"{path} has no rows of numbers.")
+    decimal_comma = _has_decimal_commas(path, body, columns)
+    values = np.empty((len(body), len(columns)))
+    for i, row in enumerate(body):
+        for j, (column, name) in enumerate(columns.items()):
+            cell = row.cell(column)
+            values[i, j] = value = _number(cell.replace(",", ".") if decimal_comma else cell)
+            if not math.isfinite(value):
+                problem = f"{cell!r} is not a finite number" if cell else "the cell is empty"
+                raise InputError(
+                    f"{path}, line {row.line} (row {i + 1}), column {name!r}: {problem}."
+                )
+    return values
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _has_decimal_commas(path: Path, body: list[Row], columns: dict[int, str]) -> bool:
+    cells = [(row.line, row.cell(column)) for row in body for column in columns]
+    commas = [(line, cell) for line, cell in cells if "," in cell]
+    if commas and (
+        any("." in cell for _, cell in cells) or all(THOUSANDS.fullmatch(c) for _, c in commas)
+    ):
+        line, cell = commas[0]
+        raise InputError(
+            f"{path}, line {line}: the comma in {cell!r} could mark decimals or thousands. "
+            "Write all numbers with one decimal mark and no thousands separator."
+        )
+    return bool(commas)

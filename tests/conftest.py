@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Small tensors only lose time to threads.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return REPOSITORY
+
+
+@pytest.fixture(scope="session")
+def third_party_data():
+    folder = REPOSITORY.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("third-party test data are not part of the project: ../shared/data is absent")
+    return folder
+
+
+@pytest.fixture
+def wscrl(capsys, caplog, monkeypatch):
+    """Runs the command in this process and returns (error message or None, stdout, warnings)."""
+    from wscrl.cli.app import main
+
+    def run(*arguments):
+        caplog.clear()
+        monkeypatch.setattr("sys.argv", ["wscrl", *map(str, arguments)])
+        error = None
+        try:
+            main()
+        except SystemExit as stop:
+            error = stop.code or None
+        return error, capsys.readouterr().out, caplog.text
+
+    return run

@@ -1,0 +1,110 @@
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+from wscrl.datasets.sampling import build_model, sample_splits
+from wscrl.specs.datasets import GENERATORS, PairCounts, ScalingSpec, ToySpec
+
+SEEDS = st.integers(0, 2**32 - 1)
+SPECS = {
+    "toy": st.builds(ToySpec, seed=SEEDS),
+    "scaling": st.builds(
+        ScalingSpec, seed=SEEDS, variables=st.integers(2, 20), draw=st.integers(0, 5)
+    ),
+}
+
+
+def noise_encoding(model, z):
+    """e = s⁻¹(z), by solving each unintervened mechanism for its noise numerically."""
+    columns = [
+        optimize.newton(lambda e, i=i: model.mechanism(i, e, z) - z[:, i], np.zeros(len(z)))
+        for i in range(z.shape[1])
+    ]
+    return np.stack(columns, axis=1)
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+@given(data=st.data())
+def test_lemma_3_only_the_targets_noise_encoding_changes(kind, data):
+    model = build_model(data.draw(SPECS[kind]))
+    pairs = model.sample_pairs(100, np.random.default_rng(data.draw(SEEDS)))
+
+    change = noise_encoding(model, pairs.z_after) - noise_encoding(model, pairs.z)
+
+    is_target = pairs.target[:, None] == np.arange(1, change.shape[1] + 1)
+    assert np.array_equal(np.abs(change) > 1e-7, is_target)
+
+
+@pytest.mark.parametrize("kind", GENERATORS)
+@given(data=st.data())
+def test_exactly_the_target_and_its_descendants_move(kind, data):
+    model = build_model(data.draw(SPECS[kind]))
+    pairs = model.sample_pairs(100, np.random.default_rng(0))
+    graph = nx.DiGraph(model.adjacency)
+
+    for z, z_after, target in zip(pairs.z, pairs.z_after, pairs.target, strict=True):
+        expected = {target - 1, *nx.descendants(graph, target - 1)} if target else set()
+        assert set(np.flatnonzero(z != z_after)) == expected
+
+
+def test_the_toy_follows_its_equations():
+    pairs = build_model(ToySpec()).sample_pairs(50_000, np.random.default_rng(0))
+    z1, z2 = pairs.z.T
+    new_values = [pairs.z_after[pairs.target == i + 1, i] for i in range(2)]
+
+    for sample in (z1, (z2 - 0.3 * z1**2 - 0.6 * z1) / 0.8, *new_values):
+        assert stats.kstest(sample, "norm").pvalue > 0.001
+    assert np.bincount(pairs.target) / 50_000 == pytest.approx([1 / 3] * 3, abs=0.01)
+    # A perfect intervention cuts z2 off from its parent.
+    assert abs(np.corrcoef(pairs.z_after[pairs.target == 2].T)[0, 1]) < 0.03
+
+
+@given(SPECS["toy"])
+def test_the_toy_flow_is_invertible_nonlinear_and_tame(spec):
+    model = build_model(spec)
+    z = model.sample_pairs(2000, np.random.default_rng(0)).z
+    x = model.observe(z)
+
+    back = torch.from_numpy(x)
+    for coupling, permutation in reversed(model.layers):
+        back = coupling().inv(back[:, np.argsort(permutation).tolist()])
+    np.testing.assert_allclose(back.numpy(), z, atol=1e-6)
+    residual = np.linalg.lstsq(np.c_[z, np.ones(len(z))], x, rcond=None)[1]
+    assert (residual / len(z) / x.var(axis=0)).max() > 0.01
+    assert np.abs(x).max() < 200
+
+
+def test_scaling_graphs_weights_and_rotations_follow_the_paper():
+    models = [build_model(ScalingSpec(variables=20, draw=draw)) for draw in range(20)]
+    weights = np.concatenate([model.weights[model.adjacency] for model in models])
+
+    assert len(weights) / (20 * 190) == pytest.approx(0.5, abs=0.03)
+    assert (weights > 0).mean() == pytest.approx(0.5, abs=0.04)
+    assert (np.abs(weights).mean(), np.abs(weights).std()) == pytest.approx((1, 0.3), abs=0.02)
+    for model in models:
+        np.testing.assert_allclose(model.rotation @ model.rotation.T, np.eye(20), atol=1e-12)
+        assert np.linalg.det(model.rotation) == pytest.approx(1)
+
+
+def test_scaling_observations_have_the_closed_form_covariance():
+    model = build_model(ScalingSpec(variables=5, seed=3))
+    x = model.observe(model.sample_pairs(100_000, np.random.default_rng(0)).z)
+
+    mixing = np.linalg.inv(np.eye(5) - model.weights) @ model.rotation.T
+    np.testing.assert_allclose(np.cov((x @ np.linalg.inv(mixing)).T), np.eye(5), atol=0.02)
+
+
+def test_splits_differ_and_resizing_one_leaves_the_others_alone():
+    def splits(train):
+        spec = ScalingSpec(variables=3, pairs=PairCounts(train=train, validation=100, test=100))
+        return sample_splits(spec, build_model(spec))
+
+    small, large = splits(100), splits(300)
+
+    assert np.array_equal(small["test"].z, large["test"].z)
+    assert not np.isin(small["test"].z, small["train"].z).any()
+    assert not np.isin(small["test"].z, small["validation"].z).any()

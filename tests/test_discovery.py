@@ -1,0 +1,111 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wscrl.datasets.sampling import build_model
+from wscrl.discovery import enco, heuristic
+from wscrl.nets.solution import INITIAL_SCALE, SolutionFunctions, greedy_order
+from wscrl.plan.config import load_config
+from wscrl.specs.datasets import ScalingSpec, ToySpec
+from wscrl.specs.evaluation import EncoSpec, HeuristicSpec
+
+
+def exact_solution(weights):
+    """The solution functions of z = ε + z @ weights, with e = ε times the initial scale."""
+    n = len(weights)
+    solution = SolutionFunctions(n, [4], "relu", linear_skip=True)
+    solution.skip.data = torch.eye(n) - torch.linalg.inv(torch.eye(n) - weights)
+    e = INITIAL_SCALE * torch.randn(5000, n, generator=torch.Generator().manual_seed(0))
+    return solution, e
+
+
+def test_paternity_has_its_closed_form_and_ignores_grandparents():
+    weights = torch.zeros(3, 3)
+    weights[2, 0], weights[0, 1] = 1.0, 2.0
+    solution, e = exact_solution(weights)
+    generator = torch.Generator().manual_seed(1)
+
+    scores = heuristic.paternity(solution, e, generator)
+
+    # Shuffling a parent adds twice its contribution to the child's variance.
+    expected = torch.zeros(3, 3)
+    expected[2, 0], expected[0, 1] = 2 * 1 / 2, 2 * 4 * 2 / 9
+    torch.testing.assert_close(scores, expected, atol=1e-6, rtol=0.07)
+    assert solution.ancestry(e, generator)[2, 1] == pytest.approx(2 * 4 / 9, rel=0.07)
+
+
+@given(st.integers(0, 1000), st.permutations(range(5)))
+def test_the_heuristic_recovers_any_graph_from_exact_solution_functions(seed, order):
+    weights = build_model(ScalingSpec(variables=5, seed=seed)).weights[np.ix_(order, order)]
+    solution, e = exact_solution(torch.tensor(weights).float())
+
+    graph = heuristic.find_graph(
+        solution, e, HeuristicSpec(min_paternity=1e-5), torch.Generator().manual_seed(0)
+    )
+
+    assert np.array_equal(graph, weights != 0)
+
+
+@given(st.permutations(range(6)))
+def test_a_restricted_solution_reads_only_earlier_variables(order):
+    solution = SolutionFunctions(6, [4], "silu", linear_skip=True)
+    generator = torch.Generator().manual_seed(0)
+    for parameter in solution.parameters():
+        parameter.data.normal_(std=0.5, generator=generator)
+    solution.restrict_to(order)
+    e = torch.randn(50, 6, generator=generator)
+
+    jacobian = torch.autograd.functional.jacobian(lambda row: solution(row[None])[0], e[0])
+
+    assert torch.equal(jacobian[order][:, order] != 0, torch.ones(6, 6).tril().bool())
+    assert greedy_order(solution.ancestry(e, generator)) == order
+
+
+def test_encos_edge_estimator_equals_the_gradient_of_the_expected_loss():
+    generator = torch.Generator().manual_seed(0)
+    n, sparsity = 3, 0.3
+    pairs = [(i, j) for i in range(n) for j in range(n) if i != j]
+    graphs = torch.zeros(2 ** len(pairs), n, n)
+    for graph, bits in zip(graphs, product([0, 1], repeat=len(pairs)), strict=True):
+        graph[tuple(zip(*pairs, strict=True))] = torch.tensor(bits).float()
+    # Each variable's loss is an arbitrary function of its parents. Sample b intervenes on b.
+    losses = torch.einsum("gij,bij->gbj", graphs, torch.randn(n, n, n, generator=generator)).sin()
+    intervened, off_diagonal = torch.eye(n), 1 - torch.eye(n)
+    # At logits of 0 and +∞ all graphs are equally likely, so listing them is exact sampling.
+    edge, orientation = torch.zeros(n, n, requires_grad=True), torch.full((n, n), 30.0)
+
+    estimate, _ = enco.logit_gradients(edge, orientation, graphs, losses, intervened, sparsity)
+
+    p = edge.sigmoid() * off_diagonal
+    probability = (graphs * p + (1 - graphs) * (1 - p)).flatten(1).prod(dim=1)
+    cost = (losses + sparsity * graphs.sum(dim=1)[:, None]) * (1 - intervened)
+    (exact,) = torch.autograd.grad(probability @ cost.sum(dim=2).mean(dim=1), edge)
+    torch.testing.assert_close(estimate, exact)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "spec", [ToySpec(), ScalingSpec(variables=4, seed=7)], ids=lambda s: s.kind
+)
+def test_enco_recovers_the_graph_from_the_true_variables(spec, repository):
+    model = build_model(spec)
+    pairs = model.sample_pairs(5000, np.random.default_rng(0))
+    settings = load_config(repository / "config/presets", {}).experiments()[spec.kind].enco
+    # Reversed, so that the answer is not upper triangular.
+    z, z_after = (torch.tensor(values).float().flip(1) for values in (pairs.z, pairs.z_after))
+    target = torch.tensor(np.where(pairs.target, z.shape[1] + 1 - pairs.target, 0))
+
+    graph = enco.find_graph(z, z_after, target, settings, seed=0)
+
+    assert model.adjacency.any()
+    assert np.array_equal(graph[::-1, ::-1], model.adjacency)
+
+
+def test_enco_finds_no_edge_without_interventions():
+    z = torch.randn(50, 3, generator=torch.Generator().manual_seed(0))
+
+    assert not enco.find_graph(z, z, torch.zeros(50).long(), EncoSpec(), seed=0).any()

@@ -1,0 +1,128 @@
+import copy
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from wscrl.datasets.sampling import build_model
+from wscrl.methods.base import build_method
+from wscrl.metrics.matching import intervention_accuracy, mcc
+from wscrl.nets.adam import FlatAdam
+from wscrl.nets.mlp import mlp
+from wscrl.nets.whitening import Whitening
+from wscrl.plan.config import load_config
+from wscrl.specs.datasets import ScalingSpec
+from wscrl.specs.methods import IlcmSpec
+from wscrl.training import trainer
+
+TINY = IlcmSpec(steps=36, batch_size=8, hidden=(4,), solution_hidden=(4,))
+
+
+def random_pairs(device="cpu"):
+    return tuple(torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0)).to(device))
+
+
+def fit(spec=TINY, seed=0, name="ilcm", device="cpu"):
+    model = build_method(name, spec, 3, 3, seed).to(device)
+    return model, trainer.train(model, spec, random_pairs(device), random_pairs(device), seed)
+
+
+def test_flat_adam_with_clipping_equals_torchs():
+    ours = mlp([3, 5, 3], "silu")
+    theirs = copy.deepcopy(ours)
+    flat, reference = FlatAdam(ours.parameters()), torch.optim.Adam(theirs.parameters(), 0.05)
+    x, y = random_pairs()
+
+    for step in range(20):
+        scale = 100 if step % 2 else 0.1  # Only every second gradient is clipped.
+        flat.minimise(scale * (ours(x) - y).square().mean(), 0.05, max_norm=1)
+        reference.zero_grad()
+        (scale * (theirs(x) - y).square().mean()).backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1)
+        reference.step()
+
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_adam_and_its_cosine_schedule_restart_at_phases_3_and_4(monkeypatch):
+    seen, minimise = [], FlatAdam.minimise
+
+    def spy(self, loss, learning_rate, max_norm):
+        seen.append((int(self.steps), learning_rate))
+        minimise(self, loss, learning_rate, max_norm)
+
+    monkeypatch.setattr(FlatAdam, "minimise", spy)
+    fit()
+
+    cycle = [(t, 1e-3 * math.cos(math.pi * t / 24) ** 2) for t in range(12)]
+    np.testing.assert_allclose(seen, 3 * cycle)
+
+
+def test_a_seed_fixes_the_run_and_global_random_state_plays_no_part():
+    torch.manual_seed(1)
+    first, state = fit(seed=5)[1], torch.get_rng_state()
+
+    assert torch.equal(state, torch.manual_seed(1).get_state())
+    torch.manual_seed(2)
+    assert fit(seed=5)[1] == first
+    assert fit(seed=6)[1] != first
+
+
+@pytest.mark.parametrize(
+    ("name", "fix_order", "readable"), [("ilcm", True, 3), ("ilcm", False, 6), ("dvae", True, 0)]
+)
+def test_what_the_solution_functions_may_read_after_training(name, fix_order, readable):
+    model, _ = fit(TINY.model_copy(update={"fix_order": fix_order}), name=name)
+
+    assert model.solution.context.sum() == readable
+
+
+def test_a_diverging_run_stops_early_with_a_finite_history():
+    _, outcome = fit(TINY.model_copy(update={"learning_rate": 1e30}))
+
+    assert outcome.validation_loss is None
+    assert len(outcome.history) < 5
+    assert all(math.isfinite(value) for point in outcome.history for value in point.values())
+
+
+def test_whitening_copes_with_the_variances_of_twenty_variables():
+    model = build_model(ScalingSpec(variables=20))
+    x = torch.tensor(model.observe(model.sample_pairs(5000, np.random.default_rng(0)).z)).float()
+    whitening = Whitening(20)
+
+    whitening.fit(x)
+
+    torch.testing.assert_close(whitening(x).T.cov(), torch.eye(20), atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_ilcm_finds_the_causal_variables_where_dvae_cannot(repository):
+    truth = build_model(ScalingSpec(variables=4, seed=7))
+    pairs = truth.sample_pairs(20_000, np.random.default_rng(0))
+    x = tuple(torch.tensor(truth.observe(z)).float() for z in (pairs.z, pairs.z_after))
+    spec = load_config(repository / "config/presets", {}).scaling.training
+    correlation = {}
+
+    for name in ("ilcm", "dvae"):
+        model = build_method(name, spec, 4, 4, seed=0)
+        model.prepare(x[0])
+        trainer.train(model, spec, x, x, seed=0)
+        model.requires_grad_(False)
+        assert intervention_accuracy(model.infer_targets(*x).numpy(), pairs.target) > 0.93
+        correlation[name] = mcc(model.represent(x[0])[..., 0].numpy(), pairs.z)
+
+    assert correlation["ilcm"] > 0.99
+    assert correlation["dvae"] < 0.9
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_training_on_a_gpu_is_repeatable_and_its_model_agrees_with_the_cpu():
+    model, outcome = fit(device="cuda")
+    x, _ = random_pairs()
+    on_gpu = model.represent(x.cuda()).cpu()
+
+    assert outcome.validation_loss is not None
+    assert fit(device="cuda")[1] == outcome
+    torch.testing.assert_close(model.cpu().represent(x), on_gpu, atol=1e-4, rtol=1e-4)
