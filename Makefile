@@ -1,4 +1,4 @@
-.PHONY: all env test lint
+.PHONY: all env test lint schema
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -22,3 +22,6 @@ lint: env
 	$(BIN)/lint-imports
 	PATH="$$PWD/$(BIN):$$PATH" snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
+
+schema: env
+	$(BIN)/python -m wscrl.specs.config > config/schema.json

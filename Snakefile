@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 from wscrl.plan import wiring
@@ -11,16 +10,15 @@ configfile: Path(workflow.basedir, "config", "config.yaml")
 
 
 plan = wiring.plan_or_exit(Path(workflow.basedir, "config", "presets"), config)
+wiring.put_command_on_path()
 
 ROOT = plan.root
 LOGS = f"{ROOT}/logs"
 RUN = run_folder("{dataset}", "{method}", "{seed}")
 TARGETS = wiring.target_files(plan)
 ENVIRONMENT = str(Path(workflow.basedir, "envs", "cpu.yaml"))
-# Jobs use the Python that runs Snakemake, so no environment needs activating.
-PYTHON = sys.executable
 # Progress and errors go to the terminal as well as to the job's log.
-RUN_JOB = "{PYTHON:q} -m wscrl stage {ROOT:q} {params.job:q} 2>&1 | tee {log:q} >&2"
+RUN_JOB = "wscrl stage {params.job:q} 2>&1 | tee {log:q} >&2"
 
 
 wildcard_constraints:
@@ -34,7 +32,6 @@ rule all:
     """Every experiment, table and figure, and the scorecard."""
     input:
         *TARGETS.values(),
-    default_target: True
 
 
 for target, files in TARGETS.items():

@@ -51,7 +51,7 @@ def solution_function(model, i, e_i, e, readable):
     shift = hidden[0]
     if model.solution.skip is not None:
         shift = shift + context @ model.solution.skip[:, i]
-    return (e_i - shift) / (0.2 + 9.8 * hidden[1].exp())
+    return (e_i - shift) / (0.2 + 9.8 * hidden[1].clamp(max=10).exp())
 
 
 def log_likelihood(model, x, e):

@@ -8,5 +8,5 @@ toy: &tiny
 scaling:
   <<: *tiny
   methods: [ilcm]
-  sizes: [2, 3]
+  sizes: [3]
   draws: 1

@@ -3,3 +3,5 @@
 scaling:
   sizes: [2, 4, 6]
   draws: 1
+  training:
+    steps: 1200

@@ -1,4 +1,4 @@
-"""`python -m wscrl`, which is how the workflow's rules call the command."""
+"""`python -m wscrl`, the same as `wscrl`."""
 
 from wscrl.cli.app import main
 

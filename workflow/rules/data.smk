@@ -12,5 +12,3 @@ rule generate:
         job=wiring.json_of(plan.generate),
     shell:
         RUN_JOB
-
-

@@ -29,5 +29,3 @@ rule collect:
         job=wiring.json_of(plan.collect),
     shell:
         RUN_JOB
-
-

@@ -59,5 +59,3 @@ rule summarise:
         job=wiring.json_of(partial(plan.summarise, REQUESTED)),
     shell:
         RUN_JOB
-
-

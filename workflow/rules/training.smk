@@ -9,11 +9,11 @@ rule fit:
         codes=[f"{ROOT}/{RUN}/codes-{split}.safetensors" for split in ("validation", "test")],
     log:
         f"{LOGS}/{RUN}/fit.log",
+    conda:
+        ENVIRONMENT
     # Hardware stays out of params, so changing it never retrains.
     resources:
         gpu=wiring.gpus_per_job(),
-    conda:
-        ENVIRONMENT
     params:
         job=wiring.json_of(plan.fit),
     shell:
@@ -28,10 +28,10 @@ rule discover:
         record=f"{ROOT}/{RUN}/discover.json",
     log:
         f"{LOGS}/{RUN}/discover.log",
-    resources:
-        gpu=wiring.gpus_per_job(),
     conda:
         ENVIRONMENT
+    resources:
+        gpu=wiring.gpus_per_job(),
     params:
         job=wiring.json_of(plan.discover),
     shell:
@@ -53,5 +53,3 @@ rule select:
         job=wiring.json_of(plan.select),
     shell:
         RUN_JOB
-
-

@@ -5,7 +5,6 @@ import logging
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
 
 from cyclopts import App, Parameter
 
@@ -57,11 +56,11 @@ def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
 
 
 @app.command(show=False)
-def stage(root: Path, job: Annotated[str, Parameter(help="The job, as JSON.")], /) -> None:
-    """Run one job of the workflow. Internal: Snakemake's rules call this."""
+def stage(job: str, /) -> None:
+    """Run one job of the workflow, given as JSON. Internal: Snakemake's rules call this."""
     from wscrl.cli.stage import run_stage
 
-    run_stage(root, job)
+    run_stage(job)
 
 
 def _print(values: Mapping[str, float | None], as_json: bool) -> None:
@@ -78,7 +77,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("wscrl").setLevel(logging.INFO)
     try:
-        app()
+        app(sys.argv[1:])
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from wscrl.progress import logger
-from wscrl.specs.jobs import ANY_JOB
+from wscrl.specs.jobs import ANY_JOB, results_root
 from wscrl.storage.records import Workspace
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -17,14 +17,14 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 RUSAGE_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
-def run_stage(root: Path, job_json: str) -> None:
+def run_stage(job_json: str) -> None:
     started = time.monotonic()
     # Threads change the order of sums, and with it the bytes. Set before numpy or torch load.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     job = ANY_JOB.validate_json(job_json)
     name = job.record.removesuffix(".json")
     logging.basicConfig(format=f"[{job.preset}/{name}] %(message)s", force=True)
-    workspace = Workspace(root, job)
+    workspace = Workspace(Path(results_root(job.preset)), job)
     importlib.import_module(f"wscrl.stages.{job.stage}").run(job, workspace)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RUSAGE_UNITS_PER_MB
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")

@@ -10,8 +10,7 @@ from wscrl.specs.datasets import GENERATORS, DatasetSpec
 
 def build_model(spec: DatasetSpec) -> LatentCausalModel:
     """The SCM and decoder, which do not depend on how many pairs are drawn."""
-    model: LatentCausalModel = pkgutil.resolve_name(GENERATORS[spec.kind])(spec, _stream(spec, 0))
-    return model
+    return pkgutil.resolve_name(GENERATORS[spec.kind])(spec, _stream(spec, 0))
 
 
 def sample_splits(spec: DatasetSpec, model: LatentCausalModel) -> dict[str, LatentPairs]:

@@ -58,6 +58,4 @@ def build_method(name: str, spec: MethodSpec, features: int, variables: int, see
     """A freshly initialised method, leaving torch's global random state as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        implementation = pkgutil.resolve_name(METHODS[name].implementation)
-        method: Method = implementation(spec, features, variables)
-    return method
+        return pkgutil.resolve_name(METHODS[name].implementation)(spec, features, variables)

@@ -43,8 +43,7 @@ class BetaVae(TrainedMethod):
 
     def encode(self, x: Tensor) -> Tensor:
         """The posterior mean, shape (batch, n)."""
-        mean: Tensor = self.encoder(self.whitening(x)).mean
-        return mean
+        return self.encoder(self.whitening(x)).mean
 
     def represent(self, x: Tensor) -> Tensor:
         return self.encode(x)[..., None]

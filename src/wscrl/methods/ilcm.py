@@ -42,12 +42,10 @@ class Ilcm(BetaVae):
             self.solution.restrict_to(greedy_order(ancestry))
 
     def represent(self, x: Tensor) -> Tensor:
-        z: Tensor = self.solution(self.encode(x))
-        return z[..., None]
+        return self.solution(self.encode(x))[..., None]
 
     def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
-        log_q: Tensor = self.intervention_encoder(self.encode(x_after) - self.encode(x))
-        return log_q.argmax(dim=-1)
+        return self.intervention_encoder(self.encode(x_after) - self.encode(x)).argmax(dim=-1)
 
     def factors(self, weights: Weights) -> dict[str, float]:
         regularisers = {"consistency": self.spec.alpha, "collapse": self.spec.gamma}

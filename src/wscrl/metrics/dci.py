@@ -76,7 +76,4 @@ def standardise(values: Floats) -> Floats:
     """Zero mean and unit variance per column; constant columns become 0."""
     centred = values - values.mean(axis=0, dtype=float)
     varies = np.ptp(values, axis=0) > 0
-    scaled: Floats = np.divide(
-        centred, centred.std(axis=0), out=np.zeros_like(centred), where=varies
-    )
-    return scaled
+    return np.divide(centred, centred.std(axis=0), out=np.zeros_like(centred), where=varies)

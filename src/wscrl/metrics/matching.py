@@ -25,8 +25,7 @@ def intervention_accuracy(inferred: Integers, true: Integers) -> float:
 
 def match_latents(importance: Floats) -> Integers:
     """For each factor, its latent in the one-to-one match of most importance (D.1)."""
-    latents: Integers = linear_sum_assignment(importance.T, maximize=True)[1]
-    return latents
+    return linear_sum_assignment(importance.T, maximize=True)[1]
 
 
 def _best_total(gains: Floats) -> float:

@@ -48,6 +48,8 @@ class GaussianMlp(nn.Module):
         skip: The starting matrix (inputs, outputs) of a linear path to the mean, if any.
     """
 
+    std: Tensor
+
     def __init__(
         self,
         widths: Sequence[int],

@@ -19,7 +19,7 @@ def mlp(widths: Sequence[int], activation: Activation) -> nn.Sequential:
         # He's scale: from torch's smaller default, deep layers start out nearly linear.
         nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
         layers += [layer, ACTIVATIONS[activation]()]
-    return nn.Sequential(*layers, nn.Linear(*widths[-2:]))
+    return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
 
 
 class StackedMlp(nn.Module):

@@ -1,6 +1,5 @@
 """The solution functions z_i = s_i(e_i; e) of Eq. 15, and the order they imply."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -12,6 +11,8 @@ from wscrl.specs.methods import Activation
 
 MIN_SCALE = 0.2
 INITIAL_SCALE = 10.0
+# Under a wrong candidate target the context can reach hundreds, where exp would overflow.
+MAX_LOG_GROWTH = 10.0
 
 
 class SolutionFunctions(nn.Module):
@@ -45,7 +46,8 @@ class SolutionFunctions(nn.Module):
         shift, log_scale = self.nets(e * context.T[:, None], members).permute(2, 1, 0)
         if self.skip is not None:
             shift = shift + e @ (self.skip[:, columns] * context)
-        return Gaussian(shift, MIN_SCALE + (log_scale + math.log(INITIAL_SCALE - MIN_SCALE)).exp())
+        growth = log_scale.clamp(max=MAX_LOG_GROWTH).exp()
+        return Gaussian(shift, MIN_SCALE + (INITIAL_SCALE - MIN_SCALE) * growth)
 
     def forward(self, e: Tensor) -> Tensor:
         """Causal variables from noise encodings, both (batch, n)."""
@@ -55,7 +57,7 @@ class SolutionFunctions(nn.Module):
     def restrict_to(self, order: Sequence[int]) -> None:
         """Let each function read only the variables before its own (Eq. 19)."""
         position = torch.tensor(order, device=self.context.device).argsort()
-        self.context *= position[:, None] < position[None, :]
+        self.context.mul_(position[:, None] < position[None, :])
 
     @torch.no_grad()
     def ancestry(self, e: Tensor, generator: torch.Generator) -> Tensor:

@@ -26,14 +26,16 @@ class Plan:
         self.config = load_config(presets, overrides)
         self.unmodified = load_config(presets, {"preset": self.config.preset})
         self.paper = load_config(presets, {"preset": "paper"})
-        self.root = f"results/{self.config.preset}"
+        self.root = jobs.results_root(self.config.preset)
         self.experiments = self.config.experiments()
         self.datasets = {
             dataset.name: (dataset, experiment)
             for experiment in self.experiments.values()
             for dataset in experiment.datasets()
         }
-        self.collect = cache(self._collect)
+        # Every job asks for those upstream, and Snakemake asks for each several times.
+        for stage in ("generate", "fit", "discover", "score", "select", "collect"):
+            setattr(self, stage, cache(getattr(self, stage)))
 
     def generate(self, dataset: str) -> jobs.GenerateJob:
         spec, _ = self.datasets[dataset]
@@ -77,7 +79,7 @@ class Plan:
         fits = [self.fit(dataset, method, seed) for seed in self._seeds(method)]
         return self._job(jobs.SelectJob, fits, dataset=dataset, method=method)
 
-    def _collect(self, experiment: str) -> jobs.CollectJob:
+    def collect(self, experiment: str) -> jobs.CollectJob:
         ours, paper = self.experiments[experiment], self.paper.experiments()[experiment]
         needs: list[Job] = []
         for dataset in (spec.name for spec in ours.datasets()):

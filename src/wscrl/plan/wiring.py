@@ -1,8 +1,10 @@
 """The few functions that connect Snakemake's rules to the plan."""
 
+import os
 import re
 import shutil
 import sys
+import sysconfig
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,11 @@ def plan_or_exit(presets: Path, config: Mapping[str, Any]) -> Plan:
         return Plan(presets, config)
     except InputError as error:
         sys.exit(str(error))
+
+
+def put_command_on_path() -> None:
+    """Jobs get the `wscrl` installed beside Snakemake, so no environment needs activating."""
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
 
 
 def inputs_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], list[str]]:

@@ -5,13 +5,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
+from matplotlib.typing import LineStyleType
 
 from wscrl.report.frames import method_title
 from wscrl.report.style import BLUE, GREY, VERMILION, Plot, say
 from wscrl.report.tables import GraphCell
 from wscrl.storage.experiments import Collected
 
-EDGE_STYLES = {"correct": (BLUE, "-"), "wrong": (VERMILION, "--"), "missing": (GREY, ":")}
+EDGE_STYLES: dict[str, tuple[str, LineStyleType]] = {
+    "correct": (BLUE, "-"),
+    "wrong": (VERMILION, "--"),
+    "missing": (GREY, ":"),
+}
 NODE_DIAMETER = 22  # In points.
 
 

@@ -37,4 +37,4 @@ def _cell(by_metric: pd.DataFrame, metric: str, finished: int) -> str:
     text = f"{mean:.{DECIMALS[metric]}f}"
     if runs > 1:
         text += f" ± {error:.{DECIMALS[metric]}f}"
-    return text if runs == finished else f"{text} ({runs})"
+    return text if runs == finished else f"{text} ({runs:.0f})"

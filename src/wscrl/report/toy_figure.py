@@ -17,7 +17,10 @@ from wscrl.storage.truth import read_truth
 POINTS = 1500
 ARROWS_PER_TARGET = 14
 COLOUR_LIMIT = 2.5
-TARGET_STYLES = {1: (BLUE, "-"), 2: (VERMILION, "-")}
+INTERVENTIONS = {
+    1: (BLUE, "Intervention on $z_1$: $z_2$ follows"),
+    2: (VERMILION, "Intervention on $z_2$: $z_1$ stays"),
+}
 
 
 def draw_toy(experiments: list[Collected]) -> Plot:
@@ -46,10 +49,8 @@ def draw_toy(experiments: list[Collected]) -> Plot:
         for axes in panels:
             axes.set_ylabel(f"${symbol}_2$", labelpad=0)
     handles = [
-        Line2D([], [], color=colour, marker=">", label=f"Intervention on $z_{target}$ ({effect})")
-        for (target, (colour, _)), effect in zip(
-            TARGET_STYLES.items(), ("$z_2$ follows", "$z_1$ stays"), strict=True
-        )
+        Line2D([], [], color=colour, marker=">", label=label)
+        for colour, label in INTERVENTIONS.values()
     ]
     figure.legend(handles=handles, loc="outside upper center", ncols=2)
     return Plot(figure, data)
@@ -93,7 +94,7 @@ def _space(title: str, symbol: str, before: Floats, after: Floats, truth: Arrays
 
 def _draw_interventions(axes: Axes, points: pd.DataFrame) -> None:
     axes.scatter(points["first"], points["second"], color=GREY, alpha=0.15, s=4, linewidths=0)
-    for target, (colour, _) in TARGET_STYLES.items():
+    for target, (colour, _) in INTERVENTIONS.items():
         pairs = points[points["true_target"] == target].head(ARROWS_PER_TARGET)
         axes.quiver(
             pairs["first"],

@@ -1,5 +1,6 @@
 """The whole configuration of a run."""
 
+import json
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, PositiveInt, ValidationError, model_validator
@@ -104,3 +105,7 @@ class Config(Spec):
 
     def experiments(self) -> dict[str, Experiment]:
         return {name: value for name, value in self if isinstance(value, Experiment)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(Config.model_json_schema(), indent=2, ensure_ascii=False))

@@ -16,6 +16,11 @@ def fingerprint(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def results_root(preset: str) -> str:
+    """A preset's results folder, below the working directory."""
+    return f"results/{preset}"
+
+
 def manifest_path(dataset: str) -> str:
     """Where a dataset's record lies, below the preset's results folder."""
     return f"data/{dataset}/manifest.json"

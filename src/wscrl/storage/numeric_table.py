@@ -37,7 +37,7 @@ def read_numeric_table(path: Path) -> NumericTable:
         if len(row.cells) > width:
             raise InputError(
                 f"{path}, line {row.line} has {len(row.cells)} cells, but the table has {width} "
-                "columns. If commas are decimal marks, separate the columns with semicolons."
+                "columns. If commas are decimal marks, write points instead."
             )
     names = header or [""] * width
     columns = [i for i in range(width) if names[i] or any(row.cell(i) for row in body)]
@@ -69,31 +69,32 @@ def _header_and_body(path: Path, rows: list[Row], width: int) -> tuple[list[str]
     body = rows[text_rows[-1] + 1 :] if text_rows else rows
     if _numbers_the_columns(body):
         return body[0].cells, body[1:]
-    if text_rows and len(rows[text_rows[-1]].cells) == width - 1:
-        return _short_header(path, rows[text_rows[-1]], body), body
-    return None, body
+    return (_short_header(path, rows[text_rows[-1]], body, width) if text_rows else None), body
 
 
-def _short_header(path: Path, header: Row, body: list[Row]) -> list[str] | None:
-    """R leaves its column of row names out of the header."""
-    if [row.cells[0] for row in body] == [str(i + 1) for i in range(len(body))]:
-        return ["", *header.cells]
-    if len(header.cells) == 1 and any("." in row.cells[0] for row in body):
-        return None  # A title above two unnamed columns.
+def _short_header(path: Path, text: Row, body: list[Row], width: int) -> list[str] | None:
+    """The names in a row of text that is narrower than the numbers, or None for a title."""
+    numbered = [row.cells[0] for row in body] == [str(i + 1) for i in range(len(body))]
+    if numbered and len(text.cells) == width - 1:
+        return ["", *text.cells]  # R leaves its row names out of the header.
+    # Two columns of whole numbers could be one column with decimal commas.
+    if len(text.cells) == 1 and (width > 2 or not _all_whole(body)):
+        return None
     raise InputError(
-        f"{path}, line {header.line}: the header has {len(header.cells)} names, but the rows "
-        f"have {len(header.cells) + 1} cells. Name every column, and write decimals with a point."
+        f"{path}, line {text.line}: the header has {len(text.cells)} cells, but the rows have "
+        f"{width}. Name every column. If commas are decimal marks, write points instead."
     )
+
+
+def _all_whole(rows: list[Row]) -> bool:
+    return all(cell.lstrip("-").isdigit() for row in rows[:100] for cell in row.cells)
 
 
 def _numbers_the_columns(rows: list[Row]) -> bool:
     """Whether the first row is 0, 1, 2, …, the header that pandas gives an array."""
     cells = rows[0].cells[1:] if rows[0].cells[0] == "" else rows[0].cells
-    if cells != [str(i) for i in range(len(cells))]:
-        return False
     # Among whole numbers it could as well be data.
-    whole = all(cell.lstrip("-").isdigit() for row in rows[:100] for cell in row.cells)
-    return not whole
+    return cells == [str(i) for i in range(len(cells))] and not _all_whole(rows)
 
 
 def _has_value(row: Row) -> bool:

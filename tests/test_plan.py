@@ -1,0 +1,175 @@
+"""Configuration, and which jobs a change reaches."""
+
+import json
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wscrl.errors import InputError
+from wscrl.plan.code import SOURCE_ROOT, code_digest
+from wscrl.plan.config import load_config
+from wscrl.plan.jobs import Plan
+from wscrl.specs.config import Config
+from wscrl.specs.methods import METHODS
+from wscrl.stages.select import median_seed, rank
+
+
+@pytest.fixture(scope="module")
+def presets(repository):
+    return repository / "config" / "presets"
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"preset": "quik"}, "'quik'; valid presets: quick, laptop, paper"),
+        (
+            {"seed": 1},
+            r"'seed' \(did you mean 'seeds'\?\); valid keys: preset, seeds, toy, scaling",
+        ),
+        ({"toy": {"training": {"step": 5}}}, r"toy.training: unknown key 'step'.*batch_size"),
+        ({"toy": {"methods": ["ilcm-e"]}}, "'ilcm-e'; valid methods: ilcm, dvae, beta-vae, raw"),
+        ({"toy": {"training": {"activation": "gelu"}}}, "activation: .*'relu' or 'silu'.*'gelu'"),
+        ({"toy": {"training": {"steps": "many"}}}, "toy.training.steps: .*integer.*'many'"),
+        ({"toy": {"training": {"beta": float("nan")}}}, "toy.training.beta: .*nan"),
+        ({"toy": {"training": {"likeliest_targets": 1}}}, "likeliest_targets.*'all'"),
+        ({"toy": {"per_method": {"dave": {}}}}, "'dave'; valid methods"),
+        ({"toy": {"per_method": {"dvae": {"steps": -1}}}}, "per_method.dvae.steps: .*20, not -1"),
+        ({"toy": {"per_method": {"beta-vae": {"gamma": 1}}}}, "beta-vae: unknown key 'gamma'"),
+        ({"scaling": {"sizes": [2, 1]}}, "scaling.sizes.1: .*2, not 1"),
+        ({"scaling": 3}, "scaling: Input should be a section"),
+        ({"seeds": 3}, "seeds: Input should be a list"),
+        ({"seeds": []}, "seeds: list at least one"),
+        ({"seeds": [1, "1"]}, "seeds: 1 is listed twice"),
+    ],
+)
+def test_a_mistake_is_named_with_the_valid_choices(overrides, message, presets):
+    with pytest.raises(InputError, match=message):
+        load_config(presets, overrides)
+
+
+def test_strings_from_the_command_line_and_blank_sections_change_nothing(presets):
+    typed = {"toy": {"training": {"learning_rate": 1e-4, "whiten": False, "hidden": [8]}}}
+    strings = {"toy": {"training": {"learning_rate": "1e-4", "whiten": "false", "hidden": ["8"]}}}
+
+    assert load_config(presets, strings | {"scaling": None}) == load_config(presets, typed)
+
+
+def test_the_paper_preset_has_the_supplements_settings(presets):
+    config = load_config(presets, {"preset": "paper"})
+    keys = ("steps", "batch_size", "learning_rate", "beta", "alpha", "gamma", "hidden", "fix_order")
+
+    def settings(experiment):
+        return [getattr(experiment.training, key) for key in keys]
+
+    assert settings(config.toy) == [9e4, 100, 1e-3, 1, 1e-2, 0, (100, 100), True]
+    assert settings(config.scaling) == [1.4e5, 64, 3e-4, 1, 1e-2, 1, (64, 64), False]
+    assert len(config.scaling.datasets()) == 8 * 3
+    for experiment in config.experiments().values():
+        training = experiment.training
+        assert (training.activation, training.likeliest_targets) == ("relu", "all")
+        assert (training.whiten, training.linear_skip) == (False, False)
+
+
+@pytest.mark.parametrize("preset", ["quick", "laptop", "paper"])
+def test_every_preset_has_full_data_and_gives_baselines_the_same_settings(preset, presets):
+    for experiment in load_config(presets, {"preset": preset}).experiments().values():
+        assert list(dict(experiment.pairs).values()) == [100_000, 10_000, 10_000]
+        ilcm = dict(experiment.method_spec("ilcm"))
+        for method in METHODS:
+            assert dict(experiment.method_spec(method)).items() <= ilcm.items()
+
+
+def test_the_committed_schema_is_current(repository):
+    committed = json.loads((repository / "config" / "schema.json").read_text())
+
+    assert committed == Config.model_json_schema(), "run `make schema`"
+
+
+def toy_jobs(presets, overrides):
+    plan = Plan(presets, overrides)
+    jobs = {
+        (stage, m): getattr(plan, stage)("toy", m, 0) for stage in ("fit", "score") for m in METHODS
+    }
+    return jobs | {"data": plan.generate("toy"), "scaling": plan.collect("scaling")}
+
+
+def both(*methods):
+    return {(stage, method) for stage in ("fit", "score") for method in methods}
+
+
+@pytest.mark.parametrize(
+    ("toy", "changed"),
+    [
+        ({"per_method": {"dvae": {"learning_rate": 0.5}}}, both("dvae")),
+        ({"training": {"gamma": 3}}, both("ilcm", "dvae")),
+        ({"training": {"steps": 50}}, both("ilcm", "dvae", "beta-vae")),
+        ({"heuristic": {"min_paternity": 0.5}}, {("score", "ilcm")}),
+        ({"enco": {"graphs": 7}}, {("score", "ilcm"), ("score", "dvae")}),
+        ({"methods": ["ilcm"]}, set()),
+        ({"data_seed": 1}, {"data", *both(*METHODS)}),
+    ],
+)
+def test_a_setting_reaches_only_the_jobs_that_depend_on_it(toy, changed, presets):
+    before, after = toy_jobs(presets, {}), toy_jobs(presets, {"toy": toy})
+
+    assert {key for key in before if before[key] != after[key]} == changed
+
+
+def test_outputs_say_when_their_preset_was_modified_and_how(presets):
+    plan = Plan(presets, {"preset": "paper", "toy": {"per_method": {"dvae": {"steps": 9000}}}})
+    toy = plan.collect("toy")
+
+    assert (toy.label, plan.collect("scaling").label) == ("paper (modified)", "paper")
+    assert (toy.departures["ilcm"], toy.departures["dvae"]) == ("none", "steps=9000 (paper: 90000)")
+    assert toy.budgets["dvae"] == "9,000 steps of 100 pairs (10.0% of the paper's samples)"
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "changed"),
+    [
+        ("nets/solution.py", "MIN_SCALE = 0.2", "MIN_SCALE = 0.3", {"ilcm", "dvae"}),
+        ("nets/solution.py", "MIN_SCALE = 0.2", "# Why.\nMIN_SCALE  =  0.2", set()),
+        ("nets/solution.py", '"""The solution', '"""Our solution', set()),
+        ("methods/dvae.py", "zero_()", "fill_(0)", {"dvae"}),
+        ("training/trainer.py", "= 10.0", "= 5.0", {"ilcm", "dvae", "beta-vae"}),
+        ("report/scaling_figures.py", "capsize=2", "capsize=3", {"figure11"}),
+    ],
+)
+def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_path):
+    modules = {
+        name: ("wscrl.stages.fit", METHODS[name].implementation.partition(":")[0])
+        for name in ("ilcm", "dvae", "beta-vae")
+    }
+    modules["figure11"] = ("wscrl.stages.draw", "wscrl.report.scaling_figures")
+    modules["figure_toy"] = ("wscrl.stages.draw", "wscrl.report.toy_figure")
+    path = shutil.copytree(SOURCE_ROOT / "wscrl", tmp_path / "wscrl") / file
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+    assert {n for n, m in modules.items() if code_digest(m) != code_digest(m, tmp_path)} == changed
+
+
+@pytest.mark.parametrize(
+    ("losses", "median"),
+    [
+        ({0: 3.0, 1: -1.0, 2: 2.0}, 2),
+        ({0: 4.0, 1: 3.0, 2: 2.0, 3: 1.0}, 2),
+        ({5: 1.0, 3: 1.0, 4: 1.0}, 4),
+        ({0: None, 1: 9.0, 2: 0.0}, 1),
+        ({0: None, 1: None, 2: 0.0}, 0),
+    ],
+)
+def test_the_median_seed(losses, median):
+    assert median_seed(losses) == median
+
+
+@given(st.dictionaries(st.integers(0, 20), st.none() | st.floats(-5, 5), min_size=1))
+def test_ranking_ignores_the_order_of_seeds_and_puts_diverged_runs_last(losses):
+    ranking = rank(losses)
+    diverged = [losses[seed] is None for seed in ranking]
+
+    assert ranking == rank(dict(reversed(losses.items())))
+    assert diverged == sorted(diverged)

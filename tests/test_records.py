@@ -1,0 +1,131 @@
+"""Stages refuse inputs that are stale, damaged or too new, and never need the truth to learn."""
+
+import importlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from safetensors.numpy import save
+
+from wscrl.errors import InputError
+from wscrl.plan.jobs import Plan
+from wscrl.storage.records import Workspace
+from wscrl.storage.truth import read_truth
+
+RUN = ("toy", "ilcm", 0)
+
+
+def run(job, root):
+    importlib.import_module(f"wscrl.stages.{job.stage}").run(job, Workspace(root, job))
+
+
+def tiny_plan(repository, **toy):
+    overrides = yaml.safe_load((repository / "tests" / "tiny.yaml").read_text())
+    overrides |= {"seeds": [0], "toy": overrides["toy"] | {"methods": ["ilcm"]} | toy}
+    return Plan(repository / "config" / "presets", overrides)
+
+
+@pytest.fixture(scope="module")
+def plan(repository):
+    return tiny_plan(repository)
+
+
+@pytest.fixture(scope="module")
+def finished(plan, tmp_path_factory):
+    root = tmp_path_factory.mktemp("finished")
+    stages = [plan.fit(*RUN), plan.discover(*RUN), plan.score(*RUN), plan.select(*RUN[:2])]
+    for job in [plan.generate("toy"), *stages, plan.collect("toy")]:
+        run(job, root)
+    return root
+
+
+@pytest.fixture
+def root(finished, tmp_path):
+    return Path(shutil.copytree(finished, tmp_path / "results"))
+
+
+def edit_record(path, change):
+    fields = json.loads(path.read_text())
+    change(fields)
+    path.write_text(json.dumps(fields))
+
+
+def test_learning_and_selection_give_the_same_without_the_truth(plan, root, finished):
+    truth = list(root.glob("data/toy/*truth*"))
+    for path in truth:
+        path.unlink()
+    edit_record(root / "data/toy/manifest.json", lambda fields: fields["content"].pop("adjacency"))
+
+    assert len(truth) == 3
+    for job in (plan.fit(*RUN), plan.discover(*RUN), plan.select(*RUN[:2])):
+        run(job, root)
+        blind, normal = (json.loads((r / job.record).read_text()) for r in (root, finished))
+        assert (blind["files"], blind["content"]) == (normal["files"], normal["content"])
+    with pytest.raises(InputError, match=r"test-truth-0\.safetensors is missing"):
+        run(plan.score(*RUN), root)
+
+
+def test_assembly_refuses_a_run_made_with_other_settings(repository, root):
+    other = tiny_plan(repository, dci={"fit_samples": 60})
+
+    with pytest.raises(InputError, match=r"seed-0/score\.json was made with other settings"):
+        run(other.collect("toy"), root)
+
+
+def test_assembly_refuses_a_score_of_an_earlier_model(plan, root):
+    edit_record(root / plan.fit(*RUN).record, lambda f: f["content"].update(validation_loss=0))
+    run(plan.select(*RUN[:2]), root)
+
+    with pytest.raises(InputError, match=r"score\.json was made from an earlier .*fit\.json"):
+        run(plan.collect("toy"), root)
+
+
+def test_a_flipped_byte_is_named(plan, root):
+    shard = root / "data/toy/train-observations-0.safetensors"
+    content = bytearray(shard.read_bytes())
+    content[-1] ^= 1
+    shard.write_bytes(content)
+
+    with pytest.raises(InputError, match=f"{shard.name} is damaged"):
+        run(plan.fit(*RUN), root)
+
+
+def test_a_truncated_record_is_named(plan, root):
+    (root / "data/toy/manifest.json").write_text('{"format_version": 1, "job"')
+
+    with pytest.raises(InputError, match=r"manifest\.json is damaged"):
+        run(plan.fit(*RUN), root)
+
+
+def test_a_newer_format_asks_for_an_upgrade(plan, root):
+    edit_record(root / "data/toy/manifest.json", lambda fields: fields.update(format_version=99))
+
+    with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
+        run(plan.fit(*RUN), root)
+
+
+def test_results_outlive_a_change_of_code(plan, root):
+    edit_record(root / plan.collect("toy").record, lambda f: f["job"].update(code="older"))
+
+    run(plan.tabulate("table2"), root)
+
+    assert "ILCM-H" in (root / "tables/table2.md").read_text()
+
+
+def test_scores_do_not_depend_on_the_order_of_the_latents(plan, root):
+    # A perfect model that happens to list the effect before the cause.
+    fit = Workspace(root, plan.fit(*RUN))
+    truth = read_truth(fit.inputs["data/toy/manifest.json"], "test")
+    codes = {"z": truth["z"][:, ::-1, None].copy(), "target": (3 - truth["target"]) % 3}
+    fit.write("codes-test.safetensors", save(codes))
+    fit.finish({"diverged": False})
+    graphs = {"ilcm-e": [[0, 0], [1, 0]], "ilcm-h": [[0, 1], [0, 0]]}
+    Workspace(root, plan.discover(*RUN)).finish({"graphs": graphs})
+
+    run(plan.score(*RUN), root)
+
+    scored = json.loads((root / plan.score(*RUN).record).read_text())["content"]
+    assert scored["metrics"]["intervention_accuracy"] == 1
+    assert [graph["metrics"]["shd"] for graph in scored["graphs"].values()] == [0, 1]

@@ -1,0 +1,185 @@
+"""The real workflow, end to end, at a tiny size."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from wscrl.specs.outputs import FIGURES, TABLES
+
+pytestmark = pytest.mark.slow
+
+REPOSITORY = Path(__file__).parents[1]
+
+
+def snakemake(folder, *arguments, succeeds=True):
+    command = [Path(sys.executable).with_name("snakemake"), "--snakefile", REPOSITORY / "Snakefile"]
+    command += ["--configfile", REPOSITORY / "tests" / "tiny.yaml", "--directory", folder]
+    # A bare environment: nothing may rely on activation.
+    environment = {"PATH": "/usr/bin:/bin", "HOME": str(Path.home())}
+    done = subprocess.run(
+        [*command, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=environment,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def planned(folder, *arguments):
+    """The wildcards of the jobs that would run, by rule."""
+    jobs = {}
+    for block in re.split(r"\n(?:local)?rule ", snakemake(folder, "--dry-run", *arguments))[1:]:
+        wildcards = re.search(r"^    wildcards: (.*)", block, re.MULTILINE)
+        jobs.setdefault(block.partition(":")[0], []).append(wildcards[1] if wildcards else "")
+    return jobs
+
+
+def files_in(folder):
+    results = folder / "results"
+    paths = (path for path in results.rglob("*") if path.is_file() and path.suffix != ".log")
+    return {str(path.relative_to(results)): path.read_bytes() for path in paths}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a path with spaces")
+    snakemake(folder, "--cores", "8", "all")
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def test_all_makes_every_promised_file_and_each_names_its_preset(finished):
+    files = files_in(finished)
+    texts = [f"figures/{name}.csv" for name in FIGURES] + ["scorecard.csv"]
+    texts += [f"tables/{n}.{s}" for n in (*TABLES, "scorecard") for s in ("csv", "md", "tex")]
+
+    for name in texts:
+        assert b"quick (modified)" in files[f"quick/{name}"], name
+    for name in FIGURES:
+        assert files[f"quick/figures/{name}.pdf"].startswith(b"%PDF")
+        assert files[f"quick/figures/{name}.png"].startswith(b"\x89PNG")
+    assert files["quick/metrics.csv"].startswith(b"dataset,method,seed,selected,metric,value\n")
+    assert files["quick/scorecard.csv"].startswith(
+        b"source,dataset,method,metric,published,ours,verdict,"
+    )
+    assert (
+        "step 40/40" in (finished / "results/quick/logs/runs/toy/ilcm/seed-0/fit.log").read_text()
+    )
+
+
+def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
+    metrics = pd.read_csv(finished / "results/quick/metrics.csv")
+    card = pd.read_csv(finished / "results/quick/scorecard.csv")
+
+    assert set(metrics["dataset"]) == {"toy", "scaling-n3-d0"}
+    assert set(metrics["method"]) == {"ilcm-e", "ilcm-h", "dvae", "dvae-e", "beta-vae", "raw"}
+    for _, runs in metrics[metrics["metric"] == "validation_loss"].groupby(["dataset", "method"]):
+        assert runs[runs["selected"]]["value"].tolist() == [runs["value"].min()]  # Of two seeds.
+    compared = card.merge(metrics[metrics["selected"]], on=["dataset", "method", "metric"])
+    assert len(compared) == (card["verdict"] != "not run").sum() == 18
+    assert compared["ours"].tolist() == compared["value"].tolist()
+
+
+@pytest.mark.parametrize("target", ["all", "toy"])
+def test_a_second_run_does_nothing(target, finished):
+    assert "Nothing to be done" in snakemake(finished, target)
+
+
+def test_other_cores_threads_and_order_give_the_same_bytes(finished, tmp_path):
+    snakemake(tmp_path, "--cores", "1", "scaling")
+    card = pd.read_csv(tmp_path / "results/quick/scorecard.csv")
+    assert set(card["verdict"]) == {"not run"}
+    assert not (tmp_path / "results/quick/data/toy").exists()
+
+    snakemake(tmp_path, "toy", "--cores", "4", "--set-threads", "fit=2")
+
+    first, second = files_in(finished), files_in(tmp_path)
+    assert first.keys() == second.keys()
+    assert [name for name in first if first[name] != second[name]] == []
+
+
+def test_a_deleted_figure_is_redrawn_with_nothing_else(copy):
+    before = files_in(copy)
+    (copy / "results/quick/figures/figure11.png").unlink()
+
+    assert planned(copy, "figure11").keys() == {"draw", "figure11"}
+    snakemake(copy, "figure11")
+    assert files_in(copy) == before
+
+
+def test_a_figure_needs_only_its_own_experiment(tmp_path):
+    assert planned(tmp_path, "figure11")["generate"] == ["dataset=scaling-n3-d0"]
+
+
+@pytest.mark.parametrize(
+    ("change", "fits"),
+    [
+        (
+            "toy={per_method: {dvae: {learning_rate: 1e-4}}}",
+            {f"dataset=toy, method=dvae, seed={seed}" for seed in (0, 1)},
+        ),
+        (
+            "scaling={sizes: [3, 5]}",
+            {f"dataset=scaling-n5-d0, method=ilcm, seed={seed}" for seed in (0, 1)},
+        ),
+        ("toy={enco: {graphs: 5}}", set()),
+    ],
+)
+def test_a_change_retrains_only_what_it_touches(change, fits, finished):
+    jobs = planned(finished, "all", "--config", change)
+
+    assert set(jobs.get("fit", [])) == fits
+    assert "summarise" in jobs
+
+
+def test_a_diverged_method_is_recorded_and_stops_nothing(copy):
+    snakemake(copy, "all", "--config", "toy={per_method: {dvae: {learning_rate: 1e30}}}")
+
+    results = copy / "results/quick"
+    assert json.loads((results / "runs/toy/dvae/seed-0/fit.json").read_text())["content"][
+        "diverged"
+    ]
+    metrics = pd.read_csv(results / "metrics.csv")
+    assert Counter(metrics[metrics["metric"] == "diverged"]["method"]) == {"dvae": 2, "dvae-e": 2}
+    card = pd.read_csv(results / "scorecard.csv").query("dataset == 'toy'")
+    assert set(card[card["verdict"] == "diverged"]["method"]) == {"dvae"}
+
+
+def test_stale_results_are_refused_when_snakemake_has_forgotten_them(copy):
+    shutil.rmtree(copy / ".snakemake")
+    (copy / "results/quick/figures/figure11.png").unlink()
+
+    output = snakemake(copy, "figure11", "--config", "scaling={data_seed: 5}", succeeds=False)
+
+    assert "was made with other settings" in output
+
+
+def test_a_mistake_stops_everything_with_a_plain_message(tmp_path):
+    output = snakemake(tmp_path, "all", "--config", "prest=paper", succeeds=False)
+
+    assert "unknown key 'prest' (did you mean 'preset'?)" in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_paper_preset_plans_every_run(tmp_path):
+    command = [Path(sys.executable).with_name("snakemake"), "--directory", tmp_path, "--dry-run"]
+    done = subprocess.run(
+        [*command, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
+    )
+
+    # 25 datasets, each with three trained methods of three seeds, and the raw observations.
+    assert re.search(r"^fit +250$", done.stdout, re.MULTILINE), done.stderr
