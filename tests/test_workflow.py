@@ -120,8 +120,12 @@ def test_a_deleted_figure_is_redrawn_with_nothing_else(copy):
     assert files_in(copy) == before
 
 
-def test_a_figure_needs_only_its_own_experiment(tmp_path):
-    assert planned(tmp_path, "figure11")["generate"] == ["dataset=scaling-n3-d0"]
+@pytest.mark.parametrize(
+    ("target", "dataset"),
+    [("figure11", "scaling-n3-d0"), ("scaling", "scaling-n3-d0"), ("toy", "toy")],
+)
+def test_a_target_needs_only_its_own_experiment(target, dataset, tmp_path):
+    assert planned(tmp_path, target)["generate"] == [f"dataset={dataset}"]
 
 
 @pytest.mark.parametrize(

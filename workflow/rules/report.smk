@@ -1,6 +1,5 @@
-from functools import partial
-
-REQUESTED = workflow.dag_settings.targets if workflow.dag_settings else ()
+# Snakemake knows its targets only once the Snakefile has been read.
+SUMMARY = lambda: plan.summarise(workflow.dag_settings.targets)
 
 
 rule draw:
@@ -46,7 +45,7 @@ rule tabulate:
 rule summarise:
     """Write metrics.csv and the scorecard."""
     input:
-        records=wiring.inputs_of(plan, partial(plan.summarise, REQUESTED)),
+        records=wiring.inputs_of(plan, SUMMARY),
     output:
         record=f"{ROOT}/summary.json",
         files=TARGETS["scorecard"],
@@ -56,6 +55,6 @@ rule summarise:
     conda:
         ENVIRONMENT
     params:
-        job=wiring.json_of(partial(plan.summarise, REQUESTED)),
+        job=wiring.json_of(SUMMARY),
     shell:
         RUN_JOB

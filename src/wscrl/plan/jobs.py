@@ -113,8 +113,11 @@ class Plan:
         """
         targets = set(targets)
         named = targets & self.experiments.keys()
-        if not named or targets - named - FIGURES.keys() - TABLES.keys():
+        outputs = FIGURES | TABLES
+        if not named or targets - named - outputs.keys():
             named = set(self.experiments)
+        for name in targets & outputs.keys():
+            named.update(outputs[name].experiments)
         needs = [
             self.collect(name)
             for name in self.experiments
