@@ -147,6 +147,7 @@ def test_graph_distance_over_the_union_of_nodes(true, guess, expected, tmp_path,
 
     assert (error, json.loads(output)) == (None, expected)
     assert ("a → b → c → a" in warnings) == (expected["sid"] is None)
+    assert ("check their spelling" in warnings) == (guess == "c,d")
 
 
 @pytest.mark.parametrize(
@@ -180,6 +181,19 @@ def test_score_prints_one_json_object_and_nothing_else(tmp_path):
     assert json.loads(done.stdout) == pytest.approx(
         {"disentanglement": 1, "completeness": 1, "informativeness": 0, "mcc": 1}, abs=0.01
     )
+
+
+def test_the_order_of_the_columns_does_not_change_a_score(tmp_path, wscrl):
+    factors = np.random.default_rng(0).standard_normal((40, 2))
+    codes = factors @ [[1, 0.2], [0.1, 1]]
+    factors_file = save_array(tmp_path, factors, "f.csv")
+
+    first, second = (
+        json.loads(wscrl("score", save_array(tmp_path, table, "c.csv"), factors_file, "--json")[1])
+        for table in (codes, codes[:, ::-1])
+    )
+
+    assert first == pytest.approx(second)
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,11 @@ def compare_files(true_path: Path, guess_path: Path) -> dict[str, int | None]:
         raise InputError(f"{true_path} must be acyclic, but has the cycle {cycle}.")
     if cycle := _cycle(guess):
         logger.warning(f"SID is undefined, because {guess_path} has the cycle {cycle}.")
-    if true and guess and not set(true) & set(guess):
-        logger.warning("The two graphs have no node name in common.")
+    if true and (strangers := sorted(set(guess) - set(true))):
+        logger.warning(
+            f"{guess_path} has nodes that {true_path} lacks, such as {strangers[0]!r}. "
+            "They count as true variables without edges; check their spelling."
+        )
     for graph in (true, guess):
         graph.add_nodes_from(nodes)
     matrices = [nx.to_numpy_array(graph, nodes).astype(bool) for graph in (true, guess)]

@@ -34,7 +34,9 @@ def score_files(codes_path: Path, factors_path: Path) -> dict[str, float]:
     from wscrl.metrics.dci import dci
     from wscrl.metrics.matching import mcc
 
-    scores = dci(codes.values, factors.values, DciSpec().fit_samples)
+    # The trees break ties by column position, which should not show in the scores.
+    in_fixed_order = codes.values[:, np.lexsort(codes.values)]
+    scores = dci(in_fixed_order, factors.values, DciSpec().fit_samples)
     return scores.by_name() | {"mcc": mcc(codes.values, factors.values)}
 
 

@@ -18,6 +18,9 @@ TERMS = {
     "kl": "KL term (one batch)",
 }
 PANELS_PER_ROW = 4
+SYMLOG_TICKS = sorted(
+    {sign * size for sign in (-1, 1) for size in (0, 5, 30, *(10**power for power in range(1, 9)))}
+)
 
 
 def draw_terms(experiments: list[Collected]) -> Plot:
@@ -92,4 +95,10 @@ def _draw_curves(axes: Axes, runs: pd.DataFrame, term: str) -> None:
         axes.axvline(end, color=GREY, linestyle=":", linewidth=0.8)
     # Losses start in the thousands and may end below zero.
     axes.set_yscale("symlog", linthresh=10, linscale=1.5)
+    low, high = axes.get_ylim()
+    ticks = [tick for tick in SYMLOG_TICKS if low <= tick <= high]
+    if len(ticks) < 4:
+        axes.set_yscale("linear")
+    else:
+        axes.set_yticks(ticks[:: 1 + len(ticks) // 10])
     axes.yaxis.set_major_formatter("{x:g}")
