@@ -9,7 +9,9 @@ from wscrl.specs.outputs import FIGURES, TABLES
 configfile: Path(workflow.basedir, "config", "config.yaml")
 
 
-plan = wiring.plan_or_exit(Path(workflow.basedir, "config", "presets"), config)
+plan = wiring.plan_or_exit(
+    Path(workflow.basedir, "config", "presets"), config, lambda: workflow.dag_settings.targets
+)
 wiring.put_command_on_path()
 
 ROOT = plan.root
@@ -17,8 +19,8 @@ LOGS = f"{ROOT}/logs"
 RUN = run_folder("{dataset}", "{method}", "{seed}")
 TARGETS = wiring.target_files(plan)
 ENVIRONMENT = str(Path(workflow.basedir, "envs", "cpu.yaml"))
-# Progress and errors go to the terminal as well as to the job's log.
-RUN_JOB = "wscrl stage {params.job:q} 2>&1 | tee {log:q} >&2"
+# Jobs can outgrow the limit on arguments. Their output goes to the terminal and to the log.
+RUN_JOB = "wscrl stage <<< {params.job:q} 2>&1 | tee {log:q} >&2"
 
 
 wildcard_constraints:

@@ -48,6 +48,7 @@ EDGE_VARIANTS = {
     "a title and empty rows": "My graph of why we slip\n\n" + EDGES.replace("\n", "\n,\n"),
     "other columns": ",target,weight,source\n0,wet grass,1,rain\n1,slip,2,wet grass\n",
     "joined files": EDGES + EDGES,
+    "another separator in a note": "source,target,note\nrain,wet grass,a;b\nwet grass,slip,c;d\n",
 }
 
 
@@ -109,9 +110,9 @@ def test_a_bad_table_is_refused_with_its_cause(text, cause, tmp_path):
 
 
 def test_a_counting_column_of_unknown_name_is_pointed_out(tmp_path, caplog):
-    read_numeric_table(save(tmp_path, "sample,a\n1,0.5\n2,0.1\n3,0.7\n"))
+    read_numeric_table(save(tmp_path, "sample,a\n17,0.5\n4,0.1\n30,0.7\n"))
 
-    assert "'sample' only counts the rows" in caplog.text
+    assert "'sample' looks like row labels" in caplog.text
 
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
@@ -136,6 +137,7 @@ def test_an_edge_list_reads_the_same_however_it_was_saved(variant, tmp_path):
         ("a,b", "c,d", {"shd": 2, "sid": 1}),
         ("a,b", "", {"shd": 1, "sid": 1}),
         ("", "", {"shd": 0, "sid": 0}),
+        ("X,x", "", {"shd": 1, "sid": 1}),
         ("NA,01\n01,1", "NA,01\n01,1", {"shd": 0, "sid": 0}),
         ("a,b\nb,c", "a,b\nb,c\nc,a", {"shd": 1, "sid": None}),
     ],
@@ -215,10 +217,18 @@ def test_factors_that_cannot_be_scored_are_refused(change, cause, tmp_path, wscr
     assert cause in error
 
 
-def test_rows_in_another_order_are_refused(tmp_path, wscrl):
+@pytest.mark.parametrize("name", ["row", "id"])
+def test_a_variable_named_like_an_index_is_kept(name, tmp_path):
+    table = read_numeric_table(save(tmp_path, f"{name},size\n0,0.5\n1,0.1\n0,0.7\n"))
+
+    assert table.values[:, 0].tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("first", ["s29,1\n", "other,1\n"])
+def test_rows_in_another_order_are_refused(first, tmp_path, wscrl):
     rows = [f"s{i},{i * i / 7}\n" for i in range(30)]
     codes = save(tmp_path, "".join(["id,a\n", *rows]), "c.csv")
-    factors = save(tmp_path, "".join(["id,a\n", *reversed(rows)]), "f.csv")
+    factors = save(tmp_path, "".join(["id,a\n", first, *reversed(rows[:-1])]), "f.csv")
 
     assert "Sort both files" in wscrl("score", codes, factors)[0]
 

@@ -50,6 +50,16 @@ def test_the_heuristic_recovers_any_graph_from_exact_solution_functions(seed, or
     assert np.array_equal(graph, weights != 0)
 
 
+@pytest.mark.parametrize("n", [2, 4, 6, 8])
+def test_the_default_threshold_keeps_every_edge_of_an_exact_model_on_small_graphs(n):
+    weights = build_model(ScalingSpec(variables=n)).weights
+    solution, e = exact_solution(torch.tensor(weights).float())
+
+    graph = heuristic.find_graph(solution, e, HeuristicSpec(), torch.Generator().manual_seed(0))
+
+    assert np.array_equal(graph, weights != 0)
+
+
 @given(st.permutations(range(6)))
 def test_a_restricted_solution_reads_only_earlier_variables(order):
     solution = SolutionFunctions(6, [4], "silu", linear_skip=True)

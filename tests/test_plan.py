@@ -53,8 +53,9 @@ def test_a_mistake_is_named_with_the_valid_choices(overrides, message, presets):
 def test_strings_from_the_command_line_and_blank_sections_change_nothing(presets):
     typed = {"toy": {"training": {"learning_rate": 1e-4, "whiten": False, "hidden": [8]}}}
     strings = {"toy": {"training": {"learning_rate": "1e-4", "whiten": "false", "hidden": ["8"]}}}
+    blank = {"heuristic": None, "per_method": {"dvae": None}, "pairs": {"train": "1e5"}}
 
-    assert load_config(presets, strings | {"scaling": None}) == load_config(presets, typed)
+    assert load_config(presets, strings | {"scaling": blank}) == load_config(presets, typed)
 
 
 def test_the_paper_preset_has_the_supplements_settings(presets):

@@ -21,9 +21,9 @@ def run(job, root):
     importlib.import_module(f"wscrl.stages.{job.stage}").run(job, Workspace(root, job))
 
 
-def tiny_plan(repository, **toy):
+def tiny_plan(repository, seeds=(0,), **toy):
     overrides = yaml.safe_load((repository / "tests" / "tiny.yaml").read_text())
-    overrides |= {"seeds": [0], "toy": overrides["toy"] | {"methods": ["ilcm"]} | toy}
+    overrides |= {"seeds": seeds, "toy": overrides["toy"] | {"methods": ["ilcm"]} | toy}
     return Plan(repository / "config" / "presets", overrides)
 
 
@@ -129,3 +129,21 @@ def test_scores_do_not_depend_on_the_order_of_the_latents(plan, root):
     scored = json.loads((root / plan.score(*RUN).record).read_text())["content"]
     assert scored["metrics"]["intervention_accuracy"] == 1
     assert [graph["metrics"]["shd"] for graph in scored["graphs"].values()] == [0, 1]
+
+
+def test_one_diverged_seed_among_good_ones_ranks_last_and_stays_visible(repository, root):
+    plan = tiny_plan(repository, seeds=(0, 1, 2))
+    for seed in (1, 2):
+        run(plan.fit("toy", "ilcm", seed), root)
+    Workspace(root, plan.fit(*RUN)).finish({"diverged": True, "validation_loss": None})
+    for stage in (plan.discover, plan.score):
+        for seed in (0, 1, 2):
+            run(stage("toy", "ilcm", seed), root)
+
+    for job in (plan.select("toy", "ilcm"), plan.collect("toy")):
+        run(job, root)
+
+    results = json.loads((root / job.record).read_text())["content"]["results"][:3]
+    worse = max(results[1:], key=lambda result: result["metrics"]["validation_loss"])
+    assert [result["diverged"] for result in results] == [True, False, False]
+    assert [result for result in results if result["selected"]] == [worse]

@@ -93,9 +93,18 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
     assert compared["ours"].tolist() == compared["value"].tolist()
 
 
-@pytest.mark.parametrize("target", ["all", "toy"])
-def test_a_second_run_does_nothing(target, finished):
-    assert "Nothing to be done" in snakemake(finished, target)
+def test_a_second_run_does_nothing(finished):
+    assert "Nothing to be done" in snakemake(finished, "all")
+
+
+def test_one_experiments_target_keeps_the_others_in_the_scorecard_and_never_forces_them(copy):
+    before = files_in(copy)
+
+    snakemake(copy, "toy")
+
+    assert files_in(copy) == before
+    assert "Nothing to be done" in snakemake(copy, "toy")
+    assert planned(copy, "toy", "--forceall")["generate"] == ["dataset=toy"]
 
 
 def test_other_cores_threads_and_order_give_the_same_bytes(finished, tmp_path):

@@ -1,7 +1,3 @@
-# Snakemake knows its targets only once the Snakefile has been read.
-SUMMARY = lambda: plan.summarise(workflow.dag_settings.targets)
-
-
 rule draw:
     """Draw one figure."""
     input:
@@ -45,7 +41,7 @@ rule tabulate:
 rule summarise:
     """Write metrics.csv and the scorecard."""
     input:
-        records=wiring.inputs_of(plan, SUMMARY),
+        records=wiring.inputs_of(plan, plan.summarise),
     output:
         record=f"{ROOT}/summary.json",
         files=TARGETS["scorecard"],
@@ -55,6 +51,6 @@ rule summarise:
     conda:
         ENVIRONMENT
     params:
-        job=wiring.json_of(SUMMARY),
+        job=wiring.json_of(plan.summarise),
     shell:
         RUN_JOB

@@ -56,11 +56,11 @@ def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
 
 
 @app.command(show=False)
-def stage(job: str, /) -> None:
-    """Run one job of the workflow, given as JSON. Internal: Snakemake's rules call this."""
+def stage() -> None:
+    """Run the job given as JSON on standard input. Internal: Snakemake's rules call this."""
     from wscrl.cli.stage import run_stage
 
-    run_stage(job)
+    run_stage(sys.stdin.read())
 
 
 def _print(values: Mapping[str, float | None], as_json: bool) -> None:

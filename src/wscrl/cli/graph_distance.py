@@ -41,11 +41,11 @@ def _cycle(graph: nx.DiGraph) -> str | None:
 
 
 def _refuse_near_twins(true: nx.DiGraph, guess: nx.DiGraph) -> None:
-    """Names that differ only in case are two nodes only if both files say so."""
+    """Names that differ only in case are two nodes only if one file uses both."""
     first_spelling: dict[str, str] = {}
     for name in [*true, *guess]:
         twin = first_spelling.setdefault(name.casefold(), name)
-        if twin != name and not all(node in g for node in (twin, name) for g in (true, guess)):
+        if twin != name and not any(twin in g and name in g for g in (true, guess)):
             raise InputError(
                 f"The nodes {twin!r} and {name!r} differ only in letter case. "
                 "Spell them alike if they are one node, or rename one."

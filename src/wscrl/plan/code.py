@@ -1,6 +1,7 @@
 """Hashes of the code that a job runs, blind to comments, docstrings and layout."""
 
 import ast
+import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def code_digest(modules: tuple[str, ...], root: Path = SOURCE_ROOT) -> str:
             sources[module], imported = _parse(module, root)
             pending += imported
     return fingerprint(repr(sorted(sources.items())))
+
+
+@cache
+def file_digest(path: Path) -> str:
+    """For the data files that a job reads besides its records."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 @cache

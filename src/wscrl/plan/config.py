@@ -31,8 +31,8 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
 
 def merge(base: Any, changes: Any) -> Any:
     """Sections merge key by key, lists replace, and a key left blank changes nothing."""
-    if changes is None:
-        return base
-    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+    if not isinstance(changes, Mapping):
         return changes
-    return {**base, **{key: merge(base.get(key), value) for key, value in changes.items()}}
+    base = base if isinstance(base, Mapping) else {}
+    given = {key: value for key, value in changes.items() if value is not None}
+    return {**base, **{key: merge(base.get(key), value) for key, value in given.items()}}

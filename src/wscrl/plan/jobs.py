@@ -1,12 +1,12 @@
 """The plan: for any wildcard values, the job that Snakemake should run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from wscrl.errors import InputError
-from wscrl.plan.code import code_digest
+from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
 from wscrl.plan.config import load_config
 from wscrl.plan.departures import budget, departures
 from wscrl.specs import jobs
@@ -17,12 +17,22 @@ from wscrl.specs.outputs import FIGURES, TABLES, Output
 from wscrl.storage.records import read_record
 
 J = TypeVar("J", bound=Job)
+PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 
 
 class Plan:
-    """Builds each job from only its own settings and the digests of the jobs it needs."""
+    """Builds each job from only its own settings and the digests of the jobs it needs.
 
-    def __init__(self, presets: Path, overrides: Mapping[str, Any]) -> None:
+    `targets` gives the names that were asked for, which Snakemake knows only after parsing.
+    """
+
+    def __init__(
+        self,
+        presets: Path,
+        overrides: Mapping[str, Any],
+        targets: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
+        self.targets = targets
         self.config = load_config(presets, overrides)
         self.unmodified = load_config(presets, {"preset": self.config.preset})
         self.paper = load_config(presets, {"preset": "paper"})
@@ -55,15 +65,16 @@ class Plan:
 
     def discover(self, dataset: str, method: str, seed: int | str) -> jobs.DiscoverJob:
         _, experiment = self.datasets[dataset]
-        finders = METHODS[method].finders.values()
+        finders = METHODS[method].finders
         return self._job(
             jobs.DiscoverJob,
             [self.generate(dataset), self.fit(dataset, method, seed)],
             dataset=dataset,
             method=method,
             seed=seed,
-            enco=experiment.enco if "enco" in finders else None,
-            heuristic=experiment.heuristic if "heuristic" in finders else None,
+            finders={name: finder for name, finder in finders.items() if finder},
+            enco=experiment.enco if "enco" in finders.values() else None,
+            heuristic=experiment.heuristic if "heuristic" in finders.values() else None,
         )
 
     def score(self, dataset: str, method: str, seed: int | str) -> jobs.ScoreJob:
@@ -105,25 +116,35 @@ class Plan:
     def tabulate(self, name: str) -> jobs.TableJob:
         return self._output(jobs.TableJob, name, TABLES[name])
 
-    def summarise(self, targets: Iterable[str]) -> jobs.SummariseJob:
-        """Covers all experiments, unless only some are asked for by name.
+    def summarise(self) -> jobs.SummariseJob:
+        needs = self._covered(self.experiments)
+        return self._job(jobs.SummariseJob, needs, published=file_digest(PUBLISHED))
 
-        Then it covers those and any that are up to date, so that `snakemake toy` gives a
-        scorecard without starting the rest.
+    def inputs(self, job: Job) -> list[str]:
+        """The files that Snakemake must provide.
+
+        Experiments that were not asked for stay out, so that forcing or cleaning one
+        experiment never reaches another.
         """
-        targets = set(targets)
-        named = targets & self.experiments.keys()
+        others = {jobs.experiment_path(name) for name in self.experiments.keys() - self._asked()}
+        return [f"{self.root}/{name}" for name in job.needs if name not in others]
+
+    def _asked(self) -> set[str]:
+        """The experiments that the targets stand for."""
         outputs = FIGURES | TABLES
-        if not named or targets - named - outputs.keys():
-            named = set(self.experiments)
-        for name in targets & outputs.keys():
-            named.update(outputs[name].experiments)
-        needs = [
-            self.collect(name)
-            for name in self.experiments
-            if name in named or self._is_done(self.collect(name))
-        ]
-        return self._job(jobs.SummariseJob, needs)
+        asked: set[str] = set()
+        for target in self.targets():
+            if target in self.experiments:
+                asked.add(target)
+            else:
+                asked.update(outputs[target].experiments if target in outputs else self.experiments)
+        return asked or set(self.experiments)
+
+    def _covered(self, experiments: Iterable[str]) -> list[jobs.CollectJob]:
+        """Those asked for or up to date, so that `snakemake toy` starts no other."""
+        asked = self._asked()
+        collected = (self.collect(name) for name in experiments)
+        return [job for job in collected if job.experiment in asked or self._is_done(job)]
 
     def _seeds(self, method: str) -> list[int]:
         seeds = sorted(self.config.seeds)
@@ -136,8 +157,7 @@ class Plan:
             return False
 
     def _output(self, kind: type[J], name: str, output: Output) -> J:
-        needs = [self.collect(experiment) for experiment in output.experiments]
-        return self._job(kind, needs, output.function, name=name)
+        return self._job(kind, self._covered(output.experiments), output.function, name=name)
 
     def _job(self, kind: type[J], needs: Iterable[Job], *plugged_in: str, **fields: Any) -> J:
         """`plugged_in` names, as "module:name", code that the stage imports at run time."""
@@ -147,6 +167,6 @@ class Plan:
         return kind(
             preset=self.config.preset,
             needs={need.record: need.digest() for need in needs},
-            code=fingerprint(own_code + "".join(need.code for need in needs)),
+            code=fingerprint("".join([own_code, *plugged_in, *(need.code for need in needs)])),
             **fields,
         )

@@ -2,10 +2,11 @@
 
 import os
 import re
-import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ TABLE_FORMATS = ("csv", "md", "tex")
 SUMMARY_FILES = ("metrics.csv", "scorecard.csv", *(f"tables/scorecard.{s}" for s in TABLE_FORMATS))
 
 
-def plan_or_exit(presets: Path, config: Mapping[str, Any]) -> Plan:
+def plan_or_exit(
+    presets: Path, config: Mapping[str, Any], targets: Callable[[], Iterable[str]]
+) -> Plan:
     """Exits with the message alone, where Snakemake would wrap it in a traceback."""
     try:
-        return Plan(presets, config)
+        return Plan(presets, config, targets)
     except InputError as error:
         sys.exit(str(error))
 
@@ -35,7 +38,7 @@ def put_command_on_path() -> None:
 
 def inputs_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], list[str]]:
     """An input function: the records that the job for these wildcards needs."""
-    return lambda wildcards: [f"{plan.root}/{name}" for name in make_job(**wildcards).needs]
+    return lambda wildcards: plan.inputs(make_job(**wildcards))
 
 
 def json_of(make_job: Callable[..., Job]) -> Callable[[Wildcards], str]:
@@ -48,8 +51,11 @@ def one_of(names: Iterable[str]) -> str:
     return "|".join(map(re.escape, names))
 
 
+@cache
 def gpus_per_job() -> int:
-    return int(shutil.which("nvidia-smi") is not None)
+    """1 if this machine has an NVIDIA GPU, by the same test as the set-up's."""
+    listing = subprocess.run("nvidia-smi --list-gpus", shell=True, capture_output=True)
+    return int(listing.returncode == 0)
 
 
 def target_files(plan: Plan) -> dict[str, list[str]]:

@@ -16,16 +16,23 @@ def scaling_table(experiments: list[Collected]) -> Table:
     for (size, method), group in means.groupby(["variables", "method"], sort=False):
         by_metric = group.set_index("metric")
         finished = by_metric["runs"].get("disentanglement", 0)
-        row: dict[str, Cell] = {"n": str(size), "Method": method_title(method)}
+        row: dict[str, Cell] = {"n": str(size), "Edges": _edges(experiment, size)}
+        row["Method"] = method_title(method)
         row |= {METRIC_TITLES[name]: _cell(by_metric, name, finished) for name in DECIMALS}
         rows.append(row | {"Runs": str(finished), "Diverged": str(group["diverged"].iloc[0])})
     caption = (
         f"Scaling with the number n of causal variables, preset {experiment.label}. "
-        "Mean ± standard error over the datasets and seeds that did not diverge. "
+        "Edges are those of each true graph. Mean ± standard error over the datasets and seeds "
+        "that did not diverge. "
         "SID is undefined where ENCO returns a cycle; a count in brackets gives the runs left. "
         + EMPTY_GRAPH_NOTE
     )
     return Table(means.assign(preset=experiment.label), rows, caption)
+
+
+def _edges(experiment: Collected, size: int) -> str:
+    graphs = [facts.adjacency for facts in experiment.datasets.values()]
+    return ", ".join(str(sum(map(sum, graph))) for graph in graphs if len(graph) == size)
 
 
 def _cell(by_metric: pd.DataFrame, metric: str, finished: int) -> str:

@@ -1,15 +1,24 @@
 """What all specs share."""
 
+import re
 from difflib import get_close_matches
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
+EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
 # Pydantic speaks of Python's types; users write YAML.
 YAML_WORDING = {
     "tuple_type": "Input should be a list, such as [1, 2]",
+    "missing": "The list needs more entries",
     "model_type": "Input should be a section of keys and values",
 }
 
@@ -30,6 +39,18 @@ class Spec(BaseModel):
             raise ValueError(f"unknown key {named}; valid keys: {', '.join(known) or 'none'}")
         return values
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_exponents(cls, values: Any) -> Any:
+        """YAML takes 1e5 for text, and the paper writes its counts that way."""
+        if not isinstance(values, dict):
+            return values
+        counts = {name for name, field in cls.model_fields.items() if field.annotation is int}
+        return {
+            key: float(value) if key in counts and EXPONENT.fullmatch(str(value)) else value
+            for key, value in values.items()
+        }
+
 
 def _with_suggestion(key: str, known: list[str]) -> str:
     close = get_close_matches(key.lower(), known, n=1)
@@ -39,7 +60,10 @@ def _with_suggestion(key: str, known: list[str]) -> str:
 def describe(error: ValidationError, *section: str) -> list[str]:
     """One line per problem: the key, what is wrong and the value given."""
     lines = []
-    for problem in error.errors():
+    problems = error.errors()
+    for problem in problems:
+        if problem["type"] == "too_short" and len(problems) > 1:
+            continue  # Only the echo of a bad entry.
         key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
         if problem["type"] == "value_error":
             text = str(problem["ctx"]["error"])

@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter
 from wscrl.specs.base import Seed, Spec
 from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
+from wscrl.specs.methods import Finder
 
 
 def fingerprint(text: str) -> str:
@@ -29,6 +30,11 @@ def manifest_path(dataset: str) -> str:
 def run_folder(dataset: str, method: str, seed: int | str) -> str:
     """Where one training run's files lie, below the preset's results folder."""
     return f"runs/{dataset}/{method}/seed-{seed}"
+
+
+def experiment_path(experiment: str) -> str:
+    """Where an experiment's collected results lie, below the preset's results folder."""
+    return f"experiments/{experiment}.json"
 
 
 class Job(Spec):
@@ -82,6 +88,7 @@ class FitJob(RunJob):
 
 class DiscoverJob(RunJob):
     stage: Literal["discover"] = "discover"
+    finders: dict[str, Finder]
     enco: EncoSpec | None
     heuristic: HeuristicSpec | None
 
@@ -111,11 +118,13 @@ class CollectJob(Job):
 
     @property
     def record(self) -> str:
-        return f"experiments/{self.experiment}.json"
+        return experiment_path(self.experiment)
 
 
 class SummariseJob(Job):
     stage: Literal["summarise"] = "summarise"
+    published: str
+    """A checksum of the published values."""
 
     @property
     def record(self) -> str:

@@ -9,7 +9,7 @@ from wscrl.arrays import Adjacency
 from wscrl.discovery import enco, heuristic
 from wscrl.methods.ilcm import Ilcm
 from wscrl.specs.jobs import DiscoverJob, manifest_path
-from wscrl.specs.methods import METHODS, Finder
+from wscrl.specs.methods import Finder
 from wscrl.stages.models import best_device, load_method, load_pairs
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import read_codes
@@ -18,9 +18,8 @@ from wscrl.storage.runs import read_codes
 def run(job: DiscoverJob, workspace: Workspace) -> None:
     graphs = {}
     if not workspace.inputs[job.record_of("fit")].content["diverged"]:
-        for name, finder in METHODS[job.method].finders.items():
-            if finder is not None:
-                graphs[name] = find(finder, job, workspace).astype(int).tolist()
+        for name, finder in job.finders.items():
+            graphs[name] = find(finder, job, workspace).astype(int).tolist()
     workspace.finish({"graphs": graphs})
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,13 +26,16 @@ class Row:
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows that hold anything, except for comments starting with "# "."""
+def read_rows(path: Path, header: Collection[str] = ()) -> list[Row]:
+    """The rows that hold anything, except for comments starting with "# ".
+
+    `header` gives column names, in lower case, that settle the separator if they are found.
+    """
     if path.stat().st_size > MAX_MEGABYTES * 10**6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return _split(text, _separator(text))
+        return _split(text, _separator(text, header))
     except UnicodeDecodeError:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except csv.Error as error:
@@ -51,9 +55,12 @@ def _split(text: str, separator: str) -> list[Row]:
     return rows
 
 
-def _separator(text: str) -> str:
+def _separator(text: str, header: Collection[str]) -> str:
     """The first separator that splits most lines alike, or else the one that comes closest."""
     sample = "\n".join(text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
+    for separator in SEPARATORS[:-1] if header else ():
+        if any(set(header) <= set(row.cells) for row in _split(sample.lower(), separator)):
+            return separator
 
     def share_of_lines(separator: str) -> float:
         widths = Counter(len(row.cells) for row in _split(sample, separator))

@@ -10,7 +10,7 @@ COLUMNS = ("source", "target")
 
 def read_edges(path: Path) -> list[tuple[str, str]]:
     """The distinct edges. Other columns, and any title above the header, are ignored."""
-    rows = read_rows(path)
+    rows = read_rows(path, COLUMNS)
     if not rows:
         return []
     for start, header in enumerate(rows, start=1):  # noqa: B007

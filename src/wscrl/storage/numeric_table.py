@@ -13,7 +13,8 @@ from wscrl.errors import InputError
 from wscrl.progress import logger
 from wscrl.storage.delimited import Row, read_rows
 
-INDEX_NAMES = {"", "#", "id", "index", "row", "unnamed: 0"}
+UNNAMED = {"", "#", "index", "unnamed: 0"}
+INDEX_NAMES = {*UNNAMED, "id", "row"}
 VALUE_LIKE = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|na|n/a|null", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
@@ -42,14 +43,17 @@ def read_numeric_table(path: Path) -> NumericTable:
     names = header or [""] * width
     columns = [i for i in range(width) if names[i] or any(row.cell(i) for row in body)]
     labels = None
-    if header and len(columns) > 1 and names[columns[0]].lower() in INDEX_NAMES:
-        index = columns.pop(0)
-        labels = [row.cell(index) for row in body]
+    if header and len(columns) > 1 and (first := names[columns[0]].lower()) in INDEX_NAMES:
+        cells = [row.cell(columns[0]) for row in body]
+        # A variable can be called "row" or "id" too, but then its values repeat.
+        if first in UNNAMED or len(set(cells)) == len(cells):
+            labels, columns = cells, columns[1:]
     names = [names[i] or f"{i + 1}" for i in columns]
     values = _parse(path, body, dict(zip(columns, names, strict=True)))
-    if len(values) > 2 and (np.diff(values[:, 0]) == 1).all():
+    leading = values[:, 0]
+    if len(values) > 2 and (leading % 1 == 0).all() and len(set(leading)) == len(leading):
         logger.warning(
-            f"{path}: column {names[0]!r} only counts the rows, but is read as data. "
+            f"{path}: column {names[0]!r} looks like row labels, but is read as data. "
             "If it is an index, name it 'index' or remove it."
         )
     return NumericTable(names, values, labels)
