@@ -8,7 +8,7 @@ all: env
 
 env: $(READY)
 
-$(READY): envs/setup.sh envs/requirements.txt envs/cpu.yaml envs/cuda.yaml
+$(READY): $(wildcard envs/*)
 	bash envs/setup.sh
 	touch $@
 

@@ -28,6 +28,7 @@ wildcard_constraints:
     experiment=wiring.one_of(plan.experiments),
     method=wiring.one_of(METHODS),
     seed=r"\d+",
+    start=r"\d+",
 
 
 rule all:
@@ -46,6 +47,7 @@ for target, files in TARGETS.items():
 
 
 include: "workflow/rules/data.smk"
+include: "workflow/rules/images.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/report.smk"

@@ -29,9 +29,9 @@ build_with_conda() {
     fi
 }
 
-# Debian ships Python without its venv module, the one system package that we need.
-install_python() {
-    local install="apt-get update && apt-get install -y python3.11 python3.11-venv"
+# Installs Debian packages where we may, and otherwise prints the line to run.
+install_packages() {
+    local install="apt-get update && apt-get install -y $*"
     if command -v apt-get >/dev/null; then
         if [ "$(id -u)" = 0 ]; then
             sh -c "$install" && return
@@ -39,9 +39,10 @@ install_python() {
             sudo -n sh -c "$install" && return
         fi
     fi
-    fail "Python 3.11 with its venv module is missing. On Debian 12 or Ubuntu 22.04, run:" \
+    printf '%s\n' "System packages are missing. On Debian 12 or Ubuntu 22.04, run:" \
         "    sudo sh -c '$install'" \
-        "Or put micromamba, mamba or conda on the path, which needs no root."
+        "Or put micromamba, mamba or conda on the path, which needs no root." >&2
+    return 1
 }
 
 find_python() {
@@ -53,7 +54,8 @@ find_python() {
 }
 
 build_with_venv() {
-    find_python || { install_python && find_python; }
+    # Debian ships Python without its venv module.
+    find_python || { install_packages python3.11 python3.11-venv && find_python; } || exit 1
     "$python" -m venv "$prefix"
     if [ "$hardware" = cpu ] && [ "$(uname)" = Linux ]; then
         # PyPI's Linux wheel would pull in gigabytes of CUDA.
@@ -83,4 +85,10 @@ rm -rf "$prefix"
 # Packages in ~/.local must not stand in for the pinned ones.
 export PYTHONNOUSERSITE=1
 "$build" "$route"
+pip_install --no-deps --requirement envs/robot.txt
 pip_install --no-deps --editable .
+if [ "$route" = venv ]; then
+    missing=$("$prefix/bin/python" -m wscrl.scenes.libraries)
+    # Not fatal: only the image experiments need these.
+    [ -z "$missing" ] || install_packages "$missing" || true
+fi

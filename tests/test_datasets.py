@@ -1,13 +1,24 @@
+from typing import get_args
+
 import networkx as nx
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import stats
 
+from wscrl.datasets.board import BUTTONS, pressed
 from wscrl.datasets.sampling import build_model, sample_splits
-from wscrl.specs.datasets import GENERATORS, PairCounts, ScalingSpec, ToySpec
+from wscrl.specs.datasets import (
+    GENERATORS,
+    CircuitDataSpec,
+    Graph,
+    IdentSpec,
+    PairCounts,
+    ScalingSpec,
+    ToySpec,
+)
 
 SEEDS = st.integers(0, 2**32 - 1)
 SPECS = {
@@ -15,16 +26,19 @@ SPECS = {
     "scaling": st.builds(
         ScalingSpec, seed=SEEDS, variables=st.integers(2, 20), draw=st.integers(0, 5)
     ),
+    "causal3dident": st.builds(IdentSpec, seed=SEEDS, graph=st.sampled_from(get_args(Graph))),
+    "causalcircuit": st.builds(CircuitDataSpec, seed=SEEDS),
 }
 
 
 def noise_encoding(model, z):
     """e = s⁻¹(z), by solving each unintervened mechanism for its noise numerically."""
-    columns = [
-        optimize.newton(lambda e, i=i: model.mechanism(i, e, z) - z[:, i], np.zeros(len(z)))
-        for i in range(z.shape[1])
-    ]
-    return np.stack(columns, axis=1)
+    low, high = np.full((2, *z.shape), [[[-1e5]], [[1e5]]])
+    for _ in range(50):  # Every mechanism rises with its noise.
+        middle = (low + high) / 2
+        values = np.stack([model.mechanism(i, e, z) for i, e in enumerate(middle.T)], axis=1)
+        low, high = np.where(values < z, [middle, high], [low, middle])
+    return low
 
 
 @pytest.mark.parametrize("kind", GENERATORS)
@@ -48,7 +62,9 @@ def test_exactly_the_target_and_its_descendants_move(kind, data):
 
     for z, z_after, target in zip(pairs.z, pairs.z_after, pairs.target, strict=True):
         expected = {target - 1, *nx.descendants(graph, target - 1)} if target else set()
-        assert set(np.flatnonzero(z != z_after)) == expected
+        moved = set(np.flatnonzero(z != z_after))
+        # Between the circuit's buttons, the arm changes no light.
+        assert moved == expected or (kind == "causalcircuit" and {target - 1} <= moved <= expected)
 
 
 def test_the_toy_follows_its_equations():
@@ -108,3 +124,74 @@ def test_splits_differ_and_resizing_one_leaves_the_others_alone():
     assert np.array_equal(small["test"].z, large["test"].z)
     assert not np.isin(small["test"].z, small["train"].z).any()
     assert not np.isin(small["test"].z, small["validation"].z).any()
+
+
+@pytest.mark.parametrize(
+    ("graph", "edges"),
+    [
+        ("trivial", set()),
+        ("edge", {("object hue", "spotlight position")}),
+        ("chain", {("spotlight position", "spotlight hue"), ("spotlight hue", "object hue")}),
+        ("fork", {("spotlight hue", "spotlight position"), ("spotlight hue", "object hue")}),
+        ("collider", {("spotlight hue", "object hue"), ("spotlight position", "object hue")}),
+        (
+            "full",
+            {
+                ("spotlight hue", "object hue"),
+                ("object hue", "spotlight position"),
+                ("spotlight hue", "spotlight position"),
+            },
+        ),
+    ],
+)
+def test_causal3dident_has_the_supplements_graphs(graph, edges):
+    model = build_model(IdentSpec(graph=graph))
+    names = model.variable_names
+
+    assert {(names[i], names[j]) for i, j in np.argwhere(model.adjacency)} == edges
+
+
+@given(SEEDS)
+def test_causal3dident_is_heteroskedastic_and_rarely_near_the_ends_of_its_range(seed):
+    model = build_model(IdentSpec(graph="full", seed=seed))
+    z = model.sample_pairs(2000, np.random.default_rng(0)).z
+
+    for child in (0, 1):
+        scale = model.mechanism(child, np.ones(2000), z) - model.mechanism(child, np.zeros(2000), z)
+        assert scale.min() > 0
+        assert scale.max() > 1.02 * scale.min()
+    assert (np.abs(model.observe(z) - 0.5) > 0.48).mean() < 0.02
+
+
+def test_a_button_is_pressed_by_radial_distance():
+    # On a circle of radius 0.15, an angle of 1.5 × 0.05 spans this chord.
+    chord = 2 * 0.15 * np.sin(1.5 * 0.05 / 2)
+
+    np.testing.assert_allclose(pressed(BUTTONS), np.eye(3))
+    np.testing.assert_allclose(pressed(BUTTONS + 0.05), (1 - chord / 0.028) * np.eye(3))
+    assert not pressed(np.array([0, 0.34, 0.66, 1])).any()
+
+
+def test_the_circuit_follows_its_equations():
+    pairs = build_model(CircuitDataSpec()).sample_pairs(20_000, np.random.default_rng(0))
+    _, green, blue, arm = pairs.z.T
+    b_red, b_green, b_blue = pressed(arm).T
+    drives = (np.clip(green + blue + b_red, 0, 1), b_green, b_blue)
+
+    means = (0.2 + 0.6 * drive for drive in drives)
+    uniform = [
+        stats.beta.cdf(z, 5 * v, 5 * (1 - v)) for z, v in zip(pairs.z.T, means, strict=False)
+    ]
+    uniform += [arm, *(pairs.z_after[pairs.target == i + 1, i] for i in range(4))]
+    assert min(stats.kstest(sample, "uniform").pvalue for sample in uniform) > 0.001
+
+
+@pytest.mark.parametrize(("button", "brighter"), [(0, {0}), (1, {0, 1}), (2, {0, 2})])
+def test_a_button_brightens_its_own_light_and_the_red_one_and_no_other(button, brighter):
+    z = build_model(CircuitDataSpec()).sample_pairs(60_000, np.random.default_rng(0)).z
+    states = pressed(z[:, 3])
+
+    gain = z[states[:, button] > 0.5, :3].mean(axis=0) - z[~states.any(axis=1), :3].mean(axis=0)
+
+    assert set(np.flatnonzero(gain > 0.1)) == brighter
+    assert set(np.flatnonzero(np.abs(gain) > 0.01)) == brighter

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Normal
 
-from wscrl.methods.base import build_method
+from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.ilcm import collapse_penalty
 from wscrl.methods.schedule import four_phases, weights_at
 from wscrl.nets.adam import FlatAdam
@@ -31,7 +31,7 @@ def random_model(name, n, seed, **settings):
     spec = IlcmSpec(
         steps=90, beta=0.7, alpha=0.3, gamma=2.0, hidden=(6, 5), solution_hidden=(4, 3), **settings
     )
-    model = build_method(name, spec, n + 1, n, seed).double()
+    model = build_method(name, spec, Sizes(n + 1, n), seed).double()
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for parameter in model.parameters():
@@ -220,7 +220,7 @@ def test_a_step_takes_as_many_operations_for_twenty_variables_as_for_two():
 
 
 def test_networks_start_at_their_stated_values():
-    model = build_method("ilcm", IlcmSpec(), features=3, variables=3, seed=0)
+    model = build_method("ilcm", IlcmSpec(), Sizes(3, 3), seed=0)
     x = torch.randn(8, 3, generator=torch.Generator().manual_seed(0))
 
     assert model.encoder(x).std.detach() == pytest.approx(0.01, abs=2e-4)

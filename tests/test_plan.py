@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wscrl.errors import InputError
-from wscrl.plan.code import SOURCE_ROOT, code_digest
+from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
 from wscrl.plan.config import load_config
 from wscrl.plan.jobs import Plan
 from wscrl.specs.config import Config
@@ -27,10 +27,10 @@ def presets(repository):
         ({"preset": "quik"}, "'quik'; valid presets: quick, laptop, paper"),
         (
             {"seed": 1},
-            r"'seed' \(did you mean 'seeds'\?\); valid keys: preset, seeds, toy, scaling",
+            r"'seed' \(did you mean 'seeds'\?\); valid keys: preset, seeds, toy, causal3dident",
         ),
         ({"toy": {"training": {"step": 5}}}, r"toy.training: unknown key 'step'.*batch_size"),
-        ({"toy": {"methods": ["ilcm-e"]}}, "'ilcm-e'; valid methods: ilcm, dvae, beta-vae, raw"),
+        ({"toy": {"methods": ["ilcm-e"]}}, "'ilcm-e'; valid methods: ilcm, dvae, beta-vae, slot"),
         ({"toy": {"training": {"activation": "gelu"}}}, "activation: .*'relu' or 'silu'.*'gelu'"),
         ({"toy": {"training": {"steps": "many"}}}, "toy.training.steps: .*integer.*'many'"),
         ({"toy": {"training": {"beta": float("nan")}}}, "toy.training.beta: .*nan"),
@@ -39,6 +39,13 @@ def presets(repository):
         ({"toy": {"per_method": {"dvae": {"steps": -1}}}}, "per_method.dvae.steps: .*20, not -1"),
         ({"toy": {"per_method": {"beta-vae": {"gamma": 1}}}}, "beta-vae: unknown key 'gamma'"),
         ({"scaling": {"sizes": [2, 1]}}, "scaling.sizes.1: .*2, not 1"),
+        ({"toy": {"methods": ["slot-attention"]}}, "slot-attention needs images"),
+        ({"toy": {"training": {"accumulate": 7}}}, "192 is no multiple of accumulate 7"),
+        ({"causal3dident": {"graphs": ["ring"]}}, "graphs.0: .*'collider' or 'full', not 'ring'"),
+        ({"causal3dident": {"objects": "nowhere"}}, "nowhere/hare.obj is missing; give shapes"),
+        ({"causal3dident": {"reduce": {"method": "none"}}}, "raw needs reduce.method pca or vae"),
+        ({"causalcircuit": {"render": {"resolution": 48}}}, "32 must divide render.resolution 48"),
+        ({"causalcircuit": {"reduce": {"components": 2}}}, "components must be at least 4"),
         ({"scaling": 3}, "scaling: Input should be a section"),
         ({"seeds": 3}, "seeds: Input should be a list"),
         ({"seeds": []}, "seeds: list at least one"),
@@ -67,11 +74,25 @@ def test_the_paper_preset_has_the_supplements_settings(presets):
 
     assert settings(config.toy) == [9e4, 100, 1e-3, 1, 1e-2, 0, (100, 100), True]
     assert settings(config.scaling) == [1.4e5, 64, 3e-4, 1, 1e-2, 1, (64, 64), False]
+    assert settings(config.causal3dident) == [2.5e5, 64, 8e-5, 0.05, 1e-2, 5, (64, 64), True]
+    assert settings(config.causalcircuit) == [9.4e4, 64, 3e-4, 3e-4, 1e-2, 10, (64,) * 5, True]
+    circuit, vae = config.causalcircuit, config.causalcircuit.reduce.vae
+    assert (circuit.render.resolution, circuit.reduce.latents, circuit.reduce.components) == (
+        512,
+        16,
+        0,
+    )
+    assert (vae.steps, 2 * vae.batch_size, vae.learning_rate) == (8.5e4, 128, 3e-4)
+    assert (config.causal3dident.reduce.method, config.causal3dident.objects) == (
+        "none",
+        "download",
+    )
     assert len(config.scaling.datasets()) == 8 * 3
     for experiment in config.experiments().values():
         training = experiment.training
         assert (training.activation, training.likeliest_targets) == ("relu", "all")
         assert (training.whiten, training.linear_skip) == (False, False)
+        assert (training.isomap_start, training.solution_features) == (False, 0)
 
 
 @pytest.mark.parametrize("preset", ["quick", "laptop", "paper"])
@@ -79,7 +100,7 @@ def test_every_preset_has_full_data_and_gives_baselines_the_same_settings(preset
     for experiment in load_config(presets, {"preset": preset}).experiments().values():
         assert list(dict(experiment.pairs).values()) == [100_000, 10_000, 10_000]
         ilcm = dict(experiment.method_spec("ilcm"))
-        for method in METHODS:
+        for method in ("dvae", "beta-vae"):
             assert dict(experiment.method_spec(method)).items() <= ilcm.items()
 
 
@@ -89,11 +110,12 @@ def test_the_committed_schema_is_current(repository):
     assert committed == Config.model_json_schema(), "run `make schema`"
 
 
+TOY_METHODS = ("ilcm", "dvae", "beta-vae", "raw")
+
+
 def toy_jobs(presets, overrides):
     plan = Plan(presets, overrides)
-    jobs = {
-        (stage, m): getattr(plan, stage)("toy", m, 0) for stage in ("fit", "score") for m in METHODS
-    }
+    jobs = {(stage, m): getattr(plan, stage)("toy", m, 0) for stage, m in both(*TOY_METHODS)}
     return jobs | {"data": plan.generate("toy"), "scaling": plan.collect("scaling")}
 
 
@@ -110,13 +132,44 @@ def both(*methods):
         ({"heuristic": {"min_paternity": 0.5}}, {("score", "ilcm")}),
         ({"enco": {"graphs": 7}}, {("score", "ilcm"), ("score", "dvae")}),
         ({"methods": ["ilcm"]}, set()),
-        ({"data_seed": 1}, {"data", *both(*METHODS)}),
+        ({"data_seed": 1}, {"data", *both(*TOY_METHODS)}),
     ],
 )
 def test_a_setting_reaches_only_the_jobs_that_depend_on_it(toy, changed, presets):
     before, after = toy_jobs(presets, {}), toy_jobs(presets, {"toy": toy})
 
     assert {key for key in before if before[key] != after[key]} == changed
+
+
+@pytest.mark.parametrize(
+    ("change", "changed"),
+    [
+        ({"data_seed": 1}, {"reduce", "ilcm", "slot-attention"}),
+        ({"reduce": {"vae": {"steps": 50}}}, {"reduce", "ilcm"}),
+        ({"per_method": {"slot-attention": {"width": 8}}}, {"slot-attention"}),
+        ({"render": {"samples": 7}}, {"basis", "reduce", "ilcm", "slot-attention"}),
+    ],
+)
+def test_an_image_setting_reaches_only_the_jobs_that_depend_on_it(change, changed, presets):
+    def jobs(overrides):
+        plan, dataset = Plan(presets, {"causal3dident": overrides}), "causal3dident-chain"
+        fits = {method: plan.fit(dataset, method, 0) for method in ("ilcm", "slot-attention")}
+        return fits | {"basis": plan.render(dataset, "basis", 0), "reduce": plan.reduce(dataset)}
+
+    before, after = jobs({}), jobs(change)
+
+    assert {key for key in before if before[key] != after[key]} == changed
+
+
+def test_a_users_mesh_is_found_in_any_letter_case_and_rendered_again_if_edited(presets, tmp_path):
+    def render(content):
+        (tmp_path / "Hare.OBJ").write_text(content)
+        file_digest.cache_clear()
+        plan = Plan(presets, {"causal3dident": {"objects": str(tmp_path)}})
+        return plan.render("causal3dident-chain", "basis", 0)
+
+    assert render("v 0 0 0").mesh == str(tmp_path / "Hare.OBJ")
+    assert render("v 0 0 0").digest() != render("v 1 0 0").digest()
 
 
 def test_outputs_say_when_their_preset_was_modified_and_how(presets):

@@ -24,7 +24,7 @@ def run(job, root):
 def tiny_plan(repository, seeds=(0,), **toy):
     overrides = yaml.safe_load((repository / "tests" / "tiny.yaml").read_text())
     overrides |= {"seeds": seeds, "toy": overrides["toy"] | {"methods": ["ilcm"]} | toy}
-    return Plan(repository / "config" / "presets", overrides)
+    return Plan(repository / "config" / "presets", overrides, targets=lambda: ["toy"])
 
 
 @pytest.fixture(scope="module")

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from wscrl.datasets.sampling import build_model
-from wscrl.methods.base import build_method
+from wscrl.methods.base import Phase, Sizes, TrainedMethod, build_method
 from wscrl.metrics.matching import intervention_accuracy, mcc
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.mlp import mlp
 from wscrl.nets.whitening import Whitening
 from wscrl.plan.config import load_config
 from wscrl.specs.datasets import ScalingSpec
-from wscrl.specs.methods import IlcmSpec
+from wscrl.specs.methods import IlcmSpec, TrainedSpec
 from wscrl.training import trainer
 
 TINY = IlcmSpec(steps=36, batch_size=8, hidden=(4,), solution_hidden=(4,))
@@ -24,7 +24,7 @@ def random_pairs(device="cpu"):
 
 
 def fit(spec=TINY, seed=0, name="ilcm", device="cpu"):
-    model = build_method(name, spec, 3, 3, seed).to(device)
+    model = build_method(name, spec, Sizes(3, 3), seed).to(device)
     return model, trainer.train(model, spec, random_pairs(device), random_pairs(device), seed)
 
 
@@ -46,17 +46,41 @@ def test_flat_adam_with_clipping_equals_torchs():
 
 
 def test_adam_and_its_cosine_schedule_restart_at_phases_3_and_4(monkeypatch):
-    seen, minimise = [], FlatAdam.minimise
+    seen, step = [], FlatAdam.step
 
-    def spy(self, loss, learning_rate, max_norm):
+    def spy(self, gradient, learning_rate, max_norm):
         seen.append((int(self.steps), learning_rate))
-        minimise(self, loss, learning_rate, max_norm)
+        step(self, gradient, learning_rate, max_norm)
 
-    monkeypatch.setattr(FlatAdam, "minimise", spy)
+    monkeypatch.setattr(FlatAdam, "step", spy)
     fit()
 
     cycle = [(t, 1e-3 * math.cos(math.pi * t / 24) ** 2) for t in range(12)]
     np.testing.assert_allclose(seen, 3 * cycle)
+
+
+def test_an_accumulated_gradient_is_that_of_the_whole_batch(monkeypatch):
+    class LeastSquares(TrainedMethod):
+        phases = (Phase(1, 0, 20, restarts=True),)
+        represent = None
+
+        def __init__(self):
+            super().__init__()
+            self.matrix = torch.nn.Parameter(torch.eye(3))
+
+        def loss(self, x, x_after, step, generator):
+            return {"total": self.validation_loss(x, x_after, generator)}
+
+        def validation_loss(self, x, x_after, generator):
+            return (x @ self.matrix - x_after).square().mean()
+
+    gradients = []
+    monkeypatch.setattr(FlatAdam, "step", lambda self, gradient, *_: gradients.append(gradient))
+    for parts in (1, 4):
+        spec = TrainedSpec(steps=20, batch_size=16, accumulate=parts)
+        trainer.train(LeastSquares(), spec, random_pairs(), random_pairs(), seed=0)
+
+    torch.testing.assert_close(gradients[:20], gradients[20:])
 
 
 def test_a_seed_fixes_the_run_and_global_random_state_plays_no_part():
@@ -105,7 +129,7 @@ def test_ilcm_finds_the_causal_variables_where_dvae_cannot(repository):
     correlation = {}
 
     for name in ("ilcm", "dvae"):
-        model = build_method(name, spec, 4, 4, seed=0)
+        model = build_method(name, spec, Sizes(4, 4), seed=0)
         model.prepare(x[0])
         trainer.train(model, spec, x, x, seed=0)
         model.requires_grad_(False)

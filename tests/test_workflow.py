@@ -1,10 +1,13 @@
 """The real workflow, end to end, at a tiny size."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -18,13 +21,17 @@ pytestmark = pytest.mark.slow
 REPOSITORY = Path(__file__).parents[1]
 
 
+def command(folder, *arguments):
+    words = [Path(sys.executable).with_name("snakemake"), "--snakefile", REPOSITORY / "Snakefile"]
+    words += ["--configfile", REPOSITORY / "tests" / "tiny.yaml", "--directory", folder]
+    return [*words, *arguments]
+
+
 def snakemake(folder, *arguments, succeeds=True):
-    command = [Path(sys.executable).with_name("snakemake"), "--snakefile", REPOSITORY / "Snakefile"]
-    command += ["--configfile", REPOSITORY / "tests" / "tiny.yaml", "--directory", folder]
     # A bare environment: nothing may rely on activation.
     environment = {"PATH": "/usr/bin:/bin", "HOME": str(Path.home())}
     done = subprocess.run(
-        [*command, *arguments],
+        command(folder, *arguments),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -84,12 +91,25 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
     metrics = pd.read_csv(finished / "results/quick/metrics.csv")
     card = pd.read_csv(finished / "results/quick/scorecard.csv")
 
-    assert set(metrics["dataset"]) == {"toy", "scaling-n3-d0"}
-    assert set(metrics["method"]) == {"ilcm-e", "ilcm-h", "dvae", "dvae-e", "beta-vae", "raw"}
+    assert set(metrics["dataset"]) == {
+        "toy",
+        "causal3dident-chain",
+        "causalcircuit",
+        "scaling-n3-d0",
+    }
+    assert set(metrics["method"]) == {
+        "ilcm-e",
+        "ilcm-h",
+        "dvae",
+        "dvae-e",
+        "beta-vae",
+        "slot-attention",
+        "raw",
+    }
     for _, runs in metrics[metrics["metric"] == "validation_loss"].groupby(["dataset", "method"]):
         assert runs[runs["selected"]]["value"].tolist() == [runs["value"].min()]  # Of two seeds.
     compared = card.merge(metrics[metrics["selected"]], on=["dataset", "method", "metric"])
-    assert len(compared) == (card["verdict"] != "not run").sum() == 18
+    assert len(compared) == (card["verdict"] != "not run").sum() == 18 + 10 + 8
     assert compared["ours"].tolist() == compared["value"].tolist()
 
 
@@ -113,7 +133,7 @@ def test_other_cores_threads_and_order_give_the_same_bytes(finished, tmp_path):
     assert set(card["verdict"]) == {"not run"}
     assert not (tmp_path / "results/quick/data/toy").exists()
 
-    snakemake(tmp_path, "toy", "--cores", "4", "--set-threads", "fit=2")
+    snakemake(tmp_path, "all", "--cores", "4", "--set-threads", "fit=2", "render=2")
 
     first, second = files_in(finished), files_in(tmp_path)
     assert first.keys() == second.keys()
@@ -180,6 +200,26 @@ def test_stale_results_are_refused_when_snakemake_has_forgotten_them(copy):
     assert "was made with other settings" in output
 
 
+def test_a_killed_render_loses_only_its_unfinished_shard(tmp_path):
+    settings = ["--config", "causalcircuit={render: {positions: 60, shard_positions: 20}}"]
+    arguments = ["results/quick/rendered/causalcircuit/images.json", "--cores", "1", *settings]
+    folder = tmp_path / "results/quick/rendered/causalcircuit"
+    workflow = subprocess.Popen(command(tmp_path, *arguments), start_new_session=True)
+    while len(list(tmp_path.glob("results/quick/logs/rendered/*/basis-*.log"))) < 2:
+        assert workflow.poll() is None
+        time.sleep(0.05)
+    os.killpg(workflow.pid, signal.SIGKILL)
+    workflow.wait()
+    (kept,) = folder.glob("basis-*.json")
+    written = kept.stat().st_mtime_ns
+
+    snakemake(tmp_path, "--unlock")
+    snakemake(tmp_path, *arguments)
+
+    assert len(list(folder.glob("basis-*.json"))) == 3
+    assert kept.stat().st_mtime_ns == written
+
+
 def test_a_mistake_stops_everything_with_a_plain_message(tmp_path):
     output = snakemake(tmp_path, "all", "--config", "prest=paper", succeeds=False)
 
@@ -189,10 +229,10 @@ def test_a_mistake_stops_everything_with_a_plain_message(tmp_path):
 
 
 def test_the_paper_preset_plans_every_run(tmp_path):
-    command = [Path(sys.executable).with_name("snakemake"), "--directory", tmp_path, "--dry-run"]
+    words = [Path(sys.executable).with_name("snakemake"), "--directory", tmp_path, "--dry-run"]
     done = subprocess.run(
-        [*command, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
+        [*words, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
     )
 
-    # 25 datasets, each with three trained methods of three seeds, and the raw observations.
-    assert re.search(r"^fit +250$", done.stdout, re.MULTILINE), done.stderr
+    # Three seeds of three methods on 25 datasets and of four on 7, and 26 raw observations.
+    assert re.search(r"^fit +335$", done.stdout, re.MULTILINE), done.stderr

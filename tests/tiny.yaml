@@ -10,3 +10,19 @@ scaling:
   methods: [ilcm]
   sizes: [3]
   draws: 1
+causal3dident: # On pixels.
+  <<: *tiny
+  methods: [ilcm]
+  graphs: [chain]
+  render: {resolution: 16, samples: 2, positions: 4, shard_positions: 2}
+  reduce: {method: none}
+  training: &small {steps: 20, batch_size: 4, hidden: [8], solution_hidden: [8], channels: [4, 4, 4, 4]}
+causalcircuit:
+  <<: *tiny
+  methods: [dvae, slot-attention]
+  render: {resolution: 16, positions: 4, shard_positions: 2}
+  reduce:
+    vae: {steps: 20, hidden: [8]}
+  training: *small
+  per_method:
+    slot-attention: {steps: 20, resolution: 16, width: 4}

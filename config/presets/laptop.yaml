@@ -25,6 +25,81 @@ toy:
     edge_learning_rate: 0.08
     orientation_learning_rate: 0.1
 
+causal3dident:
+  methods: [ilcm, dvae, beta-vae, slot-attention, raw]
+  objects: shapes
+  render: {samples: 128, positions: 64, shard_positions: 32}
+  reduce:
+    method: vae
+    components: 16
+    whitening: 0.5
+    vae: &reducer
+      steps: 10000
+      batch_size: 128
+      accumulate: 1
+      learning_rate: 0.006
+      phase_lengths: [10, 88, 1, 1] # The Isomap start, then β rises over half of the rest.
+      beta: 1.0
+      hidden: [96, 96, 96]
+      activation: silu
+      isomap_start: true
+      decoder_std: 0.2
+      learn_decoder_std: false
+  training: &images
+    steps: 4000
+    batch_size: 256
+    learning_rate: 0.015
+    phase_lengths: [4, 16, 15, 65]
+    beta: 1.0
+    gamma: 1.0
+    hidden: [48, 48, 48]
+    solution_hidden: [32, 32]
+    solution_features: 8
+    activation: silu
+    linear_skip: true
+    isomap_start: true
+    decoder_std: 0.15
+    likeliest_targets: 2
+    intervention_start: [-5, 150, 15]
+    learn_intervention_encoder: false
+  per_method: &slots
+    slot-attention:
+      steps: 1800
+      batch_size: 4
+      accumulate: 1
+      learning_rate: 0.003
+      whiten: true
+      resolution: 32
+      width: 16
+  enco:
+    <<: *enco
+    epochs: 20
+  dci: {fit_samples: 3000}
+
+causalcircuit:
+  render: {renderer: composed, resolution: 64, positions: 192, shard_positions: 96}
+  reduce:
+    components: 32
+    vae:
+      <<: *reducer
+      steps: 6000
+      decoder_std: 0.35
+  training:
+    <<: *images
+    steps: 7000
+    learning_rate: 0.012
+    hidden: [64, 64, 64]
+    solution_features: 16
+    decoder_std: 0.07
+    intervention_start: [-5, 200, 15]
+  per_method: *slots
+  enco: # The buttons' narrow bumps need better conditionals.
+    <<: *enco
+    epochs: 15
+    model_steps: 250
+    hidden: [32, 32]
+  dci: {fit_samples: 3000}
+
 scaling:
   methods: [ilcm, dvae, raw]
   training:

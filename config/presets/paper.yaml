@@ -16,6 +16,53 @@ toy: # Section D.2
     solution_hidden: [100, 100]
     fix_order: true
 
+causal3dident: # Section D.3
+  methods: [ilcm, dvae, beta-vae, slot-attention]
+  pairs: {train: 100000, validation: 10000, test: 10000}
+  objects: download
+  render: {renderer: composed, resolution: 64, samples: 512, positions: 256}
+  reduce: {method: none}
+  training:
+    steps: 250000
+    batch_size: 64
+    learning_rate: 8.0e-5
+    beta: 0.05
+    alpha: 0.01
+    gamma: 5.0
+    hidden: [64, 64]
+    solution_hidden: [100, 100]
+    decoder_std: 1.0
+    learn_decoder_std: false
+
+causalcircuit: # Section D.4
+  methods: [ilcm, dvae, beta-vae, slot-attention, raw]
+  pairs: {train: 100000, validation: 10000, test: 10000}
+  render: {renderer: frames, resolution: 512, positions: 256}
+  reduce:
+    method: vae
+    latents: 16
+    vae:
+      steps: 85000
+      batch_size: 64 # Pairs, so 128 images.
+      accumulate: 16
+      learning_rate: 3.0e-4
+      beta: 0.05
+      hidden: [64, 64]
+      decoder_std: 1.0
+      learn_decoder_std: false
+  training:
+    steps: 94000
+    batch_size: 64
+    learning_rate: 3.0e-4
+    phase_lengths: [1, 1, 2, 2]
+    beta: 3.0e-4
+    alpha: 0.01
+    gamma: 10.0
+    hidden: [64, 64, 64, 64, 64]
+    solution_hidden: [100, 100]
+    decoder_std: 1.0
+    learn_decoder_std: false
+
 scaling: # Section D.5
   sizes: [2, 4, 6, 8, 10, 12, 15, 20]
   draws: 3

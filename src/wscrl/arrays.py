@@ -9,3 +9,4 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 # `adjacency[i, j]` always means i → j.
 Adjacency = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]

@@ -6,7 +6,7 @@ rule fit:
         record=f"{ROOT}/{RUN}/fit.json",
         model=f"{ROOT}/{RUN}/model.safetensors",
         history=f"{ROOT}/{RUN}/history.jsonl",
-        codes=[f"{ROOT}/{RUN}/codes-{split}.safetensors" for split in ("validation", "test")],
+        codes=f"{ROOT}/{RUN}/codes-test.safetensors",
     log:
         f"{LOGS}/{RUN}/fit.log",
     conda:

@@ -34,14 +34,21 @@ class LatentCausalModel(ABC):
 
     @abstractmethod
     def observe(self, z: Floats) -> Floats:
-        """Observations (samples, features) of causal variables (samples, n)."""
+        """Observations (samples, features) of causal variables (samples, n).
+
+        For images, these are the controls of the scene.
+        """
+
+    def new_values(self, count: int, rng: np.random.Generator) -> Floats:
+        """What interventions set their targets to."""
+        return rng.standard_normal(count)
 
     def sample_pairs(self, count: int, rng: np.random.Generator) -> LatentPairs:
         """Perfect interventions, uniform over "none" and each variable (Eq. 8)."""
         n = len(self.adjacency)
         noise = rng.standard_normal((count, n))
         target = rng.integers(n + 1, size=count)
-        new_value = rng.standard_normal(count)
+        new_value = self.new_values(count, rng)
         z, z_after = np.zeros((2, count, n))
         for i in nx.topological_sort(nx.DiGraph(self.adjacency)):
             z[:, i] = self.mechanism(i, noise[:, i], z)

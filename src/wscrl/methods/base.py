@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from wscrl.images.base import Observations
 from wscrl.specs.methods import METHODS, MethodSpec
 
 
@@ -20,10 +21,25 @@ class Phase:
     restarts: bool
 
 
+@dataclass(frozen=True)
+class Sizes:
+    """What a method is built for.
+
+    Attributes:
+        resolution: Set if the features are an image's pixels.
+        spare: Latents beyond one per variable, which only a reducing VAE has.
+    """
+
+    features: int
+    variables: int
+    resolution: int | None = None
+    spare: int = 0
+
+
 class Method(nn.Module, ABC):
     """Maps observations to one code per causal variable."""
 
-    def prepare(self, x: Tensor) -> None:
+    def prepare(self, x: Observations) -> None:
         """Take fixed statistics from the training observations."""
 
     @abstractmethod
@@ -40,7 +56,7 @@ class TrainedMethod(Method):
 
     phases: tuple[Phase, ...]
 
-    def enter_phase(self, phase: Phase, x: Tensor, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, x: Observations, generator: torch.Generator) -> None:
         """Freeze or restrict parts of the model, given validation observations."""
 
     @abstractmethod
@@ -51,11 +67,11 @@ class TrainedMethod(Method):
 
     @abstractmethod
     def validation_loss(self, x: Tensor, x_after: Tensor, generator: torch.Generator) -> Tensor:
-        """The batch's mean negative ELBO: β = 1, with no regulariser or schedule."""
+        """The batch's mean loss, free of schedules and regularisers, to compare seeds by."""
 
 
-def build_method(name: str, spec: MethodSpec, features: int, variables: int, seed: int) -> Method:
+def build_method(name: str, spec: MethodSpec, sizes: Sizes, seed: int) -> Method:
     """A freshly initialised method, leaving torch's global random state as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return pkgutil.resolve_name(METHODS[name].implementation)(spec, features, variables)
+        return pkgutil.resolve_name(METHODS[name].implementation)(spec, sizes)

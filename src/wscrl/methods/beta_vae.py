@@ -2,48 +2,72 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from wscrl.methods.base import TrainedMethod
+from wscrl.images.base import Observations, sample_of
+from wscrl.methods.base import Sizes, TrainedMethod
+from wscrl.methods.embedding import embed
 from wscrl.methods.schedule import Weights, four_phases, weights_at
+from wscrl.nets.conv import ConvDecoder, ConvEncoder
 from wscrl.nets.gaussian import GaussianMlp, standard_log_density
-from wscrl.nets.whitening import Whitening
+from wscrl.nets.whitening import Centring, Whitening
 from wscrl.specs.methods import VaeSpec
 
 INITIAL_ENCODER_STD = 0.01
+EMBEDDING_STD = 0.1
+
+
+def autoencoder(spec: VaeSpec, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
+    """The encoder and the decoder: convolutional for pixels, and otherwise MLPs."""
+    features, variables = sizes.features, sizes.variables + sizes.spare
+    if sizes.resolution:
+        return (
+            ConvEncoder(spec, sizes.resolution, variables, INITIAL_ENCODER_STD),
+            ConvDecoder(spec, sizes.resolution, variables),
+        )
+    # A random rotation and its inverse: the autoencoder starts out lossless.
+    skip = nn.init.orthogonal_(torch.empty(features, variables)) if spec.linear_skip else None
+    encoder = GaussianMlp(
+        [features, *spec.hidden, variables],
+        spec.activation,
+        std=INITIAL_ENCODER_STD,
+        learn_std=True,
+        skip=skip,
+    )
+    decoder = GaussianMlp(
+        [variables, *reversed(spec.hidden), features],
+        spec.activation,
+        std=spec.decoder_std,
+        learn_std=spec.learn_decoder_std,
+        skip=None if skip is None else skip.T,
+    )
+    return encoder, decoder
 
 
 class BetaVae(TrainedMethod):
     """Treats the two halves of a pair as independent draws."""
 
-    def __init__(self, spec: VaeSpec, features: int, variables: int) -> None:
+    def __init__(self, spec: VaeSpec, sizes: Sizes) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.sizes = spec, sizes
         self.phases = four_phases(spec)
-        self.whitening = Whitening(features)
-        # A random rotation and its inverse: the autoencoder starts out lossless.
-        skip = nn.init.orthogonal_(torch.empty(features, variables)) if spec.linear_skip else None
-        self.encoder = GaussianMlp(
-            [features, *spec.hidden, variables],
-            spec.activation,
-            std=INITIAL_ENCODER_STD,
-            learn_std=True,
-            skip=skip,
-        )
-        self.decoder = GaussianMlp(
-            [variables, *reversed(spec.hidden), features],
-            spec.activation,
-            std=spec.decoder_std,
-            learn_std=spec.learn_decoder_std,
-            skip=None if skip is None else skip.T,
-        )
+        self.whitening = (Centring if sizes.resolution else Whitening)(sizes.features)
+        self.encoder, self.decoder = autoencoder(spec, sizes)
+        self.start: tuple[Observations, Tensor] | None = None
 
-    def prepare(self, x: Tensor) -> None:
+    def prepare(self, x: Observations) -> None:
         if self.spec.whiten:
-            self.whitening.fit(x)
+            self.whitening.fit(sample_of(x))
+        if self.spec.isomap_start:
+            self.start = x, functional.pad(embed(x, self.sizes.variables), (0, self.sizes.spare))
 
     def encode(self, x: Tensor) -> Tensor:
         """The posterior mean, shape (batch, n)."""
         return self.encoder(self.whitening(x)).mean
+
+    def decode(self, e: Tensor) -> Tensor:
+        """The likeliest observations, shape (..., features)."""
+        return self.whitening.undo(self.decoder(e).mean)
 
     def represent(self, x: Tensor) -> Tensor:
         return self.encode(x)[..., None]
@@ -52,6 +76,8 @@ class BetaVae(TrainedMethod):
         self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator
     ) -> dict[str, Tensor]:
         weights = weights_at(step, self.phases, self.spec.beta)
+        if weights.phase == 1 and self.start:
+            return self._regression_loss(*self.start, 2 * len(x), generator)
         terms = self.terms(self.whitening(torch.stack([x, x_after])), weights, generator)
         total = terms["reconstruction"]
         for name, factor in self.factors(weights).items():
@@ -76,6 +102,17 @@ class BetaVae(TrainedMethod):
     def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
         """Like `terms`, but free of schedules."""
         return self._unpaired_terms(pair, generator)
+
+    def _regression_loss(
+        self, x: Observations, coordinates: Tensor, batch: int, generator: torch.Generator
+    ) -> dict[str, Tensor]:
+        """Fit the encoder to the coordinates and the decoder to their inverse, per pair."""
+        rows = torch.randint(len(coordinates), (batch,), generator=generator, device=x.device)
+        inputs, e = self.whitening(x.index_select(0, rows)), coordinates[rows]
+        reconstruction = -2 * self.decoder(e).log_density(inputs).sum() / batch
+        embedding = ((self.encoder(inputs).mean - e) / EMBEDDING_STD).square().sum() / batch
+        terms = {"reconstruction": reconstruction, "embedding": embedding}
+        return {"total": reconstruction + embedding, **terms}
 
     def _unpaired_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
         batch = pair.shape[1]

@@ -1,5 +1,6 @@
 """The disentanglement VAE baseline (D.1)."""
 
+from wscrl.methods.base import Sizes
 from wscrl.methods.ilcm import Ilcm
 from wscrl.specs.methods import IlcmSpec
 
@@ -7,6 +8,6 @@ from wscrl.specs.methods import IlcmSpec
 class Dvae(Ilcm):
     """ILCM with a trivial graph: no solution function reads another variable."""
 
-    def __init__(self, spec: IlcmSpec, features: int, variables: int) -> None:
-        super().__init__(spec, features, variables)
+    def __init__(self, spec: IlcmSpec, sizes: Sizes) -> None:
+        super().__init__(spec, sizes)
         self.solution.context.zero_()

@@ -10,9 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wscrl.methods.base import Phase
+from wscrl.images.base import Observations, map_rows
+from wscrl.methods.base import Phase, Sizes
 from wscrl.methods.beta_vae import BetaVae
 from wscrl.methods.schedule import Weights
+from wscrl.nets.conv import ConvEncoder
 from wscrl.nets.gaussian import Gaussian, standard_log_density
 from wscrl.nets.intervention import InterventionEncoder
 from wscrl.nets.solution import SolutionFunctions, greedy_order
@@ -29,16 +31,24 @@ class Ilcm(BetaVae):
 
     spec: IlcmSpec
 
-    def __init__(self, spec: IlcmSpec, features: int, variables: int) -> None:
-        super().__init__(spec, features, variables)
-        self.intervention_encoder = InterventionEncoder()
+    def __init__(self, spec: IlcmSpec, sizes: Sizes) -> None:
+        super().__init__(spec, sizes)
+        self.intervention_encoder = InterventionEncoder(
+            spec.intervention_start, spec.learn_intervention_encoder
+        )
         self.solution = SolutionFunctions(
-            variables, spec.solution_hidden, spec.activation, spec.linear_skip
+            sizes.variables,
+            spec.solution_hidden,
+            spec.activation,
+            spec.linear_skip,
+            spec.solution_features,
         )
 
-    def enter_phase(self, phase: Phase, x: Tensor, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, x: Observations, generator: torch.Generator) -> None:
+        if isinstance(self.encoder, ConvEncoder):
+            self.encoder.frozen = phase.number >= 3
         if phase.number == 4 and self.spec.fix_order:
-            ancestry = self.solution.ancestry(self.encode(x), generator)
+            ancestry = self.solution.ancestry(map_rows(self.encode, x), generator)
             self.solution.restrict_to(greedy_order(ancestry))
 
     def represent(self, x: Tensor) -> Tensor:

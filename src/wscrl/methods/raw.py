@@ -2,14 +2,14 @@
 
 from torch import Tensor
 
-from wscrl.methods.base import Method
+from wscrl.methods.base import Method, Sizes
 from wscrl.specs.methods import MethodSpec
 
 
 class Raw(Method):
     """Each observed feature is taken for a causal variable."""
 
-    def __init__(self, spec: MethodSpec, features: int, variables: int) -> None:
+    def __init__(self, spec: MethodSpec, sizes: Sizes) -> None:
         super().__init__()
 
     def represent(self, x: Tensor) -> Tensor:

@@ -32,13 +32,14 @@ class Dci:
         }
 
 
-def dci(codes: Floats, factors: Floats, fit_samples: int) -> Dci:
+def dci(codes: Floats, factors: Floats, fit_samples: int, width: int = 1) -> Dci:
     """Predict each factor from all codes with boosted trees at their default settings.
 
     Args:
         codes: Shape (samples, latents). Latents may be spare or constant.
         factors: Shape (samples, factors).
         fit_samples: The most samples to fit on. At least a fifth is held out.
+        width: How many consecutive codes make one latent, whose importances add up.
     """
     # Shuffled, since a user's rows may be sorted by a factor.
     rows = np.random.default_rng(0).permutation(len(codes))
@@ -52,7 +53,7 @@ def dci(codes: Floats, factors: Floats, fit_samples: int) -> Dci:
         importance.append(trees.feature_importances_)
         errors.append(np.mean((trees.predict(codes[held_out]) - factor[held_out]) ** 2))
         progress.update(number)
-    matrix = np.abs(importance).T
+    matrix = np.abs(importance).T.reshape(-1, width, len(importance)).sum(axis=1)
     error = float(np.mean(errors * factors.var(axis=0, dtype=float)))
     return Dci(concentration(matrix), concentration(matrix.T), error, matrix)
 

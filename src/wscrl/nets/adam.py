@@ -26,14 +26,17 @@ class FlatAdam:
 
     def minimise(self, loss: Tensor, learning_rate: float, max_norm: float | None = None) -> None:
         """One step down the loss, with the gradient's norm clipped at `max_norm`."""
+        self.step(self.gradient(loss), learning_rate, max_norm)
+
+    def gradient(self, loss: Tensor) -> Tensor:
+        """Of all parameters in their order, flat."""
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradient = torch.cat([part.reshape(-1) for part in gradients])
+        return torch.cat([part.reshape(-1) for part in gradients])
+
+    def step(self, gradient: Tensor, learning_rate: float, max_norm: float | None = None) -> None:
+        """One step down a flat gradient."""
         if max_norm is not None:
             gradient *= (max_norm / gradient.norm()).clamp(max=1.0)
-        self.step(gradient, learning_rate)
-
-    def step(self, gradient: Tensor, learning_rate: float) -> None:
-        """One step, given the gradient of all parameters in their order."""
         adam(
             [self.values],
             [gradient.reshape(-1)],

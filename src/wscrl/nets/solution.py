@@ -23,10 +23,16 @@ class SolutionFunctions(nn.Module):
     """
 
     def __init__(
-        self, variables: int, hidden: Sequence[int], activation: Activation, linear_skip: bool
+        self,
+        variables: int,
+        hidden: Sequence[int],
+        activation: Activation,
+        linear_skip: bool,
+        features: int = 0,
     ) -> None:
         super().__init__()
-        self.nets = StackedMlp(variables, [variables, *hidden, 2], activation)
+        self.nets = StackedMlp(variables, [variables * (1 + features), *hidden, 2], activation)
+        self.features = features
         self.skip = nn.Parameter(torch.zeros(variables, variables)) if linear_skip else None
         self.context = nn.Buffer(1 - torch.eye(variables))
 
@@ -43,7 +49,7 @@ class SolutionFunctions(nn.Module):
         members = None if variable is None else slice(variable, variable + 1)
         columns = members or slice(None)
         context = self.context[:, columns]
-        shift, log_scale = self.nets(e * context.T[:, None], members).permute(2, 1, 0)
+        shift, log_scale = self.nets(self._inputs(e, context), members).permute(2, 1, 0)
         if self.skip is not None:
             shift = shift + e @ (self.skip[:, columns] * context)
         growth = log_scale.clamp(max=MAX_LOG_GROWTH).exp()
@@ -53,6 +59,26 @@ class SolutionFunctions(nn.Module):
         """Causal variables from noise encodings, both (batch, n)."""
         shift, scale = self.conditional(e)
         return (e - shift) / scale
+
+    def inverse(self, z: Tensor) -> Tensor:
+        """Noise encodings from causal variables. Exact once an order is fixed."""
+        e = torch.zeros_like(z)
+        for _ in range(z.shape[1]):  # Each round settles one more level of the graph.
+            shift, scale = self.conditional(e)
+            e = shift + scale * z
+        return e
+
+    def _inputs(self, e: Tensor, context: Tensor) -> Tensor:
+        """What each function may read, shape (functions, batch, n * (1 + features))."""
+        if not self.features:
+            return e * context.T[:, None]
+        # Triangles spread evenly over the quantiles, so that narrow bumps are easy to fit.
+        peaks = torch.arange(self.features, device=e.device)
+        triangles = (
+            1 - ((self.features - 1) * torch.special.ndtr(e)[..., None] - peaks).abs()
+        ).relu()
+        inputs = torch.cat([e[..., None], triangles], dim=-1)
+        return (inputs * context.T[:, None, :, None]).flatten(2)
 
     def restrict_to(self, order: Sequence[int]) -> None:
         """Let each function read only the variables before its own (Eq. 19)."""

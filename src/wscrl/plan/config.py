@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from wscrl.errors import InputError
 from wscrl.specs.base import describe
-from wscrl.specs.config import Config, Preset
+from wscrl.specs.config import DEFAULT_PRESET, Config, Preset
 
 # Each preset's file holds only what differs from the one before it.
 PRESET_LAYERS = ("paper", "laptop", "quick")
@@ -18,7 +18,7 @@ PRESET_LAYERS = ("paper", "laptop", "quick")
 
 def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
     """The preset that `overrides` names, with `overrides` on top."""
-    preset = overrides.get("preset") or Config().preset
+    preset = overrides.get("preset") or DEFAULT_PRESET
     if preset not in PRESET_LAYERS:
         raise InputError(f"Unknown preset {preset!r}; valid presets: {', '.join(get_args(Preset))}")
     names = PRESET_LAYERS[: PRESET_LAYERS.index(preset) + 1]

@@ -3,20 +3,24 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from wscrl.errors import InputError
 from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
 from wscrl.plan.config import load_config
 from wscrl.plan.departures import budget, departures
+from wscrl.plan.rendering import scene_of, shard_at, shards
 from wscrl.specs import jobs
 from wscrl.specs.datasets import GENERATORS
+from wscrl.specs.experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
 from wscrl.specs.outputs import FIGURES, TABLES, Output
+from wscrl.specs.scenes import SCENES
 from wscrl.storage.records import read_record
 
 J = TypeVar("J", bound=Job)
+CACHED = ("generate", "assemble", "reduce", "fit", "discover", "score", "select", "collect")
 PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 
 
@@ -44,18 +48,47 @@ class Plan:
             for dataset in experiment.datasets()
         }
         # Every job asks for those upstream, and Snakemake asks for each several times.
-        for stage in ("generate", "fit", "discover", "score", "select", "collect"):
+        for stage in CACHED:
             setattr(self, stage, cache(getattr(self, stage)))
 
     def generate(self, dataset: str) -> jobs.GenerateJob:
         spec, _ = self.datasets[dataset]
         return self._job(jobs.GenerateJob, [], GENERATORS[spec.kind], dataset=spec)
 
+    def download(self) -> jobs.DownloadJob:
+        return self._job(jobs.DownloadJob, [])
+
+    def render(self, dataset: str, part: str, start: int | str) -> jobs.RenderJob:
+        spec, experiment = self.datasets[dataset][0], self._images(dataset)
+        scene, mesh = scene_of(spec, experiment)
+        # A basis serves any sample, so another data seed renders nothing.
+        needs: list[Job] = [] if part == "basis" else [self.generate(dataset)]
+        if isinstance(experiment, Causal3DIdent) and experiment.objects == "download":
+            needs.append(self.download())
+        return self._job(
+            jobs.RenderJob,
+            needs,
+            SCENES[scene.kind],
+            dataset=dataset,
+            scene=scene,
+            mesh=mesh and str(mesh),
+            **shard_at(experiment, part, int(start))._asdict(),
+        )
+
+    def assemble(self, dataset: str) -> jobs.AssembleJob:
+        renders = [self.render(dataset, s.part, s.start) for s in shards(self._images(dataset))]
+        return self._job(jobs.AssembleJob, [self.generate(dataset), *renders], dataset=dataset)
+
+    def reduce(self, dataset: str) -> jobs.ReduceJob:
+        needs = [self.generate(dataset), self.assemble(dataset)]
+        reduction = self._images(dataset).reduce.in_use()
+        return self._job(jobs.ReduceJob, needs, dataset=dataset, reduction=reduction)
+
     def fit(self, dataset: str, method: str, seed: int | str) -> jobs.FitJob:
         _, experiment = self.datasets[dataset]
         return self._job(
             jobs.FitJob,
-            [self.generate(dataset)],
+            self._observations(dataset, method),
             METHODS[method].implementation,
             dataset=dataset,
             method=method,
@@ -68,7 +101,7 @@ class Plan:
         finders = METHODS[method].finders
         return self._job(
             jobs.DiscoverJob,
-            [self.generate(dataset), self.fit(dataset, method, seed)],
+            [*self._observations(dataset, method), self.fit(dataset, method, seed)],
             dataset=dataset,
             method=method,
             seed=seed,
@@ -90,13 +123,22 @@ class Plan:
         fits = [self.fit(dataset, method, seed) for seed in self._seeds(method)]
         return self._job(jobs.SelectJob, fits, dataset=dataset, method=method)
 
+    def depict(self, dataset: str, method: str) -> jobs.DepictJob:
+        needs = [*self._observations(dataset, method), self.select(dataset, method)]
+        needs += [self.fit(dataset, method, seed) for seed in self._seeds(method)]
+        return self._job(jobs.DepictJob, needs, dataset=dataset, method=method)
+
     def collect(self, experiment: str) -> jobs.CollectJob:
         ours, paper = self.experiments[experiment], self.paper.experiments()[experiment]
         needs: list[Job] = []
         for dataset in (spec.name for spec in ours.datasets()):
             needs.append(self.generate(dataset))
+            if isinstance(ours, ImageExperiment):
+                needs.append(self.assemble(dataset))
             for method in (name for name in METHODS if name in ours.methods):
                 needs.append(self.select(dataset, method))
+                if isinstance(ours, ImageExperiment) and METHODS[method].views:
+                    needs.append(self.depict(dataset, method))
                 for seed in self._seeds(method):
                     needs += [self.fit(dataset, method, seed), self.score(dataset, method, seed)]
         preset = self.unmodified
@@ -145,6 +187,17 @@ class Plan:
         asked = self._asked()
         collected = (self.collect(name) for name in experiments)
         return [job for job in collected if job.experiment in asked or self._is_done(job)]
+
+    def _images(self, dataset: str) -> ImageExperiment:
+        return cast(ImageExperiment, self.datasets[dataset][1])
+
+    def _observations(self, dataset: str, method: str) -> list[Job]:
+        """The manifest, and the images or the codes that the method reads in its place."""
+        experiment, manifest = self.datasets[dataset][1], self.generate(dataset)
+        if not isinstance(experiment, ImageExperiment):
+            return [manifest]
+        source = self.assemble if experiment.reads_pixels(method) else self.reduce
+        return [manifest, source(dataset)]
 
     def _seeds(self, method: str) -> list[int]:
         seeds = sorted(self.config.seeds)

@@ -69,6 +69,6 @@ def target_files(plan: Plan) -> dict[str, list[str]]:
         for name, output in outputs.items():
             paths = [f"{folder}/{name}.{suffix}" for suffix in formats]
             files.setdefault(name, []).extend(paths)
-            if len(output.experiments) == 1:
-                files[output.experiments[0]] += paths
+            for experiment in output.experiments:
+                files[experiment] += paths
     return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}

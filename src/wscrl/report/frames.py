@@ -12,6 +12,7 @@ METHOD_TITLES = {
     "dvae": "dVAE",
     "dvae-e": "dVAE-E",
     "beta-vae": "β-VAE",
+    "slot-attention": "Slot attention",
     "raw": "Raw observations",
 }
 METRIC_TITLES = {
@@ -20,6 +21,7 @@ METRIC_TITLES = {
     "informativeness": "I",
     "mcc": "MCC",
     "intervention_accuracy": "Int. accuracy",
+    "noisy_intervention_accuracy": "With noise",
     "shd": "SHD",
     "sid": "SID",
 }

@@ -9,7 +9,7 @@ from matplotlib.typing import LineStyleType
 
 from wscrl.report.frames import method_title
 from wscrl.report.style import BLUE, GREY, VERMILION, Plot, say
-from wscrl.report.tables import GraphCell
+from wscrl.report.tables import GraphCell, keys_of
 from wscrl.storage.experiments import Collected
 
 EDGE_STYLES: dict[str, tuple[str, LineStyleType]] = {
@@ -17,7 +17,7 @@ EDGE_STYLES: dict[str, tuple[str, LineStyleType]] = {
     "wrong": (VERMILION, "--"),
     "missing": (GREY, ":"),
 }
-NODE_DIAMETER = 22  # In points.
+NODE_DIAMETER = 19  # In points.
 
 
 def draw_graphs(experiments: list[Collected]) -> Plot:
@@ -25,7 +25,7 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
     selected = [run for each in experiments for run in each.results if run.selected]
     methods = list(dict.fromkeys(run.method for run in selected if run.graph))
     runs = {(run.dataset, run.method): run for run in selected}
-    figure = Figure(figsize=(max(4, 1.5 * (len(methods) + 1)), 1.1 * len(datasets) + 0.6))
+    figure = Figure(figsize=(max(5, 1.6 * (len(methods) + 1)), 1.5 * len(datasets) + 0.9))
     grid = figure.subplots(len(datasets), len(methods) + 1, squeeze=False)
     edges = []
     for panels, (dataset, facts) in zip(grid, datasets.items(), strict=True):
@@ -51,7 +51,8 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
         Line2D([], [], color=colour, linestyle=dashes, label=f"{kind} edge")
         for kind, (colour, dashes) in EDGE_STYLES.items()
     ]
-    figure.legend(handles=handles, loc="outside upper center", ncols=3)
+    keys = keys_of(GraphCell(facts.variables, facts.adjacency) for facts in datasets.values())
+    figure.legend(handles=handles, loc="outside upper center", ncols=3, title="\n".join(keys))
     return Plot(
         figure, pd.DataFrame(edges, columns=["dataset", "method", "source", "target", "edge"])
     )
@@ -68,8 +69,8 @@ def _draw_graph(axes: Axes, graph: GraphCell, kinds: dict[tuple[int, int], str])
     positions = graph.positions()
     xs, ys = zip(*positions, strict=True)
     axes.scatter(xs, ys, s=NODE_DIAMETER**2, facecolor="white", edgecolor="black", clip_on=False)
-    for name, (x, y) in zip(graph.names, positions, strict=True):
-        axes.text(x, y, name, ha="center", va="center")
+    for name, (x, y) in zip(graph.labels, positions, strict=True):
+        axes.text(x, y, name, ha="center", va="center", size=7.5)
     for (i, j), kind in kinds.items():
         colour, dashes = EDGE_STYLES[kind]
         arrow = FancyArrowPatch(
@@ -84,5 +85,5 @@ def _draw_graph(axes: Axes, graph: GraphCell, kinds: dict[tuple[int, int], str])
             linewidth=1.4,
         )
         axes.add_patch(arrow)
-    axes.set(xlim=(-1.9, 1.9), ylim=(-1.4, 1.4))
+    axes.set(xlim=(-1.7, 1.7), ylim=(-1.45, 1.4))
     axes.set_axis_off()

@@ -11,7 +11,7 @@ def draw_shd(experiments: list[Collected]) -> Plot:
     (experiment,) = experiments
     titles = {result.method: method_title(result.method) for result in experiment.results}
     titles["dvae"] = "dVAE (empty graph)"
-    return _draw(experiment, "shd", titles, "Structural Hamming distance (lower is better)")
+    return _draw(experiment, "shd", titles, "SHD (lower is better)")
 
 
 def draw_disentanglement(experiments: list[Collected]) -> Plot:
@@ -19,7 +19,7 @@ def draw_disentanglement(experiments: list[Collected]) -> Plot:
     # Graph finders share their model's variables, so each model gets one line.
     one_name_each = {result.model: result.method for result in reversed(experiment.results)}
     titles = {method: method_title(model) for model, method in one_name_each.items()}
-    plot = _draw(experiment, "disentanglement", titles, "DCI disentanglement (higher is better)")
+    plot = _draw(experiment, "disentanglement", titles, "DCI disentanglement")
     plot.figure.axes[0].set_ylim(0, 1.03)
     return plot
 

@@ -26,6 +26,7 @@ METHOD_STYLES = {
     "dvae": (ORANGE, "s"),
     "dvae-e": (VERMILION, "D"),
     "beta-vae": (GREEN, "v"),
+    "slot-attention": (PURPLE, "<"),
     "raw": (GREY, "X"),
 }
 

@@ -1,16 +1,25 @@
 """Table 2: every method's median run on every dataset."""
 
+from typing import Any
+
 import pandas as pd
 
 from wscrl.report.frames import EMPTY_GRAPH_NOTE, METRIC_TITLES, method_title, preset_label
-from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table
+from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table, keys_of
 from wscrl.storage.experiments import Collected, Result
 
-SCORES = ("disentanglement", "completeness", "informativeness", "intervention_accuracy")
+SCORES = (
+    "disentanglement",
+    "completeness",
+    "informativeness",
+    "intervention_accuracy",
+    "noisy_intervention_accuracy",
+)
 
 
 def table2(experiments: list[Collected]) -> Table:
-    data, rows = [], []
+    data: list[dict[str, Any]] = []
+    rows = []
     for experiment in experiments:
         for result in (result for result in experiment.results if result.selected):
             facts = experiment.datasets[result.dataset]
@@ -33,8 +42,10 @@ def table2(experiments: list[Collected]) -> Table:
     caption = (
         f"Table 2, preset {preset_label(experiments)}. The median seed by validation loss: "
         "disentanglement D, completeness C, informativeness I (an error, so lower is better), "
-        f"intervention accuracy and structural Hamming distance. {EMPTY_GRAPH_NOTE}"
+        "intervention accuracy, the same under pixel noise of deviation 2/255, and structural "
+        f"Hamming distance. For images, raw observations are the reduced codes. {EMPTY_GRAPH_NOTE}"
     )
+    caption += "".join(f" {key}." for key in keys_of(entry["true_graph"] for entry in data))
     return Table(pd.DataFrame(data), rows, caption, picture="../figures/table2.png")
 
 

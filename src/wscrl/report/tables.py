@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -32,6 +33,17 @@ class GraphCell:
     names: list[str]
     adjacency: list[list[int]]
 
+    @property
+    def labels(self) -> list[str]:
+        """Names that fit a node: longer ones become their initials."""
+        initials = ["".join(word[0] for word in name.split()).upper() for name in self.names]
+        return self.names if max(map(len, self.names)) <= 3 else initials
+
+    def key(self) -> str:
+        """What the labels stand for, or nothing if they are the names."""
+        pairs = zip(self.labels, self.names, strict=True)
+        return ", ".join(f"{label}: {name}" for label, name in pairs if label != name)
+
     def edges(self) -> list[tuple[int, int]]:
         return [(i, j) for i, row in enumerate(self.adjacency) for j, on in enumerate(row) if on]
 
@@ -41,7 +53,7 @@ class GraphCell:
         return [(math.cos(angle), math.sin(angle)) for angle in angles]
 
     def __str__(self) -> str:
-        return ", ".join(f"{self.names[i]} → {self.names[j]}" for i, j in self.edges()) or "empty"
+        return ", ".join(f"{self.labels[i]} → {self.labels[j]}" for i, j in self.edges()) or "empty"
 
 
 Cell = str | GraphCell
@@ -100,7 +112,12 @@ def _latex_cell(cell: Cell) -> str:
     nodes = [
         rf"\node[draw, circle, inner sep=1pt] (n{i}) at ({0.45 * x:.2f}, {0.45 * y:.2f})"
         rf" {{\tiny {_latex_cell(name)}}};"
-        for i, (name, (x, y)) in enumerate(zip(cell.names, cell.positions(), strict=True))
+        for i, (name, (x, y)) in enumerate(zip(cell.labels, cell.positions(), strict=True))
     ]
     edges = [rf"\draw[-latex] (n{i}) -- (n{j});" for i, j in cell.edges()]
     return r"\tikz[baseline=-0.5ex]{" + " ".join(nodes + edges) + "}"
+
+
+def keys_of(graphs: Iterable[GraphCell]) -> list[str]:
+    """The distinct keys that these graphs need."""
+    return [key for key in dict.fromkeys(graph.key() for graph in graphs) if key]

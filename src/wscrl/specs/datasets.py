@@ -8,6 +8,7 @@ from wscrl.specs.base import Seed, Spec
 
 PairCount = Annotated[int, Field(ge=100, le=10_000_000)]
 VariableCount = Annotated[int, Field(ge=2, le=100)]
+Graph = Literal["trivial", "edge", "chain", "fork", "collider", "full"]
 
 
 class PairCounts(Spec):
@@ -44,10 +45,41 @@ class ScalingSpec(Spec):
         return f"scaling-n{self.variables}-d{self.draw}"
 
 
-DatasetSpec = Annotated[ToySpec | ScalingSpec, Field(discriminator="kind")]
+class IdentSpec(Spec):
+    """One of Causal3DIdent's six SCMs (D.3)."""
+
+    kind: Literal["causal3dident"] = "causal3dident"
+    graph: Graph
+    seed: Seed = 0
+    pairs: PairCounts = PairCounts()
+
+    @property
+    def name(self) -> str:
+        return f"causal3dident-{self.graph}"
+
+
+class CircuitDataSpec(Spec):
+    """CausalCircuit's SCM (D.4)."""
+
+    kind: Literal["causalcircuit"] = "causalcircuit"
+    seed: Seed = 0
+    pairs: PairCounts = PairCounts()
+
+    @property
+    def name(self) -> str:
+        return "causalcircuit"
+
+
+DatasetSpec = Annotated[
+    ToySpec | ScalingSpec | IdentSpec | CircuitDataSpec, Field(discriminator="kind")
+]
 
 # By name, so that planning imports no generator.
 GENERATORS = {
     "toy": "wscrl.datasets.toy:ToyModel",
     "scaling": "wscrl.datasets.scaling:ScalingModel",
+    "causal3dident": "wscrl.datasets.causal3dident:IdentModel",
+    "causalcircuit": "wscrl.datasets.causalcircuit:CircuitModel",
 }
+# Their observations are a scene's controls, which only renderers may read.
+RENDERED = ("causal3dident", "causalcircuit")

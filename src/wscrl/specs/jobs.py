@@ -10,6 +10,7 @@ from wscrl.specs.base import Seed, Spec
 from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
 from wscrl.specs.methods import Finder
+from wscrl.specs.scenes import Reduction, SceneSpec
 
 
 def fingerprint(text: str) -> str:
@@ -27,9 +28,19 @@ def manifest_path(dataset: str) -> str:
     return f"data/{dataset}/manifest.json"
 
 
+def images_path(dataset: str) -> str:
+    """Where the record of a dataset's images lies."""
+    return f"rendered/{dataset}/images.json"
+
+
 def run_folder(dataset: str, method: str, seed: int | str) -> str:
     """Where one training run's files lie, below the preset's results folder."""
     return f"runs/{dataset}/{method}/seed-{seed}"
+
+
+def views_path(dataset: str, method: str) -> str:
+    """Where the record of the median run's pictures lies."""
+    return f"runs/{dataset}/{method}/median/depict.json"
 
 
 def experiment_path(experiment: str) -> str:
@@ -64,6 +75,51 @@ class GenerateJob(Job):
     @property
     def record(self) -> str:
         return manifest_path(self.dataset.name)
+
+
+class DownloadJob(Job):
+    stage: Literal["download"] = "download"
+
+    @property
+    def record(self) -> str:
+        return "objects/download.json"
+
+
+class RenderJob(Job):
+    """Renders the items from `start` up to `stop`, of `total`, in one part of a dataset."""
+
+    stage: Literal["render"] = "render"
+    dataset: str
+    scene: SceneSpec
+    mesh: str | None
+    part: str
+    """The basis, whose items are positions, or a split, whose items are pairs."""
+    start: int
+    stop: int
+    total: int
+
+    @property
+    def record(self) -> str:
+        return f"rendered/{self.dataset}/{self.part}-{self.start}.json"
+
+
+class AssembleJob(Job):
+    stage: Literal["assemble"] = "assemble"
+    dataset: str
+
+    @property
+    def record(self) -> str:
+        return images_path(self.dataset)
+
+
+class ReduceJob(Job):
+    stage: Literal["reduce"] = "reduce"
+    dataset: str
+    reduction: Reduction
+
+    @property
+    def record(self) -> str:
+        return f"reduced/{self.dataset}/reduce.json"
 
 
 class RunJob(Job):
@@ -106,6 +162,16 @@ class SelectJob(Job):
     @property
     def record(self) -> str:
         return f"runs/{self.dataset}/{self.method}/median/select.json"
+
+
+class DepictJob(Job):
+    stage: Literal["depict"] = "depict"
+    dataset: str
+    method: str
+
+    @property
+    def record(self) -> str:
+        return views_path(self.dataset, self.method)
 
 
 class CollectJob(Job):
@@ -152,6 +218,11 @@ class TableJob(Job):
 ANY_JOB: TypeAdapter[Job] = TypeAdapter(
     Annotated[
         GenerateJob
+        | DownloadJob
+        | RenderJob
+        | AssembleJob
+        | ReduceJob
+        | DepictJob
         | FitJob
         | DiscoverJob
         | ScoreJob

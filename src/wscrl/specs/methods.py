@@ -4,9 +4,16 @@ Defaults are the supplement's settings for the toy experiment (D.2).
 """
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NegativeFloat,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from wscrl.specs.base import Spec
 
@@ -18,15 +25,32 @@ class MethodSpec(Spec):
     """A method with nothing to set."""
 
 
-class VaeSpec(MethodSpec):
-    """The optimiser and autoencoder that all trained methods share."""
+class TrainedSpec(MethodSpec):
+    """The optimiser that all trained methods share."""
 
     steps: int = Field(90_000, ge=20)
-    """Gradient steps over all four phases."""
+    """Gradient steps over all phases."""
     batch_size: int = Field(100, ge=2)
     """Pairs per step."""
+    accumulate: PositiveInt = 1
+    """Compute each step's gradient in this many parts, to save memory."""
     learning_rate: PositiveFloat = 1e-3
     """Adam's rate at each start of the cosine schedule."""
+    whiten: bool = False
+    """Whiten observations with the training split's statistics; centre and scale pixels."""
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.batch_size % self.accumulate:
+            raise ValueError(
+                f"batch_size {self.batch_size} is no multiple of accumulate {self.accumulate}"
+            )
+        return self
+
+
+class VaeSpec(TrainedSpec):
+    """An autoencoder and its schedule."""
+
     phase_lengths: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (
         1,
         2,
@@ -42,12 +66,16 @@ class VaeSpec(MethodSpec):
     """Nonlinearity of every network."""
     linear_skip: bool = False
     """Add a linear path around every network."""
-    whiten: bool = False
-    """Whiten observations with the training split's statistics."""
     decoder_std: PositiveFloat = 0.1
     """The decoder's deviation; its starting value if it is learned."""
     learn_decoder_std: bool = True
     """Let the decoder network compute its deviation."""
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 32, 64, 64)
+    """On pixels: the widths of the four residual blocks."""
+    stem_stride: Literal[1, 2, 4] = 1
+    """On pixels: shrink images by this factor in the first layer."""
+    isomap_start: bool = False
+    """In place of phase 1, regress the encoder on Isomap coordinates of single observations."""
 
 
 class IlcmSpec(VaeSpec):
@@ -63,6 +91,25 @@ class IlcmSpec(VaeSpec):
     """Restrict the solution functions to the inferred order in phase 4."""
     likeliest_targets: Annotated[int, Field(ge=2)] | Literal["all"] = "all"
     """Sum the loss over only this many targets per pair."""
+    solution_features: Annotated[int, Field(ge=2)] | Literal[0] = 0
+    """Fixed triangular features that the solution functions get of each input."""
+    intervention_start: tuple[NegativeFloat, PositiveFloat, PositiveFloat] = (-3, 15, 15)
+    """Where the intervention encoder's (a, b, c) start."""
+    learn_intervention_encoder: bool = True
+    """Train those three, or leave them where they start."""
+
+
+class SlotSpec(TrainedSpec):
+    """Slot attention (D.1)."""
+
+    resolution: int = Field(64, ge=16, le=256, multiple_of=8)
+    """Images are averaged down to this size."""
+    width: PositiveInt = 64
+    """Channels of every hidden layer."""
+    slot_size: PositiveInt = 6
+    """Dimensions of each slot."""
+    iterations: PositiveInt = 3
+    """Rounds of attention."""
 
 
 @dataclass(frozen=True)
@@ -74,19 +121,35 @@ class MethodEntry:
         spec: The settings that it takes.
         finders: The names it is reported under, each with its graph finder.
         trained: False if it takes no gradient steps, so that one seed suffices.
+        needs_pixels: It reads images even where the others read reduced codes.
+        views: What it can show of an image, beside its scores.
     """
 
     implementation: str
     spec: type[MethodSpec]
     finders: dict[str, Finder | None]
     trained: bool = True
+    needs_pixels: bool = False
+    views: Literal["traversals", "slots"] | None = None
 
 
 METHODS = {
     "ilcm": MethodEntry(
-        "wscrl.methods.ilcm:Ilcm", IlcmSpec, {"ilcm-e": "enco", "ilcm-h": "heuristic"}
+        "wscrl.methods.ilcm:Ilcm",
+        IlcmSpec,
+        {"ilcm-e": "enco", "ilcm-h": "heuristic"},
+        views="traversals",
     ),
-    "dvae": MethodEntry("wscrl.methods.dvae:Dvae", IlcmSpec, {"dvae": "empty", "dvae-e": "enco"}),
+    "dvae": MethodEntry(
+        "wscrl.methods.dvae:Dvae", IlcmSpec, {"dvae": "empty", "dvae-e": "enco"}, views="traversals"
+    ),
     "beta-vae": MethodEntry("wscrl.methods.beta_vae:BetaVae", VaeSpec, {"beta-vae": None}),
+    "slot-attention": MethodEntry(
+        "wscrl.methods.slot_attention:SlotAutoencoder",
+        SlotSpec,
+        {"slot-attention": None},
+        needs_pixels=True,
+        views="slots",
+    ),
     "raw": MethodEntry("wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False),
 }

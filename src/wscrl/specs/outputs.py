@@ -11,10 +11,21 @@ class Output:
     experiments: tuple[str, ...]
 
 
+IN_TABLE_2 = ("toy", "causal3dident", "causalcircuit")
 FIGURES = {
-    "table2": Output("wscrl.report.graph_figure:draw_graphs", ("toy",)),
+    "table2": Output("wscrl.report.graph_figure:draw_graphs", IN_TABLE_2),
     "figure_toy": Output("wscrl.report.toy_figure:draw_toy", ("toy",)),
     "figure_training": Output("wscrl.report.training_figures:draw_terms", ("toy",)),
+    "figure5": Output("wscrl.report.image_figures:draw_replays", ("causal3dident",)),
+    "figure8": Output("wscrl.report.image_figures:draw_traversals", ("causal3dident",)),
+    "figure9": Output("wscrl.report.image_figures:draw_traversals", ("causalcircuit",)),
+    "figure10": Output("wscrl.report.image_figures:draw_slots", ("causalcircuit",)),
+    "figure_samples_causal3dident": Output(
+        "wscrl.report.image_figures:draw_samples", ("causal3dident",)
+    ),
+    "figure_samples_causalcircuit": Output(
+        "wscrl.report.image_figures:draw_samples", ("causalcircuit",)
+    ),
     "figure11": Output("wscrl.report.scaling_figures:draw_shd", ("scaling",)),
     "figure_disentanglement": Output(
         "wscrl.report.scaling_figures:draw_disentanglement", ("scaling",)
@@ -22,6 +33,7 @@ FIGURES = {
     "figure_training_scaling": Output("wscrl.report.training_figures:draw_sizes", ("scaling",)),
 }
 TABLES = {
-    "table2": Output("wscrl.report.table2:table2", ("toy",)),
+    "table1": Output("wscrl.report.table1:table1", IN_TABLE_2),
+    "table2": Output("wscrl.report.table2:table2", IN_TABLE_2),
     "table_scaling": Output("wscrl.report.scaling_table:scaling_table", ("scaling",)),
 }

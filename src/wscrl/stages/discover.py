@@ -7,10 +7,11 @@ import torch
 
 from wscrl.arrays import Adjacency
 from wscrl.discovery import enco, heuristic
+from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
-from wscrl.specs.jobs import DiscoverJob, manifest_path
+from wscrl.specs.jobs import DiscoverJob
 from wscrl.specs.methods import Finder
-from wscrl.stages.models import best_device, load_method, load_pairs
+from wscrl.stages.models import best_device, load_method, load_splits
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import read_codes
 
@@ -33,7 +34,7 @@ def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
         return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)
     if finder == "heuristic" and job.heuristic:
         model = cast(Ilcm, load_method(fit, device)).requires_grad_(False)
-        x, _ = load_pairs(workspace.inputs[manifest_path(job.dataset)], "validation", device)
+        e = map_rows(model.encode, load_splits(workspace, job.dataset, device)["validation"][0])
         generator = torch.Generator(device).manual_seed(job.seed)
-        return heuristic.find_graph(model.solution, model.encode(x), job.heuristic, generator)
+        return heuristic.find_graph(model.solution, e, job.heuristic, generator)
     return np.zeros((fit.content["variables"],) * 2, dtype=bool)

@@ -1,59 +1,77 @@
 """Train one method on one dataset with one seed, and encode the held-out splits."""
 
-import json
+from dataclasses import asdict
 from typing import cast
 
 import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from wscrl.methods.base import Method, TrainedMethod, build_method
+from wscrl.images.base import Images, Pairs, chunks, map_rows
+from wscrl.images.reading import ImagePairs
+from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method
 from wscrl.progress import logger
 from wscrl.specs.jobs import FitJob, manifest_path
-from wscrl.specs.methods import METHODS, VaeSpec
-from wscrl.stages.models import best_device, load_pairs, weights_of
+from wscrl.specs.methods import METHODS, SlotSpec, TrainedSpec
+from wscrl.stages.models import best_device, load_splits, weights_of
 from wscrl.storage.records import Workspace
-from wscrl.storage.runs import HISTORY, MODEL, codes_file
+from wscrl.storage.runs import MODEL, NOISY, codes_file, write_history
 from wscrl.training.trainer import Outcome, train
 
 
 def run(job: FitJob, workspace: Workspace) -> None:
-    manifest = workspace.inputs[manifest_path(job.dataset)]
-    device = best_device()
+    device, entry = best_device(), METHODS[job.method]
     logger.info(f"running on {device.type}")
-    pairs = {split: load_pairs(manifest, split, device) for split in manifest.content["splits"]}
-    features, variables = pairs["train"][0].shape[1], len(manifest.content["variables"])
-    spec = METHODS[job.method].spec.model_validate(job.settings)
-    method = build_method(job.method, spec, features, variables, job.seed).to(device)
-    method.prepare(pairs["train"][0])
+    spec = entry.spec.model_validate(job.settings)
+    pairs = load_splits(workspace, job.dataset, device)
+    if isinstance(spec, SlotSpec):
+        pairs = {split: shrunk(images, spec.resolution) for split, images in pairs.items()}
+    x = pairs["train"][0]
+    variables = len(workspace.inputs[manifest_path(job.dataset)].content["variables"])
+    sizes = Sizes(x.shape[1], variables, x.resolution if isinstance(x, Images) else None)
+    method = build_method(job.method, spec, sizes, job.seed).to(device)
+    method.prepare(x)
 
     outcome, diverged = Outcome(history=[], validation_loss=None), False
     if isinstance(method, TrainedMethod):
-        outcome = train(method, cast(VaeSpec, spec), pairs["train"], pairs["validation"], job.seed)
+        settings = cast(TrainedSpec, spec)
+        outcome = train(method, settings, pairs["train"], pairs["validation"], job.seed)
         diverged = outcome.validation_loss is None
-    for split in ("validation", "test"):
-        codes = encode(method, *pairs[split])
+    # Only graph finders and intervention accuracy read the other two.
+    splits = ("test", "validation", NOISY) if any(entry.finders.values()) else ("test",)
+    for split in (split for split in splits if split in pairs):
+        codes = encode(method, pairs[split])
         diverged |= not all(array.isfinite().all() for array in codes.values())
         workspace.write(codes_file(split), save(codes))
     if diverged:
         logger.warning("diverged; the run is recorded as such and ranks last")
 
     workspace.write(MODEL, weights_of(method))
-    workspace.write(HISTORY, "".join(json.dumps(row) + "\n" for row in outcome.history).encode())
+    write_history(workspace, outcome.history)
     workspace.finish(
         {
             "diverged": diverged,
             "validation_loss": None if diverged else outcome.validation_loss,
-            "features": features,
-            "variables": variables,
+            **asdict(sizes),
             "device": device.type,
         }
     )
 
 
+def shrunk(pairs: Pairs, resolution: int) -> Pairs:
+    x, x_after = cast(ImagePairs, pairs)
+    return x.shrunk(resolution), x_after.shrunk(resolution)
+
+
 @torch.no_grad()
-def encode(method: Method, x: Tensor, x_after: Tensor) -> dict[str, Tensor]:
-    codes = {"z": method.represent(x), "z_after": method.represent(x_after)}
-    if (target := method.infer_targets(x, x_after)) is not None:
-        codes["target"] = target
-    return {name: array.cpu().contiguous() for name, array in codes.items()}
+def encode(method: Method, pairs: Pairs) -> dict[str, Tensor]:
+    x, x_after = pairs
+    codes = {"z": map_rows(method.represent, x), "z_after": map_rows(method.represent, x_after)}
+    targets = []
+    for halves in zip(chunks(x, len(x)), chunks(x_after, len(x)), strict=True):
+        if (target := method.infer_targets(*halves)) is None:
+            break
+        targets += target.tolist()
+    else:
+        codes["target"] = torch.tensor(targets)
+    return {name: array.cpu() for name, array in codes.items()}

@@ -9,7 +9,7 @@ from wscrl.metrics.graph_distance import shd, sid
 from wscrl.metrics.matching import intervention_accuracy, match_latents, mcc
 from wscrl.specs.jobs import ScoreJob, manifest_path
 from wscrl.storage.records import Workspace
-from wscrl.storage.runs import read_codes
+from wscrl.storage.runs import NOISY, codes_file, read_codes
 from wscrl.storage.truth import read_truth, true_graph
 
 
@@ -21,10 +21,13 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)]
     truth, codes = read_truth(manifest, "test"), read_codes(fit, "test")
     z = codes["z"].reshape(len(codes["z"]), -1)
-    scores = dci(z, truth["z"], job.dci.fit_samples)
+    scores = dci(z, truth["z"], job.dci.fit_samples, width=codes["z"].shape[2])
     metrics = scores.by_name() | {"mcc": mcc(z, truth["z"])}
     if "target" in codes:
         metrics["intervention_accuracy"] = intervention_accuracy(codes["target"], truth["target"])
+    if codes_file(NOISY) in fit.files:
+        inferred = read_codes(fit, NOISY)["target"]
+        metrics["noisy_intervention_accuracy"] = intervention_accuracy(inferred, truth["target"])
 
     latent_of, true = match_latents(scores.importance), true_graph(manifest)
     graphs: dict[str, Any] = {}

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from wscrl.errors import InputError
-from wscrl.specs.jobs import manifest_path, run_folder
-from wscrl.storage.records import Record, Workspace, checksum, read_record
+from wscrl.specs.jobs import images_path, manifest_path, run_folder, views_path
+from wscrl.storage.records import Record, Workspace
 
 
 @dataclass(frozen=True)
@@ -70,10 +69,13 @@ class Collected:
     def fit(self, result: Result) -> Record:
         return self._upstream(f"{run_folder(result.dataset, result.model, result.seed)}/fit.json")
 
+    def images(self, dataset: str) -> Record:
+        return self._upstream(images_path(dataset))
+
+    def views(self, dataset: str, model: str) -> Record | None:
+        """The pictures of a method's median run, if the method was run."""
+        name = views_path(dataset, model)
+        return self._upstream(name) if name in self.record.inputs else None
+
     def _upstream(self, name: str) -> Record:
-        path = self.root / name
-        if not path.is_file() or checksum(path.read_bytes()) != self.record.inputs[name]:
-            raise InputError(
-                f"{path} is missing or has changed. Delete {self.record.path} and run again."
-            )
-        return read_record(path)
+        return self.record.upstream(self.root, name)

@@ -44,6 +44,13 @@ class Record:
             raise InputError(f"{path} is damaged or was changed. {remedy}")
         return content
 
+    def upstream(self, root: Path, name: str) -> "Record":
+        """One of the records that the job read, as it was then."""
+        path = root / name
+        if not path.is_file() or checksum(path.read_bytes()) != self.inputs[name]:
+            raise InputError(f"{path} is missing or has changed. Delete {self.path} and run again.")
+        return read_record(path)
+
 
 def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

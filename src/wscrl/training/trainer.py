@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from wscrl.images.base import Images, Pairs, chunks
 from wscrl.methods.base import Phase, TrainedMethod
 from wscrl.nets.adam import FlatAdam
 from wscrl.progress import Progress
-from wscrl.specs.methods import VaeSpec
+from wscrl.specs.methods import TrainedSpec
 
 MAX_GRADIENT_NORM = 10.0
 HISTORY_POINTS = 50
 HISTORY_PAIRS = 500
 VALIDATION_CHUNK = 500
-
-Pairs = tuple[Tensor, Tensor]
+IMAGE_VALIDATION_RATIO = 30
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,17 @@ class Outcome:
 
 
 def train(
-    method: TrainedMethod, spec: VaeSpec, pairs: Pairs, validation: Pairs, seed: int
+    method: TrainedMethod, spec: TrainedSpec, pairs: Pairs, validation: Pairs, seed: int
 ) -> Outcome:
     """Run all phases, stopping early if the loss stops being finite."""
     generator = torch.Generator(pairs[0].device).manual_seed(seed)
-    watched = (validation[0][:HISTORY_PAIRS], validation[1][:HISTORY_PAIRS])
+    watched = first(validation, HISTORY_PAIRS)
+    judged = validation
+    if isinstance(pairs[0], Images):
+        # Or a short run on pixels would spend longer validating than training.
+        share = spec.steps * spec.batch_size // IMAGE_VALIDATION_RATIO
+        watched = first(watched, max(spec.batch_size, share // HISTORY_POINTS))
+        judged = first(validation, max(HISTORY_PAIRS, share))
     interval = max(1, spec.steps // HISTORY_POINTS)
     progress = Progress("step", spec.steps)
     history: list[dict[str, float]] = []
@@ -46,8 +52,12 @@ def train(
         for step in range(phase.start, phase.stop):
             angle = math.pi * (step - cycle.start) / len(cycle)
             learning_rate = spec.learning_rate * (1 + math.cos(angle)) / 2
-            terms = method.loss(*random_batch(pairs, spec.batch_size, generator), step, generator)
-            optimizer.minimise(terms["total"], learning_rate, MAX_GRADIENT_NORM)
+            gradient = torch.zeros_like(optimizer.values)
+            for _ in range(spec.accumulate):
+                batch = random_batch(pairs, spec.batch_size // spec.accumulate, generator)
+                terms = method.loss(*batch, step, generator)
+                gradient.add_(optimizer.gradient(terms["total"]), alpha=1 / spec.accumulate)
+            optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM)
             if (step + 1) % interval and step + 1 < spec.steps:
                 continue
             # The only place where training waits for the device.
@@ -57,7 +67,7 @@ def train(
                 return Outcome(history, None)
             history.append({"step": step + 1, "phase": phase.number, **point})
             progress.update(step + 1, f"phase {phase.number}, loss {point['total']:.4g}")
-    loss = validate(method, validation)
+    loss = validate(method, judged)
     return Outcome(history, loss if math.isfinite(loss) else None)
 
 
@@ -67,7 +77,11 @@ def cosine_cycle(phase: Phase, phases: Sequence[Phase]) -> range:
     return range(phase.start, min(restarts, default=phases[-1].stop))
 
 
-def random_batch(pairs: Pairs, size: int, generator: torch.Generator) -> Pairs:
+def first(pairs: Pairs, count: int) -> Pairs:
+    return pairs[0][:count], pairs[1][:count]
+
+
+def random_batch(pairs: Pairs, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """Rows drawn with replacement, on the data's own device."""
     x, x_after = pairs
     rows = torch.randint(len(x), (size,), generator=generator, device=x.device)
@@ -78,6 +92,6 @@ def random_batch(pairs: Pairs, size: int, generator: torch.Generator) -> Pairs:
 def validate(method: TrainedMethod, pairs: Pairs) -> float:
     """The mean validation loss, with the same sampling noise for every seed."""
     generator = torch.Generator(pairs[0].device).manual_seed(0)
-    chunks = zip(*(half.split(VALIDATION_CHUNK) for half in pairs), strict=True)
-    sums = [len(x) * method.validation_loss(x, x_after, generator) for x, x_after in chunks]
+    parts = zip(*(chunks(half, VALIDATION_CHUNK) for half in pairs), strict=True)
+    sums = [len(x) * method.validation_loss(x, x_after, generator) for x, x_after in parts]
     return float(torch.stack(sums).sum()) / len(pairs[0])

@@ -1,0 +1,1 @@
+"""A dataset's images, composed or decoded when they are read."""

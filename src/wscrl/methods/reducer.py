@@ -1,0 +1,49 @@
+"""The dimensionality reduction of D.4: a β-VAE, on pixels or on their principal components."""
+
+from dataclasses import replace
+from typing import cast
+
+from torch import Tensor, nn
+
+from wscrl.images.base import Images, sample_of
+from wscrl.methods.base import Sizes, build_method
+from wscrl.methods.beta_vae import BetaVae
+from wscrl.nets.detail import Detail
+from wscrl.nets.pca import Pca
+from wscrl.specs.scenes import Reduction
+
+
+class Reducer(nn.Module):
+    """Either of its two stages may be absent."""
+
+    def __init__(self, spec: Reduction, resolution: int, variables: int) -> None:
+        super().__init__()
+        self.spec = spec
+        features = 3 * resolution**2
+        self.pca = Pca(features, spec.components) if spec.components else None
+        self.detail = Detail(spec.components, features) if spec.components else None
+        self.vae = None
+        if spec.method == "vae":
+            on_pixels = None if spec.components else resolution
+            spare = spec.latents - variables
+            sizes = Sizes(spec.components or features, variables, on_pixels, spare)
+            self.vae = cast(BetaVae, build_method("beta-vae", spec.vae, sizes, seed=0))
+            # D.4 anneals once; the restarts belong to ILCM's phases.
+            self.vae.phases = tuple(
+                replace(phase, restarts=phase.number == 1) for phase in self.vae.phases
+            )
+
+    def fit_components(self, images: Images) -> None:
+        if self.pca and self.detail:
+            x = sample_of(images)
+            self.pca.fit(x, self.spec.whitening)
+            codes = self.pca.encode(x)
+            self.detail.fit(codes, x - self.pca.decode(codes))
+
+    def encode(self, x: Tensor) -> Tensor:
+        x = self.pca.encode(x) if self.pca else x
+        return self.vae.encode(x) if self.vae else x
+
+    def decode(self, codes: Tensor) -> Tensor:
+        x = self.vae.decode(codes) if self.vae else codes
+        return self.pca.decode(x) + self.detail(x) if self.pca and self.detail else x

@@ -1,0 +1,103 @@
+"""The residual convolutional encoder and decoder of D.3, on flattened images."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from wscrl.nets.gaussian import Gaussian, GaussianMlp
+from wscrl.nets.mlp import ACTIVATIONS, StackedMlp, mlp
+from wscrl.specs.methods import Activation, VaeSpec
+
+ELEMENTWISE_HIDDEN = 16
+
+
+def as_planes(rows: Tensor) -> Tensor:
+    """(..., height * width * 3) as (images, 3, height, width), channels last in memory."""
+    size = math.isqrt(rows.shape[-1] // 3)
+    return rows.reshape(-1, size, size, 3).permute(0, 3, 1, 2)
+
+
+def as_rows(planes: Tensor) -> Tensor:
+    """The inverse of `as_planes`, for any number of channels."""
+    return planes.permute(0, 2, 3, 1).flatten(1)
+
+
+def as_pixels(rows: Tensor) -> Tensor:
+    """(..., height * width * 3) in [0, 1] as 8-bit pictures (..., height, width, 3)."""
+    size = math.isqrt(rows.shape[-1] // 3)
+    return (255 * rows.clamp(0, 1)).round().byte().unflatten(-1, (size, size, 3)).cpu().contiguous()
+
+
+class ResidualBlock(nn.Module):
+    """Two 3 × 3 convolutions beside a shortcut, with no batch normalisation."""
+
+    def __init__(self, inputs: int, outputs: int, activation: Activation) -> None:
+        super().__init__()
+        inner = min(inputs, outputs)
+        self.branch = nn.Sequential(
+            ACTIVATIONS[activation](),
+            nn.Conv2d(inputs, inner, 3, padding=1),
+            ACTIVATIONS[activation](),
+            nn.Conv2d(inner, outputs, 3, padding=1),
+        )
+        self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return self.shortcut(planes) + self.branch(planes)
+
+
+class ConvEncoder(nn.Module):
+    """Four blocks with average pooling, an MLP, then an elementwise MLP on each mean.
+
+    Attributes:
+        frozen: Whether gradients stop short of the convolutions.
+    """
+
+    def __init__(self, spec: VaeSpec, resolution: int, variables: int, std: float) -> None:
+        super().__init__()
+        self.frozen = False
+        stride = spec.stem_stride
+        layers: list[nn.Module] = [nn.Conv2d(3, spec.channels[0], stride, stride)]
+        for inputs, outputs in pairwise([spec.channels[0], *spec.channels]):
+            layers += [ResidualBlock(inputs, outputs, spec.activation), nn.AvgPool2d(2)]
+        self.convolutions = nn.Sequential(*layers)
+        features = spec.channels[-1] * (resolution // stride // 16) ** 2
+        self.head = GaussianMlp(
+            [features, *spec.hidden, variables], spec.activation, std=std, learn_std=True, skip=None
+        )
+        self.elementwise = StackedMlp(variables, [1, ELEMENTWISE_HIDDEN, 1], spec.activation)
+
+    def forward(self, x: Tensor) -> Gaussian:
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self.frozen):
+            features = as_rows(self.convolutions(as_planes(x)))
+        mean, std = self.head(features)
+        # Added to its input, so that it starts as the identity.
+        mean = mean + self.elementwise(mean.T[..., None])[..., 0].T
+        return Gaussian(mean.reshape(*x.shape[:-1], -1), std.reshape(*x.shape[:-1], -1))
+
+
+class ConvDecoder(nn.Module):
+    """An MLP, then four blocks with bilinear upsampling. Its deviation is fixed."""
+
+    std: Tensor
+
+    def __init__(self, spec: VaeSpec, resolution: int, variables: int) -> None:
+        super().__init__()
+        stride = spec.stem_stride
+        self.grid = (resolution // stride // 16,) * 2 + (spec.channels[-1],)
+        self.head = mlp([variables, *reversed(spec.hidden), math.prod(self.grid)], spec.activation)
+        layers: list[nn.Module] = []
+        for inputs, outputs in pairwise([*reversed(spec.channels), spec.channels[0]]):
+            layers += [
+                nn.Upsample(scale_factor=2, mode="bilinear"),
+                ResidualBlock(inputs, outputs, spec.activation),
+            ]
+        last = nn.ConvTranspose2d(spec.channels[0], 3, stride, stride)
+        self.convolutions = nn.Sequential(*layers, last)
+        self.std = nn.Buffer(torch.tensor(spec.decoder_std), persistent=False)
+
+    def forward(self, e: Tensor) -> Gaussian:
+        planes = self.head(e).view(-1, *self.grid).permute(0, 3, 1, 2)
+        return Gaussian(as_rows(self.convolutions(planes)).view(*e.shape[:-1], -1), self.std)

@@ -1,0 +1,1 @@
+"""The Blender and MuJoCo scenes. Only render jobs import them."""

@@ -1,0 +1,178 @@
+"""Settings of the experiments: their datasets, methods and evaluation."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar, get_args
+
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError, model_validator
+
+from wscrl.specs.base import Seed, Spec, describe
+from wscrl.specs.datasets import (
+    CircuitDataSpec,
+    DatasetSpec,
+    Graph,
+    IdentSpec,
+    PairCounts,
+    ScalingSpec,
+    ToySpec,
+    VariableCount,
+)
+from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
+from wscrl.specs.methods import METHODS, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
+from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
+
+T = TypeVar("T")
+
+
+def _known_method(name: str) -> str:
+    if name not in METHODS:
+        raise ValueError(f"unknown method {name!r}; valid methods: {', '.join(METHODS)}")
+    return name
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    if not values:
+        raise ValueError("list at least one")
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+MethodName = Annotated[
+    str, AfterValidator(_known_method), Field(json_schema_extra={"enum": [*METHODS]})
+]
+Distinct = Annotated[tuple[T, ...], AfterValidator(_distinct)]
+
+
+class Experiment(Spec):
+    """Datasets, the methods trained on them, and how those are evaluated."""
+
+    methods: Distinct[MethodName] = ("ilcm", "dvae", "beta-vae", "raw")
+    """The methods to run."""
+    data_seed: Seed = 0
+    """Draws the causal models, their decoders and the samples."""
+    pairs: PairCounts = PairCounts()
+    training: IlcmSpec = IlcmSpec()
+    """Settings for all methods; each takes those that apply to it."""
+    per_method: dict[MethodName, dict[str, Any]] = Field(default_factory=dict)
+    """Keys of `training` that differ for one method."""
+    enco: EncoSpec = EncoSpec()
+    heuristic: HeuristicSpec = HeuristicSpec()
+    dci: DciSpec = DciSpec()
+
+    def datasets(self) -> list[DatasetSpec]:
+        raise NotImplementedError
+
+    def method_spec(self, method: str) -> MethodSpec:
+        """Only the settings that the method reads, so that others never rerun it."""
+        spec = METHODS[method].spec
+        shared = self.training.model_dump(include=set(spec.model_fields))
+        return spec.model_validate(shared | self.per_method.get(method, {}))
+
+    def check_method(self, method: str) -> None:
+        if METHODS[method].needs_pixels:
+            raise ValueError(f"methods: {method} needs images, and this experiment has none")
+
+    @model_validator(mode="after")
+    def _check_each_method(self) -> Self:
+        for method in self.per_method:
+            try:
+                self.method_spec(method)
+            except ValidationError as error:
+                raise ValueError("; ".join(describe(error, "per_method", method))) from None
+        for method in self.methods:
+            self.check_method(method)
+        return self
+
+
+class Toy(Experiment):
+    """The 2D toy experiment (D.2)."""
+
+    def datasets(self) -> list[DatasetSpec]:
+        return [ToySpec(seed=self.data_seed, pairs=self.pairs)]
+
+
+class Scaling(Experiment):
+    """The graph scaling experiment (D.5)."""
+
+    sizes: Distinct[VariableCount] = (2, 4, 6, 8, 10, 12, 15, 20)
+    """Numbers of causal variables."""
+    draws: PositiveInt = 3
+    """Random datasets per size."""
+
+    def datasets(self) -> list[DatasetSpec]:
+        return [
+            ScalingSpec(variables=size, draw=draw, seed=self.data_seed, pairs=self.pairs)
+            for size in sorted(self.sizes)
+            for draw in range(self.draws)
+        ]
+
+
+class ImageExperiment(Experiment):
+    """An experiment on rendered images."""
+
+    render: Rendering = Rendering()
+    reduce: Reduction = Reduction()
+
+    def reads_pixels(self, method: str) -> bool:
+        return self.reduce.method == "none" or METHODS[method].needs_pixels
+
+    def check_method(self, method: str) -> None:
+        spec, size = self.method_spec(method), self.render.resolution
+        if isinstance(spec, SlotSpec) and size % spec.resolution:
+            raise ValueError(
+                f"per_method.{method}.resolution {spec.resolution} must divide "
+                f"render.resolution {size}"
+            )
+        if self.reduce.method == "none" and not METHODS[method].trained:
+            raise ValueError(f"methods: {method} needs reduce.method pca or vae")
+        unreduced = self.reduce.method == "none"
+        convolutional = spec if unreduced else self.reduce.vae
+        if isinstance(convolutional, VaeSpec) and (unreduced or not self.reduce.components):
+            if size % (smallest := 16 * convolutional.stem_stride):
+                raise ValueError(
+                    f"render.resolution {size} must be a multiple of {smallest}, "
+                    "which is 16 times stem_stride"
+                )
+            if convolutional.learn_decoder_std:
+                raise ValueError("learn_decoder_std must be false for a model of pixels")
+
+
+class Causal3DIdent(ImageExperiment):
+    """The six Causal3DIdent datasets (D.3)."""
+
+    graphs: Distinct[Graph] = get_args(Graph)
+    """The datasets, by their causal graphs."""
+    objects: str = "shapes"
+    """Built-in `shapes`, a `download` of the paper's objects, or a folder that holds those."""
+    render: BlenderRendering = BlenderRendering()
+
+    def datasets(self) -> list[DatasetSpec]:
+        graphs = (graph for graph in OBJECTS if graph in self.graphs)
+        return [IdentSpec(graph=graph, seed=self.data_seed, pairs=self.pairs) for graph in graphs]
+
+    def own_mesh(self, graph: Graph) -> Path | None:
+        """The file in the user's folder, if they named one."""
+        if self.objects in ("shapes", "download"):
+            return None
+        name = f"{OBJECTS[graph][1]}.obj"
+        folder = Path(self.objects).expanduser()
+        return next(
+            (path for path in sorted(folder.glob("*")) if path.name.lower() == name), folder / name
+        )
+
+    @model_validator(mode="after")
+    def _check_meshes(self) -> Self:
+        for mesh in filter(None, map(self.own_mesh, self.graphs)):
+            if not mesh.is_file():
+                raise ValueError(
+                    f"objects: {mesh} is missing; give shapes, download or a folder that holds it"
+                )
+        return self
+
+
+class CausalCircuit(ImageExperiment):
+    """The CausalCircuit dataset (D.4)."""
+
+    def datasets(self) -> list[DatasetSpec]:
+        return [CircuitDataSpec(seed=self.data_seed, pairs=self.pairs)]

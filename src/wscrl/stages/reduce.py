@@ -1,0 +1,61 @@
+"""Condense a dataset's images into a few numbers each, without any label."""
+
+from collections.abc import Callable
+
+import torch
+from safetensors.torch import load
+from torch import Tensor
+
+from wscrl.errors import InputError
+from wscrl.images.base import Pairs, map_rows, sample_of
+from wscrl.methods.reducer import Reducer
+from wscrl.progress import logger
+from wscrl.specs.jobs import ReduceJob, manifest_path
+from wscrl.specs.scenes import Reduction
+from wscrl.stages.models import best_device, load_images, weights_of
+from wscrl.storage.records import Record, Workspace
+from wscrl.storage.runs import MODEL, write_history
+from wscrl.storage.shards import write_shards
+from wscrl.training.trainer import train
+
+
+def run(job: ReduceJob, workspace: Workspace) -> None:
+    device = best_device()
+    images = load_images(workspace, job.dataset, device)
+    resolution = images["train"][0].resolution
+    variables = len(workspace.inputs[manifest_path(job.dataset)].content["variables"])
+    reducer = Reducer(job.reduction, resolution, variables).to(device)
+    reducer.fit_components(images["train"][0])
+    pairs: dict[str, Pairs] = dict(images)
+    if reducer.pca:
+        pairs = encode_all(reducer.pca.encode, pairs)
+    if reducer.vae:
+        reducer.vae.prepare(pairs["train"][0])
+        outcome = train(reducer.vae, job.reduction.vae, pairs["train"], pairs["validation"], seed=0)
+        write_history(workspace, outcome.history)
+        if outcome.validation_loss is None:
+            raise InputError("The reducing β-VAE diverged. Lower reduce.vae.learning_rate.")
+        pairs = encode_all(reducer.vae.encode, pairs)
+    workspace.write(MODEL, weights_of(reducer))
+    splits = {}
+    for split, halves in pairs.items():
+        x, x_after = (sample_of(half).cpu().numpy() for half in halves)
+        entry = write_shards(workspace, f"{split}-observations", {"x": x, "x_after": x_after})
+        splits[split] = {"observations": entry}
+    workspace.finish({"resolution": resolution, "variables": variables, "splits": splits})
+
+
+@torch.no_grad()
+def encode_all(encode: Callable[[Tensor], Tensor], splits: dict[str, Pairs]) -> dict[str, Pairs]:
+    codes: dict[str, Pairs] = {}
+    for split, (x, x_after) in splits.items():
+        logger.info(f"encoding the {split} split")
+        codes[split] = map_rows(encode, x), map_rows(encode, x_after)
+    return codes
+
+
+def load_reducer(record: Record, device: torch.device) -> Reducer:
+    spec = Reduction.model_validate(record.job["reduction"])
+    reducer = Reducer(spec, record.content["resolution"], record.content["variables"])
+    reducer.load_state_dict(load(record.read(MODEL)))
+    return reducer.to(device)

@@ -1,0 +1,149 @@
+"""Rendered shards, from the job that writes them to the batches that a model reads."""
+
+import importlib
+
+import numpy as np
+import pytest
+import torch
+
+from wscrl.errors import InputError
+from wscrl.images.base import map_rows
+from wscrl.plan.jobs import Plan
+from wscrl.plan.rendering import shards
+from wscrl.scenes.opening import open_scene
+from wscrl.specs.scenes import CircuitSpec
+from wscrl.stages.models import load_images, load_splits
+from wscrl.stages.reduce import load_reducer
+from wscrl.storage.frames import pack, unpack
+from wscrl.storage.records import Workspace, read_record
+from wscrl.storage.shards import read_observations
+from wscrl.training.trainer import cosine_cycle
+
+pytestmark = [pytest.mark.slow, pytest.mark.render]
+
+CIRCUIT, IDENT = "causalcircuit", "causal3dident-chain"
+
+
+def make_plan(repository, reduce=None, **render):
+    experiment = {
+        "methods": ["ilcm"],
+        "reduce": reduce,
+        "pairs": dict.fromkeys(("train", "validation", "test"), 100),
+        "render": {"resolution": 16, "positions": 5} | render,
+    }
+    ident = experiment | {"render": experiment["render"] | {"samples": 2}}
+    return Plan(repository / "config/presets", {CIRCUIT: experiment, "causal3dident": ident})
+
+
+def run(job, root):
+    importlib.import_module(f"wscrl.stages.{job.stage}").run(job, Workspace(root, job))
+
+
+def render_all(plan, dataset, root):
+    renders = [plan.render(dataset, s.part, s.start) for s in shards(plan.datasets[dataset][1])]
+    for job in (plan.generate(dataset), *renders, plan.assemble(dataset)):
+        run(job, root)
+
+
+def pixels(plan, dataset, root):
+    workspace = Workspace(root, plan.reduce(dataset))
+    images = load_images(workspace, dataset, torch.device("cpu"))
+    return {split: [map_rows(torch.clone, x) for x in pair] for split, pair in images.items()}
+
+
+@pytest.fixture(scope="module")
+def frames(repository, tmp_path_factory):
+    plan = make_plan(repository, renderer="frames", shard_pairs=64)
+    root = tmp_path_factory.mktemp("frames")
+    render_all(plan, CIRCUIT, root)
+    return plan, root
+
+
+@pytest.mark.parametrize(
+    ("dataset", "renderer"), [(CIRCUIT, "composed"), (IDENT, "composed"), (IDENT, "frames")]
+)
+def test_the_shard_size_does_not_change_the_data(dataset, renderer, repository, tmp_path):
+    results = []
+    for size in (2, 5) if renderer == "composed" else (70, 100):
+        plan = make_plan(repository, renderer=renderer, shard_positions=size, shard_pairs=size)
+        render_all(plan, dataset, tmp_path / str(size))
+        results.append(pixels(plan, dataset, tmp_path / str(size)))
+
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def test_stored_frames_are_the_scenes_own_in_the_pairs_order(frames):
+    plan, root = frames
+    (manifest,) = Workspace(root, plan.reduce(CIRCUIT)).inputs_from("generate")
+    controls, scene = read_observations(manifest, "test"), open_scene(CircuitSpec(resolution=16))
+
+    stored = pixels(plan, CIRCUIT, root)["test"]
+
+    for half, key in zip(stored, ("x", "x_after"), strict=True):
+        for row in (0, 63, 64, 99):
+            assert np.array_equal(
+                (255 * half[row]).round(), scene.frame(controls[key][row]).ravel()
+            )
+
+
+def test_the_noisy_split_is_the_test_split_with_independent_noise(frames):
+    splits = pixels(frames[0], CIRCUIT, frames[1])
+
+    noise = torch.stack(splits["noisy"]).flatten(1) - torch.stack(splits["test"]).flatten(1)
+
+    torch.testing.assert_close((255 * noise).cov(), 4 * torch.eye(2), atol=0.1, rtol=0)
+
+
+def test_a_model_gets_pixels_and_never_the_scenes_controls(frames):
+    plan, root = frames
+    job = plan.reduce(CIRCUIT)
+    manifest_only = job.model_copy(update={"needs": dict(list(job.needs.items())[:1])})
+
+    splits = load_splits(Workspace(root, job), CIRCUIT, torch.device("cpu"))
+
+    assert {half.shape for pair in splits.values() for half in pair} == {(100, 3 * 16**2)}
+    with pytest.raises(RuntimeError, match="true factors"):
+        load_splits(Workspace(root, manifest_only), CIRCUIT, torch.device("cpu"))
+
+
+@pytest.mark.parametrize(
+    ("reduce", "features"),
+    [
+        ({"method": "pca", "components": 5}, 5),
+        ({"components": 0, "latents": 6, "vae": {"steps": 20, "channels": [4] * 4}}, 6),
+    ],
+    ids=["principal components", "convolutional VAE"],
+)
+def test_a_saved_reducer_gives_the_stored_codes(reduce, features, frames, repository):
+    plan = make_plan(repository, reduce, renderer="frames", shard_pairs=64)
+    job, root = plan.reduce(CIRCUIT), frames[1]
+
+    run(job, root)
+
+    record, x = read_record(root / job.record), pixels(plan, CIRCUIT, root)["test"][0]
+    reducer = load_reducer(record, torch.device("cpu")).requires_grad_(False)
+    codes = torch.from_numpy(read_observations(record, "test")["x"])
+    assert codes.shape == (100, features)
+    torch.testing.assert_close(reducer.encode(x), codes)
+    assert reducer.decode(codes).shape == x.shape
+    assert not reducer.vae or cosine_cycle(reducer.vae.phases[0], reducer.vae.phases) == range(20)
+
+
+def test_a_damaged_shard_of_frames_is_named(frames):
+    plan, root = frames
+    shard = root / "rendered/causalcircuit/train-64.safetensors"
+    content = shard.read_bytes()
+    shard.write_bytes(content[:-1])
+
+    with pytest.raises(InputError, match=f"{shard.name} is damaged"):
+        pixels(plan, CIRCUIT, root)
+    shard.write_bytes(content)
+
+
+def test_large_frames_are_stored_in_a_tenth_of_their_size_with_little_loss():
+    frame = open_scene(CircuitSpec(resolution=512)).frame(np.full(4, 0.5))
+
+    file = pack([frame])["bytes"]
+
+    assert file.size < frame.size / 10
+    assert np.sqrt(np.mean((unpack(file) - frame.astype(float)) ** 2)) < 2
