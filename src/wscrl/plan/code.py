@@ -1,11 +1,11 @@
 """Hashes of the code that a job runs, blind to comments, docstrings and layout."""
 
 import ast
-import hashlib
 from functools import cache
 from pathlib import Path
 
 from wscrl.specs.jobs import fingerprint
+from wscrl.storage.records import checksum
 
 SOURCE_ROOT = Path(__file__).parents[2]
 # Specs reach a job as resolved values; the other two only talk to the user.
@@ -29,7 +29,7 @@ def code_digest(modules: tuple[str, ...], root: Path = SOURCE_ROOT) -> str:
 @cache
 def file_digest(path: Path) -> str:
     """For the data files that a job reads besides its records."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return checksum(path.read_bytes())
 
 
 @cache

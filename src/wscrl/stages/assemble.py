@@ -8,14 +8,12 @@ from wscrl.images.reading import read_images
 from wscrl.nets.conv import as_pixels
 from wscrl.specs.jobs import AssembleJob, manifest_path
 from wscrl.storage.records import Workspace
-from wscrl.storage.runs import PICTURES
-
-SAMPLE_PAIRS = 64
+from wscrl.storage.runs import PICTURED_PAIRS, PICTURES
 
 
 def run(job: AssembleJob, workspace: Workspace) -> None:
     shards, manifest = workspace.inputs_from("render"), workspace.inputs[manifest_path(job.dataset)]
     test = read_images(manifest, shards, torch.device("cpu"))["test"]
-    x, x_after = (map_rows(as_pixels, half[:SAMPLE_PAIRS]) for half in test)
+    x, x_after = (map_rows(as_pixels, half[:PICTURED_PAIRS]) for half in test)
     workspace.write(PICTURES, save({"x": x, "x_after": x_after}))
     workspace.finish({"resolution": test[0].resolution})

@@ -15,9 +15,8 @@ from wscrl.specs.jobs import DepictJob, run_folder
 from wscrl.stages.models import best_device, load_images, load_method, load_splits
 from wscrl.stages.reduce import load_reducer
 from wscrl.storage.records import Workspace
-from wscrl.storage.runs import PICTURES
+from wscrl.storage.runs import PICTURED_PAIRS, PICTURES
 
-REPLAYED_PAIRS = 64
 SLOT_IMAGES = 4
 SURVEYED_IMAGES = 1000
 QUANTILES = (0.03, 0.15, 0.3, 0.5, 0.7, 0.85, 0.97)
@@ -49,10 +48,10 @@ def causal_pictures(model: Ilcm, job: DepictJob, workspace: Workspace) -> dict[s
 
     x, x_after = load_splits(workspace, job.dataset, device)["test"]
     e = map_rows(model.encode, x[:SURVEYED_IMAGES])
-    e_after = map_rows(model.encode, x_after[:REPLAYED_PAIRS])
-    target, replayed = replay(model, e[:REPLAYED_PAIRS], e_after)
+    e_after = map_rows(model.encode, x_after[:PICTURED_PAIRS])
+    target, replayed = replay(model, e[:PICTURED_PAIRS], e_after)
     return {
-        "reconstruction": show(e[:REPLAYED_PAIRS]),
+        "reconstruction": show(e[:PICTURED_PAIRS]),
         "target": target.cpu(),
         "replay": show(replayed),
         "traversals": traverse(model, e, show),

@@ -9,6 +9,8 @@ from wscrl.storage.shards import Arrays
 
 MODEL = "model.safetensors"
 PICTURES = "pictures.safetensors"
+# The first test pairs, whose frames and replays Figure 5 sets side by side.
+PICTURED_PAIRS = 64
 # The test split of an image dataset again, with slight pixel noise.
 NOISY = "noisy"
 HISTORY = "history.jsonl"
