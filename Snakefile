@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from wscrl.plan import wiring
+from wscrl.plan.environments import environment
 from wscrl.specs.jobs import manifest_path, run_folder
 from wscrl.specs.methods import METHODS
 from wscrl.specs.outputs import FIGURES, TABLES
@@ -18,9 +19,15 @@ ROOT = plan.root
 LOGS = f"{ROOT}/logs"
 RUN = run_folder("{dataset}", "{method}", "{seed}")
 TARGETS = wiring.target_files(plan)
-ENVIRONMENT = str(Path(workflow.basedir, "envs", "cpu.yaml"))
+USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
+ENVIRONMENT = environment(for_training=False, deployed=USES_CONDA)
+TRAINING_ENVIRONMENT = environment(for_training=True, deployed=USES_CONDA)
 # Jobs can outgrow the limit on arguments. Their output goes to the terminal and to the log.
-RUN_JOB = "wscrl stage <<< {params.job:q} 2>&1 | tee {log:q} >&2"
+# The shell and tee outlive a signal, or Slurm would kill the job before its checkpoint is written.
+RUN_JOB = (
+    "trap : TERM INT; wscrl stage --threads {threads} --log {log:q} <<< {params.job:q} 2>&1"
+    " | (trap '' TERM INT; tee {log:q} >&2)"
+)
 
 
 wildcard_constraints:
@@ -29,6 +36,10 @@ wildcard_constraints:
     method=wiring.one_of(METHODS),
     seed=r"\d+",
     start=r"\d+",
+
+
+onstart:
+    wiring.keep_settings(plan)
 
 
 rule all:

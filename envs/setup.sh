@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Build .venv/ with micromamba, mamba or conda if there is one, else as a plain venv.
 # ROUTE=venv, or the name of one of those tools, overrides the choice.
+# WSCRL_HARDWARE=cpu or cuda overrides the choice of torch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -69,10 +70,11 @@ pip_install() {
     "$prefix/bin/python" -m pip install --quiet "$@"
 }
 
-hardware=cpu
-if nvidia-smi --list-gpus >/dev/null 2>&1; then
-    hardware=cuda
-fi
+hardware=${WSCRL_HARDWARE:-$(bash envs/hardware.sh)}
+case $hardware in
+    cpu | cuda) ;;
+    *) fail "WSCRL_HARDWARE must be cpu or cuda, not '$hardware'." ;;
+esac
 route=${ROUTE:-$(first_on_path micromamba mamba conda)}
 case ${route:=venv} in
     venv) build=build_with_venv ;;

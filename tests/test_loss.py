@@ -13,7 +13,7 @@ from wscrl.methods.ilcm import collapse_penalty
 from wscrl.methods.schedule import four_phases, weights_at
 from wscrl.nets.adam import FlatAdam
 from wscrl.specs.methods import IlcmSpec
-from wscrl.training.trainer import random_batch
+from wscrl.training.steps import random_batch
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)
 BATCH = 5

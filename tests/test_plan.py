@@ -188,7 +188,7 @@ def test_outputs_say_when_their_preset_was_modified_and_how(presets):
         ("nets/solution.py", "MIN_SCALE = 0.2", "# Why.\nMIN_SCALE  =  0.2", set()),
         ("nets/solution.py", '"""The solution', '"""Our solution', set()),
         ("methods/dvae.py", "zero_()", "fill_(0)", {"dvae"}),
-        ("training/trainer.py", "= 10.0", "= 5.0", {"ilcm", "dvae", "beta-vae"}),
+        ("training/steps.py", "= 10.0", "= 5.0", {"ilcm", "dvae", "beta-vae"}),
         ("report/scaling_figures.py", "capsize=2", "capsize=3", {"figure11"}),
     ],
 )

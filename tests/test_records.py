@@ -1,30 +1,16 @@
 """Stages refuse inputs that are stale, damaged or too new, and never need the truth to learn."""
 
-import importlib
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 from safetensors.numpy import save
+from stages import RUN, edit_record, run, tiny_plan
 
 from wscrl.errors import InputError
-from wscrl.plan.jobs import Plan
 from wscrl.storage.records import Workspace
 from wscrl.storage.truth import read_truth
-
-RUN = ("toy", "ilcm", 0)
-
-
-def run(job, root):
-    importlib.import_module(f"wscrl.stages.{job.stage}").run(job, Workspace(root, job))
-
-
-def tiny_plan(repository, seeds=(0,), **toy):
-    overrides = yaml.safe_load((repository / "tests" / "tiny.yaml").read_text())
-    overrides |= {"seeds": seeds, "toy": overrides["toy"] | {"methods": ["ilcm"]} | toy}
-    return Plan(repository / "config" / "presets", overrides, targets=lambda: ["toy"])
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +30,6 @@ def finished(plan, tmp_path_factory):
 @pytest.fixture
 def root(finished, tmp_path):
     return Path(shutil.copytree(finished, tmp_path / "results"))
-
-
-def edit_record(path, change):
-    fields = json.loads(path.read_text())
-    change(fields)
-    path.write_text(json.dumps(fields))
 
 
 def test_learning_and_selection_give_the_same_without_the_truth(plan, root, finished):

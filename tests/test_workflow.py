@@ -13,47 +13,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from workflows import REPOSITORY, command, files_in, planned, snakemake
 
 from wscrl.specs.outputs import FIGURES, TABLES
 
 pytestmark = pytest.mark.slow
-
-REPOSITORY = Path(__file__).parents[1]
-
-
-def command(folder, *arguments):
-    words = [Path(sys.executable).with_name("snakemake"), "--snakefile", REPOSITORY / "Snakefile"]
-    words += ["--configfile", REPOSITORY / "tests" / "tiny.yaml", "--directory", folder]
-    return [*words, *arguments]
-
-
-def snakemake(folder, *arguments, succeeds=True):
-    # A bare environment: nothing may rely on activation.
-    environment = {"PATH": "/usr/bin:/bin", "HOME": str(Path.home())}
-    done = subprocess.run(
-        command(folder, *arguments),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=environment,
-    )
-    assert (done.returncode == 0) == succeeds, done.stdout
-    return done.stdout
-
-
-def planned(folder, *arguments):
-    """The wildcards of the jobs that would run, by rule."""
-    jobs = {}
-    for block in re.split(r"\n(?:local)?rule ", snakemake(folder, "--dry-run", *arguments))[1:]:
-        wildcards = re.search(r"^    wildcards: (.*)", block, re.MULTILINE)
-        jobs.setdefault(block.partition(":")[0], []).append(wildcards[1] if wildcards else "")
-    return jobs
-
-
-def files_in(folder):
-    results = folder / "results"
-    paths = (path for path in results.rglob("*") if path.is_file() and path.suffix != ".log")
-    return {str(path.relative_to(results)): path.read_bytes() for path in paths}
 
 
 @pytest.fixture(scope="module")
@@ -235,4 +199,5 @@ def test_the_paper_preset_plans_every_run(tmp_path):
     )
 
     # Three seeds of three methods on 25 datasets and of four on 7, and 26 raw observations.
-    assert re.search(r"^fit +335$", done.stdout, re.MULTILINE), done.stderr
+    assert re.search(r"^fit +309$", done.stdout, re.MULTILINE), done.stderr
+    assert re.search(r"^encode +26$", done.stdout, re.MULTILINE)

@@ -12,9 +12,10 @@ logger = logging.getLogger("wscrl")
 class Progress:
     """Reports on a loop of known length now and then, and at its end."""
 
-    def __init__(self, unit: str, total: int) -> None:
+    def __init__(self, unit: str, total: int, resumed_at: int = 0) -> None:
         self.unit = unit
         self.total = total
+        self.resumed_at = resumed_at
         self.started = self.reported = time.monotonic()
 
     def update(self, done: int, note: str = "") -> None:
@@ -22,5 +23,6 @@ class Progress:
         if done < self.total and now - self.reported < SECONDS_BETWEEN_LINES:
             return
         self.reported = now
-        left = timedelta(seconds=round((now - self.started) * (self.total - done) / done))
+        pace = (now - self.started) / (done - self.resumed_at)
+        left = timedelta(seconds=round(pace * (self.total - done)))
         logger.info(f"{self.unit} {done:,}/{self.total:,}, {left} left{note and ', ' + note}")

@@ -8,6 +8,9 @@ rule generate:
         f"{LOGS}/data/{{dataset}}.log",
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.generate)
+    resources:
+        **wiring.resources_of(plan, plan.generate),
     params:
         job=wiring.json_of(plan.generate),
     shell:

@@ -8,6 +8,9 @@ rule score:
         f"{LOGS}/{RUN}/score.log",
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.score)
+    resources:
+        **wiring.resources_of(plan, plan.score),
     params:
         job=wiring.json_of(plan.score),
     shell:
@@ -25,6 +28,9 @@ rule collect:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.collect)
+    resources:
+        **wiring.resources_of(plan, plan.collect),
     params:
         job=wiring.json_of(plan.collect),
     shell:

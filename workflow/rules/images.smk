@@ -9,6 +9,9 @@ rule download:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.download)
+    resources:
+        **wiring.resources_of(plan, plan.download),
     params:
         job=wiring.json_of(plan.download),
     shell:
@@ -25,6 +28,9 @@ rule render:
         f"{LOGS}/rendered/{{dataset}}/{{part}}-{{start}}.log",
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.render)
+    resources:
+        **wiring.resources_of(plan, plan.render),
     params:
         job=wiring.json_of(plan.render),
     shell:
@@ -41,6 +47,9 @@ rule assemble:
         f"{LOGS}/rendered/{{dataset}}/images.log",
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.assemble)
+    resources:
+        **wiring.resources_of(plan, plan.assemble),
     params:
         job=wiring.json_of(plan.assemble),
     shell:
@@ -56,8 +65,10 @@ rule reduce:
     log:
         f"{LOGS}/reduced/{{dataset}}.log",
     conda:
-        ENVIRONMENT
+        TRAINING_ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.reduce)
     resources:
+        **wiring.resources_of(plan, plan.reduce),
         gpu=wiring.gpus_per_job(),
     params:
         job=wiring.json_of(plan.reduce),
@@ -75,8 +86,9 @@ rule depict:
         f"{LOGS}/runs/{{dataset}}/{{method}}/depict.log",
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.depict)
     resources:
-        gpu=wiring.gpus_per_job(),
+        **wiring.resources_of(plan, plan.depict),
     params:
         job=wiring.json_of(plan.depict),
     shell:

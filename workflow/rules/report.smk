@@ -12,6 +12,9 @@ rule draw:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.draw)
+    resources:
+        **wiring.resources_of(plan, plan.draw),
     params:
         job=wiring.json_of(plan.draw),
     shell:
@@ -32,6 +35,9 @@ rule tabulate:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.tabulate)
+    resources:
+        **wiring.resources_of(plan, plan.tabulate),
     params:
         job=wiring.json_of(plan.tabulate),
     shell:
@@ -50,6 +56,9 @@ rule summarise:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.summarise)
+    resources:
+        **wiring.resources_of(plan, plan.summarise),
     params:
         job=wiring.json_of(plan.summarise),
     shell:

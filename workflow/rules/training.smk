@@ -9,11 +9,38 @@ rule fit:
         codes=f"{ROOT}/{RUN}/codes-test.safetensors",
     log:
         f"{LOGS}/{RUN}/fit.log",
+    wildcard_constraints:
+        method=wiring.method_names(trained=True),
+    conda:
+        TRAINING_ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.fit)
+    resources:
+        **wiring.resources_of(plan, plan.fit),
+        gpu=wiring.gpus_per_job(),
+    params:
+        job=wiring.json_of(plan.fit),
+    shell:
+        RUN_JOB
+
+
+rule encode:
+    """Take the codes of a method that needs no training, and so no GPU."""
+    input:
+        records=wiring.inputs_of(plan, plan.fit),
+    output:
+        record=f"{ROOT}/{RUN}/fit.json",
+        model=f"{ROOT}/{RUN}/model.safetensors",
+        history=f"{ROOT}/{RUN}/history.jsonl",
+        codes=f"{ROOT}/{RUN}/codes-test.safetensors",
+    log:
+        f"{LOGS}/{RUN}/fit.log",
+    wildcard_constraints:
+        method=wiring.method_names(trained=False),
     conda:
         ENVIRONMENT
-    # Hardware stays out of params, so changing it never retrains.
+    threads: wiring.threads_of(plan, plan.fit)
     resources:
-        gpu=wiring.gpus_per_job(),
+        **wiring.resources_of(plan, plan.fit),
     params:
         job=wiring.json_of(plan.fit),
     shell:
@@ -30,8 +57,9 @@ rule discover:
         f"{LOGS}/{RUN}/discover.log",
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.discover)
     resources:
-        gpu=wiring.gpus_per_job(),
+        **wiring.resources_of(plan, plan.discover),
     params:
         job=wiring.json_of(plan.discover),
     shell:
@@ -49,6 +77,9 @@ rule select:
     localrule: True
     conda:
         ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.select)
+    resources:
+        **wiring.resources_of(plan, plan.select),
     params:
         job=wiring.json_of(plan.select),
     shell:

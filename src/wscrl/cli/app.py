@@ -3,13 +3,14 @@
 import json as json_format
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 from wscrl import __version__
-from wscrl.errors import InputError
+from wscrl.errors import InputError, Stopped
 
 app = App(
     name="wscrl",
@@ -17,6 +18,9 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
+# As in Snakemake, one flag takes every value that follows.
+Files = Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)]
+Assignments = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
 
 
 @app.command
@@ -55,12 +59,124 @@ def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
     _print(compare_files(true, guess), json)
 
 
+@app.command
+def plan(
+    *targets: str,
+    preset: str | None = None,
+    configfile: Files = (),
+    config: Assignments = (),
+    directory: Path = Path(),
+    json: bool = False,
+) -> None:
+    """Estimate the jobs, hours and disk that a run needs, from a few timed steps.
+
+    Parameters
+    ----------
+    targets
+        Experiments, tables or figures. The default is all.
+    preset
+        quick, laptop or paper. Short for --config preset=NAME.
+    configfile
+        Files of settings, as for snakemake.
+    config
+        KEY=VALUE settings, as for snakemake.
+    directory
+        The run's working directory, whose finished jobs cost nothing.
+    json
+        Print one JSON object.
+    """
+    from contextlib import chdir
+
+    from wscrl.cli.plan import as_text, estimate
+    from wscrl.operations.folders import given_settings
+
+    settings = given_settings(configfile, config) | ({"preset": preset} if preset else {})
+    with chdir(directory):
+        result = estimate(settings, targets)
+    print(json_format.dumps(result) if json else as_text(result))
+
+
+@app.command
+def status(
+    folder: Path = Path("results"),
+    /,
+    *,
+    configfile: Files = (),
+    config: Assignments = (),
+    json: bool = False,
+) -> None:
+    """Show which jobs are done, running and failed, with each failure's log.
+
+    Parameters
+    ----------
+    folder
+        One preset's results, or a folder that holds several.
+    configfile
+        Count the jobs of these settings, not those of the latest run.
+    config
+        The same, as KEY=VALUE.
+    json
+        Print one JSON object.
+    """
+    from wscrl.cli.status import as_text, status_of
+
+    _inspect(folder, configfile, config, status_of, None if json else as_text)
+
+
+@app.command
+def verify(
+    folder: Path = Path("results"),
+    /,
+    *,
+    configfile: Files = (),
+    config: Assignments = (),
+    json: bool = False,
+) -> None:
+    """Name every result that is corrupt, stale or mixed from different configurations.
+
+    Parameters
+    ----------
+    folder
+        One preset's results, or a folder that holds several.
+    configfile
+        Compare with these settings, not with those of the latest run.
+    config
+        The same, as KEY=VALUE.
+    json
+        Print one JSON object.
+    """
+    from wscrl.cli.verify import as_text, findings_of
+
+    findings = _inspect(folder, configfile, config, findings_of, None if json else as_text)
+    if count := sum(len(each["problems"]) for each in findings.values()):
+        raise InputError(f"{count} of the results cannot be trusted.")
+
+
 @app.command(show=False)
-def stage() -> None:
+def stage(*, log: Path, threads: int = 1) -> None:
     """Run the job given as JSON on standard input. Internal: Snakemake's rules call this."""
     from wscrl.cli.stage import run_stage
 
-    run_stage(sys.stdin.read())
+    run_stage(sys.stdin.read(), threads, log)
+
+
+def _inspect(
+    folder: Path,
+    files: tuple[Path, ...],
+    assignments: tuple[str, ...],
+    inspect: Callable[[Path, Mapping[str, Any] | None], dict[str, Any]],
+    as_text: Callable[[str, Mapping[str, Any]], str] | None,
+) -> dict[str, dict[str, Any]]:
+    """Print and return what `inspect` finds in each results folder."""
+    from wscrl.operations.folders import given_settings, results_folders
+
+    settings = given_settings(files, assignments) if files or assignments else None
+    found = {str(root): inspect(root, settings) for root in results_folders(folder)}
+    if as_text:
+        print("\n\n".join(as_text(root, each) for root, each in found.items()))
+    else:
+        print(json_format.dumps(found, default=str))
+    return found
 
 
 def _print(values: Mapping[str, float | None], as_json: bool) -> None:
@@ -80,5 +196,7 @@ def main() -> None:
         app(sys.argv[1:])
     except InputError as error:
         sys.exit(f"Error: {error}")
+    except Stopped as reason:
+        sys.exit(str(reason))
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else str(error))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from wscrl.progress import logger
 from wscrl.specs.jobs import ANY_JOB, results_root
+from wscrl.storage.attempts import attempting
 from wscrl.storage.records import Workspace
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -17,14 +18,20 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 RUSAGE_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 
-def run_stage(job_json: str) -> None:
-    started = time.monotonic()
-    # Threads change the order of sums, and with it the bytes. Set before numpy or torch load.
+def use_one_thread() -> None:
+    """Threads change the order of sums, and with it the bytes. Call before numpy or torch load."""
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+
+
+def run_stage(job_json: str, threads: int, log: Path) -> None:
+    """`threads` serve only to decode images."""
+    started = time.monotonic()
+    use_one_thread()
     job = ANY_JOB.validate_json(job_json)
     name = job.record.removesuffix(".json")
     logging.basicConfig(format=f"[{job.preset}/{name}] %(message)s", force=True)
-    workspace = Workspace(Path(results_root(job.preset)), job)
-    importlib.import_module(f"wscrl.stages.{job.stage}").run(job, workspace)
+    with attempting(job, log):
+        workspace = Workspace(Path(results_root(job.preset)), job, threads)
+        importlib.import_module(f"wscrl.stages.{job.stage}").run(job, workspace)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RUSAGE_UNITS_PER_MB
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from wscrl.nets.conv import as_planes, as_rows
 
-PIXELS_PER_CHUNK = 2**17
+# A CPU is quickest within its cache, and a GPU when it is full.
+PIXELS_PER_CHUNK = {"cpu": 2**17, "cuda": 2**20}
 SAMPLE_VALUES = 50_000_000
 
 
@@ -76,7 +77,8 @@ def chunks(x: Observations, size: int) -> Iterator[Tensor]:
     """Consecutive rows, at most `size` at a time and fewer if they are large."""
     if isinstance(x, Tensor):
         return iter(x.split(size))
-    return map(x.load, x.rows.split(min(size, -(-PIXELS_PER_CHUNK // x.resolution**2))))
+    images = -(-PIXELS_PER_CHUNK[x.device.type] // x.resolution**2)
+    return map(x.load, x.rows.split(min(size, images)))
 
 
 def map_rows(function: Callable[[Tensor], Tensor], x: Observations) -> Tensor:

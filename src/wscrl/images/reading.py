@@ -1,5 +1,6 @@
 """From the records of a rendered dataset to its images."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load
 from torch import Tensor
 
+from wscrl.arrays import Pixels
 from wscrl.images.base import Images
 from wscrl.images.composed import compose
 from wscrl.specs.jobs import RenderJob
@@ -20,7 +22,7 @@ ImagePairs = tuple[Images, Images]
 
 
 def read_images(
-    manifest: Record, shards: list[Record], device: torch.device
+    manifest: Record, shards: list[Record], device: torch.device, threads: int = 1
 ) -> dict[str, ImagePairs]:
     """Every split's images. The scene's controls stay inside them."""
     scene = RenderJob.model_validate(shards[0].job).scene
@@ -28,7 +30,7 @@ def read_images(
     for shard in sorted(shards, key=lambda shard: shard.job["start"]):
         parts.setdefault(shard.job["part"], []).append(shard)
     if "basis" not in parts:
-        return {split: _stored(parts[split], scene.resolution, device) for split in parts}
+        return {split: _stored(parts[split], scene.resolution, device, threads) for split in parts}
 
     layers = (load(shard.read(shard.content["shard"]))["layers"] for shard in parts["basis"])
     basis = torch.cat([*layers]).to(device).float()
@@ -45,7 +47,9 @@ def read_images(
     return images
 
 
-def _stored(shards: list[Record], resolution: int, device: torch.device) -> ImagePairs:
+def _stored(
+    shards: list[Record], resolution: int, device: torch.device, threads: int
+) -> ImagePairs:
     """Frames are read from the disk and decoded one batch at a time."""
     places: list[tuple[Path, int, int]] = []
     for shard in shards:
@@ -53,11 +57,15 @@ def _stored(shards: list[Record], resolution: int, device: torch.device) -> Imag
         path = shard.path.with_name(shard.content["shard"])
         places += [(path, start, stop) for start, stop in pairwise(offsets)]
 
+    pool = ThreadPoolExecutor(threads)
+
+    def frame(row: int) -> Pixels:
+        path, start, stop = places[row]
+        with safe_open(path, "numpy") as file:
+            return unpack(file.get_slice("bytes")[start:stop])
+
     def decode(rows: Tensor) -> Tensor:
-        frames = []
-        for path, start, stop in (places[row] for row in rows.tolist()):
-            with safe_open(path, "numpy") as file:
-                frames.append(unpack(file.get_slice("bytes")[start:stop]))
+        frames = list(pool.map(frame, rows.tolist()))
         return torch.from_numpy(np.stack(frames)).to(device).flatten(1) / 255
 
     rows = torch.arange(len(places), device=device)

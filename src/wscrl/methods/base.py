@@ -2,6 +2,7 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import torch
@@ -58,6 +59,10 @@ class TrainedMethod(Method):
 
     def enter_phase(self, phase: Phase, x: Observations, generator: torch.Generator) -> None:
         """Freeze or restrict parts of the model, given validation observations."""
+
+    def regime(self, step: int) -> Hashable:
+        """Equal for steps whose losses are the same computation; None if that is unknown."""
+        return None
 
     @abstractmethod
     def loss(

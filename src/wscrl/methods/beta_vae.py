@@ -72,10 +72,13 @@ class BetaVae(TrainedMethod):
     def represent(self, x: Tensor) -> Tensor:
         return self.encode(x)[..., None]
 
+    def regime(self, step: int) -> Weights:
+        return weights_at(step, self.phases, self.spec.beta)
+
     def loss(
         self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator
     ) -> dict[str, Tensor]:
-        weights = weights_at(step, self.phases, self.spec.beta)
+        weights = self.regime(step)
         if weights.phase == 1 and self.start:
             return self._regression_loss(*self.start, 2 * len(x), generator)
         terms = self.terms(self.whitening(torch.stack([x, x_after])), weights, generator)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from wscrl.images.base import Observations, sample_of
 from wscrl.methods.base import Phase, Sizes, TrainedMethod
 from wscrl.nets.conv import as_planes, as_rows
+from wscrl.nets.device import Convolutions
 from wscrl.nets.mlp import mlp
 from wscrl.nets.whitening import Centring
 from wscrl.specs.methods import SlotSpec
@@ -67,7 +68,7 @@ class SlotAutoencoder(TrainedMethod):
         self.spec, self.centring = spec, Centring(sizes.features)
         self.phases = (Phase(1, 0, spec.steps, restarts=True),)
         width, self.grid_size = spec.width, spec.resolution // UPSAMPLING
-        self.convolutions = nn.Sequential(
+        self.convolutions = Convolutions(
             nn.Conv2d(3, width, 4, stride=2, padding=1),
             nn.SiLU(),
             nn.Conv2d(width, width, 3, padding=1),
@@ -84,7 +85,7 @@ class SlotAutoencoder(TrainedMethod):
             mlp([width] * 3, "silu"),
             nn.SiLU(),
         )
-        self.painter = nn.Sequential(
+        self.painter = Convolutions(
             nn.Conv2d(width, width, 3, padding=1),
             nn.SiLU(),
             nn.Conv2d(width, 4 * UPSAMPLING**2, 3, padding=1),

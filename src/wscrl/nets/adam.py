@@ -24,6 +24,10 @@ class FlatAdam:
         self.second_moment = torch.zeros_like(self.values)
         self.steps = torch.zeros((), device=self.values.device)
 
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that it keeps beside the parameters."""
+        return {"first": self.first_moment, "second": self.second_moment, "steps": self.steps}
+
     def minimise(self, loss: Tensor, learning_rate: float, max_norm: float | None = None) -> None:
         """One step down the loss, with the gradient's norm clipped at `max_norm`."""
         self.step(self.gradient(loss), learning_rate, max_norm)

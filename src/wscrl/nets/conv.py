@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from wscrl.nets.device import Convolutions
 from wscrl.nets.gaussian import Gaussian, GaussianMlp
 from wscrl.nets.mlp import ACTIVATIONS, StackedMlp, mlp
 from wscrl.specs.methods import Activation, VaeSpec
@@ -62,7 +63,7 @@ class ConvEncoder(nn.Module):
         layers: list[nn.Module] = [nn.Conv2d(3, spec.channels[0], stride, stride)]
         for inputs, outputs in pairwise([spec.channels[0], *spec.channels]):
             layers += [ResidualBlock(inputs, outputs, spec.activation), nn.AvgPool2d(2)]
-        self.convolutions = nn.Sequential(*layers)
+        self.convolutions = Convolutions(*layers)
         features = spec.channels[-1] * (resolution // stride // 16) ** 2
         self.head = GaussianMlp(
             [features, *spec.hidden, variables], spec.activation, std=std, learn_std=True, skip=None
@@ -95,7 +96,7 @@ class ConvDecoder(nn.Module):
                 ResidualBlock(inputs, outputs, spec.activation),
             ]
         last = nn.ConvTranspose2d(spec.channels[0], 3, stride, stride)
-        self.convolutions = nn.Sequential(*layers, last)
+        self.convolutions = Convolutions(*layers, last)
         self.std = nn.Buffer(torch.tensor(spec.decoder_std), persistent=False)
 
     def forward(self, e: Tensor) -> Gaussian:

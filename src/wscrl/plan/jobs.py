@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from wscrl.errors import InputError
 from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
 from wscrl.plan.config import load_config
 from wscrl.plan.departures import budget, departures
@@ -17,10 +16,20 @@ from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
 from wscrl.specs.outputs import FIGURES, TABLES, Output
 from wscrl.specs.scenes import SCENES
-from wscrl.storage.records import read_record
+from wscrl.storage.records import is_done
 
 J = TypeVar("J", bound=Job)
-CACHED = ("generate", "assemble", "reduce", "fit", "discover", "score", "select", "collect")
+CACHED = (
+    "generate",
+    "render",
+    "assemble",
+    "reduce",
+    "fit",
+    "discover",
+    "score",
+    "select",
+    "collect",
+)
 PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 
 
@@ -47,6 +56,7 @@ class Plan:
             for experiment in self.experiments.values()
             for dataset in experiment.datasets()
         }
+        self._made: dict[str, Job] = {}
         # Every job asks for those upstream, and Snakemake asks for each several times.
         for stage in CACHED:
             setattr(self, stage, cache(getattr(self, stage)))
@@ -59,7 +69,7 @@ class Plan:
         return self._job(jobs.DownloadJob, [])
 
     def render(self, dataset: str, part: str, start: int | str) -> jobs.RenderJob:
-        spec, experiment = self.datasets[dataset][0], self._images(dataset)
+        spec, experiment = self.datasets[dataset][0], self.images(dataset)
         scene, mesh = scene_of(spec, experiment)
         # A basis serves any sample, so another data seed renders nothing.
         needs: list[Job] = [] if part == "basis" else [self.generate(dataset)]
@@ -76,12 +86,12 @@ class Plan:
         )
 
     def assemble(self, dataset: str) -> jobs.AssembleJob:
-        renders = [self.render(dataset, s.part, s.start) for s in shards(self._images(dataset))]
+        renders = [self.render(dataset, s.part, s.start) for s in shards(self.images(dataset))]
         return self._job(jobs.AssembleJob, [self.generate(dataset), *renders], dataset=dataset)
 
     def reduce(self, dataset: str) -> jobs.ReduceJob:
         needs = [self.generate(dataset), self.assemble(dataset)]
-        reduction = self._images(dataset).reduce.in_use()
+        reduction = self.images(dataset).reduce.in_use()
         return self._job(jobs.ReduceJob, needs, dataset=dataset, reduction=reduction)
 
     def fit(self, dataset: str, method: str, seed: int | str) -> jobs.FitJob:
@@ -171,6 +181,31 @@ class Plan:
         others = {jobs.experiment_path(name) for name in self.experiments.keys() - self._asked()}
         return [f"{self.root}/{name}" for name in job.needs if name not in others]
 
+    def images(self, dataset: str) -> ImageExperiment:
+        return cast(ImageExperiment, self.datasets[dataset][1])
+
+    def all_jobs(self) -> list[Job]:
+        """Every job that the targets need, each after those that it needs."""
+        targets = set(self.targets()) or {"all"}
+
+        def is_wanted(name: str, experiments: Iterable[str]) -> bool:
+            return bool(targets & {"all", name, *experiments})
+
+        last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.experiments) else []
+        for make, outputs in ((self.draw, FIGURES), (self.tabulate, TABLES)):
+            last += [make(name) for name in outputs if is_wanted(name, outputs[name].experiments)]
+        ordered: dict[str, Job] = {}
+
+        def visit(job: Job) -> None:
+            if job.record not in ordered:
+                for name in job.needs:
+                    visit(self._made[name])
+                ordered[job.record] = job
+
+        for job in last:
+            visit(job)
+        return list(ordered.values())
+
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
         outputs = FIGURES | TABLES
@@ -186,10 +221,9 @@ class Plan:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""
         asked = self._asked()
         collected = (self.collect(name) for name in experiments)
-        return [job for job in collected if job.experiment in asked or self._is_done(job)]
-
-    def _images(self, dataset: str) -> ImageExperiment:
-        return cast(ImageExperiment, self.datasets[dataset][1])
+        return [
+            job for job in collected if job.experiment in asked or is_done(Path(self.root), job)
+        ]
 
     def _observations(self, dataset: str, method: str) -> list[Job]:
         """The manifest, and the images or the codes that the method reads in its place."""
@@ -203,12 +237,6 @@ class Plan:
         seeds = sorted(self.config.seeds)
         return seeds if METHODS[method].trained else seeds[:1]
 
-    def _is_done(self, job: Job) -> bool:
-        try:
-            return read_record(Path(self.root, job.record)).job == job.model_dump(mode="json")
-        except (FileNotFoundError, InputError):
-            return False
-
     def _output(self, kind: type[J], name: str, output: Output) -> J:
         return self._job(kind, self._covered(output.experiments), output.function, name=name)
 
@@ -217,9 +245,11 @@ class Plan:
         needs = list(needs)
         stage = f"wscrl.stages.{kind.model_fields['stage'].default}"
         own_code = code_digest((stage, *(name.partition(":")[0] for name in plugged_in)))
-        return kind(
+        job = kind(
             preset=self.config.preset,
             needs={need.record: need.digest() for need in needs},
             code=fingerprint("".join([own_code, *plugged_in, *(need.code for need in needs)])),
             **fields,
         )
+        self._made[job.record] = job
+        return job

@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.errors import InputError
+from wscrl.plan.demands import demand
 from wscrl.plan.jobs import Plan
 from wscrl.specs.jobs import Job
+from wscrl.specs.methods import METHODS
 from wscrl.specs.outputs import FIGURES, TABLES
+from wscrl.storage.settings import write_settings
 
 Wildcards = Mapping[str, str]
 FIGURE_FORMATS = ("pdf", "png", "csv")
@@ -31,6 +34,14 @@ def plan_or_exit(
         sys.exit(str(error))
 
 
+def keep_settings(plan: Plan) -> None:
+    """For `wscrl status` and `wscrl verify`."""
+    try:
+        write_settings(Path(plan.root), plan.config)
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}")
+
+
 def put_command_on_path() -> None:
     """Jobs get the `wscrl` installed beside Snakemake, so no environment needs activating."""
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
@@ -46,6 +57,25 @@ def json_of(make_job: Callable[..., Job]) -> Callable[[Wildcards], str]:
     return lambda wildcards: make_job(**wildcards).model_dump_json()
 
 
+def threads_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], int]:
+    return lambda wildcards: demand(plan, make_job(**wildcards)).threads
+
+
+def resources_of(
+    plan: Plan, make_job: Callable[..., Job]
+) -> dict[str, Callable[[Wildcards, int], int]]:
+    """Memory and time, which follow the job's size and grow with each attempt."""
+    return {
+        "mem_mb": lambda wildcards, attempt: demand(plan, make_job(**wildcards)).mem_mb(attempt),
+        "runtime": lambda wildcards, attempt: demand(plan, make_job(**wildcards)).minutes(attempt),
+    }
+
+
+def method_names(trained: bool) -> str:
+    """A wildcard constraint."""
+    return one_of(name for name, entry in METHODS.items() if entry.trained == trained)
+
+
 def one_of(names: Iterable[str]) -> str:
     """A wildcard constraint."""
     return "|".join(map(re.escape, names))
@@ -53,7 +83,7 @@ def one_of(names: Iterable[str]) -> str:
 
 @cache
 def gpus_per_job() -> int:
-    """1 if this machine has an NVIDIA GPU, by the same test as the set-up's."""
+    """1 if this machine has an NVIDIA GPU. The Slurm profile sets its own number."""
     listing = subprocess.run("nvidia-smi --list-gpus", shell=True, capture_output=True)
     return int(listing.returncode == 0)
 

@@ -1,15 +1,11 @@
 """One finger of the TriFinger robot, from its makers' model, and how it reaches a point."""
 
-from importlib.metadata import PackageNotFoundError, distribution
-from pathlib import Path
-
 import mujoco
 import numpy as np
 
 from wscrl.arrays import Floats
-from wscrl.errors import InputError
+from wscrl.scenes.robot import PACKAGE, robot_folder
 
-PACKAGE = "robot_properties_fingers"
 COMPILER = '<mujoco><compiler discardvisual="false" strippath="false"/></mujoco>'
 TIP_RADIUS = 0.0095
 BENT_POSE = (0.0, 0.9, -1.6)
@@ -20,13 +16,7 @@ LOWERING_STEPS = 400
 
 def finger_spec() -> mujoco.MjSpec:
     """The finger with position actuators and a site at its tip, for a scene to build on."""
-    try:
-        folder = Path(str(distribution(PACKAGE).locate_file(PACKAGE)))
-    except PackageNotFoundError:
-        raise InputError(
-            "The TriFinger's model is missing. Run: "
-            "pip install --no-deps robot-properties-fingers==2.0.2"
-        ) from None
+    folder = robot_folder()
     urdf = (folder / "urdf/pro/fingerpro.urdf").read_text(encoding="utf-8")
     urdf = urdf.replace(f"package://{PACKAGE}/meshes/pro/", "")
     meshes = {path.name: path.read_bytes() for path in folder.glob("meshes/pro/*.stl")}

@@ -1,6 +1,6 @@
 """Settings of the generated datasets."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -18,11 +18,16 @@ class PairCounts(Spec):
     validation: PairCount = 10_000
     test: PairCount = 10_000
 
+    @property
+    def total(self) -> int:
+        return self.train + self.validation + self.test
+
 
 class ToySpec(Spec):
     """The 2D toy dataset (D.2)."""
 
     kind: Literal["toy"] = "toy"
+    variables: ClassVar[int] = 2
     seed: Seed = 0
     pairs: PairCounts = PairCounts()
 
@@ -49,6 +54,7 @@ class IdentSpec(Spec):
     """One of Causal3DIdent's six SCMs (D.3)."""
 
     kind: Literal["causal3dident"] = "causal3dident"
+    variables: ClassVar[int] = 3
     graph: Graph
     seed: Seed = 0
     pairs: PairCounts = PairCounts()
@@ -62,6 +68,7 @@ class CircuitDataSpec(Spec):
     """CausalCircuit's SCM (D.4)."""
 
     kind: Literal["causalcircuit"] = "causalcircuit"
+    variables: ClassVar[int] = 4
     seed: Seed = 0
     pairs: PairCounts = PairCounts()
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
 
@@ -11,6 +11,19 @@ from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
 from wscrl.specs.methods import Finder
 from wscrl.specs.scenes import Reduction, SceneSpec
+
+# Every record's path, below the preset's results folder, matches one of these.
+RECORD_PATTERNS = (
+    "data/*/manifest.json",
+    "objects/download.json",
+    "rendered/*/*.json",
+    "reduced/*/reduce.json",
+    "runs/*/*/*/*.json",
+    "experiments/*.json",
+    "figures/*.json",
+    "tables/*.json",
+    "summary.json",
+)
 
 
 def fingerprint(text: str) -> str:
@@ -51,6 +64,9 @@ def experiment_path(experiment: str) -> str:
 class Job(Spec):
     """A unit of work. Its digest covers its settings and, through `needs`, all upstream."""
 
+    covers_what_is_done: ClassVar[bool] = False
+    """Its needs depend on which experiments were asked for or are finished."""
+
     stage: str
     preset: str
     needs: dict[str, str] = Field(default_factory=dict)
@@ -62,6 +78,11 @@ class Job(Spec):
     @abstractmethod
     def record(self) -> str:
         """The file written last, below the preset's results folder."""
+
+    @property
+    def random_seed(self) -> int | None:
+        """The seed of the job's own random draws, if it makes any."""
+        return None
 
     def digest(self) -> str:
         """Leaves the code out, so that results stay readable after an upgrade."""
@@ -75,6 +96,10 @@ class GenerateJob(Job):
     @property
     def record(self) -> str:
         return manifest_path(self.dataset.name)
+
+    @property
+    def random_seed(self) -> int:
+        return self.dataset.seed
 
 
 class DownloadJob(Job):
@@ -121,6 +146,10 @@ class ReduceJob(Job):
     def record(self) -> str:
         return f"reduced/{self.dataset}/reduce.json"
 
+    @property
+    def random_seed(self) -> int:
+        return 0
+
 
 class RunJob(Job):
     """A stage of one dataset, method and seed."""
@@ -132,6 +161,10 @@ class RunJob(Job):
     @property
     def record(self) -> str:
         return self.record_of(self.stage)
+
+    @property
+    def random_seed(self) -> int:
+        return self.seed
 
     def record_of(self, stage: str) -> str:
         return f"{run_folder(self.dataset, self.method, self.seed)}/{stage}.json"
@@ -187,7 +220,11 @@ class CollectJob(Job):
         return experiment_path(self.experiment)
 
 
-class SummariseJob(Job):
+class ReportJob(Job):
+    covers_what_is_done = True
+
+
+class SummariseJob(ReportJob):
     stage: Literal["summarise"] = "summarise"
     published: str
     """A checksum of the published values."""
@@ -197,7 +234,7 @@ class SummariseJob(Job):
         return "summary.json"
 
 
-class FigureJob(Job):
+class FigureJob(ReportJob):
     stage: Literal["draw"] = "draw"
     name: str
 
@@ -206,7 +243,7 @@ class FigureJob(Job):
         return f"figures/{self.name}.json"
 
 
-class TableJob(Job):
+class TableJob(ReportJob):
     stage: Literal["tabulate"] = "tabulate"
     name: str
 

@@ -12,7 +12,7 @@ from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.slot_attention import SlotAutoencoder
 from wscrl.nets.conv import as_pixels
 from wscrl.specs.jobs import DepictJob, run_folder
-from wscrl.stages.models import best_device, load_images, load_method, load_splits
+from wscrl.stages.models import CPU, load_images, load_method, load_splits
 from wscrl.stages.reduce import load_reducer
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import PICTURED_PAIRS, PICTURES
@@ -25,12 +25,12 @@ QUANTILES = (0.03, 0.15, 0.3, 0.5, 0.7, 0.85, 0.97)
 @torch.no_grad()
 def run(job: DepictJob, workspace: Workspace) -> None:
     (selection,) = workspace.inputs_from("select")
-    seed, device = selection.content["seed"], best_device()
+    seed = selection.content["seed"]
     fit = workspace.inputs[f"{run_folder(job.dataset, job.method, seed)}/fit.json"]
     if not fit.content["diverged"]:
-        model = load_method(fit, device)
+        model = load_method(fit)
         if isinstance(model, SlotAutoencoder):
-            images = load_images(workspace, job.dataset, device)["test"][0][:SLOT_IMAGES]
+            images = load_images(workspace, job.dataset, CPU)["test"][0][:SLOT_IMAGES]
             pictures = slots(model, map_rows(torch.clone, images.shrunk(fit.content["resolution"])))
         else:
             pictures = causal_pictures(cast(Ilcm, model), job, workspace)
@@ -39,20 +39,19 @@ def run(job: DepictJob, workspace: Workspace) -> None:
 
 
 def causal_pictures(model: Ilcm, job: DepictJob, workspace: Workspace) -> dict[str, Tensor]:
-    device = best_device()
-    reducers = [load_reducer(record, device) for record in workspace.inputs_from("reduce")]
+    reducers = [load_reducer(record) for record in workspace.inputs_from("reduce")]
 
     def show(e: Tensor) -> Tensor:
         decoded = (model.decode(row) for row in e.split(1))
         return torch.cat([as_pixels(reducers[0].decode(x) if reducers else x) for x in decoded])
 
-    x, x_after = load_splits(workspace, job.dataset, device)["test"]
+    x, x_after = load_splits(workspace, job.dataset, CPU)["test"]
     e = map_rows(model.encode, x[:SURVEYED_IMAGES])
     e_after = map_rows(model.encode, x_after[:PICTURED_PAIRS])
     target, replayed = replay(model, e[:PICTURED_PAIRS], e_after)
     return {
         "reconstruction": show(e[:PICTURED_PAIRS]),
-        "target": target.cpu(),
+        "target": target,
         "replay": show(replayed),
         "traversals": traverse(model, e, show),
         "quantiles": torch.tensor(QUANTILES),

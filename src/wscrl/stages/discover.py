@@ -11,7 +11,7 @@ from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
 from wscrl.specs.jobs import DiscoverJob
 from wscrl.specs.methods import Finder
-from wscrl.stages.models import best_device, load_method, load_splits
+from wscrl.stages.models import CPU, load_method, load_splits
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import read_codes
 
@@ -25,16 +25,14 @@ def run(job: DiscoverJob, workspace: Workspace) -> None:
 
 
 def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
-    fit, device = workspace.inputs[job.record_of("fit")], best_device()
+    fit = workspace.inputs[job.record_of("fit")]
     if finder == "enco" and job.enco:
         arrays = read_codes(fit, "validation")
-        z, z_after, target = (
-            torch.from_numpy(arrays[key]).to(device) for key in ("z", "z_after", "target")
-        )
+        z, z_after, target = (torch.from_numpy(arrays[key]) for key in ("z", "z_after", "target"))
         return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)
     if finder == "heuristic" and job.heuristic:
-        model = cast(Ilcm, load_method(fit, device)).requires_grad_(False)
-        e = map_rows(model.encode, load_splits(workspace, job.dataset, device)["validation"][0])
-        generator = torch.Generator(device).manual_seed(job.seed)
+        model = cast(Ilcm, load_method(fit)).requires_grad_(False)
+        e = map_rows(model.encode, load_splits(workspace, job.dataset, CPU)["validation"][0])
+        generator = torch.Generator().manual_seed(job.seed)
         return heuristic.find_graph(model.solution, e, job.heuristic, generator)
     return np.zeros((fit.content["variables"],) * 2, dtype=bool)

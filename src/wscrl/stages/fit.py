@@ -13,15 +13,17 @@ from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method
 from wscrl.progress import logger
 from wscrl.specs.jobs import FitJob, manifest_path
 from wscrl.specs.methods import METHODS, SlotSpec, TrainedSpec
-from wscrl.stages.models import best_device, load_splits, weights_of
+from wscrl.stages.models import CPU, load_splits, training_device, weights_of
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import MODEL, NOISY, codes_file, write_history
+from wscrl.training.checkpoints import Checkpoints
 from wscrl.training.trainer import Outcome, train
 
 
 def run(job: FitJob, workspace: Workspace) -> None:
-    device, entry = best_device(), METHODS[job.method]
-    logger.info(f"running on {device.type}")
+    entry = METHODS[job.method]
+    device = training_device(workspace) if entry.trained else CPU
+    checkpoints = Checkpoints.of(workspace, device)
     spec = entry.spec.model_validate(job.settings)
     pairs = load_splits(workspace, job.dataset, device)
     if isinstance(spec, SlotSpec):
@@ -35,7 +37,9 @@ def run(job: FitJob, workspace: Workspace) -> None:
     outcome, diverged = Outcome(history=[], validation_loss=None), False
     if isinstance(method, TrainedMethod):
         settings = cast(TrainedSpec, spec)
-        outcome = train(method, settings, pairs["train"], pairs["validation"], job.seed)
+        outcome = train(
+            method, settings, pairs["train"], pairs["validation"], job.seed, checkpoints
+        )
         diverged = outcome.validation_loss is None
     # Only graph finders and intervention accuracy read the other two.
     splits = ("test", "validation", NOISY) if any(entry.finders.values()) else ("test",)
@@ -56,6 +60,7 @@ def run(job: FitJob, workspace: Workspace) -> None:
             "device": device.type,
         }
     )
+    checkpoints.discard()
 
 
 def shrunk(pairs: Pairs, resolution: int) -> Pairs:

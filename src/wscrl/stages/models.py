@@ -1,11 +1,15 @@
 """What the stages that run a model share: its device, its data and its weights."""
 
+import os
+
 import torch
 from safetensors.torch import load, save
 
 from wscrl.images.base import Pairs
 from wscrl.images.reading import ImagePairs, read_images
 from wscrl.methods.base import Method, Sizes, build_method
+from wscrl.nets.device import best_device, gpu_name
+from wscrl.progress import logger
 from wscrl.specs.datasets import RENDERED
 from wscrl.specs.jobs import images_path, manifest_path
 from wscrl.specs.methods import METHODS
@@ -14,10 +18,21 @@ from wscrl.storage.runs import MODEL, NOISY
 from wscrl.storage.shards import read_observations
 
 PIXEL_NOISE = 2 / 255
+CPU = torch.device("cpu")
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def training_device(workspace: Workspace) -> torch.device:
+    """The GPU if there is one. The job's record will name it."""
+    device = best_device()
+    if device.type == "cuda":
+        workspace.device = gpu_name(device)
+    elif os.environ.get("SLURM_STEP_GPUS"):
+        logger.warning(
+            f"Slurm gave this job a GPU, but torch {torch.__version__} cannot use it. "
+            "If that is a CPU build, run `WSCRL_HARDWARE=cuda make -B env`."
+        )
+    logger.info(f"running on {workspace.device}")
+    return device
 
 
 def load_splits(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, Pairs]:
@@ -45,7 +60,9 @@ def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dic
         for name in record.inputs
         if name != manifest_path(dataset)
     ]
-    splits = read_images(workspace.inputs[manifest_path(dataset)], shards, device)
+    splits = read_images(
+        workspace.inputs[manifest_path(dataset)], shards, device, workspace.threads
+    )
     x, x_after = splits["test"]
     return splits | {NOISY: (x.noisy(PIXEL_NOISE, seed=0), x_after.noisy(PIXEL_NOISE, seed=1))}
 
@@ -55,11 +72,11 @@ def weights_of(method: torch.nn.Module) -> bytes:
     return save({name: tensor.cpu().clone() for name, tensor in method.state_dict().items()})
 
 
-def load_method(fit: Record, device: torch.device) -> Method:
-    """The trained model of a finished run."""
+def load_method(fit: Record) -> Method:
+    """The trained model of a finished run, on the CPU wherever it was trained."""
     name = fit.job["method"]
     spec = METHODS[name].spec.model_validate(fit.job["settings"])
     sizes = Sizes(*(fit.content[key] for key in ("features", "variables", "resolution")))
     method = build_method(name, spec, sizes, seed=0)
     method.load_state_dict(load(fit.read(MODEL)))
-    return method.to(device)
+    return method

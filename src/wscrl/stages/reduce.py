@@ -12,15 +12,17 @@ from wscrl.methods.reducer import Reducer
 from wscrl.progress import logger
 from wscrl.specs.jobs import ReduceJob, manifest_path
 from wscrl.specs.scenes import Reduction
-from wscrl.stages.models import best_device, load_images, weights_of
+from wscrl.stages.models import load_images, training_device, weights_of
 from wscrl.storage.records import Record, Workspace
 from wscrl.storage.runs import MODEL, write_history
 from wscrl.storage.shards import write_shards
+from wscrl.training.checkpoints import Checkpoints
 from wscrl.training.trainer import train
 
 
 def run(job: ReduceJob, workspace: Workspace) -> None:
-    device = best_device()
+    device = training_device(workspace)
+    checkpoints = Checkpoints.of(workspace, device)
     images = load_images(workspace, job.dataset, device)
     resolution = images["train"][0].resolution
     variables = len(workspace.inputs[manifest_path(job.dataset)].content["variables"])
@@ -31,18 +33,20 @@ def run(job: ReduceJob, workspace: Workspace) -> None:
         pairs = encode_all(reducer.pca.encode, pairs)
     if reducer.vae:
         reducer.vae.prepare(pairs["train"][0])
-        outcome = train(reducer.vae, job.reduction.vae, pairs["train"], pairs["validation"], seed=0)
+        splits = pairs["train"], pairs["validation"]
+        outcome = train(reducer.vae, job.reduction.vae, *splits, job.random_seed, checkpoints)
         write_history(workspace, outcome.history)
         if outcome.validation_loss is None:
             raise InputError("The reducing β-VAE diverged. Lower reduce.vae.learning_rate.")
         pairs = encode_all(reducer.vae.encode, pairs)
     workspace.write(MODEL, weights_of(reducer))
-    splits = {}
+    entries = {}
     for split, halves in pairs.items():
         x, x_after = (sample_of(half).cpu().numpy() for half in halves)
         entry = write_shards(workspace, f"{split}-observations", {"x": x, "x_after": x_after})
-        splits[split] = {"observations": entry}
-    workspace.finish({"resolution": resolution, "variables": variables, "splits": splits})
+        entries[split] = {"observations": entry}
+    workspace.finish({"resolution": resolution, "variables": variables, "splits": entries})
+    checkpoints.discard()
 
 
 @torch.no_grad()
@@ -54,8 +58,8 @@ def encode_all(encode: Callable[[Tensor], Tensor], splits: dict[str, Pairs]) -> 
     return codes
 
 
-def load_reducer(record: Record, device: torch.device) -> Reducer:
+def load_reducer(record: Record) -> Reducer:
     spec = Reduction.model_validate(record.job["reduction"])
     reducer = Reducer(spec, record.content["resolution"], record.content["variables"])
     reducer.load_state_dict(load(record.read(MODEL)))
-    return reducer.to(device)
+    return reducer

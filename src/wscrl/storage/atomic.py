@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import os
 from pathlib import Path
 
 
@@ -7,5 +8,14 @@ def write_atomically(path: Path, content: bytes) -> None:
     """Write beside the path, then rename. Each file has one writer, so this needs no lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            # Or a node that loses power could leave the new name on an empty file.
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        # A failed write, as on a full disk, names no file by itself.
+        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -9,8 +9,9 @@ from typing import Any
 from wscrl.errors import InputError
 from wscrl.specs.jobs import Job
 from wscrl.storage.atomic import write_atomically
+from wscrl.storage.provenance import commit, cpu_name, library_versions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Record:
         inputs: Checksums of the records it read, by path below the results folder.
         files: Checksums of the files it wrote, by path from the record's folder.
         content: Its small results.
+        provenance: Its seed, commit, library versions and device; empty in format version 1.
+        checksum: Of the record's own file.
     """
 
     path: Path
@@ -32,24 +35,32 @@ class Record:
     inputs: dict[str, str]
     files: dict[str, str]
     content: dict[str, Any]
+    provenance: dict[str, Any]
+    checksum: str
 
     def read(self, name: str) -> bytes:
         """One of the job's files, checked against its checksum."""
         path = self.path.parent / name
-        remedy = f"Delete {self.path} and run again."
         if not path.is_file():
-            raise InputError(f"{path} is missing. {remedy}")
+            raise InputError(f"{path} is missing. {remedy(self.path)}")
         content = path.read_bytes()
         if checksum(content) != self.files.get(name):
-            raise InputError(f"{path} is damaged or was changed. {remedy}")
+            raise InputError(f"{path} is damaged or was changed. {remedy(self.path)}")
         return content
 
     def upstream(self, root: Path, name: str) -> "Record":
         """One of the records that the job read, as it was then."""
         path = root / name
-        if not path.is_file() or checksum(path.read_bytes()) != self.inputs[name]:
-            raise InputError(f"{path} is missing or has changed. Delete {self.path} and run again.")
-        return read_record(path)
+        if not path.is_file():
+            raise InputError(f"{path} is missing. {remedy(path)}")
+        record = read_record(path)
+        if record.checksum != self.inputs[name]:
+            raise InputError(f"{self.path} was made from an earlier {path}. {remedy(self.path)}")
+        return record
+
+
+def remedy(record: Path) -> str:
+    return f"Rerun your snakemake command with `--forcerun {record}`."
 
 
 def checksum(content: bytes) -> str:
@@ -58,27 +69,50 @@ def checksum(content: bytes) -> str:
 
 def read_record(path: Path) -> Record:
     """A record of this or an earlier format version."""
+    text = path.read_bytes()
+    damaged = InputError(f"{path} is damaged or was changed. {remedy(path)}")
     try:
-        fields = json.loads(path.read_bytes())
-        version = fields["format_version"]
-        if version <= FORMAT_VERSION:
-            return Record(
-                path, *(fields[key] for key in ("job", "digest", "inputs", "files", "content"))
+        fields = json.loads(text)
+        if (version := fields["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, but this release of wscrl reads up to "
+                f"{FORMAT_VERSION}. Upgrade wscrl."
             )
+        if (version > 1 or "seal" in fields) and text != _sealed(fields):
+            raise damaged
+        parts = {key: fields[key] for key in ("job", "digest", "inputs", "files", "content")}
+        return Record(
+            path, **parts, provenance=fields.get("provenance", {}), checksum=checksum(text)
+        )
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. Delete it and run again.") from None
-    raise InputError(
-        f"{path} has format version {version}, but this release of wscrl reads up to "
-        f"{FORMAT_VERSION}. Upgrade wscrl."
-    )
+        raise damaged from None
+
+
+def is_done(root: Path, job: Job) -> bool:
+    """Whether the job's record exists, made with these settings and this code."""
+    try:
+        return read_record(root / job.record).job == job.model_dump(mode="json")
+    except (FileNotFoundError, InputError):
+        return False
+
+
+def _sealed(fields: dict[str, Any]) -> bytes:
+    """The record's text. Its last field is a checksum of the others, which nothing else covers."""
+    body = {key: value for key, value in fields.items() if key != "seal"}
+    sealed = body | {"seal": checksum(json.dumps(body).encode())}
+    return (json.dumps(sealed, indent=1, allow_nan=False) + "\n").encode()
 
 
 class Workspace:
     """One job's view of the results folder: checked inputs in, checksummed files out."""
 
-    def __init__(self, root: Path, job: Job) -> None:
+    def __init__(self, root: Path, job: Job, threads: int = 1) -> None:
         self.root = root
         self.job = job
+        self.threads = threads
+        self.device = cpu_name()
         self.path = root / job.record
         self.files: dict[str, str] = {}
         self.inputs = {name: self._checked_input(name) for name in job.needs}
@@ -97,21 +131,28 @@ class Workspace:
             "format_version": FORMAT_VERSION,
             "job": self.job.model_dump(mode="json"),
             "digest": self.job.digest(),
-            "inputs": {name: checksum((self.root / name).read_bytes()) for name in self.inputs},
+            "inputs": {name: record.checksum for name, record in self.inputs.items()},
             "files": self.files,
             "content": content,
+            "provenance": {
+                "seed": self.job.random_seed,
+                "commit": commit(),
+                "libraries": library_versions(),
+                "device": self.device,
+            },
         }
-        write_atomically(self.path, (json.dumps(fields, indent=1, allow_nan=False) + "\n").encode())
+        write_atomically(self.path, _sealed(fields))
 
     def _checked_input(self, name: str) -> Record:
         """Snakemake forgets what changed once `.snakemake/` is gone; the records do not."""
         record = read_record(self.root / name)
-        remedy = "Rerun with `--forcerun " + record.job["stage"] + "`, or delete that file."
         if record.digest != self.job.needs[name]:
-            raise InputError(f"{record.path} was made with other settings than these. {remedy}")
+            raise InputError(
+                f"{record.path} was made with other settings than these. {remedy(record.path)}"
+            )
         for upstream, expected in record.inputs.items():
             path = self.root / upstream
             # Upstream results may be deleted to save space, but not replaced.
             if path.exists() and checksum(path.read_bytes()) != expected:
-                raise InputError(f"{record.path} was made from an earlier {path}. {remedy}")
+                record.upstream(self.root, upstream)  # Raises, naming which of the two is at fault.
         return record

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from wscrl.errors import Stopped
 from wscrl.images.base import Images, Pairs, chunks
 from wscrl.methods.base import Phase, TrainedMethod
 from wscrl.nets.adam import FlatAdam
-from wscrl.progress import Progress
+from wscrl.progress import Progress, logger
 from wscrl.specs.methods import TrainedSpec
+from wscrl.training.checkpoints import Checkpoint, Checkpoints
+from wscrl.training.steps import Stepper
 
-MAX_GRADIENT_NORM = 10.0
 HISTORY_POINTS = 50
 HISTORY_PAIRS = 500
 VALIDATION_CHUNK = 500
@@ -29,46 +32,105 @@ class Outcome:
 
 
 def train(
-    method: TrainedMethod, spec: TrainedSpec, pairs: Pairs, validation: Pairs, seed: int
+    method: TrainedMethod,
+    spec: TrainedSpec,
+    pairs: Pairs,
+    validation: Pairs,
+    seed: int,
+    checkpoints: Checkpoints | None = None,
 ) -> Outcome:
-    """Run all phases, stopping early if the loss stops being finite."""
-    generator = torch.Generator(pairs[0].device).manual_seed(seed)
-    watched = first(validation, HISTORY_PAIRS)
-    judged = validation
-    if isinstance(pairs[0], Images):
-        # Or a short run on pixels would spend longer validating than training.
-        share = spec.steps * spec.batch_size // IMAGE_VALIDATION_RATIO
-        watched = first(watched, max(spec.batch_size, share // HISTORY_POINTS))
-        judged = first(validation, max(HISTORY_PAIRS, share))
-    interval = max(1, spec.steps // HISTORY_POINTS)
-    progress = Progress("step", spec.steps)
-    history: list[dict[str, float]] = []
-    for phase in method.phases:
-        with torch.no_grad():
-            method.enter_phase(phase, validation[0], generator)
-        if phase.restarts:
-            optimizer = FlatAdam(method.parameters())
-            cycle = cosine_cycle(phase, method.phases)
-        for step in range(phase.start, phase.stop):
-            angle = math.pi * (step - cycle.start) / len(cycle)
-            learning_rate = spec.learning_rate * (1 + math.cos(angle)) / 2
-            gradient = torch.zeros_like(optimizer.values)
-            for _ in range(spec.accumulate):
-                batch = random_batch(pairs, spec.batch_size // spec.accumulate, generator)
-                terms = method.loss(*batch, step, generator)
-                gradient.add_(optimizer.gradient(terms["total"]), alpha=1 / spec.accumulate)
-            optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM)
-            if (step + 1) % interval and step + 1 < spec.steps:
-                continue
-            # The only place where training waits for the device.
-            point = {name: term.item() for name, term in terms.items()}
-            point["validation_loss"] = validate(method, watched)
-            if not all(map(math.isfinite, point.values())):
-                return Outcome(history, None)
-            history.append({"step": step + 1, "phase": phase.number, **point})
-            progress.update(step + 1, f"phase {phase.number}, loss {point['total']:.4g}")
-    loss = validate(method, judged)
-    return Outcome(history, loss if math.isfinite(loss) else None)
+    """Run all phases, from the checkpoint if there is one, or until the loss stops being finite."""
+    watched, judged = validation_samples(spec, validation)
+    training = Training(method, spec, pairs, seed, checkpoints)
+    with checkpoints.deferring_signals() if checkpoints else nullcontext():
+        finished = training.run(validation, watched)
+    if checkpoints and checkpoints.stop_signal:
+        raise Stopped(
+            f"stopped by {checkpoints.stop_signal.name}; {checkpoints.path} will resume it"
+        )
+    loss = validate(method, judged) if finished else math.nan
+    return Outcome(training.history, loss if math.isfinite(loss) else None)
+
+
+class Training:
+    """The state of one run."""
+
+    optimizer: FlatAdam
+
+    def __init__(
+        self,
+        method: TrainedMethod,
+        spec: TrainedSpec,
+        pairs: Pairs,
+        seed: int,
+        checkpoints: Checkpoints | None,
+    ) -> None:
+        self.method, self.spec, self.pairs, self.checkpoints = method, spec, pairs, checkpoints
+        self.generator = torch.Generator(pairs[0].device).manual_seed(seed)
+        self.history: list[dict[str, float]] = []
+
+    def run(self, validation: Pairs, watched: Pairs) -> bool:
+        """False if it diverged or was asked to stop."""
+        saved = self.checkpoints.load() if self.checkpoints else None
+        done = saved.step if saved else 0
+        progress = Progress("step", self.spec.steps, done)
+        for phase in self.method.phases:
+            # Passed phases are entered too, for what they set besides tensors.
+            with torch.no_grad():
+                self.method.enter_phase(phase, validation[0], self.generator)
+            if phase.restarts:
+                self.optimizer = FlatAdam(self.method.parameters())
+                cycle = cosine_cycle(phase, self.method.phases)
+            if saved and done <= phase.stop:
+                logger.info(f"resuming after step {done:,}, in phase {phase.number}")
+                self._restore(saved)
+                saved = None
+            elif not saved:
+                logger.info(f"phase {phase.number} from step {phase.start:,}")
+            stepper = Stepper(self.method, self.spec, self.pairs, self.optimizer, self.generator)
+            for step in range(max(phase.start, done), phase.stop):
+                angle = math.pi * (step - cycle.start) / len(cycle)
+                terms = stepper.take(step, self.spec.learning_rate * (1 + math.cos(angle)) / 2)
+                if not self._observe(step + 1, phase, terms, watched, progress):
+                    return False
+                if not self._keep(step + 1):
+                    return False
+        return True
+
+    def _observe(
+        self, done: int, phase: Phase, terms: dict[str, Tensor], watched: Pairs, progress: Progress
+    ) -> bool:
+        """Now and then add to the history. False if the loss is no longer finite."""
+        if done % max(1, self.spec.steps // HISTORY_POINTS) and done < self.spec.steps:
+            return True
+        # The only place, beside checkpoints, where training waits for the device.
+        point = {name: term.item() for name, term in terms.items()}
+        point["validation_loss"] = validate(self.method, watched)
+        if not all(map(math.isfinite, point.values())):
+            return False
+        self.history.append({"step": done, "phase": phase.number, **point})
+        progress.update(done, f"phase {phase.number}, loss {point['total']:.4g}")
+        return True
+
+    def _keep(self, done: int) -> bool:
+        """Write a checkpoint if one is due. False if the run should stop here."""
+        # After the last step too, since encoding a dataset can take long.
+        if self.checkpoints and (self.checkpoints.due() or done == self.spec.steps):
+            tensors = self._tensors() | {"generator": self.generator.get_state()}
+            self.checkpoints.save(Checkpoint(done, self.history, tensors))
+            return not self.checkpoints.stop_signal
+        return True
+
+    def _restore(self, saved: Checkpoint) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.copy_(saved.tensors[name])
+        self.generator.set_state(saved.tensors["generator"])
+        self.history = saved.history
+
+    def _tensors(self) -> dict[str, Tensor]:
+        """The live tensors of the model and the optimiser."""
+        parts = {"model": self.method.state_dict(), "adam": self.optimizer.state()}
+        return {f"{part}.{name}": tensor for part in parts for name, tensor in parts[part].items()}
 
 
 def cosine_cycle(phase: Phase, phases: Sequence[Phase]) -> range:
@@ -77,15 +139,21 @@ def cosine_cycle(phase: Phase, phases: Sequence[Phase]) -> range:
     return range(phase.start, min(restarts, default=phases[-1].stop))
 
 
+def validation_samples(spec: TrainedSpec, validation: Pairs) -> tuple[Pairs, Pairs]:
+    """The pairs behind each point of the history, and those behind the final loss."""
+    watched = first(validation, HISTORY_PAIRS)
+    if not isinstance(validation[0], Images):
+        return watched, validation
+    # Or a short run on pixels would spend longer validating than training.
+    share = spec.steps * spec.batch_size // IMAGE_VALIDATION_RATIO
+    return (
+        first(watched, max(spec.batch_size, share // HISTORY_POINTS)),
+        first(validation, max(HISTORY_PAIRS, share)),
+    )
+
+
 def first(pairs: Pairs, count: int) -> Pairs:
     return pairs[0][:count], pairs[1][:count]
-
-
-def random_batch(pairs: Pairs, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """Rows drawn with replacement, on the data's own device."""
-    x, x_after = pairs
-    rows = torch.randint(len(x), (size,), generator=generator, device=x.device)
-    return x.index_select(0, rows), x_after.index_select(0, rows)
 
 
 @torch.no_grad()

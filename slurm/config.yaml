@@ -1,0 +1,39 @@
+# `snakemake --profile slurm`. Edit it for your cluster; nothing here changes a result.
+# profiles/default/ overrides this file a whole key at a time, so the two share no key.
+executor: slurm
+jobs: 100
+# A job that times out or is cancelled starts again, with more time and memory, from its checkpoint.
+retries: 5
+keep-going: true
+latency-wait: 60
+# Slurm puts a pre-empted job back in the queue by itself.
+slurm-requeue: true
+# Works with and without accounting.
+slurm-status-command: squeue
+
+default-resources:
+  # Snakemake's own default would reserve disk by the size of the inputs.
+  disk_mb: 0
+  # slurm_account: my-project
+  # slurm_partition: cpu
+
+set-resources:
+  fit: &gpu
+    gpu: 1
+    # slurm_partition: gpu
+    # If your cluster takes only --gres, set `gpu: 0` above, and:
+    # gres: "'gpu:1'"
+    # tasks_per_gpu: 0
+  reduce: *gpu
+
+# Each submission takes seconds, so short jobs travel together.
+groups:
+  - generate=datasets
+  - encode=untrained
+  - discover=graphs
+  - score=scores
+group-components:
+  - datasets=16
+  - untrained=16
+  - graphs=6
+  - scores=12

@@ -1,0 +1,51 @@
+"""Which device a model runs on, and how."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor, nn
+
+PLAIN_VARIABLE = "WSCRL_PLAIN_GPU"
+
+_mixing = ContextVar("mixing", default=False)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def gpu_name(device: torch.device) -> str:
+    return f"cuda: {torch.cuda.get_device_name(device)}"
+
+
+def is_tuned_gpu(device: torch.device) -> bool:
+    """Whether to use CUDA graphs and mixed precision."""
+    return device.type == "cuda" and os.environ.get(PLAIN_VARIABLE, "0") in ("", "0")
+
+
+def supports_mixing(device: torch.device) -> bool:
+    # Only bfloat16, which needs no loss scaling.
+    return is_tuned_gpu(device) and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@contextmanager
+def mixed_precision(enabled: bool) -> Iterator[None]:
+    """Inside it, `Convolutions` compute in bfloat16."""
+    token = _mixing.set(enabled)
+    try:
+        yield
+    finally:
+        _mixing.reset(token)
+
+
+class Convolutions(nn.Sequential):
+    """The only layers that ever lose precision: densities and latents need all of float32."""
+
+    def forward(self, planes: Tensor) -> Tensor:
+        if not _mixing.get():
+            return super().forward(planes)
+        with torch.autocast(planes.device.type, torch.bfloat16):
+            return super().forward(planes).float()

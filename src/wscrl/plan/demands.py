@@ -1,0 +1,148 @@
+"""What each job asks a scheduler for. Deliberately generous, and never part of a result."""
+
+import math
+from dataclasses import dataclass
+
+from wscrl.plan.jobs import Plan
+from wscrl.plan.workloads import Workload, fitting, reducing
+from wscrl.specs import jobs
+from wscrl.specs.experiments import ImageExperiment
+from wscrl.specs.methods import METHODS, TrainedSpec
+from wscrl.specs.scenes import SpotlightSpec
+
+MB = 2**20
+# Python with torch, Blender or matplotlib, beside the Snakemake that a cluster job runs in.
+BASE_MB = 1000
+CUDA_MB = 2000
+# Importing torch from a busy shared disk can take minutes.
+BASE_MINUTES = 10
+MARGIN = 3
+# Longer training goes on from its checkpoint in the next attempt.
+MAX_MINUTES = 12 * 60
+DECODING_THREADS = 8
+SECONDS_PER_STEP = 0.01
+# Multiplications a second: of one core, and of a modest GPU, which long runs on pixels need.
+CPU_SPEED, GPU_SPEED = 1e10, 2e12
+# A backward pass keeps about this many float32 copies of a network's widest layer.
+BYTES_PER_ACTIVATION = 4 * 12
+
+
+@dataclass(frozen=True)
+class Demand:
+    """Needs beyond a bare job's."""
+
+    megabytes: float = 0
+    seconds: float = 0
+    threads: int = 1
+
+    def __add__(self, other: "Demand") -> "Demand":
+        threads = max(self.threads, other.threads)
+        return Demand(self.megabytes + other.megabytes, self.seconds + other.seconds, threads)
+
+    def mem_mb(self, attempt: int) -> int:
+        return 100 * math.ceil((BASE_MB + self.megabytes) * _growth(attempt) / 100)
+
+    def minutes(self, attempt: int) -> int:
+        first = min(MAX_MINUTES, BASE_MINUTES + MARGIN * self.seconds / 60)
+        return math.ceil(first * _growth(attempt))
+
+
+def _growth(attempt: int) -> float:
+    # Slow, so that repeated pre-emption does not push a job past its partition's limits.
+    return (attempt + 1) / 2
+
+
+def wants_gpu(job: jobs.Job) -> bool:
+    trains = isinstance(job, jobs.FitJob) and METHODS[job.method].trained
+    return trains or isinstance(job, jobs.ReduceJob)
+
+
+def demand(plan: Plan, job: jobs.Job) -> Demand:
+    match job:
+        case jobs.GenerateJob(dataset=dataset):
+            return _holding(dataset.pairs.total * dataset.variables)
+        case jobs.RenderJob():
+            return _rendering(job)
+        case jobs.AssembleJob() | jobs.DepictJob():
+            images = _reading(plan, job.dataset, images=2000)
+            size = plan.images(job.dataset).render.resolution
+            return Demand(images.megabytes + size**2 / 200, images.seconds + size**2 / 1000)
+        case jobs.ReduceJob():
+            work = reducing(plan, job)
+            read = 2 * plan.datasets[job.dataset][0].pairs.total + _images_trained_on(work)
+            return _reading(plan, job.dataset, read) + _training(work) + Demand(CUDA_MB)
+        case jobs.FitJob():
+            work = fitting(plan, job)
+            needs = _training(work) + Demand(CUDA_MB if wants_gpu(job) else 0)
+            return needs + _reading(plan, job.dataset, _images_trained_on(work), work)
+        case jobs.DiscoverJob():
+            work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
+            encoding = work.pairs.validation * work.products / work.passes / CPU_SPEED
+            images = _reading(plan, job.dataset, work.pairs.validation, work)
+            return _searching(job, work.variables) + Demand(
+                images.megabytes, images.seconds + encoding
+            )
+        case jobs.ScoreJob():
+            work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
+            trees = 2e-4 * min(job.dci.fit_samples, work.pairs.test) * work.codes * work.variables
+            return _holding(work.pairs.test * work.codes) + Demand(seconds=trees)
+    return Demand(megabytes=len(job.needs) / 10, seconds=len(job.needs) / 10)
+
+
+def _holding(values: int) -> Demand:
+    """Both halves of the pairs, with the float64 copies that making or whitening them takes."""
+    return Demand(100 * values / MB, 1e-6 * values)
+
+
+def _rendering(job: jobs.RenderJob) -> Demand:
+    pixels, items = job.scene.resolution**2, job.stop - job.start
+    if isinstance(job.scene, SpotlightSpec):
+        frames, seconds = 16 + 2 * items, 0.1 + 2e-6 * pixels * job.scene.samples
+    else:
+        frames, seconds = 4 * items, 0.05 + 1e-6 * pixels
+    stored = items * pixels * (100 if job.part == "basis" else 3)
+    return Demand(500 + stored / MB, frames * seconds)
+
+
+def _reading(plan: Plan, dataset: str, images: int, work: Workload | None = None) -> Demand:
+    """Holding a dataset's basis or one of its shards, and making so many images of it."""
+    spec, experiment = plan.datasets[dataset]
+    if not isinstance(experiment, ImageExperiment) or (work and not work.resolution):
+        return Demand()
+    render = experiment.render
+    pixels = render.resolution**2
+    # With the sample that statistics are taken from, and its copies.
+    if render.renderer == "composed":
+        return Demand(800 + 100 * render.positions * pixels / MB, 5e-8 * pixels * images)
+    checking = 5e-9 * pixels * spec.pairs.total
+    decoding = 2e-8 * pixels * images / DECODING_THREADS
+    return Demand(800 + 3 * render.shard_pairs * pixels / MB, checking + decoding, DECODING_THREADS)
+
+
+def _images_trained_on(work: Workload | None) -> int:
+    if not (work and work.resolution and isinstance(work.spec, TrainedSpec)):
+        return 0
+    return 2 * work.spec.steps * work.spec.batch_size
+
+
+def _training(work: Workload | None) -> Demand:
+    if work is None:
+        return Demand()
+    data = _holding(work.pairs.total * (work.codes if work.resolution else work.features))
+    if not isinstance(spec := work.spec, TrainedSpec):
+        return data
+    at_once = spec.batch_size // spec.accumulate * work.passes * work.activations
+    speed = GPU_SPEED if work.resolution else CPU_SPEED
+    step = spec.accumulate * SECONDS_PER_STEP + 3 * spec.batch_size * work.products / speed
+    return data + Demand(at_once * BYTES_PER_ACTIVATION / MB, spec.steps * step)
+
+
+def _searching(job: jobs.DiscoverJob, variables: int) -> Demand:
+    if not (enco := job.enco):
+        return Demand()
+    width = max(2 * variables, *enco.hidden)
+    at_once = enco.graphs * enco.graph_batch_size * variables * width
+    fitted = 3 * enco.model_steps * enco.model_batch_size * variables * width
+    products = (enco.graph_steps * at_once + fitted) * width * len(enco.hidden)
+    overhead = (enco.model_steps + enco.graph_steps) * SECONDS_PER_STEP / 5
+    return Demand(20 * at_once / MB, enco.epochs * (overhead + products / CPU_SPEED))

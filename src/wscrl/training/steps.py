@@ -1,0 +1,91 @@
+"""One step's gradient, on a GPU replayed from a CUDA graph."""
+
+from collections.abc import Callable, Hashable
+
+import torch
+from torch import Tensor
+
+from wscrl.images.base import Pairs
+from wscrl.methods.base import TrainedMethod
+from wscrl.nets.adam import FlatAdam
+from wscrl.nets.device import is_tuned_gpu, mixed_precision, supports_mixing
+from wscrl.specs.methods import TrainedSpec
+
+MAX_GRADIENT_NORM = 10.0
+WARM_UP_RUNS = 2
+
+Gradient = tuple[Tensor, dict[str, Tensor]]
+
+
+class Stepper:
+    """Takes the steps of one phase."""
+
+    def __init__(
+        self,
+        method: TrainedMethod,
+        spec: TrainedSpec,
+        pairs: Pairs,
+        optimizer: FlatAdam,
+        generator: torch.Generator,
+    ) -> None:
+        self.method, self.spec, self.pairs = method, spec, pairs
+        self.optimizer, self.generator = optimizer, generator
+        # A small network's step is hundreds of tiny kernels, whose launches are all its time.
+        self.replays = isinstance(pairs[0], Tensor) and is_tuned_gpu(pairs[0].device)
+        self.mixes = supports_mixing(pairs[0].device)
+        self.regime: Hashable = None
+        self.replay: Callable[[], Gradient] | None = None
+
+    def take(self, step: int, learning_rate: float) -> dict[str, Tensor]:
+        """Returns the terms of the loss, which the next step may overwrite."""
+        gradient, terms = self._replayed(step) if self.replays else self._gradient(step)
+        self.optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM)
+        return terms
+
+    def _replayed(self, step: int) -> Gradient:
+        """A graph freezes Python's numbers, so it serves only while the schedules stand still."""
+        regime = self.method.regime(step)
+        if regime is None or regime != self.regime:
+            self.regime, self.replay = regime, None
+            return self._gradient(step)
+        self.replay = self.replay or capture(lambda: self._gradient(step), self.generator)
+        return self.replay()
+
+    def _gradient(self, step: int) -> Gradient:
+        parts = self.spec.accumulate
+        gradient = torch.zeros_like(self.optimizer.values)
+        for _ in range(parts):
+            batch = random_batch(self.pairs, self.spec.batch_size // parts, self.generator)
+            with mixed_precision(self.mixes):
+                terms = self.method.loss(*batch, step, self.generator)
+            gradient.add_(self.optimizer.gradient(terms["total"]), alpha=1 / parts)
+        # A live autograd graph would tie the next capture to this step's stream.
+        return gradient, {name: term.detach() for name, term in terms.items()}
+
+
+def random_batch(pairs: Pairs, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Rows drawn with replacement, on the data's own device."""
+    x, x_after = pairs
+    rows = torch.randint(len(x), (size,), generator=generator, device=x.device)
+    return x.index_select(0, rows), x_after.index_select(0, rows)
+
+
+def capture(compute: Callable[[], Gradient], generator: torch.Generator) -> Callable[[], Gradient]:
+    """`compute` as a CUDA graph. Capturing leaves the generator where it was."""
+    state, stream = generator.get_state(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(WARM_UP_RUNS):
+            compute()
+    torch.cuda.current_stream().wait_stream(stream)
+    generator.set_state(state)
+    graph = torch.cuda.CUDAGraph()
+    graph.register_generator_state(generator)
+    with torch.cuda.graph(graph, stream=stream):
+        outputs = compute()
+
+    def replay() -> Gradient:
+        graph.replay()
+        return outputs
+
+    return replay

@@ -1,0 +1,116 @@
+"""A real Slurm of one node, on loopback, with all its state in one folder."""
+
+import os
+import secrets
+import shutil
+import socket
+import stat
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from workflows import wait_for
+
+PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin"
+CONFIGURATION = """\
+ClusterName=wscrl
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+AuthInfo=socket={folder}/munge.socket
+SlurmUser=root
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+JobAcctGatherType=jobacct_gather/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0
+MinJobAge=3600
+GresTypes=gpu
+NodeName={host} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=64000 Gres=gpu:2
+PartitionName=cpu Nodes=ALL Default=YES
+PartitionName=gpu Nodes=ALL
+"""
+
+
+def unavailable():
+    """Why it cannot run here, or None."""
+    if not all(shutil.which(name, path=PATH) for name in ("slurmctld", "slurmd", "munged")):
+        return "needs Debian's slurm-wlm and munge"
+    return "a Slurm node needs root" if os.geteuid() else None
+
+
+@contextmanager
+def one_node_slurm(settings=""):
+    """Yields the variables under which Slurm's commands reach this cluster and no other."""
+    with ExitStack() as stack:
+        # Not pytest's folder: munge wants a short path that everyone may enter.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
+        folder.chmod(0o755)
+        variables = configure(folder, settings)
+
+        def daemon(*words):
+            log = stack.enter_context((folder / f"{words[0]}.log").open("w"))
+            process = subprocess.Popen(words, env=variables, stdout=log, stderr=log)
+            stack.callback(process.wait)
+            stack.callback(process.terminate)
+            return process
+
+        names = ("socket", "key-file", "pid-file", "seed-file")
+        files = (f"--{name}={folder}/munge.{name}" for name in names)
+        wait_for(
+            (folder / "munge.socket").exists, daemon("munged", "--foreground", "--force", *files)
+        )
+        daemon("slurmctld", "-D")
+        node = daemon("slurmd", "-D")
+        wait_for(lambda: "idle" in ask(variables, "sinfo", "--format=%T"), node, seconds=60)
+        try:
+            yield variables
+        finally:
+            ask(variables, "scancel", "--user=root")
+            wait_for(lambda: not ask(variables, "squeue", "--noheader"), seconds=90)
+
+
+def ask(variables, *words):
+    return subprocess.run(words, env=variables, capture_output=True, text=True).stdout.strip()
+
+
+def configure(folder, settings):
+    host, conf = socket.gethostname().partition(".")[0], folder / "slurm.conf"
+    values = {
+        "host": host,
+        "folder": folder,
+        "ports": free_ports(2),
+        "cpus": max(8, os.cpu_count()),
+    }
+    conf.write_text(CONFIGURATION.format(**values) + settings)
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    # Two null devices stand in for GPUs, so that requests for them are really scheduled.
+    for number in range(2):
+        os.mknod(folder / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
+    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
+    (folder / "munge.key-file").touch(0o600)
+    (folder / "munge.key-file").write_bytes(secrets.token_bytes(128))
+    for name in ("state", "spool", "bin"):
+        (folder / name).mkdir()
+    # Snakemake drops SLURM_CONF before it calls the real srun.
+    srun = folder / "bin" / "srun"
+    srun.write_text(f'#!/bin/sh\nSLURM_CONF={conf} exec {shutil.which("srun", path=PATH)} "$@"\n')
+    srun.chmod(0o755)
+    return {"SLURM_CONF": str(conf), "PATH": f"{folder}/bin:{PATH}", "USER": "root"}
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]

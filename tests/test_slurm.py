@@ -1,0 +1,109 @@
+"""`--profile slurm` against a real one-node Slurm without accounting."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from one_node_slurm import ask, one_node_slurm, unavailable
+from workflows import REPOSITORY, differences, snakemake, start, wait_for
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(unavailable()), reason=f"{unavailable()}")]
+
+POLLING = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=2"]
+# Every rule that is submitted, in few jobs; and one training long enough to be cancelled.
+SETTINGS = [
+    "--config",
+    "seeds=[0]",
+    "toy={methods: [ilcm, raw], training: {steps: 2500}}",
+    "causalcircuit={methods: [dvae], render: {shard_positions: 4}}",
+]
+TARGETS = ["toy", "causalcircuit"]
+RUN = "runs/toy/ilcm/seed-0"
+
+
+@dataclass
+class ClusterRun:
+    folder: Path
+    output: str
+    jobs: list[dict[str, str]]
+
+
+def submitted(variables):
+    lines = ask(variables, "scontrol", "--oneliner", "show", "job").splitlines()
+    return [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with one_node_slurm() as variables:
+        yield variables
+
+
+@pytest.fixture(scope="module")
+def run(slurm, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("on a cluster")
+    output, logs = folder / "output.txt", folder / "results/quick/logs" / RUN
+    arguments = ["--profile", "slurm", *POLLING, *TARGETS, *SETTINGS]
+    with output.open("w") as file:
+        # No timer, so only the signal can have written the checkpoint.
+        workflow = start(folder, *arguments, output=file, WSCRL_CHECKPOINT_SECONDS="inf", **slurm)
+        try:
+            log = logs / "fit.log"
+            wait_for(lambda: log.exists() and "phase 2" in log.read_text(), workflow)
+            ask(slurm, "scancel", json.loads((logs / "fit.attempt").read_text())["slurm_job"])
+            assert workflow.wait(900) == 0, output.read_text()
+        finally:
+            workflow.kill()
+    return ClusterRun(folder, output.read_text(), submitted(slurm))
+
+
+def test_the_cluster_gives_the_same_bytes_as_a_local_run(run, tmp_path):
+    snakemake(tmp_path, *TARGETS, *SETTINGS)
+
+    assert (tmp_path / "results/quick/scorecard.csv").exists()
+    assert differences(run.folder, tmp_path) == []
+
+
+def test_a_cancelled_job_is_retried_with_more_resources_and_resumes(run):
+    first, second = (job for job in run.jobs if job["Comment"] == "rule_fit_wildcards_toy_ilcm_0")
+    log = (run.folder / "results/quick/logs" / RUN / "fit.log").read_text()
+
+    assert (first["JobState"], second["JobState"]) == ("CANCELLED", "COMPLETED")
+    assert second["TimeLimit"] > first["TimeLimit"]
+    assert int(second["MinMemoryNode"].rstrip("M")) > int(first["MinMemoryNode"].rstrip("M"))
+    assert 0 < int(re.search(r"resuming after step ([\d,]+)", log)[1].replace(",", "")) < 2500
+
+
+def test_only_training_and_reduction_ask_for_a_gpu_and_small_jobs_share_or_stay_local(run):
+    def kinds(jobs):
+        return {re.match(r"rule_([a-z]+)", job["Comment"])[1] for job in jobs}
+
+    on_gpu = [job for job in run.jobs if "gpu" in job.get("TresPerJob", "")]
+    others = [job for job in run.jobs if job not in on_gpu]
+
+    assert kinds(on_gpu) == {"fit", "reduce"}
+    assert kinds(others) == {
+        "datasets",
+        "render",
+        "assemble",
+        "untrained",
+        "graphs",
+        "scores",
+        "depict",
+    }
+    assert sum("scores" in job["Comment"] for job in others) == 1
+
+
+def test_partition_and_gres_are_changes_to_the_profile_alone(slurm, tmp_path):
+    text = (REPOSITORY / "slurm/config.yaml").read_text().replace("  gpu: 1\n", "  gpu: 0\n")
+    text = re.sub(r"# (slurm_partition|gres|tasks_per_gpu):", r"\1:", text)
+    (tmp_path / "config.yaml").write_text(text)
+
+    snakemake(tmp_path, "--profile", tmp_path, *POLLING, f"results/quick/{RUN}/fit.json", **slurm)
+
+    generate, fit = submitted(slurm)[-2:]
+    assert (generate["Partition"], fit["Partition"]) == ("cpu", "gpu")
+    assert "gpu:1" in fit["TresPerNode"]
+    assert "TresPerJob" not in fit
