@@ -39,23 +39,45 @@ NodeName={host} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=64000 Gres=gpu:2
 PartitionName=cpu Nodes=ALL Default=YES
 PartitionName=gpu Nodes=ALL
 """
+ACCOUNTING = """\
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePort={ports[0]}
+AccountingStoragePass={folder}/munge.socket
+AccountingStorageEnforce=associations
+"""
+DATABASE = """\
+AuthInfo=socket={folder}/munge.socket
+DbdHost=localhost
+DbdAddr=127.0.0.1
+DbdPort={ports[0]}
+CommunicationParameters=NoInAddrAny
+PidFile={folder}/slurmdbd.pid
+SlurmUser=root
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StoragePort={ports[1]}
+StorageUser=root
+"""
 
 
-def unavailable():
+def unavailable(accounting=False):
     """Why it cannot run here, or None."""
     if not all(shutil.which(name, path=PATH) for name in ("slurmctld", "slurmd", "munged")):
         return "needs Debian's slurm-wlm and munge"
+    if accounting and not all(shutil.which(name, path=PATH) for name in ("slurmdbd", "mariadbd")):
+        return "needs Debian's slurmdbd and mariadb-server"
     return "a Slurm node needs root" if os.geteuid() else None
 
 
 @contextmanager
-def one_node_slurm(settings=""):
+def one_node_slurm(accounting=False):
     """Yields the variables under which Slurm's commands reach this cluster and no other."""
     with ExitStack() as stack:
         # Not pytest's folder: munge wants a short path that everyone may enter.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
         folder.chmod(0o755)
-        variables = configure(folder, settings)
+        variables = configure(folder)
 
         def daemon(*words):
             log = stack.enter_context((folder / f"{words[0]}.log").open("w"))
@@ -69,6 +91,8 @@ def one_node_slurm(settings=""):
         wait_for(
             (folder / "munge.socket").exists, daemon("munged", "--foreground", "--force", *files)
         )
+        if accounting:
+            start_accounting(folder, variables, daemon)
         daemon("slurmctld", "-D")
         node = daemon("slurmd", "-D")
         wait_for(lambda: "idle" in ask(variables, "sinfo", "--format=%T"), node, seconds=60)
@@ -79,11 +103,29 @@ def one_node_slurm(settings=""):
             wait_for(lambda: not ask(variables, "squeue", "--noheader"), seconds=90)
 
 
+def start_accounting(folder, variables, daemon):
+    """With one account, `research`, beside the default."""
+    values = {"folder": folder, "ports": free_ports(2)}
+    with (folder / "slurm.conf").open("a") as file:
+        file.write(ACCOUNTING.format(**values))
+    (folder / "slurmdbd.conf").touch(0o600)
+    (folder / "slurmdbd.conf").write_text(DATABASE.format(**values))
+    store = ["--no-defaults", "--user=root", f"--datadir={folder}/database"]
+    ask(variables, "mariadb-install-db", *store, "--auth-root-authentication-method=normal")
+    address = ["--bind-address=127.0.0.1", f"--port={values['ports'][1]}"]
+    database = daemon("mariadbd", *store, *address, f"--socket={folder}/database.socket")
+    wait_for((folder / "database.socket").exists, database)
+    add = ["sacctmgr", "--immediate", "add"]
+    wait_for(lambda: ask(variables, *add, "cluster", "wscrl"), daemon("slurmdbd", "-D"), seconds=60)
+    ask(variables, *add, "account", "research")
+    ask(variables, *add, "user", "root", "account=research")
+
+
 def ask(variables, *words):
     return subprocess.run(words, env=variables, capture_output=True, text=True).stdout.strip()
 
 
-def configure(folder, settings):
+def configure(folder):
     host, conf = socket.gethostname().partition(".")[0], folder / "slurm.conf"
     values = {
         "host": host,
@@ -91,7 +133,7 @@ def configure(folder, settings):
         "ports": free_ports(2),
         "cpus": max(8, os.cpu_count()),
     }
-    conf.write_text(CONFIGURATION.format(**values) + settings)
+    conf.write_text(CONFIGURATION.format(**values))
     (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     # Two null devices stand in for GPUs, so that requests for them are really scheduled.
     for number in range(2):

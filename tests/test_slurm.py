@@ -2,12 +2,14 @@
 
 import json
 import re
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from one_node_slurm import ask, one_node_slurm, unavailable
-from workflows import REPOSITORY, differences, snakemake, start, wait_for
+from workflows import BARE_ENVIRONMENT, REPOSITORY, differences, snakemake, start, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(unavailable()), reason=f"{unavailable()}")]
 
@@ -20,6 +22,7 @@ SETTINGS = [
     "causalcircuit={methods: [dvae], render: {shard_positions: 4}}",
 ]
 TARGETS = ["toy", "causalcircuit"]
+MANIFEST = "results/quick/data/toy/manifest.json"
 RUN = "runs/toy/ilcm/seed-0"
 
 
@@ -107,3 +110,30 @@ def test_partition_and_gres_are_changes_to_the_profile_alone(slurm, tmp_path):
     assert (generate["Partition"], fit["Partition"]) == ("cpu", "gpu")
     assert "gpu:1" in fit["TresPerNode"]
     assert "TresPerJob" not in fit
+
+
+def test_a_checkout_and_an_environment_in_a_path_with_spaces_submit_jobs(slurm, tmp_path):
+    checkout, environment = tmp_path / "my checkout", tmp_path / "my environment"
+    checkout.symlink_to(REPOSITORY)
+    environment.symlink_to(sys.prefix)
+    words = [environment / "bin/python", "-m", "snakemake", "--profile", "slurm", *POLLING]
+    words += ["--snakefile", checkout / "Snakefile", "--directory", tmp_path, "--retries=0"]
+
+    subprocess.run([*words, MANIFEST], cwd=checkout, env=BARE_ENVIRONMENT | slurm, check=True)
+
+    assert (tmp_path / MANIFEST).exists()
+    assert submitted(slurm)[-1]["JobState"] == "COMPLETED"
+
+
+@pytest.mark.skipif(bool(unavailable(accounting=True)), reason=f"{unavailable(accounting=True)}")
+def test_with_accounting_the_account_is_a_change_to_the_profile_alone(tmp_path):
+    text = (REPOSITORY / "slurm/config.yaml").read_text()
+    text = text.replace("# slurm_account: my-project", "slurm_account: research")
+    (tmp_path / "config.yaml").write_text(text)
+
+    with one_node_slurm(accounting=True) as slurm:
+        snakemake(tmp_path, "--profile", tmp_path, *POLLING, MANIFEST, **slurm)
+        billing = ["sacct", "--allocations", "--noheader", "--parsable2", "--format=Account,State"]
+        wait_for(lambda: ask(slurm, *billing) == "research|COMPLETED", seconds=60)
+
+    assert (tmp_path / MANIFEST).exists()

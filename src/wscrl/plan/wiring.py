@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -45,6 +46,10 @@ def keep_settings(plan: Plan) -> None:
 def put_command_on_path() -> None:
     """Jobs get the `wscrl` installed beside Snakemake, so no environment needs activating."""
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if shlex.quote(sys.executable) != sys.executable:
+        # Snakemake pastes this path, unquoted, into every cluster job's command.
+        folder, sys.executable = os.path.split(sys.executable)
+        os.environ["PATH"] = os.pathsep.join([folder, *os.get_exec_path()])
 
 
 def inputs_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], list[str]]:
