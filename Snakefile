@@ -19,6 +19,7 @@ ROOT = plan.root
 LOGS = f"{ROOT}/logs"
 RUN = run_folder("{dataset}", "{method}", "{seed}")
 TARGETS = wiring.target_files(plan)
+MAX_RUNTIME = wiring.max_runtime(workflow.resource_settings.default_resources)
 USES_CONDA = "conda" in map(str, workflow.deployment_settings.deployment_method)
 ENVIRONMENT = environment(for_training=False, deployed=USES_CONDA)
 TRAINING_ENVIRONMENT = environment(for_training=True, deployed=USES_CONDA)
@@ -32,7 +33,7 @@ RUN_JOB = (
 
 wildcard_constraints:
     dataset=wiring.one_of(plan.datasets),
-    experiment=wiring.one_of(plan.experiments),
+    experiment=wiring.one_of(plan.collections),
     method=wiring.one_of(METHODS),
     seed=r"\d+",
     start=r"\d+",
@@ -61,4 +62,5 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/images.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/evaluation.smk"
+include: "workflow/rules/sortability.smk"
 include: "workflow/rules/report.smk"

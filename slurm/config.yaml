@@ -14,6 +14,8 @@ slurm-status-command: squeue
 default-resources:
   # Snakemake's own default would reserve disk by the size of the inputs.
   disk_mb: 0
+  # The time limit of your partitions, in minutes. No job asks for more.
+  max_runtime: 1440
   # slurm_account: my-project
   # slurm_partition: cpu
 
@@ -26,14 +28,15 @@ set-resources:
     # tasks_per_gpu: 0
   reduce: *gpu
 
-# Each submission takes seconds, so short jobs travel together.
+# Each submission takes seconds, so short jobs travel together. The rules put graph finding and
+# scoring in their experiment's group, so that no experiment waits for another.
 groups:
   - generate=datasets
-  - encode=untrained
-  - discover=graphs
-  - score=scores
+  - simulate=studies
 group-components:
   - datasets=16
-  - untrained=16
-  - graphs=6
-  - scores=12
+  - studies=12
+  - toy=12
+  - causal3dident=12
+  - causalcircuit=12
+  - scaling=12

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wscrl.errors import InputError
-from wscrl.storage.edge_list import read_edges
+from wscrl.storage.graph_file import read_graph
 from wscrl.storage.numeric_table import read_numeric_table
 
 VALUES = [[0.5, -1.25], [2.0, 3e-5], [1.5, 4.0]]
@@ -117,15 +117,15 @@ def test_a_counting_column_of_unknown_name_is_pointed_out(tmp_path, caplog):
 
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as stream:
-        stream.truncate(101 * 10**6)
+        stream.truncate(251 * 10**6)
 
-    with pytest.raises(InputError, match="limit of 100 MB"):
+    with pytest.raises(InputError, match="limit of 250 MB"):
         read_numeric_table(tmp_path / "huge.csv")
 
 
 @pytest.mark.parametrize("variant", EDGE_VARIANTS)
 def test_an_edge_list_reads_the_same_however_it_was_saved(variant, tmp_path):
-    edges = read_edges(save(tmp_path, EDGE_VARIANTS[variant]))
+    edges = list(read_graph(save(tmp_path, EDGE_VARIANTS[variant])).edges)
 
     assert edges == [("rain", "wet grass"), ("wet grass", "slip")]
 

@@ -99,8 +99,9 @@ def test_replaying_recorded_operators_trains_the_same_model(name, spec, monkeypa
 
 
 @pytest.mark.parametrize(("name", "spec"), PIXEL_CASES)
-def test_convolutions_alone_are_mixed_and_channels_last_and_the_gradient_agrees(name, spec):
-    method, seen = build_method(name, spec, PIXELS, seed=0), set()
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=on_gpu)])
+def test_convolutions_alone_are_mixed_and_channels_last_and_the_gradient_agrees(name, spec, device):
+    method, seen = build_method(name, spec, PIXELS, seed=0).to(device), set()
     for layer in method.modules():
         if isinstance(layer, torch.nn.Linear):
             layer.register_forward_hook(
@@ -115,7 +116,9 @@ def test_convolutions_alone_are_mixed_and_channels_last_and_the_gradient_agrees(
 
     def gradient(mixed):
         with mixed_precision(mixed):
-            loss = method.loss(*random_pairs(PIXELS.features), 19, torch.Generator().manual_seed(0))
+            loss = method.loss(
+                *random_pairs(PIXELS.features, device), 19, torch.Generator(device).manual_seed(0)
+            )
         parts = torch.autograd.grad(loss["total"], [*method.parameters()], materialize_grads=True)
         return torch.cat([part.flatten() for part in parts])
 
@@ -156,11 +159,22 @@ class TestOnAGpu:
 
         torch.testing.assert_close(replayed.state_dict(), plain.state_dict(), atol=1e-4, rtol=1e-3)
 
-    def test_a_checkpoint_restores_the_model(self, tmp_path):
-        first, _ = fit(VECTOR_SPECS[0], device="cuda", checkpoints=Checkpoints(tmp_path, "key", 0))
-        again, _ = fit(VECTOR_SPECS[0], device="cuda", checkpoints=Checkpoints(tmp_path, "key", 0))
+    def test_training_resumes_in_the_middle_of_a_phase(self, tmp_path, monkeypatch):
+        whole, _ = fit(VECTOR_SPECS[0], device="cuda")
+        take = steps.Stepper.take
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                steps.Stepper,
+                "take",
+                lambda s, step, rate: take(s, step, rate) if step < 25 else 1 / 0,
+            )
+            with pytest.raises(ZeroDivisionError):
+                fit(VECTOR_SPECS[0], device="cuda", checkpoints=Checkpoints(tmp_path, "key", 0))
+        resumed, _ = fit(
+            VECTOR_SPECS[0], device="cuda", checkpoints=Checkpoints(tmp_path, "key", 0)
+        )
 
-        assert weights_of(first) == weights_of(again)
+        torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), atol=1e-4, rtol=1e-3)
 
     @pytest.mark.parametrize(("name", "spec"), PIXEL_CASES)
     def test_a_model_of_pixels_loads_on_a_cpu_and_agrees(self, name, spec):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -136,6 +137,25 @@ def test_a_seed_from_another_configuration_is_named_with_the_key(repository, roo
     assert any(f"{FIT} in settings.learning_rate" in reason for reason in problems().values())
 
 
+def test_leftover_seeds_never_outvote_the_current_one(repository, root, wscrl):
+    run(tiny_plan(repository, seeds=(2,)).fit("toy", "ilcm", 2), root)
+    make(tiny_plan(repository, per_method={"ilcm": {"steps": 50}}), root)
+
+    found = json.loads(wscrl("verify", root, "--json")[1])[str(root)]["problems"]
+
+    leftovers = {str(root / FIT.replace("-0", f"-{seed}")): None for seed in (1, 2)}
+    assert {problem["path"]: problem["record"] for problem in found} == leftovers
+
+
+def test_a_lost_record_is_a_fault_and_a_deleted_folder_is_not(root, problems, wscrl):
+    shutil.rmtree(root / "data/toy")
+    assert problems() == {}
+    (root / FIT).unlink()
+
+    assert problems() == {FIT: "corrupt: is missing"}
+    assert f"`--forcerun results/quick/{FIT}`" in wscrl("verify", root)[1]
+
+
 def test_results_of_an_earlier_input_are_stale(root, problems):
     edit_record(root / FIT, lambda fields: fields["content"].update(validation_loss=0))
 
@@ -214,7 +234,10 @@ def test_status_tells_done_running_failed_and_killed_apart(plan, root, wscrl):
         return status["stages"]["fit"], status["attempts"]
 
     log, marker = root / "logs/fit.log", root / "logs/fit.attempt"
-    assert fits()[0]["done"] == 2
+    assert (
+        json.loads(wscrl("status", root, "--json")[1])[str(root)]["done"]
+        == len(list(root.rglob("*.json"))) - 1
+    )
     (root / FIT).unlink()
     with attempting(plan.fit(*RUN), log):
         assert (fits()[0]["done"], fits()[0]["running"]) == (1, 1)
@@ -273,10 +296,10 @@ def test_demands_follow_the_size_and_grow_with_each_attempt(repository):
     assert large.mem_mb(1) > small.mem_mb(1)
     for job in paper.all_jobs():
         needs = demand(paper, job)
-        for resource in (needs.mem_mb, needs.minutes):
+        for resource in (needs.mem_mb, partial(needs.minutes, limit=10**6)):
             values = [resource(attempt) for attempt in range(1, 7)]
             assert values == sorted(set(values))
-        assert needs.minutes(6) <= 48 * 60
+        assert needs.minutes(6, limit=480) <= 480
         assert needs.mem_mb(1) <= 16_000
 
 

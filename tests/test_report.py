@@ -30,7 +30,7 @@ def result(seed, disentanglement, selected=False, dataset="toy", graph=EDGE, sid
 def collected(*results):
     job = {"label": "quick", "budgets": {"ilcm": "5 steps"}, "departures": {"ilcm": "steps=5"}}
     datasets = {run.dataset: DatasetFacts(["z1", "z2"], EDGE) for run in results}
-    return Collected(Path(), Record(Path(), job, "", {}, {}, {}), datasets, list(results))
+    return Collected(Path(), Record(Path(), job, "", {}, {}, {}, {}, ""), datasets, list(results))
 
 
 @pytest.mark.parametrize(

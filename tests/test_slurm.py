@@ -87,20 +87,13 @@ def test_only_training_and_reduction_ask_for_a_gpu_and_small_jobs_share_or_stay_
     others = [job for job in run.jobs if job not in on_gpu]
 
     assert kinds(on_gpu) == {"fit", "reduce"}
-    assert kinds(others) == {
-        "datasets",
-        "render",
-        "assemble",
-        "untrained",
-        "graphs",
-        "scores",
-        "depict",
-    }
-    assert sum("scores" in job["Comment"] for job in others) == 1
+    assert kinds(others) == {"datasets", "render", "assemble", "depict", *TARGETS}
+    assert sum(job["Comment"].startswith("rule_toy") for job in others) == 1
 
 
-def test_partition_and_gres_are_changes_to_the_profile_alone(slurm, tmp_path):
+def test_partition_gres_and_time_limit_are_changes_to_the_profile_alone(slurm, tmp_path):
     text = (REPOSITORY / "slurm/config.yaml").read_text().replace("  gpu: 1\n", "  gpu: 0\n")
+    text = text.replace("max_runtime: 1440", "max_runtime: 7")
     text = re.sub(r"# (slurm_partition|gres|tasks_per_gpu):", r"\1:", text)
     (tmp_path / "config.yaml").write_text(text)
 
@@ -110,6 +103,7 @@ def test_partition_and_gres_are_changes_to_the_profile_alone(slurm, tmp_path):
     assert (generate["Partition"], fit["Partition"]) == ("cpu", "gpu")
     assert "gpu:1" in fit["TresPerNode"]
     assert "TresPerJob" not in fit
+    assert fit["TimeLimit"] == "00:07:00"
 
 
 def test_a_checkout_and_an_environment_in_a_path_with_spaces_submit_jobs(slurm, tmp_path):

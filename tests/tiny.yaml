@@ -26,3 +26,7 @@ causalcircuit:
   training: *small
   per_method:
     slot-attention: {steps: 20, resolution: 16, width: 4}
+sortability:
+  chains: {graphs: 2, nodes: 4, samples: 50}
+  sizes: {graphs: 2, nodes: [4, 6], samples: 50}
+  sortnregress: {graphs: 2, nodes: 5, samples: 50}

@@ -78,3 +78,8 @@ scaling: # Section D.5
     hidden: [64, 64]
     solution_hidden: [100, 100]
     fix_order: false
+
+sortability: # Reisach et al.'s slides. docs/sortability.md says which of these they leave open.
+  chains: {graphs: 30, nodes: 50, weights: [0.5, 2], signed: false}
+  sizes: {graphs: 50, nodes: [5, 10, 20, 30, 50, 100, 200], weights: [0.5, 2]}
+  sortnregress: {graphs: 500, nodes: 20, weights: [0.5, 1]}

@@ -22,3 +22,7 @@ causalcircuit:
   per_method: *slots
   enco: {epochs: 10}
   dci: *dci
+
+sortability:
+  sizes: {graphs: 20, nodes: [5, 10, 20, 50]}
+  sortnregress: {graphs: 32}

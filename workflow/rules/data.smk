@@ -10,7 +10,7 @@ rule generate:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.generate)
     resources:
-        **wiring.resources_of(plan, plan.generate),
+        **wiring.resources_of(plan, plan.generate, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.generate),
     shell:

@@ -6,11 +6,13 @@ rule score:
         record=f"{ROOT}/{RUN}/score.json",
     log:
         f"{LOGS}/{RUN}/score.log",
+    group:
+        wiring.experiment_of(plan)
     conda:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.score)
     resources:
-        **wiring.resources_of(plan, plan.score),
+        **wiring.resources_of(plan, plan.score, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.score),
     shell:
@@ -30,7 +32,7 @@ rule collect:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.collect)
     resources:
-        **wiring.resources_of(plan, plan.collect),
+        **wiring.resources_of(plan, plan.collect, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.collect),
     shell:

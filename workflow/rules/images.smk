@@ -11,7 +11,7 @@ rule download:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.download)
     resources:
-        **wiring.resources_of(plan, plan.download),
+        **wiring.resources_of(plan, plan.download, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.download),
     shell:
@@ -30,7 +30,7 @@ rule render:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.render)
     resources:
-        **wiring.resources_of(plan, plan.render),
+        **wiring.resources_of(plan, plan.render, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.render),
     shell:
@@ -49,7 +49,7 @@ rule assemble:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.assemble)
     resources:
-        **wiring.resources_of(plan, plan.assemble),
+        **wiring.resources_of(plan, plan.assemble, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.assemble),
     shell:
@@ -68,7 +68,7 @@ rule reduce:
         TRAINING_ENVIRONMENT
     threads: wiring.threads_of(plan, plan.reduce)
     resources:
-        **wiring.resources_of(plan, plan.reduce),
+        **wiring.resources_of(plan, plan.reduce, MAX_RUNTIME),
         gpu=wiring.gpus_per_job(),
     params:
         job=wiring.json_of(plan.reduce),
@@ -88,7 +88,7 @@ rule depict:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.depict)
     resources:
-        **wiring.resources_of(plan, plan.depict),
+        **wiring.resources_of(plan, plan.depict, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.depict),
     shell:

@@ -14,7 +14,7 @@ rule draw:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.draw)
     resources:
-        **wiring.resources_of(plan, plan.draw),
+        **wiring.resources_of(plan, plan.draw, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.draw),
     shell:
@@ -37,7 +37,7 @@ rule tabulate:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.tabulate)
     resources:
-        **wiring.resources_of(plan, plan.tabulate),
+        **wiring.resources_of(plan, plan.tabulate, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.tabulate),
     shell:
@@ -58,7 +58,7 @@ rule summarise:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.summarise)
     resources:
-        **wiring.resources_of(plan, plan.summarise),
+        **wiring.resources_of(plan, plan.summarise, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.summarise),
     shell:

@@ -15,7 +15,7 @@ rule fit:
         TRAINING_ENVIRONMENT
     threads: wiring.threads_of(plan, plan.fit)
     resources:
-        **wiring.resources_of(plan, plan.fit),
+        **wiring.resources_of(plan, plan.fit, MAX_RUNTIME),
         gpu=wiring.gpus_per_job(),
     params:
         job=wiring.json_of(plan.fit),
@@ -36,11 +36,13 @@ rule encode:
         f"{LOGS}/{RUN}/fit.log",
     wildcard_constraints:
         method=wiring.method_names(trained=False),
+    group:
+        wiring.experiment_of(plan)
     conda:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.fit)
     resources:
-        **wiring.resources_of(plan, plan.fit),
+        **wiring.resources_of(plan, plan.fit, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.fit),
     shell:
@@ -55,11 +57,13 @@ rule discover:
         record=f"{ROOT}/{RUN}/discover.json",
     log:
         f"{LOGS}/{RUN}/discover.log",
+    group:
+        wiring.experiment_of(plan)
     conda:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.discover)
     resources:
-        **wiring.resources_of(plan, plan.discover),
+        **wiring.resources_of(plan, plan.discover, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.discover),
     shell:
@@ -79,7 +83,7 @@ rule select:
         ENVIRONMENT
     threads: wiring.threads_of(plan, plan.select)
     resources:
-        **wiring.resources_of(plan, plan.select),
+        **wiring.resources_of(plan, plan.select, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.select),
     shell:

@@ -1,26 +1,27 @@
-"""`wscrl graph-distance`: SHD and SID for a user's edge lists."""
+"""`wscrl graph-distance`: SHD and SID for a user's graphs."""
 
 from pathlib import Path
 
 import networkx as nx
 
 from wscrl.errors import InputError
+from wscrl.graphs import cycle_in
 from wscrl.metrics.graph_distance import shd, sid
 from wscrl.progress import logger
-from wscrl.storage.edge_list import read_edges
+from wscrl.storage.graph_file import read_graph
 
 MAX_NODES = 2000
 
 
 def compare_files(true_path: Path, guess_path: Path) -> dict[str, int | None]:
-    true, guess = nx.DiGraph(read_edges(true_path)), nx.DiGraph(read_edges(guess_path))
+    true, guess = read_graph(true_path), read_graph(guess_path)
     nodes = sorted({*true, *guess})
     if len(nodes) > MAX_NODES:
         raise InputError(f"The graphs have {len(nodes)} nodes; the limit is {MAX_NODES}.")
     _refuse_near_twins(true, guess)
-    if cycle := _cycle(true):
+    if cycle := cycle_in(true):
         raise InputError(f"{true_path} must be acyclic, but has the cycle {cycle}.")
-    if cycle := _cycle(guess):
+    if cycle := cycle_in(guess):
         logger.warning(f"SID is undefined, because {guess_path} has the cycle {cycle}.")
     if true and (strangers := sorted(set(guess) - set(true))):
         logger.warning(
@@ -31,13 +32,6 @@ def compare_files(true_path: Path, guess_path: Path) -> dict[str, int | None]:
         graph.add_nodes_from(nodes)
     matrices = [nx.to_numpy_array(graph, nodes).astype(bool) for graph in (true, guess)]
     return {"shd": shd(*matrices), "sid": sid(*matrices)}
-
-
-def _cycle(graph: nx.DiGraph) -> str | None:
-    if nx.is_directed_acyclic_graph(graph):
-        return None
-    nodes = [source for source, _ in nx.find_cycle(graph)]
-    return " → ".join([*nodes, nodes[0]])
 
 
 def _refuse_near_twins(true: nx.DiGraph, guess: nx.DiGraph) -> None:

@@ -34,15 +34,15 @@ def as_text(root: str, findings: Mapping[str, Any]) -> str:
     for problem in findings["problems"]:
         counts[kind := problem["kind"]] += 1
         if counts[kind] <= SHOWN_OF_A_KIND:
-            lines.append(f"{kind}: {problem['path']} {problem['reason']}")
+            leftover = "" if problem["record"] else " (a leftover of other settings: delete it)"
+            lines.append(f"{kind}: {problem['path']} {problem['reason']}{leftover}")
     lines += [f"note: {note}" for note in findings["notes"]]
     verdict = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "all sound"
     lines.append(f"{root}: {findings['records']} records of {findings['files']} files; {verdict}.")
     if max(counts.values(), default=0) > SHOWN_OF_A_KIND:
         lines.append("--json lists them all.")
-    if counts:
-        record = findings["problems"][0]["record"]
+    if record := next(filter(None, (problem["record"] for problem in findings["problems"])), None):
         lines.append(
-            f"To remake a result, add `--forcerun` and its record to snakemake, as in: {record}"
+            f"To remake the first, rerun your snakemake command with `--forcerun {record}`."
         )
     return "\n".join(lines)

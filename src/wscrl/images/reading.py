@@ -57,12 +57,12 @@ def _stored(
         path = shard.path.with_name(shard.content["shard"])
         places += [(path, start, stop) for start, stop in pairwise(offsets)]
 
+    files = {path: safe_open(path, "numpy") for path in {path for path, _, _ in places}}
     pool = ThreadPoolExecutor(threads)
 
     def frame(row: int) -> Pixels:
         path, start, stop = places[row]
-        with safe_open(path, "numpy") as file:
-            return unpack(file.get_slice("bytes")[start:stop])
+        return unpack(files[path].get_slice("bytes")[start:stop])
 
     def decode(rows: Tensor) -> Tensor:
         frames = list(pool.map(frame, rows.tolist()))

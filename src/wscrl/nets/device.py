@@ -14,6 +14,8 @@ _mixing = ContextVar("mixing", default=False)
 
 
 def best_device() -> torch.device:
+    # By default cuDNN rounds float32 to ten bits, which would reach validation and the codes.
+    torch.backends.cudnn.allow_tf32 = False
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 

@@ -24,10 +24,12 @@ FLOAT, INTEGER = 4, 8
 # A record and a log.
 BOOKKEEPING_BYTES = 5000
 FIGURE_BYTES = 400_000
+ROW_BYTES = 80
 TIMED_ROWS = 2000
 # The imports that dominate each stage's start.
 LIBRARY_OF = {
     "score": "sklearn.ensemble",
+    "simulate": "sklearn.linear_model",
     "draw": "seaborn",
     "tabulate": "pandas",
     "summarise": "pandas",
@@ -73,6 +75,9 @@ def _work(plan: Plan, job: jobs.Job, device: torch.device) -> Cost:
             rows = min(job.dci.fit_samples, int(FIT_FRACTION * work.pairs.test))
             fixed, each = probes.tree_seconds(min(rows, TIMED_ROWS))
             return Cost(work.variables * (fixed + work.codes * each) * max(1, rows / TIMED_ROWS))
+        case jobs.SimulateJob():
+            seconds, rows = probes.study_cost(plan.studies[job.study])
+            return Cost((job.stop - job.start) * seconds, (job.stop - job.start) * rows * ROW_BYTES)
         case jobs.FigureJob():
             return Cost(size=FIGURE_BYTES)
     return Cost()

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from wscrl import CHECKOUT
+from wscrl.checkout import CHECKOUT
 from wscrl.errors import InputError
 from wscrl.plan.config import merge
 from wscrl.plan.jobs import Plan

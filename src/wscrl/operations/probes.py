@@ -17,9 +17,11 @@ from wscrl.methods.embedding import POINTS, landmark_isomap
 from wscrl.metrics.dci import dci
 from wscrl.nets.adam import FlatAdam
 from wscrl.plan.workloads import Workload
+from wscrl.sorting.studies import rows_of
 from wscrl.specs.evaluation import EncoSpec
 from wscrl.specs.methods import TrainedSpec, VaeSpec
 from wscrl.specs.scenes import CircuitSpec
+from wscrl.specs.sortability import Study
 from wscrl.training.steps import Stepper
 from wscrl.training.trainer import HISTORY_POINTS, validation_samples
 
@@ -148,3 +150,10 @@ def tree_seconds(rows: int) -> tuple[float, float]:
     one, three = (seconds_of(partial(dci, codes[:, :k], codes[:, :1], rows)) for k in (1, 3))
     each = max(three - one, 0) / 2
     return max(one - each, 0), each
+
+
+@cache
+def study_cost(study: Study) -> tuple[float, int]:
+    """The seconds and the rows of one random model."""
+    rows = len(list(rows_of(study, seed=0, graph=0)))
+    return seconds_of(lambda: [list(rows_of(study, 0, graph)) for graph in range(3)]) / 3, rows

@@ -3,12 +3,12 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from wscrl.errors import InputError
-from wscrl.specs.jobs import RECORD_PATTERNS, Job
+from wscrl.specs.jobs import RECORD_PATTERNS, Job, results_root
 from wscrl.storage.records import Record, read_record
 
 Records = dict[str, Record]
@@ -18,12 +18,12 @@ OWN_FIELDS = {"seed", "part", "start", "stop", "total", "needs", "code"}
 
 @dataclass(frozen=True)
 class Problem:
-    """`record` is that of the job to run again."""
+    """`record` is what to give `--forcerun`; None for a leftover, which no run would remake."""
 
     kind: Literal["corrupt", "stale", "mixed"]
     path: Path
     reason: str
-    record: Path
+    record: str | None
 
 
 @dataclass(frozen=True)
@@ -45,26 +45,48 @@ def verify(root: Path, planned: list[Job] | None) -> Findings:
             records[path.relative_to(root).as_posix()] = read_record(path)
         except InputError as error:
             reason = str(error).removeprefix(f"{path} ").partition(" Rerun")[0].rstrip(".")
-            problems.append(Problem("corrupt", path, reason, path))
+            problems.append(Problem("corrupt", path, reason, str(path)))
     for record in records.values():
         problems += _damaged_files(record)
-    faults = [*_misplaced(records), *_unplanned(records, planned or []), *_odd_ones_out(records)]
+    faults = [
+        *_misplaced(records),
+        *_unplanned(records, planned or []),
+        *_odd_ones_out(records, planned or []),
+    ]
     # One line for each record, with the first reason found.
     by_path = {problem.path: problem for problem in reversed([*faults, *_outdated(records)])}
     problems += reversed(by_path.values())
+    problems += _lost_records(root, records)
+    problems = [_with_remedy(problem, root, planned) for problem in problems]
     files = sum(len(record.files) for record in records.values())
     return Findings(len(records), files, problems, list(_notes(root, records, planned or [])))
+
+
+def _with_remedy(problem: Problem, root: Path, planned: list[Job] | None) -> Problem:
+    """Snakemake knows a record only by its path from the run's working directory."""
+    name = Path(str(problem.record)).relative_to(root).as_posix()
+    if planned and not any(job.record == name for job in planned):
+        return replace(problem, record=None)
+    preset = planned[0].preset if planned else root.resolve().name
+    return replace(problem, record=f"{results_root(preset)}/{name}")
+
+
+def _lost_records(root: Path, records: Records) -> Iterator[Problem]:
+    """A whole folder may be deleted to save space, but not its record alone."""
+    for path in sorted({root / name for record in records.values() for name in record.inputs}):
+        if not path.exists() and any(path.parent.glob("*")):
+            yield Problem("corrupt", path, "is missing", str(path))
 
 
 def _damaged_files(record: Record) -> Iterator[Problem]:
     for name, expected in record.files.items():
         path = record.path.parent / name
         if not path.is_file():
-            yield Problem("corrupt", path, "is missing", record.path)
+            yield Problem("corrupt", path, "is missing", str(record.path))
             continue
         with path.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != expected:
-                yield Problem("corrupt", path, "is damaged or was changed", record.path)
+                yield Problem("corrupt", path, "is damaged or was changed", str(record.path))
 
 
 def _misplaced(records: Records) -> Iterator[Problem]:
@@ -90,7 +112,7 @@ def _unplanned(records: Records, planned: list[Job]) -> Iterator[Problem]:
         if not (record := records.get(job.record)):
             continue
         if job.covers_what_is_done:
-            if any(digests.get(name) != digest for name, digest in record.job["needs"].items()):
+            if not record.job["needs"].items() <= digests.items():
                 yield _problem("stale", record, "was made from results of other settings")
         elif record.digest != job.digest():
             changes = ", ".join(_changed_keys(record.job, job.model_dump(mode="json")))
@@ -98,8 +120,9 @@ def _unplanned(records: Records, planned: list[Job]) -> Iterator[Problem]:
             yield _problem("stale", record, f"was made with {cause}")
 
 
-def _odd_ones_out(records: Records) -> Iterator[Problem]:
+def _odd_ones_out(records: Records, planned: list[Job]) -> Iterator[Problem]:
     """The seeds of one method, and the shards of one dataset, must share their settings."""
+    current = {job.digest() for job in planned}
     siblings: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in records.values():
         if record.job["stage"] in ("fit", "discover", "score", "render"):
@@ -107,8 +130,11 @@ def _odd_ones_out(records: Records) -> Iterator[Problem]:
             siblings[job["stage"], job["dataset"], job.get("method", "")].append(record)
     for group in siblings.values():
         shared = [{k: v for k, v in r.job.items() if k not in OWN_FIELDS} for r in group]
-        usual = max(shared, key=shared.count)
-        model = group[shared.index(usual)]
+        # An up-to-date run is right, however many leftovers outnumber it.
+        best = max(
+            range(len(group)), key=lambda i: (group[i].digest in current, shared.count(shared[i]))
+        )
+        usual, model = shared[best], group[best]
         for record, settings in zip(group, shared, strict=True):
             if changes := ", ".join(_changed_keys(settings, usual)):
                 yield _problem("mixed", record, f"differs from {model.path} in {changes}")
@@ -137,10 +163,11 @@ def _changed_keys(one: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
 def _notes(root: Path, records: Records, planned: list[Job]) -> Iterator[str]:
     # Sound results of an earlier release, so no fault.
     made = (job for job in planned if job.record in records and not job.covers_what_is_done)
-    if old := [job.record for job in made if records[job.record].job["code"] != job.code]:
+    alike = (job for job in made if records[job.record].digest == job.digest())
+    if old := [job.record for job in alike if records[job.record].job["code"] != job.code]:
         yield f"Stale by code alone. The next run remakes what came from other code: {_some(old)}."
     wanted = {name for record in records.values() for name in record.inputs}
-    if absent := sorted(name for name in wanted if not (root / name).exists()):
+    if absent := sorted(name for name in wanted if not any((root / name).parent.glob("*"))):
         yield f"Results were made from records that are gone: {_some(absent)}."
     vouched = {r.path.parent / name for r in records.values() for name in r.files}
     present = (p for p in root.rglob("*") if p.suffix in (".safetensors", ".csv", ".png", ".pdf"))
@@ -164,4 +191,4 @@ def _some(names: Iterable[str], shown: int = 4) -> str:
 
 
 def _problem(kind: Literal["stale", "mixed"], record: Record, reason: str) -> Problem:
-    return Problem(kind, record.path, reason, record.path)
+    return Problem(kind, record.path, reason, str(record.path))

@@ -9,6 +9,7 @@ from wscrl.specs import jobs
 from wscrl.specs.experiments import ImageExperiment
 from wscrl.specs.methods import METHODS, TrainedSpec
 from wscrl.specs.scenes import SpotlightSpec
+from wscrl.specs.sortability import DiscoveryStudy
 
 MB = 2**20
 # Python with torch, Blender or matplotlib, beside the Snakemake that a cluster job runs in.
@@ -17,8 +18,7 @@ CUDA_MB = 2000
 # Importing torch from a busy shared disk can take minutes.
 BASE_MINUTES = 10
 MARGIN = 3
-# Longer training goes on from its checkpoint in the next attempt.
-MAX_MINUTES = 12 * 60
+DEFAULT_LIMIT = 24 * 60
 DECODING_THREADS = 8
 SECONDS_PER_STEP = 0.01
 # Multiplications a second: of one core, and of a modest GPU, which long runs on pixels need.
@@ -42,9 +42,9 @@ class Demand:
     def mem_mb(self, attempt: int) -> int:
         return 100 * math.ceil((BASE_MB + self.megabytes) * _growth(attempt) / 100)
 
-    def minutes(self, attempt: int) -> int:
-        first = min(MAX_MINUTES, BASE_MINUTES + MARGIN * self.seconds / 60)
-        return math.ceil(first * _growth(attempt))
+    def minutes(self, attempt: int, limit: int = DEFAULT_LIMIT) -> int:
+        """Training that needs more than the limit goes on from its checkpoint."""
+        return min(limit, math.ceil((BASE_MINUTES + MARGIN * self.seconds / 60) * _growth(attempt)))
 
 
 def _growth(attempt: int) -> float:
@@ -82,6 +82,13 @@ def demand(plan: Plan, job: jobs.Job) -> Demand:
             return _searching(job, work.variables) + Demand(
                 images.megabytes, images.seconds + encoding
             )
+        case jobs.SimulateJob():
+            study = plan.studies[job.study]
+            # PC's tests and the searches' moves grow much faster than the graph.
+            power = 3 if isinstance(study, DiscoveryStudy) else 1
+            each = _holding(study.samples * study.most_nodes)
+            seconds = each.seconds + (study.most_nodes / 20) ** power * (2 if power > 1 else 0.05)
+            return Demand(each.megabytes, (job.stop - job.start) * seconds)
         case jobs.ScoreJob():
             work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
             trees = 2e-4 * min(job.dci.fit_samples, work.pairs.test) * work.codes * work.variables

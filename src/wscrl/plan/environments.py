@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from wscrl import CHECKOUT
+from wscrl.checkout import CHECKOUT
 from wscrl.errors import InputError
 from wscrl.scenes import robot
 from wscrl.storage.atomic import write_atomically

@@ -14,7 +14,7 @@ from wscrl.specs.datasets import GENERATORS
 from wscrl.specs.experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import FIGURES, TABLES, Output
+from wscrl.specs.outputs import AUDIT, FIGURES, PARTS, TABLES, TARGET_OF, Output
 from wscrl.specs.scenes import SCENES
 from wscrl.storage.records import is_done
 
@@ -30,6 +30,7 @@ CACHED = (
     "select",
     "collect",
 )
+GRAPHS_PER_JOB = 50
 PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 
 
@@ -51,6 +52,8 @@ class Plan:
         self.paper = load_config(presets, {"preset": "paper"})
         self.root = jobs.results_root(self.config.preset)
         self.experiments = self.config.experiments()
+        self.studies = self.config.sortability.studies()
+        self.collections = [*self.experiments, *TARGET_OF]
         self.datasets = {
             dataset.name: (dataset, experiment)
             for experiment in self.experiments.values()
@@ -138,7 +141,22 @@ class Plan:
         needs += [self.fit(dataset, method, seed) for seed in self._seeds(method)]
         return self._job(jobs.DepictJob, needs, dataset=dataset, method=method)
 
+    def simulate(self, study: str, start: int | str) -> jobs.SimulateJob:
+        spec = self.studies[study]
+        return self._job(
+            jobs.SimulateJob,
+            [],
+            study=study,
+            # Each model has its own random stream, so asking for more reruns none.
+            settings=spec.model_dump(mode="json", exclude={"graphs"}),
+            seed=self.config.sortability.data_seed,
+            start=start,
+            stop=min(spec.graphs, int(start) + GRAPHS_PER_JOB),
+        )
+
     def collect(self, experiment: str) -> jobs.CollectJob:
+        if experiment in TARGET_OF:
+            return self._collect_part(experiment)
         ours, paper = self.experiments[experiment], self.paper.experiments()[experiment]
         needs: list[Job] = []
         for dataset in (spec.name for spec in ours.datasets()):
@@ -157,7 +175,7 @@ class Plan:
             jobs.CollectJob,
             needs,
             experiment=experiment,
-            label=preset.preset if unchanged else f"{preset.preset} (modified)",
+            label=self._label(unchanged),
             budgets={method: budget(method, ours, paper) for method in ours.methods},
             departures={method: departures(method, ours, paper) for method in ours.methods},
         )
@@ -178,7 +196,7 @@ class Plan:
         Experiments that were not asked for stay out, so that forcing or cleaning one
         experiment never reaches another.
         """
-        others = {jobs.experiment_path(name) for name in self.experiments.keys() - self._asked()}
+        others = {jobs.experiment_path(name) for name in set(self.collections) - self._asked()}
         return [f"{self.root}/{name}" for name in job.needs if name not in others]
 
     def images(self, dataset: str) -> ImageExperiment:
@@ -189,7 +207,9 @@ class Plan:
         targets = set(self.targets()) or {"all"}
 
         def is_wanted(name: str, experiments: Iterable[str]) -> bool:
-            return bool(targets & {"all", name, *experiments})
+            return bool(
+                targets & {"all", name, *(TARGET_OF.get(each, each) for each in experiments)}
+            )
 
         last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.experiments) else []
         for make, outputs in ((self.draw, FIGURES), (self.tabulate, TABLES)):
@@ -206,16 +226,41 @@ class Plan:
             visit(job)
         return list(ordered.values())
 
+    def _collect_part(self, part: str) -> jobs.CollectJob:
+        ours, preset = self.config.sortability, self.unmodified.sortability
+        needs: list[Job]
+        if part == AUDIT:
+            needs = [self.generate(dataset) for dataset in self.datasets]
+            usual = [
+                spec for each in self.unmodified.experiments().values() for spec in each.datasets()
+            ]
+            unchanged = [spec for spec, _ in self.datasets.values()] == usual
+        else:
+            name = part.partition("-")[2]
+            starts = range(0, self.studies[name].graphs, GRAPHS_PER_JOB)
+            needs = [self.simulate(name, start) for start in starts]
+            unchanged = (self.studies[name], ours.data_seed) == (
+                preset.studies()[name],
+                preset.data_seed,
+            )
+        label = self._label(unchanged)
+        return self._job(
+            jobs.CollectJob, needs, experiment=part, label=label, budgets={}, departures={}
+        )
+
+    def _label(self, unchanged: bool) -> str:
+        return self.config.preset + ("" if unchanged else " (modified)")
+
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
         outputs = FIGURES | TABLES
         asked: set[str] = set()
         for target in self.targets():
-            if target in self.experiments:
-                asked.add(target)
+            if target in self.experiments or target in PARTS:
+                asked.update(PARTS.get(target, [target]))
             else:
-                asked.update(outputs[target].experiments if target in outputs else self.experiments)
-        return asked or set(self.experiments)
+                asked.update(outputs[target].experiments if target in outputs else self.collections)
+        return asked or set(self.collections)
 
     def _covered(self, experiments: Iterable[str]) -> list[jobs.CollectJob]:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.errors import InputError
-from wscrl.plan.demands import demand
+from wscrl.plan.demands import DEFAULT_LIMIT, Demand, demand
 from wscrl.plan.jobs import Plan
 from wscrl.specs.jobs import Job
 from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import FIGURES, TABLES
+from wscrl.specs.outputs import FIGURES, TABLES, TARGET_OF
 from wscrl.storage.settings import write_settings
 
 Wildcards = Mapping[str, str]
@@ -67,13 +67,31 @@ def threads_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards]
 
 
 def resources_of(
-    plan: Plan, make_job: Callable[..., Job]
+    plan: Plan, make_job: Callable[..., Job], limit: int
 ) -> dict[str, Callable[[Wildcards, int], int]]:
     """Memory and time, which follow the job's size and grow with each attempt."""
+
+    def needs(wildcards: Wildcards) -> Demand:
+        return demand(plan, make_job(**wildcards))
+
     return {
-        "mem_mb": lambda wildcards, attempt: demand(plan, make_job(**wildcards)).mem_mb(attempt),
-        "runtime": lambda wildcards, attempt: demand(plan, make_job(**wildcards)).minutes(attempt),
+        "mem_mb": lambda wildcards, attempt: needs(wildcards).mem_mb(attempt),
+        "runtime": lambda wildcards, attempt: needs(wildcards).minutes(attempt, limit),
     }
+
+
+def max_runtime(default_resources: Any) -> int:
+    """The profile's limit in minutes. It is among the default resources, where any name may be."""
+    limit = default_resources and default_resources.get("max_runtime").value
+    return int(limit or DEFAULT_LIMIT)
+
+
+def experiment_of(plan: Plan) -> Callable[[Wildcards], str]:
+    """A group function."""
+    names = {
+        dataset.name: name for name, each in plan.experiments.items() for dataset in each.datasets()
+    }
+    return lambda wildcards: names[wildcards["dataset"]]
 
 
 def method_names(trained: bool) -> str:
@@ -105,5 +123,5 @@ def target_files(plan: Plan) -> dict[str, list[str]]:
             paths = [f"{folder}/{name}.{suffix}" for suffix in formats]
             files.setdefault(name, []).extend(paths)
             for experiment in output.experiments:
-                files[experiment] += paths
+                files.setdefault(TARGET_OF.get(experiment, experiment), []).extend(paths)
     return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}

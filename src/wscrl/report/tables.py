@@ -19,6 +19,7 @@ LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "β": r"$\beta$",
+        "²": r"$^2$",
         "±": r"$\pm$",
         "→": r"$\to$",
         "–": "--",

@@ -2,9 +2,10 @@
 
 import re
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -12,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+T = TypeVar("T")
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
@@ -21,6 +23,18 @@ YAML_WORDING = {
     "missing": "The list needs more entries",
     "model_type": "Input should be a section of keys and values",
 }
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    if not values:
+        raise ValueError("list at least one")
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+Distinct = Annotated[tuple[T, ...], AfterValidator(_distinct)]
 
 
 class Spec(BaseModel):

@@ -3,8 +3,9 @@
 import json
 from typing import Literal
 
-from wscrl.specs.base import Seed, Spec
-from wscrl.specs.experiments import Causal3DIdent, CausalCircuit, Distinct, Experiment, Scaling, Toy
+from wscrl.specs.base import Distinct, Seed, Spec
+from wscrl.specs.experiments import Causal3DIdent, CausalCircuit, Experiment, Scaling, Toy
+from wscrl.specs.sortability import Sortability
 
 Preset = Literal["quick", "laptop", "paper"]
 DEFAULT_PRESET: Preset = "quick"
@@ -21,6 +22,7 @@ class Config(Spec):
     causal3dident: Causal3DIdent = Causal3DIdent.model_construct()
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
     scaling: Scaling = Scaling()
+    sortability: Sortability = Sortability()
 
     def experiments(self) -> dict[str, Experiment]:
         return {name: value for name, value in self if isinstance(value, Experiment)}

@@ -1,11 +1,11 @@
 """Settings of the experiments: their datasets, methods and evaluation."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, Field, PositiveInt, ValidationError, model_validator
 
-from wscrl.specs.base import Seed, Spec, describe
+from wscrl.specs.base import Distinct, Seed, Spec, describe
 from wscrl.specs.datasets import (
     CircuitDataSpec,
     DatasetSpec,
@@ -20,8 +20,6 @@ from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
 from wscrl.specs.methods import METHODS, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
-T = TypeVar("T")
-
 
 def _known_method(name: str) -> str:
     if name not in METHODS:
@@ -29,19 +27,9 @@ def _known_method(name: str) -> str:
     return name
 
 
-def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
-    if not values:
-        raise ValueError("list at least one")
-    for value in values:
-        if values.count(value) > 1:
-            raise ValueError(f"{value!r} is listed twice")
-    return values
-
-
 MethodName = Annotated[
     str, AfterValidator(_known_method), Field(json_schema_extra={"enum": [*METHODS]})
 ]
-Distinct = Annotated[tuple[T, ...], AfterValidator(_distinct)]
 
 
 class Experiment(Spec):

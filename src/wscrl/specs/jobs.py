@@ -19,6 +19,7 @@ RECORD_PATTERNS = (
     "rendered/*/*.json",
     "reduced/*/reduce.json",
     "runs/*/*/*/*.json",
+    "sortability/*.json",
     "experiments/*.json",
     "figures/*.json",
     "tables/*.json",
@@ -207,6 +208,25 @@ class DepictJob(Job):
         return views_path(self.dataset, self.method)
 
 
+class SimulateJob(Job):
+    """The random models from `start` up to `stop` of one sortability study."""
+
+    stage: Literal["simulate"] = "simulate"
+    study: str
+    settings: dict[str, Any]
+    seed: Seed
+    start: int
+    stop: int
+
+    @property
+    def record(self) -> str:
+        return f"sortability/{self.study}-{self.start}.json"
+
+    @property
+    def random_seed(self) -> int:
+        return self.seed
+
+
 class CollectJob(Job):
     stage: Literal["collect"] = "collect"
     experiment: str
@@ -264,6 +284,7 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | DiscoverJob
         | ScoreJob
         | SelectJob
+        | SimulateJob
         | CollectJob
         | SummariseJob
         | FigureJob

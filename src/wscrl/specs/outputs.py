@@ -12,6 +12,11 @@ class Output:
 
 
 IN_TABLE_2 = ("toy", "causal3dident", "causalcircuit")
+# Parts that are collected apart, so that each figure needs only its own, under one target.
+AUDIT = "sortability-audit"
+PARTS = {
+    "sortability": ("sortability-chains", "sortability-sizes", "sortability-sortnregress", AUDIT)
+}
 FIGURES = {
     "table2": Output("wscrl.report.graph_figure:draw_graphs", IN_TABLE_2),
     "figure_toy": Output("wscrl.report.toy_figure:draw_toy", ("toy",)),
@@ -31,9 +36,20 @@ FIGURES = {
         "wscrl.report.scaling_figures:draw_disentanglement", ("scaling",)
     ),
     "figure_training_scaling": Output("wscrl.report.training_figures:draw_sizes", ("scaling",)),
+    "figure_chains": Output(
+        "wscrl.report.sortability_figures:draw_chains", ("sortability-chains",)
+    ),
+    "figure_sortability_size": Output(
+        "wscrl.report.sortability_figures:draw_sizes", ("sortability-sizes",)
+    ),
+    "figure_sortnregress": Output(
+        "wscrl.report.sortability_figures:draw_discovery", ("sortability-sortnregress",)
+    ),
 }
 TABLES = {
     "table1": Output("wscrl.report.table1:table1", IN_TABLE_2),
     "table2": Output("wscrl.report.table2:table2", IN_TABLE_2),
     "table_scaling": Output("wscrl.report.scaling_table:scaling_table", ("scaling",)),
+    "table_audit": Output("wscrl.report.audit:audit_table", (*IN_TABLE_2, "scaling", AUDIT)),
 }
+TARGET_OF = {part: target for target, parts in PARTS.items() for part in parts}

@@ -1,29 +1,36 @@
 """Text tables as people save them: the one reader behind every command."""
 
 import csv
-import io
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from wscrl.errors import InputError
 
-MAX_MEGABYTES = 100
+MAX_MEGABYTES = 250
 # In order of precedence. Commas come late because they may be decimal marks.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_LINES = 200
+JOINT = "\0"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """A line's number and its stripped cells, up to the last that holds anything."""
 
     line: int
-    cells: list[str]
+    width: int
+    # One string, since millions of small ones would take gigabytes.
+    joined: str
+
+    @property
+    def cells(self) -> list[str]:
+        return self.joined.split(JOINT)
 
     def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+        return self.joined.split(JOINT, column + 1)[column] if column < self.width else ""
 
 
 def read_rows(path: Path, header: Collection[str] = ()) -> list[Row]:
@@ -34,36 +41,41 @@ def read_rows(path: Path, header: Collection[str] = ()) -> list[Row]:
     if path.stat().st_size > MAX_MEGABYTES * 10**6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return _split(text, _separator(text, header))
+        with path.open(encoding="utf-8-sig") as file:
+            sample = list(islice(file, SAMPLE_LINES))
+            return _split(chain(sample, file), _separator(sample, header))
     except UnicodeDecodeError:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}.") from None
 
 
-def _split(text: str, separator: str) -> list[Row]:
-    lines = ("\n" if line.startswith("# ") else line for line in io.StringIO(text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _screened(line: str) -> str:
+    if JOINT in line:
+        raise csv.Error('it holds binary data. Save it as "CSV UTF-8"')
+    return "\n" if line.startswith("# ") else line
+
+
+def _split(text: Iterable[str], separator: str) -> list[Row]:
+    reader = csv.reader(map(_screened, text), delimiter=separator, skipinitialspace=True)
     rows = []
     for raw in reader:
         cells = [cell.strip() for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            rows.append(Row(reader.line_num, cells))
+            rows.append(Row(reader.line_num, len(cells), JOINT.join(cells)))
     return rows
 
 
-def _separator(text: str, header: Collection[str]) -> str:
+def _separator(sample: list[str], header: Collection[str]) -> str:
     """The first separator that splits most lines alike, or else the one that comes closest."""
-    sample = "\n".join(text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
     for separator in SEPARATORS[:-1] if header else ():
-        if any(set(header) <= set(row.cells) for row in _split(sample.lower(), separator)):
+        if any(set(header) <= set(row.cells) for row in _split(map(str.lower, sample), separator)):
             return separator
 
     def share_of_lines(separator: str) -> float:
-        widths = Counter(len(row.cells) for row in _split(sample, separator))
+        widths = Counter(row.width for row in _split(sample, separator))
         alike = max((count for width, count in widths.items() if width > 1), default=0)
         return alike / max(1, widths.total())
 

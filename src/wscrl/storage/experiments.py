@@ -77,5 +77,9 @@ class Collected:
         name = views_path(dataset, model)
         return self._upstream(name) if name in self.record.inputs else None
 
+    def shards(self) -> list[Record]:
+        """The records of a sortability study, in order."""
+        return [self._upstream(name) for name in self.record.inputs]
+
     def _upstream(self, name: str) -> Record:
         return self.record.upstream(self.root, name)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,18 +27,19 @@ class NumericTable:
     names: list[str]
     values: Floats
     labels: list[str] | None
+    has_header: bool
 
 
 def read_numeric_table(path: Path) -> NumericTable:
     rows = read_rows(path)
-    width = Counter(len(row.cells) for row in rows[-1000:]).most_common(1)[0][0] if rows else 0
+    width = Counter(row.width for row in rows[-1000:]).most_common(1)[0][0] if rows else 0
     header, body = _header_and_body(path, rows, width)
     if header is not None:
         width = max(width, len(header))
     for row in body:
-        if len(row.cells) > width:
+        if row.width > width:
             raise InputError(
-                f"{path}, line {row.line} has {len(row.cells)} cells, but the table has {width} "
+                f"{path}, line {row.line} has {row.width} cells, but the table has {width} "
                 "columns. If commas are decimal marks, write points instead."
             )
     names = header or [""] * width
@@ -56,19 +58,17 @@ def read_numeric_table(path: Path) -> NumericTable:
             f"{path}: column {names[0]!r} looks like row labels, but is read as data. "
             "If it is an index, name it 'index' or remove it."
         )
-    return NumericTable(names, values, labels)
+    return NumericTable(names, values, labels, header is not None)
 
 
 def _header_and_body(path: Path, rows: list[Row], width: int) -> tuple[list[str] | None, list[Row]]:
     """Rows above the header are a title. Without a header, only rows of text can be."""
-    start = next(
-        (i for i, row in enumerate(rows) if len(row.cells) == width and _has_value(row)), None
-    )
+    start = next((i for i, row in enumerate(rows) if row.width == width and _has_value(row)), None)
     if start is None:
         raise InputError(f"{path} has no rows of numbers.")
     text_rows = [i for i in range(start) if not _has_value(rows[i])]
     for i in text_rows:
-        if len(rows[i].cells) == width > 1 or (i == text_rows[-1] and len(rows[i].cells) >= width):
+        if rows[i].width == width > 1 or (i == text_rows[-1] and rows[i].width >= width):
             return rows[i].cells, rows[i + 1 :]
     body = rows[text_rows[-1] + 1 :] if text_rows else rows
     if _numbers_the_columns(body):
@@ -79,13 +79,13 @@ def _header_and_body(path: Path, rows: list[Row], width: int) -> tuple[list[str]
 def _short_header(path: Path, text: Row, body: list[Row], width: int) -> list[str] | None:
     """The names in a row of text that is narrower than the numbers, or None for a title."""
     numbered = [row.cells[0] for row in body] == [str(i + 1) for i in range(len(body))]
-    if numbered and len(text.cells) == width - 1:
+    if numbered and text.width == width - 1:
         return ["", *text.cells]  # R leaves its row names out of the header.
     # Two columns of whole numbers could be one column with decimal commas.
-    if len(text.cells) == 1 and (width > 2 or not _all_whole(body)):
+    if text.width == 1 and (width > 2 or not _all_whole(body)):
         return None
     raise InputError(
-        f"{path}, line {text.line}: the header has {len(text.cells)} cells, but the rows have "
+        f"{path}, line {text.line}: the header has {text.width} cells, but the rows have "
         f"{width}. Name every column. If commas are decimal marks, write points instead."
     )
 
@@ -109,16 +109,17 @@ def _parse(path: Path, body: list[Row], columns: dict[int, str]) -> Floats:
     if not body:
         raise InputError(f"{path} has no rows of numbers.")
     decimal_comma = _has_decimal_commas(path, body, columns)
-    values = np.empty((len(body), len(columns)))
+    values, width = np.empty((len(body), len(columns))), max(columns) + 1
     for i, row in enumerate(body):
-        for j, (column, name) in enumerate(columns.items()):
-            cell = row.cell(column)
-            values[i, j] = value = _number(cell.replace(",", ".") if decimal_comma else cell)
-            if not math.isfinite(value):
-                problem = f"{cell!r} is not a finite number" if cell else "the cell is empty"
-                raise InputError(
-                    f"{path}, line {row.line} (row {i + 1}), column {name!r}: {problem}."
-                )
+        cells = row.cells + [""] * (width - row.width)
+        kept = (cells[column] for column in columns)
+        values[i] = [_number(cell.replace(",", ".") if decimal_comma else cell) for cell in kept]
+    if not (finite := np.isfinite(values)).all():
+        i, j = divmod(int(finite.argmin()), len(columns))
+        column, name = list(columns.items())[j]
+        cell = body[i].cell(column)
+        problem = f"{cell!r} is not a finite number" if cell else "the cell is empty"
+        raise InputError(f"{path}, line {body[i].line} (row {i + 1}), column {name!r}: {problem}.")
     return values
 
 
@@ -130,14 +131,17 @@ def _number(cell: str) -> float:
 
 
 def _has_decimal_commas(path: Path, body: list[Row], columns: dict[int, str]) -> bool:
-    cells = [(row.line, row.cell(column)) for row in body for column in columns]
-    commas = [(line, cell) for line, cell in cells if "," in cell]
-    if commas and (
-        any("." in cell for _, cell in cells) or all(THOUSANDS.fullmatch(c) for _, c in commas)
-    ):
-        line, cell = commas[0]
+    def cells_with(mark: str) -> Iterator[tuple[int, str]]:
+        for row in (row for row in body if mark in row.joined):
+            yield from (
+                (row.line, c) for i, c in enumerate(row.cells) if mark in c and i in columns
+            )
+
+    first = next(cells_with(","), None)
+    if first and (any(cells_with(".")) or all(THOUSANDS.fullmatch(c) for _, c in cells_with(","))):
+        line, cell = first
         raise InputError(
             f"{path}, line {line}: the comma in {cell!r} could mark decimals or thousands. "
             "Write all numbers with one decimal mark and no thousands separator."
         )
-    return bool(commas)
+    return first is not None

@@ -8,12 +8,13 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from wscrl import CHECKOUT
+from wscrl.checkout import CHECKOUT
 
 # Those that compute or draw, under their names on PyPI.
 LIBRARIES = (
     "wscrl",
     "bpy",
+    "causal-learn",
     "gadjid",
     "matplotlib",
     "mujoco",

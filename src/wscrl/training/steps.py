@@ -54,10 +54,11 @@ class Stepper:
     def _gradient(self, step: int) -> Gradient:
         parts = self.spec.accumulate
         gradient = torch.zeros_like(self.optimizer.values)
-        for _ in range(parts):
-            batch = random_batch(self.pairs, self.spec.batch_size // parts, self.generator)
+        # Loaded whole, so that stored frames are decoded many at a time.
+        halves = random_batch(self.pairs, self.spec.batch_size, self.generator)
+        for x, x_after in zip(*(half.chunk(parts) for half in halves), strict=True):
             with mixed_precision(self.mixes):
-                terms = self.method.loss(*batch, step, self.generator)
+                terms = self.method.loss(x, x_after, step, self.generator)
             gradient.add_(self.optimizer.gradient(terms["total"]), alpha=1 / parts)
         # A live autograd graph would tie the next capture to this step's stream.
         return gradient, {name: term.detach() for name, term in terms.items()}

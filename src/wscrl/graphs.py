@@ -1,0 +1,35 @@
+"""Small operations on graphs that several layers share."""
+
+from collections.abc import Hashable
+
+import networkx as nx
+import numpy as np
+
+from wscrl.arrays import Adjacency
+
+
+def cycle_in(graph: nx.DiGraph) -> str | None:
+    """Such as "a → b → a"."""
+    if nx.is_directed_acyclic_graph(graph):
+        return None
+    nodes: list[Hashable] = [source for source, *_ in nx.find_cycle(graph)]
+    return " → ".join(map(str, [*nodes, nodes[0]]))
+
+
+def member_of(partial: Adjacency, rng: np.random.Generator) -> Adjacency:
+    """A random DAG of an equivalence class, whose undirected edges are set in both directions.
+
+    Dor and Tarsi's algorithm. PC can return a graph that no DAG extends; then the fewest of the
+    next sink's directed edges are turned round.
+    """
+    remaining, dag = rng.permutation(len(partial)).tolist(), np.zeros_like(partial)
+    while remaining:
+        part = partial[np.ix_(remaining, remaining)]
+        adjacent, undirected = part | part.T, part & part.T
+        apart = (~adjacent & ~np.eye(len(part), dtype=bool)).astype(int)
+        outgoing = (part & ~undirected).sum(axis=1)
+        new_colliders = ((undirected @ apart) * adjacent).sum(axis=1)
+        sink = np.lexsort((new_colliders, outgoing))[0]
+        dag[np.array(remaining)[adjacent[sink]], remaining[sink]] = True
+        del remaining[sink]
+    return dag

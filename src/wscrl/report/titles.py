@@ -1,0 +1,13 @@
+"""The words for sortability's criteria, graphs and finders."""
+
+CRITERION_TITLES = {"var": "Variance", "cev": "Cause-explained variance", "r2": "R²"}
+SORTABILITY_TITLES = {"var": "Var-sortability", "cev": "CEV-sortability", "r2": "R²-sortability"}
+FAMILY_TITLES = {"erdos-renyi": "Erdős–Rényi", "scale-free": "Scale-free"}
+FINDER_TITLES = {
+    "var-sortnregress": "Var-SortnRegress",
+    "r2-sortnregress": "R²-SortnRegress",
+    "random-sortnregress": "Random order",
+    "pc": "PC",
+    "boss": "BOSS",
+    "ges": "GES",
+}

@@ -1,0 +1,1 @@
+"""Sortability: how far a simple criterion of each variable gives away the causal order."""

@@ -1,0 +1,137 @@
+"""A user's table and graph, checked and matched to each other by name."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.errors import InputError
+from wscrl.graphs import cycle_in
+from wscrl.sorting.moments import Moments
+from wscrl.specs.sortability import MAX_VARIABLES
+
+MIN_ROWS = 3
+
+
+def as_moments(data: Any, names: Sequence[Hashable] | None = None) -> Moments:
+    """From a DataFrame, whose columns have names, or an array, whose columns count from 0."""
+    shape = np.shape(data)
+    if len(shape) != 2:
+        raise InputError(f"The data must have the shape (rows, columns), not {shape}.")
+    if not 2 <= shape[1] <= MAX_VARIABLES:
+        raise InputError(
+            f"The data have {shape[1]} columns, but need 2 to {MAX_VARIABLES}. "
+            "Rows must be samples and columns variables."
+        )
+    if shape[0] < MIN_ROWS:
+        raise InputError(f"The data have {shape[0]} rows, but need at least {MIN_ROWS}.")
+    names = list(getattr(data, "columns", range(shape[1])) if names is None else names)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The data have two columns named {twice[0]!r}. Rename one.")
+    return Moments(_finite_values(data, names), names)
+
+
+def _finite_values(data: Any, names: Sequence[Hashable]) -> Floats:
+    cells = np.asarray(data)
+    if cells.dtype.kind in "mMc":
+        raise InputError(f"The data must be real numbers, not {cells.dtype}.")
+    try:
+        values = cells.astype(float, copy=False)
+    except (TypeError, ValueError):
+        values = np.vectorize(_number, otypes=[float])(cells)
+    if not (finite := np.isfinite(values)).all():
+        row, column = np.unravel_index(finite.argmin(), finite.shape)
+        label = data.index[row] if hasattr(data, "columns") and hasattr(data, "index") else row
+        raise InputError(
+            f"Row {label}, column {names[column]!r}: {cells[row, column]} is not a finite number."
+        )
+    return values
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def as_adjacency(graph: Any, names: Sequence[Hashable]) -> Adjacency:
+    """Over the data's columns, from any of the forms that `wscrl.sortability` lists."""
+    digraph = _as_digraph(graph, names)
+    columns = {node: _column_of(node, names) for node in digraph if node not in names}
+    digraph = nx.relabel_nodes(digraph, columns) if columns else digraph
+    if cycle := cycle_in(digraph):
+        raise InputError(f"The graph must be acyclic, but has the cycle {cycle}.")
+    position = {name: i for i, name in enumerate(names)}
+    adjacency = np.zeros((len(names),) * 2, dtype=bool)
+    for source, target in digraph.edges():
+        adjacency[position[source], position[target]] = True
+    return adjacency
+
+
+def _column_of(node: Hashable, names: Sequence[Hashable]) -> Hashable:
+    """The one column that differs from the node's name only in letter case or type."""
+    matches = [name for name in names if str(name).casefold() == str(node).casefold()]
+    if len(matches) != 1:
+        shown = ", ".join(map(str, names[:10])) + (", …" if names[10:] else "")
+        raise InputError(f"The graph's node {node!r} is not one of the data's columns: {shown}.")
+    return matches[0]
+
+
+def _as_digraph(graph: Any, names: Sequence[Hashable]) -> nx.DiGraph:
+    if isinstance(graph, nx.Graph):
+        if not graph.is_directed():
+            raise InputError("The graph must be directed: give a networkx.DiGraph.")
+        return graph
+    if hasattr(graph, "columns"):
+        return _from_frame(graph, names)
+    matrix_like = isinstance(graph, np.ndarray) and graph.dtype.kind in "biuf"
+    rows = list(graph.toarray() if hasattr(graph, "toarray") else graph)
+    if not matrix_like and all(map(_is_edge, rows)):
+        return nx.DiGraph([tuple(row) for row in rows])
+    return _from_matrix(rows, names, names)
+
+
+def _is_edge(row: Any) -> bool:
+    """A list of two numbers would as well be a row of a 2 × 2 matrix."""
+    if isinstance(row, str) or not hasattr(row, "__len__"):
+        raise InputError(
+            f"The graph must hold (source, target) tuples or a matrix's rows, not {row!r}."
+        )
+    return len(row) == 2 and (isinstance(row, tuple) or any(isinstance(end, str) for end in row))
+
+
+def _from_frame(frame: Any, names: Sequence[Hashable]) -> nx.DiGraph:
+    headers = {str(column).lower(): column for column in frame.columns}
+    if {"source", "target"} <= headers.keys():
+        return nx.DiGraph(zip(frame[headers["source"]], frame[headers["target"]], strict=True))
+    targets, sources = list(frame.columns), list(frame.index)
+    unlabelled = list(range(len(targets)))
+    if targets == unlabelled and 0 not in names:
+        targets = list(names)
+    if set(sources) != set(targets) and sources == unlabelled:
+        sources = targets
+    return _from_matrix(frame, sources, targets)
+
+
+def _from_matrix(
+    matrix: Any, sources: Sequence[Hashable], targets: Sequence[Hashable]
+) -> nx.DiGraph:
+    try:
+        entries = np.asarray(matrix, dtype=float)
+    except (TypeError, ValueError):
+        entries = np.array(np.nan)
+    if not np.isfinite(entries).all():
+        raise InputError("The graph is neither a list of edges nor a matrix of finite numbers.")
+    if entries.shape != (len(targets),) * 2:
+        raise InputError(
+            f"The graph's matrix must have the shape {(len(targets),) * 2}, not {entries.shape}. "
+            "Give edges as a list of (source, target) tuples."
+        )
+    graph = nx.DiGraph()
+    graph.add_nodes_from([*sources, *targets])
+    graph.add_edges_from((sources[i], targets[j]) for i, j in np.argwhere(entries).tolist())
+    return graph

@@ -1,0 +1,82 @@
+"""A table's variances and correlations: all that the criteria and the regressions need of it."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import LinAlgError, cholesky, qr, solve_triangular
+
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+
+# Correlations square the data's condition number, so below this share the data are factorised.
+WELL_CONDITIONED = 1e-7
+# Of a column's deviation. Less than this is rounding error.
+LEAST_RESIDUAL = 1e-13
+
+
+class Moments:
+    """Of finite values (rows, columns). `names` serve in errors."""
+
+    def __init__(self, values: Floats, names: Sequence[Hashable] | None = None) -> None:
+        self.values, self.rows = values, len(values)
+        self.names = list(range(values.shape[1]) if names is None else names)
+        highest, lowest = values.max(axis=0), values.min(axis=0)
+        self.varies = highest > lowest
+        # Powers of two round nothing, and keep the squares of any unit finite.
+        self._units = np.ldexp(1.0, np.frexp(np.maximum(highest, -lowest).astype(float))[1] - 1)
+
+    @cached_property
+    def _centred(self) -> Floats:
+        scaled = self.values / self._units
+        scaled -= np.where(self.varies, scaled.mean(axis=0), scaled[0])
+        return scaled
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return np.sqrt(np.einsum("ij,ij->j", self._centred, self._centred))
+
+    @property
+    def stds(self) -> Floats:
+        return self._lengths / np.sqrt(self.rows) * self._units
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """0 wherever a column is constant."""
+        lengths = np.where(self.varies, self._lengths, 1)
+        return self._centred.T @ self._centred / lengths / lengths[:, None]
+
+    def factor(self, columns: Sequence[int]) -> Floats:
+        """The upper triangular R with RᵀR the columns' correlations, in their order.
+
+        R[j, j]² is the share of column j's variance that the columns before it leave unexplained.
+        """
+        if self.rows <= len(columns):
+            raise InputError(
+                f"R² and regressions need more rows than columns, but there are {self.rows} rows "
+                f"and {len(columns)} columns."
+            )
+        if constant := [self.names[i] for i in columns if not self.varies[i]]:
+            raise InputError(
+                f"The column {constant[0]!r} is constant, so its R² is undefined. Remove it."
+            )
+        try:
+            factor = cholesky(self.correlations[np.ix_(columns, columns)], check_finite=False)
+            if factor.diagonal().min() ** 2 > WELL_CONDITIONED:
+                return factor
+        except LinAlgError:
+            pass
+        standardised = self._centred[:, columns] / self._lengths[columns]
+        factor = qr(standardised, mode="r", overwrite_a=True, check_finite=False)[0][: len(columns)]
+        self._refuse_dependence(factor, columns)
+        return factor
+
+    def _refuse_dependence(self, factor: Floats, columns: Sequence[int]) -> None:
+        for last in np.flatnonzero(np.abs(factor.diagonal()) < LEAST_RESIDUAL)[:1]:
+            shares = np.abs(solve_triangular(factor[:last, :last], factor[:last, last]))
+            sources = [repr(self.names[columns[i]]) for i in np.flatnonzero(shares > 1e-6)]
+            raise InputError(
+                f"The column {self.names[columns[last]]!r} is a linear function of "
+                f"{', '.join(sources[:5])}{' and others' if sources[5:] else ''}, with no noise. "
+                "Remove one of them."
+            )

@@ -1,0 +1,77 @@
+"""SortnRegress: sort the variables, then regress each sparsely on those before it."""
+
+import math
+import warnings
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lars_path_gram
+
+from wscrl.arrays import Floats, Integers
+from wscrl.sorting.criteria import Scores, scores_of
+from wscrl.sorting.moments import Moments
+from wscrl.specs.sortability import SortingMethod
+
+FIRST_PATH_STEPS = 16
+# The lasso's path may drop a variable again, so it is followed this far past any hope.
+SPARE_VARIABLES = 3
+
+
+def sortnregress(moments: Moments, method: SortingMethod, rng: np.random.Generator) -> Floats:
+    """Edge weights (columns, columns) in the data's units. Only the random order draws."""
+    if method == "random-sortnregress":
+        return regress_along(moments, rng.permutation(len(moments.names)))
+    scores = scores_of("var" if method == "var-sortnregress" else "r2", moments)
+    return regress_along(moments, order_by(scores, [str(name) for name in moments.names]))
+
+
+def order_by(scores: Scores, names: list[str]) -> Integers:
+    """Rising. Ties break by name, so that neither rounding nor the columns' order decides."""
+    order = np.argsort(scores.keys)
+    keys = scores.keys[order]
+    levels = np.cumsum(np.diff(keys, prepend=keys[0]) > scores.tolerance * keys)
+    return order[np.lexsort((np.array(names)[order], levels))]
+
+
+def regress_along(moments: Moments, order: Integers) -> Floats:
+    columns = order[moments.varies[order]]
+    weights = np.zeros((len(order),) * 2)
+    if len(columns) < 2:
+        return weights
+    factor, stds = moments.factor(columns.tolist()), moments.stds
+    correlations = factor.T @ factor
+    for k, effect in enumerate(columns[1:], start=1):
+        standard = adaptive_lasso(factor[: k + 1, : k + 1], correlations[:k, :k], moments.rows)
+        weights[columns[:k], effect] = standard * stds[effect] / stds[columns[:k]]
+    return weights
+
+
+def adaptive_lasso(factor: Floats, correlations: Floats, rows: int) -> Floats:
+    """The last column on the others, each weighted by its least-squares size, chosen by BIC.
+
+    One triangular factor of the correlations stands in for the rows, so their number costs
+    nothing here. Units are those of the noise, which keeps the solver's thresholds harmless.
+    """
+    design, noise = factor[:-1, :-1], abs(factor[-1, -1])
+    response = factor[:-1, -1] / noise
+    sizes = np.abs(solve_triangular(design, response, check_finite=False))
+    gram, products = correlations * sizes * sizes[:, None], sizes * (response @ design)
+    freedom, price = max(1, rows - len(sizes) - 1), math.log(rows)
+    steps = FIRST_PATH_STEPS
+    while True:
+        with warnings.catch_warnings():
+            # About nearly collinear columns, which the solver then skips.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            *_, path = lars_path_gram(
+                products * rows, gram * rows, n_samples=1, method="lasso", max_iter=steps
+            )
+        path = path * sizes[:, None] * (np.abs(path) > np.finfo(float).eps)
+        used = np.count_nonzero(path, axis=0)
+        # BIC, less that of least squares with no price on its terms.
+        excess = freedom * np.square(response[:, None] - design @ path).sum(axis=0) + price * used
+        if path.shape[1] <= steps or price * (used[-1] - SPARE_VARIABLES) >= excess.min():
+            return path[:, excess.argmin()] * noise
+        steps = max(
+            2 * steps, min(4 * steps, math.ceil(excess.min() / price) + 2 * SPARE_VARIABLES)
+        )

@@ -1,0 +1,40 @@
+"""A graph found by sorting, and how its edges fare on resampled rows."""
+
+from typing import get_args
+
+import networkx as nx
+import numpy as np
+
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+from wscrl.sorting.bootstrap import QUANTILES, resampled
+from wscrl.sorting.moments import Moments
+from wscrl.sorting.sortnregress import sortnregress
+from wscrl.specs.sortability import SortingMethod
+
+
+def discovered_graph(
+    moments: Moments, method: SortingMethod, resamples: int, seed: int
+) -> nx.DiGraph:
+    """Edges have a `weight`; after a bootstrap also `stability`, `low` and `high`."""
+    if method not in get_args(SortingMethod):
+        raise InputError(
+            f"Unknown method {method!r}; valid methods: {', '.join(get_args(SortingMethod))}"
+        )
+
+    def weights_of(sample: Moments) -> Floats:
+        return sortnregress(sample, method, np.random.default_rng(seed))
+
+    weights = weights_of(moments)
+    edges = np.nonzero(weights)
+    columns = {"weight": weights[edges]}
+    if resamples:
+        draws = np.array([*resampled(moments, lambda s: weights_of(s)[edges], resamples, seed)])
+        low, high = np.quantile(draws, QUANTILES, axis=0) if draws.size else np.empty((2, 0))
+        columns |= {"stability": (draws != 0).mean(axis=0), "low": low, "high": high}
+    graph = nx.DiGraph()
+    graph.add_nodes_from(moments.names)
+    for k, (source, target) in enumerate(zip(*edges, strict=True)):
+        attributes = {name: float(column[k]) for name, column in columns.items()}
+        graph.add_edge(moments.names[source], moments.names[target], **attributes)
+    return graph
