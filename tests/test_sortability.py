@@ -348,3 +348,13 @@ def test_the_audit_follows_the_matching_and_learns_nothing_from_the_columns_orde
     assert standardised["var_shd"] > 3
     assert "r2_sortability" not in audit(z, np.zeros_like(true), np.arange(8))
     assert audit(z * np.arange(8), true, np.arange(8))["note"] == "degenerate"
+
+
+def test_the_example_in_the_docs_runs_as_written(repository):
+    text = (repository / "docs/sortability.md").read_text(encoding="utf-8")
+    names = {}
+
+    exec(text.split("```python")[1].split("```")[0], names)
+
+    shares = [wscrl.sortability(names["data"], names["graph"], name) for name in ("var", "r2")]
+    assert shares[0] == 0.5 < 0.8 < shares[1]
