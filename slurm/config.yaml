@@ -40,3 +40,4 @@ group-components:
   - causal3dident=12
   - causalcircuit=12
   - scaling=12
+  - limits=12

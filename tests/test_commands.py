@@ -155,7 +155,7 @@ def test_graph_distance_over_the_union_of_nodes(true, guess, expected, tmp_path,
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("from,to\na,b", "no header with the columns source and target"),
+        ("left,right\na,b", "no header with the columns source and target"),
         ("source,target\na,", "line 2: an edge needs both"),
         ("source,target\na,a", "'a' cannot be its own cause"),
         ("source,target\na,b\nb,a", "the cycle a → b → a"),

@@ -287,6 +287,12 @@ GOOD = pd.DataFrame(np.random.default_rng(0).random((9, 3)), columns=[*"abc"], i
         ({"data": GOOD.assign(c=GOOD.a - 3 * GOOD.b)}, "'c' is a linear function of 'a', 'b'"),
         ({"data": GOOD.set_axis([*"aba"], axis=1)}, "two columns named 'a'"),
         ({"data": GOOD[:3]}, "more rows than columns"),
+        (
+            {"data": np.ma.masked_equal(GOOD.to_numpy(), GOOD.iloc[2, 1]), "graph": [(0, 1)]},
+            "Row 2, column 1",
+        ),
+        ({"data": GOOD.assign(c=GOOD.a + 10_000)}, "'c' is a linear function of 'a'"),
+        ({"graph": None}, "not None"),
         ({"data": GOOD.a}, r"shape \(rows, columns\), not \(9,\)"),
         ({"data": np.zeros((3, 2001))}, "2001 columns"),
         ({"graph": []}, "no edges, so sortability is undefined"),
@@ -348,6 +354,21 @@ def test_the_audit_follows_the_matching_and_learns_nothing_from_the_columns_orde
     assert standardised["var_shd"] > 3
     assert "r2_sortability" not in audit(z, np.zeros_like(true), np.arange(8))
     assert audit(z * np.arange(8), true, np.arange(8))["note"] == "degenerate"
+
+
+def test_ties_follow_neither_the_alphabet_nor_the_columns(caplog):
+    data, graph = wscrl.simulate("chain", 10, scale="standardised", seed=1)
+    found = [
+        set(wscrl.discover(d, "var-sortnregress").edges) for d in (data, data[data.columns[::-1]])
+    ]
+    cause, noise = np.random.default_rng(0).standard_normal((2, 500))
+
+    assert found[0] == found[1] != set(graph.edges)
+    assert "All columns tie" in caplog.text
+    assert (
+        audit(np.c_[cause, cause + noise], np.eye(2, k=1, dtype=bool), np.arange(2))["r2_shd"]
+        == 0.5
+    )
 
 
 def test_the_example_in_the_docs_runs_as_written(repository):

@@ -27,12 +27,17 @@ TABLES = {
     "a byte-order mark and Windows line ends": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "empty rows": "\n,,,,\n" + CLEAN.replace("\n", "\n\n", 3) + ",,,,\n",
     "a title": "Cells of plate 3, May\n\n" + CLEAN,
+    "a header as numpy writes it": "# " + CLEAN,
+    "a title as wide as the table": "Cells, plate 3, May, site 2, raw\n" + CLEAN,
+    "R's row names of a subset": DATA.set_axis(range(7, 187, 3)).to_csv(sep=" ", index_label=False),
     "an index column": DATA.to_csv(),
     "a named index column": DATA.to_csv(index_label="ID"),
     "other column order and capitals": DATA[DATA.columns[::-1]].to_csv(index=False).upper(),
 }
 GRAPHS = {
     "a weighted edge list with an index": EDGES.to_csv(),
+    "from and to": EDGES.set_axis(["From", "To", "Weight"], axis=1).to_csv(index=False),
+    "a melted matrix": MATRIX.stack().rename_axis(["source", "target"]).rename("weight").to_csv(),
     "a labelled matrix": MATRIX.to_csv(),
     "a matrix with a named corner and a title": "The graph\n" + ONES.to_csv(index_label="from"),
     "a matrix with its rows in another order": MATRIX.iloc[::-1].to_csv(sep=";", decimal=","),
@@ -99,6 +104,7 @@ def test_files_as_people_save_them_give_the_clean_result(name, text, files, wscr
     [
         ("data.csv", DATA.to_csv(index=False, header=False), "data.csv has no header"),
         ("data.csv", CLEAN.replace("x4", "x0"), "data.csv: The data have two columns named 'x0'"),
+        ("data.csv", DATA.to_csv() + "Total,1,2,3,4,5", "line 62: the row 'Total' is no sample"),
         ("data.csv", DATA.assign(kind="cell").to_csv(index=False), "column 'kind': 'cell' is not"),
         (
             "graph.csv",
@@ -153,6 +159,32 @@ def test_small_units_change_nothing_and_variance_needs_no_r2(third_party_data, f
 
     assert results("small-units.csv", "var", "r2") == results("clean.csv", "var", "r2")
     assert not any("x3" in edge for edge in results("constant-column.csv", "var")[1])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["7157", "1956", "672", "4609", "5290"],
+        ["5", "3", "1", "2", "4"],
+        ["K", "Na", "Cl", "2020", "Mg"],
+        ["Index", *"abcd"],
+    ],
+)
+def test_names_that_look_like_values_or_an_index_stay_names(header, files, wscrl):
+    renamed = DATA.set_axis(header, axis=1)
+    renamed.to_csv("data.csv", index=False)
+
+    edges = answer(wscrl, "discover", "data.csv")["edges"]
+
+    assert [(edge["source"], edge["target"]) for edge in edges] == list(discover(renamed).edges)
+
+
+def test_a_column_computed_from_others_and_rounded_is_pointed_out(files, wscrl):
+    DATA.assign(total=(DATA.x0 + DATA.x1) / 3).to_csv("data.csv", index=False, float_format="%.6g")
+
+    for command in ("sortability", "discover"):
+        warnings = wscrl(command, "data.csv", "--graph", "graph.csv", "--bootstrap", 0)[2]
+        assert "'total' is a linear function of 'x0', 'x1', or very nearly" in warnings
 
 
 def test_a_discovered_graph_is_an_edge_list_that_graph_distance_reads(files, wscrl):

@@ -17,6 +17,8 @@ causal3dident: # On pixels.
   render: {resolution: 16, samples: 2, positions: 4, shard_positions: 2}
   reduce: {method: none}
   training: &small {steps: 20, batch_size: 4, hidden: [8], solution_hidden: [8], channels: [4, 4, 4, 4]}
+  per_method:
+    elcm: {steps: 20, batch_size: 4, mechanism_hidden: [4]}
 causalcircuit:
   <<: *tiny
   methods: [dvae, slot-attention]
@@ -30,3 +32,11 @@ sortability:
   chains: {graphs: 2, nodes: 4, samples: 50}
   sizes: {graphs: 2, nodes: [4, 6], samples: 50}
   sortnregress: {graphs: 2, nodes: 5, samples: 50}
+limits:
+  <<: *tiny
+  methods: [ilcm]
+  degrees: {imperfect: [], unintervened: [], multiple: [], unshared: [], noisy: [], confounded: [],
+    circular: [], vector: [], noninvertible: [], latents: [3]}
+discovery:
+  dcdi: {rounds: 2, steps: 3}
+  search: {steps: 5}

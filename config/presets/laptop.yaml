@@ -62,8 +62,16 @@ causal3dident:
     likeliest_targets: 2
     intervention_start: [-5, 150, 15]
     learn_intervention_encoder: false
-  per_method: &slots
-    slot-attention:
+  per_method:
+    elcm:
+      solved_encoder: true
+      steps: 5000
+      phase_lengths: [3, 40, 12, 45]
+      mechanism_hidden: [16, 16]
+      learning_rate: 0.01
+      thickness: [1, 0.025]
+      edge_penalty: 0.005
+    slot-attention: &slots
       steps: 1800
       batch_size: 4
       accumulate: 1
@@ -92,7 +100,7 @@ causalcircuit:
     solution_features: 16
     decoder_std: 0.07
     intervention_start: [-5, 200, 15]
-  per_method: *slots
+  per_method: {slot-attention: *slots}
   enco: # The buttons' narrow bumps need better conditionals.
     <<: *enco
     epochs: 15
@@ -115,3 +123,12 @@ scaling:
     epochs: 30
   dci:
     fit_samples: 2000
+
+limits:
+  training: {steps: 2000, learning_rate: 0.02}
+  enco: *enco
+  dci: {fit_samples: 2000}
+
+discovery:
+  dcdi: {rounds: 20, steps: 150, learning_rate: 0.01}
+  search: {steps: 1500}

@@ -33,6 +33,9 @@ causal3dident: # Section D.3
     solution_hidden: [100, 100]
     decoder_std: 1.0
     learn_decoder_std: false
+  per_method:
+    elcm: # Section E.2. Every graph trains to the end before one is chosen.
+      phase_lengths: [1, 2, 6, 0.01]
 
 causalcircuit: # Section D.4
   methods: [ilcm, dvae, beta-vae, slot-attention, raw]
@@ -77,6 +80,35 @@ scaling: # Section D.5
     gamma: 1.0
     hidden: [64, 64]
     solution_hidden: [100, 100]
+    fix_order: false
+
+limits: # The paper runs no such experiment, so these are the CPU presets' settings, for longer.
+  methods: [ilcm, raw]
+  degrees:
+    imperfect: [0.25, 0.5, 1]
+    unintervened: [1, 2, 3]
+    multiple: [0.1, 0.3, 1]
+    unshared: [0.03, 0.1, 0.3]
+    noisy: [0.03, 0.1, 0.3]
+    confounded: [0.25, 0.5, 0.9]
+    circular: [1, 2, 4]
+    vector: [1, 2, 4]
+    noninvertible: [0.1, 0.3, 1]
+    latents: [2, 3, 6, 8]
+  training:
+    steps: 30000
+    batch_size: 256
+    learning_rate: 0.01
+    phase_lengths: [1, 20, 40, 39]
+    gamma: 1.0
+    hidden: [32, 32]
+    solution_hidden: [16]
+    activation: silu
+    linear_skip: true
+    whiten: true
+    decoder_std: 0.035
+    learn_decoder_std: false
+    likeliest_targets: 2
     fix_order: false
 
 sortability: # Reisach et al.'s slides. docs/sortability.md says which of these they leave open.

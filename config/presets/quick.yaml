@@ -11,18 +11,37 @@ causal3dident:
   reduce: &reduce
     vae: {steps: 4000}
   training: {steps: 2000, batch_size: 192}
-  per_method: &slots
-    slot-attention: {steps: 900}
+  per_method:
+    elcm: {steps: 3000, batch_size: 192}
+    slot-attention: &slots {steps: 900}
   enco: {epochs: 10}
   dci: &dci {fit_samples: 2000}
 
 causalcircuit:
   reduce: *reduce
   training: {steps: 3000, batch_size: 192, hidden: [48, 48, 48]}
-  per_method: *slots
+  per_method: {slot-attention: *slots}
   enco: {epochs: 10}
   dci: *dci
 
 sortability:
   sizes: {graphs: 20, nodes: [5, 10, 20, 50]}
   sortnregress: {graphs: 32}
+
+limits:
+  methods: [ilcm]
+  pairs: {train: 20000, validation: 3000, test: 2000}
+  degrees:
+    imperfect: [0.5]
+    unintervened: [2]
+    multiple: [0.3]
+    unshared: [0.1]
+    noisy: [0.1]
+    confounded: [0.5]
+    circular: [2]
+    vector: [2]
+    noninvertible: [0.3]
+    latents: [3]
+  training: {steps: 800, hidden: [32]}
+  enco: {epochs: 6}
+  dci: {fit_samples: 1000}

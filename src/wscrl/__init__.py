@@ -1,6 +1,6 @@
 """Weakly supervised causal representation learning and sortability, reproduced end to end.
 
-The supported interface is the functions in `__all__`, the `wscrl` command, the workflow's targets
+The supported interface is the names in `__all__`, the `wscrl` command, the workflow's targets
 and its configuration keys. The modules of this package are internal.
 """
 
@@ -8,7 +8,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wscrl.api import (
+    from wscrl.api.scm import Scm, load_scm
+    from wscrl.api.sorting import (
         discover,
         expected_log_weight,
         plot_sortability,
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Scm",
     "discover",
     "expected_log_weight",
+    "load_scm",
     "plot_sortability",
     "simulate",
     "sortability",
@@ -32,7 +35,8 @@ def __getattr__(name: str) -> Any:
     """On first use, so that `wscrl --help` loads no numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'wscrl' has no attribute {name!r}")
-    return getattr(importlib.import_module("wscrl.api"), name)
+    module = "scm" if name in ("Scm", "load_scm") else "sorting"
+    return getattr(importlib.import_module(f"wscrl.api.{module}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """Small operations on graphs that several layers share."""
 
 from collections.abc import Hashable
+from itertools import permutations, product
 
 import networkx as nx
 import numpy as np
@@ -33,3 +34,15 @@ def member_of(partial: Adjacency, rng: np.random.Generator) -> Adjacency:
         dag[np.array(remaining)[adjacent[sink]], remaining[sink]] = True
         del remaining[sink]
     return dag
+
+
+def all_dags(nodes: int, labelled: bool = True) -> list[Adjacency]:
+    """Sparsest first. Unlabelled, one stands for all that differ only in their nodes' names."""
+    orders = [np.ix_(order, order) for order in permutations(range(nodes))]
+    dags: dict[bytes, Adjacency] = {}
+    for edges in product([False, True], repeat=nodes * (nodes - 1) // 2):
+        upper = np.zeros((nodes, nodes), dtype=bool)
+        upper[np.triu_indices(nodes, 1)] = edges
+        variants = {upper[order].tobytes(): upper[order] for order in orders}
+        dags |= variants if labelled else {max(variants): variants[max(variants)]}
+    return sorted(dags.values(), key=np.count_nonzero)

@@ -15,7 +15,7 @@ from wscrl.errors import InputError
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, TooFewRows, resampled
 from wscrl.sorting.criteria import scores_of
-from wscrl.sorting.inputs import as_adjacency, as_moments
+from wscrl.sorting.inputs import as_adjacency, as_moments, warn_of_dependence
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.pairs import pair_counts, sortability_of
 from wscrl.specs.sortability import Criterion, PairRule, SortingMethod
@@ -52,6 +52,8 @@ def measure_files(
 
     with _about(data):
         values = measure(moments)
+        if "r2" in criteria:
+            warn_of_dependence(moments)
         intervals = _intervals(moments, measure, resamples, seed)
     if plot:
         from wscrl.report.user_figures import draw_criteria
@@ -100,9 +102,6 @@ def discover_file(
 
     with _about(data):
         found = discovered_graph(moments, method, resamples, seed)
-    variances = scores_of("var", moments)
-    if method == "var-sortnregress" and variances.keys.min() >= 1 - variances.tolerance:
-        logger.warning("All variances are equal, so the order is only that of the columns' names.")
     edges = [{"source": s, "target": t, **rest} for s, t, rest in found.edges(data=True)]
     result: dict[str, Any] = {"edges": edges}
     if graph:
@@ -126,9 +125,11 @@ def edges_as_text(result: Mapping[str, Any]) -> str:
 
 def _read(data: Path, graph: Path | None) -> tuple[Moments, Adjacency]:
     digraph = read_graph(graph) if graph else nx.DiGraph()
-    table = read_numeric_table(data)
+    table = read_numeric_table(data, known=digraph)
     if graph and not table.has_header:
         raise InputError(f"{data} has no header, and its columns must be named as in {graph}.")
+    if not table.has_header:
+        logger.warning(f"{data} has no header, so its columns are named 1, 2, ….")
     with _about(data):
         moments = as_moments(table.values, table.names)
     with _about(graph):

@@ -22,4 +22,6 @@ def sample_splits(spec: DatasetSpec, model: LatentCausalModel) -> dict[str, Late
 
 
 def _stream(spec: DatasetSpec, number: int) -> np.random.Generator:
-    return np.random.default_rng([number, spec.seed, *spec.name.encode()])
+    # These are to differ in the broken assumption alone.
+    name = spec.kind if spec.kind == "limits" else spec.name
+    return np.random.default_rng([number, spec.seed, *name.encode()])

@@ -39,6 +39,10 @@ class LatentCausalModel(ABC):
         For images, these are the controls of the scene.
         """
 
+    def facts(self) -> dict[str, object]:
+        """For the manifest: `latents` to learn and each column's `variable_of`, if not one each."""
+        return {}
+
     def new_values(self, count: int, rng: np.random.Generator) -> Floats:
         """What interventions set their targets to."""
         return rng.standard_normal(count)

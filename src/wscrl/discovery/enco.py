@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wscrl.arrays import Adjacency
+from wscrl.discovery.regimes import standardised
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.gaussian import Gaussian
 from wscrl.nets.mlp import StackedMlp
@@ -118,8 +119,7 @@ def logit_gradients(
 def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: EncoSpec, seed: int) -> Adjacency:
     """The graph over the columns of z (pairs, n), given each pair's inferred target."""
     variables = z.shape[1]
-    mean, std = z.mean(dim=0), z.std(dim=0).clamp(min=1e-12)
-    z, z_after = (z - mean) / std, ((z_after - mean) / std)[target > 0]
+    z, z_after = standardised(z, z_after[target > 0])
     intervened = functional.one_hot(target[target > 0] - 1, variables).float()
     search = Enco(variables, spec, z.device, seed)
     if len(z_after) == 0:

@@ -1,6 +1,8 @@
 """ILCM-H (C.5): read the graph off the learned solution functions."""
 
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -23,27 +25,40 @@ class Mechanisms:
     order: list[int]
     filler: Tensor
 
+    @classmethod
+    def of(cls, solution: SolutionFunctions, e: Tensor, generator: torch.Generator) -> Self:
+        """Ordered by their dependence on typical encodings (samples, n)."""
+        return cls(solution, greedy_order(solution.ancestry(e, generator)), e.median(dim=0).values)
+
     def solve(self, e: Tensor) -> Tensor:
         """Causal variables from noise, both (batch, n)."""
         known = self.filler.expand_as(e).clone()
         z = torch.empty_like(e)
         for i in self.order:
-            shift, scale = self._affine(i, known)
+            shift, scale = self.affine(i, known)
             z[:, i] = (e[:, i] - shift) / scale
             known[:, i] = e[:, i]
         return z
+
+    def noise_of(self, z: Tensor, before: int | None = None) -> Tensor:
+        """The inverse of `solve`; if a variable is given, only for those before it."""
+        e = self.filler.expand_as(z).clone()
+        for i in takewhile(lambda i: i != before, self.order):
+            shift, scale = self.affine(i, e)
+            e[:, i] = shift + scale * z[:, i]
+        return e
 
     def apply(self, e: Tensor, z: Tensor) -> Tensor:
         """f_i(e_i; z) for every i: each mechanism reads its ancestors' values from z."""
         implied = self.filler.expand_as(e).clone()
         outputs = torch.empty_like(e)
         for i in self.order:
-            shift, scale = self._affine(i, implied)
+            shift, scale = self.affine(i, implied)
             outputs[:, i] = (e[:, i] - shift) / scale
             implied[:, i] = shift + scale * z[:, i]
         return outputs
 
-    def _affine(self, variable: int, e: Tensor) -> Gaussian:
+    def affine(self, variable: int, e: Tensor) -> Gaussian:
         shift, scale = self.solution.conditional(e, variable)
         return Gaussian(shift[:, 0], scale[:, 0])
 
@@ -51,9 +66,8 @@ class Mechanisms:
 @torch.no_grad()
 def paternity(solution: SolutionFunctions, e: Tensor, generator: torch.Generator) -> Tensor:
     """How much f_j depends on z_i (Eq. 23), shape (n, n); 0 unless i precedes j."""
-    order = greedy_order(solution.ancestry(e, generator))
-    mechanisms = Mechanisms(solution, order, e.median(dim=0).values)
-    z = mechanisms.solve(e)
+    mechanisms = Mechanisms.of(solution, e, generator)
+    order, z = mechanisms.order, mechanisms.solve(e)
     scores = torch.zeros(len(order), len(order), device=e.device)
     for position, i in enumerate(order):
         later = order[position + 1 :]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from wscrl.images.base import Observations
+from wscrl.images.base import Observations, Pairs
 from wscrl.specs.methods import METHODS, MethodSpec
 
 
@@ -57,8 +57,8 @@ class TrainedMethod(Method):
 
     phases: tuple[Phase, ...]
 
-    def enter_phase(self, phase: Phase, x: Observations, generator: torch.Generator) -> None:
-        """Freeze or restrict parts of the model, given validation observations."""
+    def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
+        """Freeze or restrict parts of the model, given the validation pairs."""
 
     def regime(self, step: int) -> Hashable:
         """Equal for steps whose losses are the same computation; None if that is unknown."""

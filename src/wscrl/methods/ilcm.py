@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wscrl.images.base import Observations, map_rows
+from wscrl.images.base import Pairs, map_rows
 from wscrl.methods.base import Phase, Sizes
 from wscrl.methods.beta_vae import BetaVae
 from wscrl.methods.schedule import Weights
@@ -44,11 +44,11 @@ class Ilcm(BetaVae):
             spec.solution_features,
         )
 
-    def enter_phase(self, phase: Phase, x: Observations, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
         if isinstance(self.encoder, ConvEncoder):
             self.encoder.frozen = phase.number >= 3
         if phase.number == 4 and self.spec.fix_order:
-            ancestry = self.solution.ancestry(map_rows(self.encode, x), generator)
+            ancestry = self.solution.ancestry(map_rows(self.encode, pairs[0]), generator)
             self.solution.restrict_to(greedy_order(ancestry))
 
     def represent(self, x: Tensor) -> Tensor:

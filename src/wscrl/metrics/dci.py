@@ -1,5 +1,6 @@
 """Disentanglement, completeness and informativeness (Eastwood and Williams, 2018)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,13 @@ class Dci:
         }
 
 
-def dci(codes: Floats, factors: Floats, fit_samples: int, width: int = 1) -> Dci:
+def dci(
+    codes: Floats,
+    factors: Floats,
+    fit_samples: int,
+    width: int = 1,
+    variable_of: Sequence[int] | None = None,
+) -> Dci:
     """Predict each factor from all codes with boosted trees at their default settings.
 
     Args:
@@ -40,6 +47,7 @@ def dci(codes: Floats, factors: Floats, fit_samples: int, width: int = 1) -> Dci
         factors: Shape (samples, factors).
         fit_samples: The most samples to fit on. At least a fifth is held out.
         width: How many consecutive codes make one latent, whose importances add up.
+        variable_of: For each factor, the variable that it is a component of. These add up too.
     """
     # Shuffled, since a user's rows may be sorted by a factor.
     rows = np.random.default_rng(0).permutation(len(codes))
@@ -54,6 +62,8 @@ def dci(codes: Floats, factors: Floats, fit_samples: int, width: int = 1) -> Dci
         errors.append(np.mean((trees.predict(codes[held_out]) - factor[held_out]) ** 2))
         progress.update(number)
     matrix = np.abs(importance).T.reshape(-1, width, len(importance)).sum(axis=1)
+    if variable_of:
+        matrix = matrix @ np.eye(max(variable_of) + 1)[list(variable_of)]
     error = float(np.mean(errors * factors.var(axis=0, dtype=float)))
     return Dci(concentration(matrix), concentration(matrix.T), error, matrix)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.metrics.dci import standardise
 
 
@@ -26,6 +26,18 @@ def intervention_accuracy(inferred: Integers, true: Integers) -> float:
 def match_latents(importance: Floats) -> Integers:
     """For each factor, its latent in the one-to-one match of most importance (D.1)."""
     return linear_sum_assignment(importance.T, maximize=True)[1]
+
+
+def graph_over_factors(learned: Adjacency, importance: Floats) -> Adjacency:
+    """A graph over latents, as one over the factors that they are matched to.
+
+    A spare latent joins the factor that it matters most to. A factor without a latent has no edges.
+    """
+    factors, latents = linear_sum_assignment(importance.T, maximize=True)
+    factor_of = importance.argmax(axis=1)
+    factor_of[latents] = factors
+    members = np.eye(importance.shape[1], dtype=bool)[factor_of]
+    return members.T @ learned @ members & ~np.eye(importance.shape[1], dtype=bool)
 
 
 def _best_total(gains: Floats) -> float:

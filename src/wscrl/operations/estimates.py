@@ -34,7 +34,7 @@ LIBRARY_OF = {
     "tabulate": "pandas",
     "summarise": "pandas",
 }
-TORCH_STAGES = ("generate", "assemble", "reduce", "fit", "discover", "depict")
+TORCH_STAGES = ("generate", "assemble", "reduce", "fit", "discover", "depict", "compare")
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,13 @@ def _work(plan: Plan, job: jobs.Job, device: torch.device) -> Cost:
             rows = min(job.dci.fit_samples, int(FIT_FRACTION * work.pairs.test))
             fixed, each = probes.tree_seconds(min(rows, TIMED_ROWS))
             return Cost(work.variables * (fixed + work.codes * each) * max(1, rows / TIMED_ROWS))
+        case jobs.CompareJob():
+            variables = plan.datasets[job.dataset][0].variables
+            once = probes.finder_seconds(job.settings, variables)
+            once += (
+                probes.enco_seconds(job.enco, variables) if "enco" in job.settings.finders else 0
+            )
+            return Cost(2 * once)
         case jobs.SimulateJob():
             seconds, rows = probes.study_cost(plan.studies[job.study])
             return Cost((job.stop - job.start) * seconds, (job.stop - job.start) * rows * ROW_BYTES)

@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from wscrl.discovery import dcdi, explicit
 from wscrl.discovery.enco import Enco
 from wscrl.images.base import Images, Observations
 from wscrl.images.composed import compose
@@ -18,8 +20,8 @@ from wscrl.metrics.dci import dci
 from wscrl.nets.adam import FlatAdam
 from wscrl.plan.workloads import Workload
 from wscrl.sorting.studies import rows_of
-from wscrl.specs.evaluation import EncoSpec
-from wscrl.specs.methods import TrainedSpec, VaeSpec
+from wscrl.specs.evaluation import Discovery, EncoSpec
+from wscrl.specs.methods import Search, TrainedSpec, VaeSpec
 from wscrl.specs.scenes import CircuitSpec
 from wscrl.specs.sortability import Study
 from wscrl.training.steps import Stepper
@@ -96,7 +98,7 @@ def stepping_seconds(
     seconds = 0.0
     for phase in (phase for phase in method.phases if phase.stop > phase.start):
         with torch.no_grad():
-            method.enter_phase(phase, x[:2], generator)
+            method.enter_phase(phase, (x[:2], x[:2]), generator)
         stepper = Stepper(method, part, (x, x), optimizer, generator)
         step = seconds_of(partial(stepper.take, phase.stop - 1, 0.0), device)
         seconds += (phase.stop - phase.start) * step * spec.batch_size / pairs
@@ -157,3 +159,20 @@ def study_cost(study: Study) -> tuple[float, int]:
     """The seconds and the rows of one random model."""
     rows = len(list(rows_of(study, seed=0, graph=0)))
     return seconds_of(lambda: [list(rows_of(study, 0, graph)) for graph in range(3)]) / 3, rows
+
+
+@cache
+def finder_seconds(settings: Discovery, variables: int, steps: int = 20) -> float:
+    """DCDI and ELCM's searches, of those that are asked for. GIES takes next to no time."""
+    z, target = torch.randn(ROWS, variables), torch.ones(ROWS, dtype=torch.long)
+    short = settings.search.model_copy(update={"steps": steps})
+    searches = (name for name in get_args(Search) if name in settings.finders)
+    seconds = sum(
+        seconds_of(partial(explicit.find_graph, z, z, name, short, 0)) for name in searches
+    )
+    seconds *= settings.search.steps / steps
+    if "dcdi" in settings.finders:
+        one_round = settings.dcdi.model_copy(update={"rounds": 1, "steps": steps})
+        scale = settings.dcdi.rounds * settings.dcdi.steps / steps
+        seconds += scale * seconds_of(partial(dcdi.find_graph, z, z, target, one_round, 0))
+    return seconds

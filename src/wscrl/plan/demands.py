@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from wscrl.plan.jobs import Plan
 from wscrl.plan.workloads import Workload, fitting, reducing
 from wscrl.specs import jobs
+from wscrl.specs.evaluation import EncoSpec
 from wscrl.specs.experiments import ImageExperiment
 from wscrl.specs.methods import METHODS, TrainedSpec
 from wscrl.specs.scenes import SpotlightSpec
@@ -79,9 +80,14 @@ def demand(plan: Plan, job: jobs.Job) -> Demand:
             work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
             encoding = work.pairs.validation * work.products / work.passes / CPU_SPEED
             images = _reading(plan, job.dataset, work.pairs.validation, work)
-            return _searching(job, work.variables) + Demand(
+            return _searching(job.enco, work.variables) + Demand(
                 images.megabytes, images.seconds + encoding
             )
+        case jobs.CompareJob(settings=settings):
+            work = fitting(plan, plan.fit(job.dataset, "ilcm", 0))
+            steps = settings.dcdi.rounds * settings.dcdi.steps + 6 * settings.search.steps
+            once = _searching(job.enco, work.variables) + Demand(seconds=steps * SECONDS_PER_STEP)
+            return once + once + _reading(plan, job.dataset, work.pairs.validation, work)
         case jobs.SimulateJob():
             study = plan.studies[job.study]
             # PC's tests and the searches' moves grow much faster than the graph.
@@ -144,8 +150,8 @@ def _training(work: Workload | None) -> Demand:
     return data + Demand(at_once * BYTES_PER_ACTIVATION / MB, spec.steps * step)
 
 
-def _searching(job: jobs.DiscoverJob, variables: int) -> Demand:
-    if not (enco := job.enco):
+def _searching(enco: EncoSpec | None, variables: int) -> Demand:
+    if not enco:
         return Demand()
     width = max(2 * variables, *enco.hidden)
     at_once = enco.graphs * enco.graph_batch_size * variables * width

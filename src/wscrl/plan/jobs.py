@@ -7,14 +7,14 @@ from typing import Any, TypeVar, cast
 
 from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
 from wscrl.plan.config import load_config
-from wscrl.plan.departures import budget, departures
+from wscrl.plan.gathering import GRAPHS_PER_JOB, gathered
 from wscrl.plan.rendering import scene_of, shard_at, shards
 from wscrl.specs import jobs
 from wscrl.specs.datasets import GENERATORS
 from wscrl.specs.experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import AUDIT, FIGURES, PARTS, TABLES, TARGET_OF, Output
+from wscrl.specs.outputs import ELCM_MODELS, FIGURES, PARTS, TABLES, TARGET_OF, Output
 from wscrl.specs.scenes import SCENES
 from wscrl.storage.records import is_done
 
@@ -30,7 +30,6 @@ CACHED = (
     "select",
     "collect",
 )
-GRAPHS_PER_JOB = 50
 PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 
 
@@ -54,6 +53,7 @@ class Plan:
         self.experiments = self.config.experiments()
         self.studies = self.config.sortability.studies()
         self.collections = [*self.experiments, *TARGET_OF]
+        self.scored = [*self.experiments, ELCM_MODELS]
         self.datasets = {
             dataset.name: (dataset, experiment)
             for experiment in self.experiments.values()
@@ -133,12 +133,12 @@ class Plan:
         )
 
     def select(self, dataset: str, method: str) -> jobs.SelectJob:
-        fits = [self.fit(dataset, method, seed) for seed in self._seeds(method)]
+        fits = [self.fit(dataset, method, seed) for seed in self.seeds(method)]
         return self._job(jobs.SelectJob, fits, dataset=dataset, method=method)
 
     def depict(self, dataset: str, method: str) -> jobs.DepictJob:
         needs = [*self._observations(dataset, method), self.select(dataset, method)]
-        needs += [self.fit(dataset, method, seed) for seed in self._seeds(method)]
+        needs += [self.fit(dataset, method, seed) for seed in self.seeds(method)]
         return self._job(jobs.DepictJob, needs, dataset=dataset, method=method)
 
     def simulate(self, study: str, start: int | str) -> jobs.SimulateJob:
@@ -154,31 +154,23 @@ class Plan:
             stop=min(spec.graphs, int(start) + GRAPHS_PER_JOB),
         )
 
-    def collect(self, experiment: str) -> jobs.CollectJob:
-        if experiment in TARGET_OF:
-            return self._collect_part(experiment)
-        ours, paper = self.experiments[experiment], self.paper.experiments()[experiment]
-        needs: list[Job] = []
-        for dataset in (spec.name for spec in ours.datasets()):
-            needs.append(self.generate(dataset))
-            if isinstance(ours, ImageExperiment):
-                needs.append(self.assemble(dataset))
-            for method in (name for name in METHODS if name in ours.methods):
-                needs.append(self.select(dataset, method))
-                if isinstance(ours, ImageExperiment) and METHODS[method].views:
-                    needs.append(self.depict(dataset, method))
-                for seed in self._seeds(method):
-                    needs += [self.fit(dataset, method, seed), self.score(dataset, method, seed)]
-        preset = self.unmodified
-        unchanged = (ours, self.config.seeds) == (preset.experiments()[experiment], preset.seeds)
+    def compare(self, dataset: str) -> jobs.CompareJob:
+        experiment = self.datasets[dataset][1]
+        needs = [*self._observations(dataset, "ilcm"), self.select(dataset, "ilcm")]
+        for seed in self.seeds("ilcm"):
+            needs += [self.fit(dataset, "ilcm", seed), self.score(dataset, "ilcm", seed)]
         return self._job(
-            jobs.CollectJob,
+            jobs.CompareJob,
             needs,
-            experiment=experiment,
-            label=self._label(unchanged),
-            budgets={method: budget(method, ours, paper) for method in ours.methods},
-            departures={method: departures(method, ours, paper) for method in ours.methods},
+            dataset=dataset,
+            settings=self.config.discovery,
+            enco=experiment.enco,
+            heuristic=experiment.heuristic,
         )
+
+    def collect(self, experiment: str) -> jobs.CollectJob:
+        needs, fields = gathered(self, experiment)
+        return self._job(jobs.CollectJob, needs, experiment=experiment, **fields)
 
     def draw(self, name: str) -> jobs.FigureJob:
         return self._output(jobs.FigureJob, name, FIGURES[name])
@@ -187,7 +179,7 @@ class Plan:
         return self._output(jobs.TableJob, name, TABLES[name])
 
     def summarise(self) -> jobs.SummariseJob:
-        needs = self._covered(self.experiments)
+        needs = self._covered(self.scored)
         return self._job(jobs.SummariseJob, needs, published=file_digest(PUBLISHED))
 
     def inputs(self, job: Job) -> list[str]:
@@ -211,7 +203,7 @@ class Plan:
                 targets & {"all", name, *(TARGET_OF.get(each, each) for each in experiments)}
             )
 
-        last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.experiments) else []
+        last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.scored) else []
         for make, outputs in ((self.draw, FIGURES), (self.tabulate, TABLES)):
             last += [make(name) for name in outputs if is_wanted(name, outputs[name].experiments)]
         ordered: dict[str, Job] = {}
@@ -225,31 +217,6 @@ class Plan:
         for job in last:
             visit(job)
         return list(ordered.values())
-
-    def _collect_part(self, part: str) -> jobs.CollectJob:
-        ours, preset = self.config.sortability, self.unmodified.sortability
-        needs: list[Job]
-        if part == AUDIT:
-            needs = [self.generate(dataset) for dataset in self.datasets]
-            usual = [
-                spec for each in self.unmodified.experiments().values() for spec in each.datasets()
-            ]
-            unchanged = [spec for spec, _ in self.datasets.values()] == usual
-        else:
-            name = part.partition("-")[2]
-            starts = range(0, self.studies[name].graphs, GRAPHS_PER_JOB)
-            needs = [self.simulate(name, start) for start in starts]
-            unchanged = (self.studies[name], ours.data_seed) == (
-                preset.studies()[name],
-                preset.data_seed,
-            )
-        label = self._label(unchanged)
-        return self._job(
-            jobs.CollectJob, needs, experiment=part, label=label, budgets={}, departures={}
-        )
-
-    def _label(self, unchanged: bool) -> str:
-        return self.config.preset + ("" if unchanged else " (modified)")
 
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
@@ -278,7 +245,7 @@ class Plan:
         source = self.assemble if experiment.reads_pixels(method) else self.reduce
         return [manifest, source(dataset)]
 
-    def _seeds(self, method: str) -> list[int]:
+    def seeds(self, method: str) -> list[int]:
         seeds = sorted(self.config.seeds)
         return seeds if METHODS[method].trained else seeds[:1]
 

@@ -114,7 +114,7 @@ def gpus_per_job() -> int:
 def target_files(plan: Plan) -> dict[str, list[str]]:
     """Every name that users can ask for, but `all`, with the files it stands for."""
     files = {"scorecard": list(SUMMARY_FILES)}
-    files |= {experiment: list(SUMMARY_FILES) for experiment in plan.experiments}
+    files |= {TARGET_OF.get(name, name): list(SUMMARY_FILES) for name in plan.scored}
     for folder, outputs, formats in (
         ("figures", FIGURES, FIGURE_FORMATS),
         ("tables", TABLES, TABLE_FORMATS),

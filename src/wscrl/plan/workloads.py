@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from wscrl.plan.jobs import Plan
-from wscrl.specs.datasets import PairCounts
+from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
+from wscrl.specs.datasets import PairCounts, latents_of
 from wscrl.specs.experiments import ImageExperiment
 from wscrl.specs.jobs import FitJob, ReduceJob
-from wscrl.specs.methods import METHODS, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
+from wscrl.specs.methods import METHODS, ElcmSpec, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Workload:
     @property
     def passes(self) -> int:
         """Runs of the encoder or the decoder for one pair, in the costliest phase."""
+        if isinstance(self.spec, ElcmSpec) and self.spec.search == "exhaustive":
+            # Each DAG has an autoencoder of its own, or mechanisms that cost about one pass.
+            solved = self.spec.solved_encoder
+            dags = count_dags(self.variables) if solved else UNLABELLED_DAGS[self.variables]
+            return 4 + (0 if self.resolution else dags) if solved else 4 * dags
         if not isinstance(self.spec, IlcmSpec):
             return 4
         likeliest = self.spec.likeliest_targets
@@ -79,7 +85,7 @@ def fitting(plan: Plan, job: FitJob) -> Workload:
             shrunk = isinstance(spec, SlotSpec) and spec.resolution
             resolution = shrunk or experiment.render.resolution
             features = 3 * resolution**2
-    return Workload(job.method, spec, features, dataset.variables, resolution, dataset.pairs)
+    return Workload(job.method, spec, features, latents_of(dataset), resolution, dataset.pairs)
 
 
 def reducing(plan: Plan, job: ReduceJob) -> Workload | None:

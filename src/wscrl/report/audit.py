@@ -1,6 +1,6 @@
 """How much of each dataset's graph is given away by sorting, on true and on learned variables."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,13 @@ from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 from wscrl.sorting.criteria import scores_of
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.pairs import pair_counts, sortability_of
-from wscrl.sorting.sortnregress import regress_along, sortnregress
+from wscrl.sorting.sortnregress import order_by, regress_along, scores_for
+from wscrl.specs.sortability import SortingMethod
 from wscrl.storage.experiments import Collected
 from wscrl.storage.runs import read_codes
 from wscrl.storage.truth import read_truth, true_graph
 
-RANDOM_ORDERS = 10
+LOTS = 20
 TITLES = {
     "var_sortability": "Var-sortability",
     "r2_sortability": "R²-sortability",
@@ -28,7 +29,7 @@ TITLES = {
     "ilcm_e_shd": "SHD, ILCM-E",
     "ilcm_h_shd": "SHD, ILCM-H",
 }
-DECIMALS = {"var_sortability": 2, "r2_sortability": 2, "random_shd": 1}
+DECIMALS = {"var_sortability": 2, "r2_sortability": 2, "var_shd": 1, "r2_shd": 1, "random_shd": 1}
 
 
 def audit_table(experiments: list[Collected]) -> Table:
@@ -40,8 +41,8 @@ def audit_table(experiments: list[Collected]) -> Table:
         f"Sortability audit, preset {label}. Each row uses the test split before interventions: "
         "the true variables, or those of ILCM's median seed where its experiment has run. "
         "Sortability is against the true graph; 0.5 is chance, and it is undefined without edges. "
-        "Var, R² and random are SortnRegress with that order, the last a mean over "
-        f"{RANDOM_ORDERS} orders. They regress linearly and see no interventions. "
+        "Var, R² and random are SortnRegress with that order, averaged over up to "
+        f"{LOTS} ways to break its ties. They regress linearly and see no interventions. "
         "An empty graph's SHD is the number of edges."
     )
     data = pd.DataFrame(entries, columns=["dataset", "edges", "variables", *TITLES, "note"])
@@ -52,41 +53,48 @@ def _entries(dataset: str, experiment: Collected) -> list[dict[str, Any]]:
     manifest = experiment.manifest(dataset)
     true = true_graph(manifest)
     facts = {"dataset": dataset, "edges": int(true.sum())}
-    z = read_truth(manifest, "test")["z"]
+    z = read_truth(manifest, "test")["z"][:, : len(true)]
     entries = [facts | {"variables": "true"} | audit(z, true, np.arange(len(true)))]
     runs = [
         r for r in experiment.results if (r.dataset, r.model, r.selected) == (dataset, "ilcm", True)
     ]
     if not runs:
         return entries
-    learned: dict[str, Any] = {"note": "diverged"}
+    learned: dict[str, Any] = {"note": "diverged" if runs[0].diverged else "too few latents"}
     if runs[0].latent_of is not None:
         codes = read_codes(experiment.fit(runs[0]), "test")["z"][..., 0]
-        learned = audit(codes, true, np.array(runs[0].latent_of))
+        learned = audit(
+            codes[:, sorted(runs[0].latent_of)], true, np.argsort(runs[0].latent_of).argsort()
+        )
         learned |= {f"{run.method.replace('-', '_')}_shd": run.metrics["shd"] for run in runs}
     return [*entries, facts | {"variables": "learned"} | learned]
 
 
 def audit(z: Floats, true: Adjacency, column_of: Integers) -> dict[str, Any]:
     """`column_of` gives each true variable's column. Only the comparison uses it."""
-    # Ties break by name, and the true variables come in causal order.
-    names = np.random.default_rng(0).permutation(len(true)).tolist()
-    moments, rng = Moments(z.astype(float), names), np.random.default_rng(0)
+    moments = Moments(z.astype(float))
     graph = np.zeros_like(true)
     graph[np.ix_(column_of, column_of)] = true
     result: dict[str, Any] = {}
     try:
-        for criterion in ("var", "r2"):
-            if true.any():
-                scores = scores_of(criterion, moments)
-                result[f"{criterion}_sortability"] = sortability_of(scores, pair_counts(graph))
-            method: Any = f"{criterion}-sortnregress"
-            result[f"{criterion}_shd"] = shd(graph, sortnregress(moments, method, rng) != 0)
-        orders = (rng.permutation(len(true)) for _ in range(RANDOM_ORDERS))
-        result["random_shd"] = np.mean([shd(graph, regress_along(moments, o) != 0) for o in orders])
+        for criterion in ("var", "r2") if true.any() else ():
+            scores = scores_of(criterion, moments)
+            result[f"{criterion}_sortability"] = sortability_of(scores, pair_counts(graph))
+        for method in get_args(SortingMethod):
+            errors = [
+                shd(graph, regress_along(moments, np.array(order)) != 0)
+                for order in _orders(method, moments)
+            ]
+            result[f"{method.partition('-')[0]}_shd"] = np.mean(errors)
     except InputError:
         result["note"] = "degenerate"
     return result
+
+
+def _orders(method: SortingMethod, moments: Moments) -> list[tuple[int, ...]]:
+    """The distinct orders that lots for the ties give. Two variables always tie in R²."""
+    scores = scores_for(method, moments)
+    return sorted({tuple(order_by(scores, moments.names, seed)) for seed in range(LOTS)})
 
 
 def _row(entry: dict[str, Any]) -> dict[str, Cell]:

@@ -13,6 +13,7 @@ METHOD_TITLES = {
     "dvae-e": "dVAE-E",
     "beta-vae": "β-VAE",
     "slot-attention": "Slot attention",
+    "elcm": "ELCM",
     "raw": "Raw observations",
 }
 METRIC_TITLES = {
@@ -44,7 +45,8 @@ def metrics_frame(experiments: list[Collected]) -> pd.DataFrame:
         for result in experiment.results
         for metric, value in ({"diverged": 1} if result.diverged else result.metrics).items()
     ]
-    return pd.DataFrame(rows, columns=METRICS_COLUMNS).astype({"value": float})
+    # ELCM is collected twice if it is also among Causal3DIdent's methods.
+    return pd.DataFrame([*dict.fromkeys(rows)], columns=METRICS_COLUMNS).astype({"value": float})
 
 
 def means_by_size(experiment: Collected) -> pd.DataFrame:

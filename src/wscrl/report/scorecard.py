@@ -20,6 +20,8 @@ TOLERANCES = {
 }
 LOWER_IS_BETTER = {"informativeness", "shd"}
 NOT_RUN = "not run"
+# E.2: its datasets had other causal mechanisms, which were not published.
+INCOMPARABLE_SOURCES = {"table4"}
 COLUMNS = [
     *("source", "dataset", "method", "metric", "published", "ours", "verdict", "tolerance"),
     *("lowest", "highest", "seeds", "diverged", "preset", "budget", "departures", "note"),
@@ -66,9 +68,12 @@ def _judge(entry: dict[str, Any], runs: list[Result]) -> dict[str, Any]:
     metric = entry["metric"]
     values = [value for run in runs if (value := run.metrics.get(metric)) is not None]
     ours = next(run for run in runs if run.selected).metrics.get(metric)
+    judged = "diverged" if ours is None else verdict(metric, entry["published"], ours)
+    if ours is not None and entry["source"] in INCOMPARABLE_SOURCES:
+        judged = "not directly comparable"
     return {
         "ours": ours,
-        "verdict": "diverged" if ours is None else verdict(metric, entry["published"], ours),
+        "verdict": judged,
         "lowest": min(values, default=None),
         "highest": max(values, default=None),
         "seeds": len(runs),

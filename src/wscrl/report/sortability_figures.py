@@ -97,7 +97,7 @@ def draw_discovery(experiments: list[Collected]) -> Plot:
 
 def _study(experiments: list[Collected]) -> tuple[pd.DataFrame, dict[str, Any]]:
     (experiment,) = experiments
-    shards = experiment.shards()
+    shards = experiment.records("simulate")
     tables = [BytesIO(shard.read(shard.content["rows"])) for shard in shards]
     rows = pd.concat(
         (pd.read_csv(table, float_precision="round_trip") for table in tables), ignore_index=True

@@ -1,4 +1,4 @@
-"""The words for sortability's criteria, graphs and finders."""
+"""The words for sortability's criteria and graphs, and for graph finders."""
 
 CRITERION_TITLES = {"var": "Variance", "cev": "Cause-explained variance", "r2": "R²"}
 SORTABILITY_TITLES = {"var": "Var-sortability", "cev": "CEV-sortability", "r2": "R²-sortability"}
@@ -10,4 +10,12 @@ FINDER_TITLES = {
     "pc": "PC",
     "boss": "BOSS",
     "ges": "GES",
+    "enco": "ENCO",
+    "heuristic": "ILCM-H",
+    "gies": "GIES",
+    "dcdi": "DCDI",
+    "exhaustive": "ELCM, exhaustive",
+    "gumbel": "ELCM, Gumbel edges",
+    "oriented": "ELCM, oriented edges",
+    "permutation": "ELCM, permutations",
 }

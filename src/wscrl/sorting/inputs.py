@@ -1,7 +1,7 @@
 """A user's table and graph, checked and matched to each other by name."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import networkx as nx
@@ -10,8 +10,10 @@ import numpy as np
 from wscrl.arrays import Adjacency, Floats
 from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
+from wscrl.progress import logger
 from wscrl.sorting.moments import Moments
 from wscrl.specs.sortability import MAX_VARIABLES
+from wscrl.storage.graph_file import edge_columns
 
 MIN_ROWS = 3
 
@@ -31,11 +33,19 @@ def as_moments(data: Any, names: Sequence[Hashable] | None = None) -> Moments:
     names = list(getattr(data, "columns", range(shape[1])) if names is None else names)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"The data have two columns named {twice[0]!r}. Rename one.")
+    if unnamed := [name for name in names if str(name).startswith("Unnamed: ")]:
+        logger.warning(f"The column {unnamed[0]!r} is read as data. If it is an index, drop it.")
     return Moments(_finite_values(data, names), names)
 
 
+def warn_of_dependence(moments: Moments) -> None:
+    """For whoever needs R² or regressions, which such a column distorts."""
+    if dependence := moments.near_dependence():
+        logger.warning(f"{dependence}, or very nearly. If it was computed from them, remove it.")
+
+
 def _finite_values(data: Any, names: Sequence[Hashable]) -> Floats:
-    cells = np.asarray(data)
+    cells = data.astype(float).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     if cells.dtype.kind in "mMc":
         raise InputError(f"The data must be real numbers, not {cells.dtype}.")
     try:
@@ -88,6 +98,8 @@ def _as_digraph(graph: Any, names: Sequence[Hashable]) -> nx.DiGraph:
         return graph
     if hasattr(graph, "columns"):
         return _from_frame(graph, names)
+    if isinstance(graph, str) or not isinstance(graph, Iterable):
+        raise InputError(f"The graph must be a DiGraph, tuples or a matrix, not {graph!r}.")
     matrix_like = isinstance(graph, np.ndarray) and graph.dtype.kind in "biuf"
     rows = list(graph.toarray() if hasattr(graph, "toarray") else graph)
     if not matrix_like and all(map(_is_edge, rows)):
@@ -106,11 +118,12 @@ def _is_edge(row: Any) -> bool:
 
 def _from_frame(frame: Any, names: Sequence[Hashable]) -> nx.DiGraph:
     headers = {str(column).lower(): column for column in frame.columns}
-    if {"source", "target"} <= headers.keys():
-        return nx.DiGraph(zip(frame[headers["source"]], frame[headers["target"]], strict=True))
+    if ends := edge_columns(headers):
+        present = frame[frame[headers["weight"]] != 0] if "weight" in headers else frame
+        return nx.DiGraph(zip(*(present[headers[end]] for end in ends), strict=True))
     targets, sources = list(frame.columns), list(frame.index)
     unlabelled = list(range(len(targets)))
-    if targets == unlabelled and 0 not in names:
+    if targets == unlabelled and "0" not in map(str, names):
         targets = list(names)
     if set(sources) != set(targets) and sources == unlabelled:
         sources = targets
@@ -125,7 +138,10 @@ def _from_matrix(
     except (TypeError, ValueError):
         entries = np.array(np.nan)
     if not np.isfinite(entries).all():
-        raise InputError("The graph is neither a list of edges nor a matrix of finite numbers.")
+        raise InputError(
+            "The graph is neither a list of edges nor a matrix of finite numbers. "
+            "A matrix's row labels belong in its index, as with `index_col=0`."
+        )
     if entries.shape != (len(targets),) * 2:
         raise InputError(
             f"The graph's matrix must have the shape {(len(targets),) * 2}, not {entries.shape}. "

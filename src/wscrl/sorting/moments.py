@@ -13,6 +13,8 @@ from wscrl.errors import InputError
 WELL_CONDITIONED = 1e-7
 # Of a column's deviation. Less than this is rounding error.
 LEAST_RESIDUAL = 1e-13
+# What rounding to float32, or to six digits in a file, leaves.
+SUSPECT_RESIDUAL = 1e-5
 
 
 class Moments:
@@ -72,11 +74,27 @@ class Moments:
         return factor
 
     def _refuse_dependence(self, factor: Floats, columns: Sequence[int]) -> None:
-        for last in np.flatnonzero(np.abs(factor.diagonal()) < LEAST_RESIDUAL)[:1]:
-            shares = np.abs(solve_triangular(factor[:last, :last], factor[:last, last]))
-            sources = [repr(self.names[columns[i]]) for i in np.flatnonzero(shares > 1e-6)]
+        # An offset takes digits away from a column's spread.
+        floor = LEAST_RESIDUAL * np.max(self._units[columns] / self.stds[columns]).clip(min=1)
+        for last in np.flatnonzero(np.abs(factor.diagonal()) < floor)[:1]:
             raise InputError(
-                f"The column {self.names[columns[last]]!r} is a linear function of "
-                f"{', '.join(sources[:5])}{' and others' if sources[5:] else ''}, with no noise. "
-                "Remove one of them."
+                f"{self._dependence(factor, columns, last)}, as far as its digits can tell. "
+                "Remove one of them; or, in a deep simulation, standardise stepwise."
             )
+
+    def near_dependence(self) -> str | None:
+        """Describes a column that seems computed from others and rounded, if there is one."""
+        columns = np.flatnonzero(self.varies).tolist()
+        if not 1 < len(columns) < self.rows:
+            return None
+        factor = self.factor(columns)
+        lasts = np.flatnonzero(np.abs(factor.diagonal()) < SUSPECT_RESIDUAL)
+        return self._dependence(factor, columns, lasts[0]) if len(lasts) else None
+
+    def _dependence(self, factor: Floats, columns: Sequence[int], last: int) -> str:
+        shares = np.abs(solve_triangular(factor[:last, :last], factor[:last, last]))
+        sources = [
+            repr(self.names[columns[i]]) for i in np.flatnonzero(shares > 1e-3 * shares.max())
+        ]
+        named = ", ".join(sources[:5]) + (" and others" if sources[5:] else "")
+        return f"The column {self.names[columns[last]]!r} is a linear function of {named}"

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -11,6 +12,7 @@ from sklearn.linear_model import lars_path_gram
 from wscrl.arrays import Floats, Integers
 from wscrl.sorting.criteria import Scores, scores_of
 from wscrl.sorting.moments import Moments
+from wscrl.specs.jobs import fingerprint
 from wscrl.specs.sortability import SortingMethod
 
 FIRST_PATH_STEPS = 16
@@ -18,20 +20,28 @@ FIRST_PATH_STEPS = 16
 SPARE_VARIABLES = 3
 
 
-def sortnregress(moments: Moments, method: SortingMethod, rng: np.random.Generator) -> Floats:
-    """Edge weights (columns, columns) in the data's units. Only the random order draws."""
+def sortnregress(moments: Moments, method: SortingMethod, seed: int) -> Floats:
+    """Edge weights (columns, columns) in the data's units."""
+    return regress_along(moments, order_by(scores_for(method, moments), moments.names, seed))
+
+
+def scores_for(method: SortingMethod, moments: Moments) -> Scores:
+    """For the random order, all tie."""
     if method == "random-sortnregress":
-        return regress_along(moments, rng.permutation(len(moments.names)))
-    scores = scores_of("var" if method == "var-sortnregress" else "r2", moments)
-    return regress_along(moments, order_by(scores, [str(name) for name in moments.names]))
+        return Scores(ones := np.ones(len(moments.names)), ones, tolerance=0)
+    return scores_of("var" if method == "var-sortnregress" else "r2", moments)
 
 
-def order_by(scores: Scores, names: list[str]) -> Integers:
-    """Rising. Ties break by name, so that neither rounding nor the columns' order decides."""
+def order_by(scores: Scores, names: Sequence[Hashable], seed: int) -> Integers:
+    """Rising. Ties break by a seeded hash of the names.
+
+    Neither the columns' order nor the alphabet may decide: both are often the causal order.
+    """
     order = np.argsort(scores.keys)
     keys = scores.keys[order]
     levels = np.cumsum(np.diff(keys, prepend=keys[0]) > scores.tolerance * keys)
-    return order[np.lexsort((np.array(names)[order], levels))]
+    lots = np.array([fingerprint(f"{seed} {name}".casefold()) for name in names])
+    return order[np.lexsort((lots[order], levels))]
 
 
 def regress_along(moments: Moments, order: Integers) -> Floats:

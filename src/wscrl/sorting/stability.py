@@ -7,9 +7,11 @@ import numpy as np
 
 from wscrl.arrays import Floats
 from wscrl.errors import InputError
+from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, resampled
+from wscrl.sorting.inputs import warn_of_dependence
 from wscrl.sorting.moments import Moments
-from wscrl.sorting.sortnregress import sortnregress
+from wscrl.sorting.sortnregress import scores_for, sortnregress
 from wscrl.specs.sortability import SortingMethod
 
 
@@ -23,9 +25,16 @@ def discovered_graph(
         )
 
     def weights_of(sample: Moments) -> Floats:
-        return sortnregress(sample, method, np.random.default_rng(seed))
+        return sortnregress(sample, method, seed)
 
     weights = weights_of(moments)
+    warn_of_dependence(moments)
+    scores = scores_for(method, moments)
+    if (
+        method != "random-sortnregress"
+        and np.ptp(scores.keys) <= scores.tolerance * scores.keys.max()
+    ):
+        logger.warning(f"All columns tie for {method}, so their order is a random one.")
     edges = np.nonzero(weights)
     columns = {"weight": weights[edges]}
     if resamples:

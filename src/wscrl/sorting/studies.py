@@ -71,7 +71,7 @@ def _errors(
     from wscrl.sorting.sortnregress import sortnregress
 
     if method in get_args(SortingMethod):
-        guess = lenient = sortnregress(moments, method, rng) != 0
+        guess = lenient = sortnregress(moments, method, int(rng.integers(2**32))) != 0
     else:
         partial = equivalence_class(method, moments.values, int(rng.integers(2**32)))
         guess, lenient = member_of(partial, rng), partial & ~(partial.T & true.T)

@@ -4,7 +4,8 @@ import json
 from typing import Literal
 
 from wscrl.specs.base import Distinct, Seed, Spec
-from wscrl.specs.experiments import Causal3DIdent, CausalCircuit, Experiment, Scaling, Toy
+from wscrl.specs.evaluation import Discovery
+from wscrl.specs.experiments import Causal3DIdent, CausalCircuit, Experiment, Limits, Scaling, Toy
 from wscrl.specs.sortability import Sortability
 
 Preset = Literal["quick", "laptop", "paper"]
@@ -22,6 +23,8 @@ class Config(Spec):
     causal3dident: Causal3DIdent = Causal3DIdent.model_construct()
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
     scaling: Scaling = Scaling()
+    limits: Limits = Limits()
+    discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
 
     def experiments(self) -> dict[str, Experiment]:

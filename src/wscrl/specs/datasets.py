@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from wscrl.specs.base import Seed, Spec
+from wscrl.specs.limits import VARIABLES, Assumption
 
 PairCount = Annotated[int, Field(ge=100, le=10_000_000)]
 VariableCount = Annotated[int, Field(ge=2, le=100)]
@@ -77,8 +78,23 @@ class CircuitDataSpec(Spec):
         return "causalcircuit"
 
 
+class LimitsSpec(Spec):
+    """A four-variable SCM with one assumption broken to some degree, or with none."""
+
+    kind: Literal["limits"] = "limits"
+    variables: ClassVar[int] = VARIABLES
+    assumption: Assumption | None = None
+    degree: float = 0
+    seed: Seed = 0
+    pairs: PairCounts = PairCounts()
+
+    @property
+    def name(self) -> str:
+        return f"limits-{self.assumption}-{self.degree:g}" if self.assumption else "limits-intact"
+
+
 DatasetSpec = Annotated[
-    ToySpec | ScalingSpec | IdentSpec | CircuitDataSpec, Field(discriminator="kind")
+    ToySpec | ScalingSpec | IdentSpec | CircuitDataSpec | LimitsSpec, Field(discriminator="kind")
 ]
 
 # By name, so that planning imports no generator.
@@ -87,6 +103,14 @@ GENERATORS = {
     "scaling": "wscrl.datasets.scaling:ScalingModel",
     "causal3dident": "wscrl.datasets.causal3dident:IdentModel",
     "causalcircuit": "wscrl.datasets.causalcircuit:CircuitModel",
+    "limits": "wscrl.datasets.limits:LimitsModel",
 }
 # Their observations are a scene's controls, which only renderers may read.
 RENDERED = ("causal3dident", "causalcircuit")
+
+
+def latents_of(dataset: DatasetSpec) -> int:
+    """How many latents a model gets: one per dimension, unless a wrong number is the point."""
+    if isinstance(dataset, LimitsSpec) and dataset.assumption in ("latents", "vector"):
+        return int(dataset.degree) + (dataset.variables if dataset.assumption == "vector" else 0)
+    return dataset.variables

@@ -1,9 +1,11 @@
 """Settings of the graph finders and the metrics."""
 
+from typing import Literal, get_args
+
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from wscrl.specs.base import Spec
-from wscrl.specs.methods import Activation
+from wscrl.specs.base import Distinct, Spec
+from wscrl.specs.methods import Activation, Search
 
 
 class EncoSpec(Spec):
@@ -40,6 +42,46 @@ class HeuristicSpec(Spec):
 
     min_paternity: PositiveFloat = 0.05
     """The threshold p_min of Eq. 24."""
+
+
+class DcdiSpec(Spec):
+    """DCDI with Gaussian conditionals."""
+
+    rounds: PositiveInt = 30
+    """The most updates of the augmented Lagrangian."""
+    steps: PositiveInt = 500
+    """Gradient steps per round."""
+    batch_size: PositiveInt = 256
+    learning_rate: PositiveFloat = 5e-3
+    sparsity: NonNegativeFloat = 0.01
+    """The gain in log-likelihood that an edge must bring."""
+    hidden: tuple[PositiveInt, ...] = Field((16, 16), min_length=1)
+    """Widths of each conditional's hidden layers."""
+
+
+class SearchSpec(Spec):
+    """ELCM's graph searches on given variables."""
+
+    steps: PositiveInt = 5000
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 0.02
+    thickness: PositiveFloat = 0.2
+    """How far the noise of a standardised variable may drift within a pair."""
+    edge_penalty: NonNegativeFloat = 0.02
+    """The price of an edge, in nats per pair."""
+    hidden: tuple[PositiveInt, ...] = Field((16, 16), min_length=1)
+    """Widths of each mechanism's hidden layers."""
+
+
+FinderName = Literal["enco", "heuristic", "gies", "dcdi", Search]
+
+
+class Discovery(Spec):
+    """The comparison of graph finders on Causal3DIdent, which also gives ENCO's settings."""
+
+    finders: Distinct[FinderName] = get_args(FinderName)
+    dcdi: DcdiSpec = DcdiSpec()
+    search: SearchSpec = SearchSpec()
 
 
 class DciSpec(Spec):

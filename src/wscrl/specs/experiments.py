@@ -3,21 +3,32 @@
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from wscrl.specs.base import Distinct, Seed, Spec, describe
+from wscrl.specs.dags import check_exhaustive
 from wscrl.specs.datasets import (
     CircuitDataSpec,
     DatasetSpec,
     Graph,
     IdentSpec,
+    LimitsSpec,
     PairCounts,
     ScalingSpec,
     ToySpec,
     VariableCount,
+    latents_of,
 )
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
-from wscrl.specs.methods import METHODS, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
+from wscrl.specs.limits import BREACHES, Assumption, check_degree
+from wscrl.specs.methods import METHODS, ElcmSpec, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 
@@ -70,6 +81,11 @@ class Experiment(Spec):
                 raise ValueError("; ".join(describe(error, "per_method", method))) from None
         for method in self.methods:
             self.check_method(method)
+            if (
+                isinstance(spec := self.method_spec(method), ElcmSpec)
+                and spec.search == "exhaustive"
+            ):
+                check_exhaustive(max(latents_of(dataset) for dataset in self.datasets()))
         return self
 
 
@@ -94,6 +110,32 @@ class Scaling(Experiment):
             for size in sorted(self.sizes)
             for draw in range(self.draws)
         ]
+
+
+class Limits(Experiment):
+    """Where the theorem stops holding (section B)."""
+
+    degrees: dict[Assumption, tuple[float, ...]] = Field(default_factory=dict)
+    """For each assumption, how far to break it. An empty list leaves it out."""
+
+    def datasets(self) -> list[DatasetSpec]:
+        intact = LimitsSpec(seed=self.data_seed, pairs=self.pairs)
+        broken = (
+            intact.model_copy(update={"assumption": name, "degree": degree})
+            for name, breach in BREACHES.items()
+            for degree in sorted(set(self.degrees.get(name, ())) - {breach.intact})
+        )
+        return [intact, *broken]
+
+    @field_validator("degrees")
+    @classmethod
+    def _check_degrees(cls, degrees: dict[Assumption, tuple[float, ...]]) -> Any:
+        for assumption, values in degrees.items():
+            for degree in values:
+                check_degree(assumption, degree)
+        if all(set(values) <= {BREACHES[name].intact} for name, values in degrees.items()):
+            raise ValueError("break at least one assumption")
+        return degrees
 
 
 class ImageExperiment(Experiment):

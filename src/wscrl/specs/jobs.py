@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from wscrl.specs.base import Seed, Spec
 from wscrl.specs.datasets import DatasetSpec
-from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
+from wscrl.specs.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
 from wscrl.specs.methods import Finder
 from wscrl.specs.scenes import Reduction, SceneSpec
 
@@ -19,6 +19,7 @@ RECORD_PATTERNS = (
     "rendered/*/*.json",
     "reduced/*/reduce.json",
     "runs/*/*/*/*.json",
+    "discovery/*.json",
     "sortability/*.json",
     "experiments/*.json",
     "figures/*.json",
@@ -208,6 +209,22 @@ class DepictJob(Job):
         return views_path(self.dataset, self.method)
 
 
+class CompareJob(Job):
+    stage: Literal["compare"] = "compare"
+    dataset: str
+    settings: Discovery
+    enco: EncoSpec
+    heuristic: HeuristicSpec
+
+    @property
+    def record(self) -> str:
+        return f"discovery/{self.dataset}.json"
+
+    @property
+    def random_seed(self) -> int:
+        return 0
+
+
 class SimulateJob(Job):
     """The random models from `start` up to `stop` of one sortability study."""
 
@@ -284,6 +301,7 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | DiscoverJob
         | ScoreJob
         | SelectJob
+        | CompareJob
         | SimulateJob
         | CollectJob
         | SummariseJob

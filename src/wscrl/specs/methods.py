@@ -18,7 +18,8 @@ from pydantic import (
 from wscrl.specs.base import Spec
 
 Activation = Literal["relu", "silu"]
-Finder = Literal["enco", "heuristic", "empty"]
+Finder = Literal["enco", "heuristic", "empty", "explicit"]
+Search = Literal["exhaustive", "gumbel", "oriented", "permutation"]
 
 
 class MethodSpec(Spec):
@@ -99,6 +100,29 @@ class IlcmSpec(VaeSpec):
     """Train those three, or leave them where they start."""
 
 
+class ElcmSpec(VaeSpec):
+    """An explicit latent causal model (E.1)."""
+
+    search: Search = "exhaustive"
+    """Try every DAG, or learn one of the three distributions over graphs of E.2."""
+    solved_encoder: bool = False
+    """End the encoder in the SCM's own solution, and start the decoder with its inverse."""
+    mechanism_hidden: tuple[PositiveInt, ...] = Field((100, 100), min_length=1)
+    """Widths of each mechanism's hidden layers."""
+    thickness: tuple[PositiveFloat, PositiveFloat] = (0.5, 0.05)
+    """How far shared noise may drift within a pair, at the start and at the end of phase 2."""
+    edge_penalty: NonNegativeFloat = 0.01
+    """The price of an edge, in nats per pair."""
+    intervention_encoder: bool = False
+    """Infer the target with ILCM's intervention encoder, instead of summing over it."""
+
+    @model_validator(mode="after")
+    def _check_encoder(self) -> Self:
+        if self.solved_encoder and self.search != "exhaustive":
+            raise ValueError(f"search {self.search} needs solved_encoder: false")
+        return self
+
+
 class SlotSpec(TrainedSpec):
     """Slot attention (D.1)."""
 
@@ -151,5 +175,6 @@ METHODS = {
         needs_pixels=True,
         views="slots",
     ),
+    "elcm": MethodEntry("wscrl.methods.elcm:Elcm", ElcmSpec, {"elcm": "explicit"}),
     "raw": MethodEntry("wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False),
 }

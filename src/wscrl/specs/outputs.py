@@ -14,8 +14,10 @@ class Output:
 IN_TABLE_2 = ("toy", "causal3dident", "causalcircuit")
 # Parts that are collected apart, so that each figure needs only its own, under one target.
 AUDIT = "sortability-audit"
+ELCM_MODELS, ELCM_FINDERS = "elcm-models", "elcm-finders"
 PARTS = {
-    "sortability": ("sortability-chains", "sortability-sizes", "sortability-sortnregress", AUDIT)
+    "elcm": (ELCM_MODELS, ELCM_FINDERS),
+    "sortability": ("sortability-chains", "sortability-sizes", "sortability-sortnregress", AUDIT),
 }
 FIGURES = {
     "table2": Output("wscrl.report.graph_figure:draw_graphs", IN_TABLE_2),
@@ -36,6 +38,7 @@ FIGURES = {
         "wscrl.report.scaling_figures:draw_disentanglement", ("scaling",)
     ),
     "figure_training_scaling": Output("wscrl.report.training_figures:draw_sizes", ("scaling",)),
+    "figure_limits": Output("wscrl.report.limits_figure:draw_limits", ("limits",)),
     "figure_chains": Output(
         "wscrl.report.sortability_figures:draw_chains", ("sortability-chains",)
     ),
@@ -49,7 +52,11 @@ FIGURES = {
 TABLES = {
     "table1": Output("wscrl.report.table1:table1", IN_TABLE_2),
     "table2": Output("wscrl.report.table2:table2", IN_TABLE_2),
+    "table4": Output("wscrl.report.table4:table4", (ELCM_MODELS,)),
+    "table_discovery": Output("wscrl.report.discovery_table:discovery_table", (ELCM_FINDERS,)),
     "table_scaling": Output("wscrl.report.scaling_table:scaling_table", ("scaling",)),
-    "table_audit": Output("wscrl.report.audit:audit_table", (*IN_TABLE_2, "scaling", AUDIT)),
+    "table_audit": Output(
+        "wscrl.report.audit:audit_table", (*IN_TABLE_2, "scaling", "limits", AUDIT)
+    ),
 }
 TARGET_OF = {part: target for target, parts in PARTS.items() for part in parts}

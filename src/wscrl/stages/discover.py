@@ -35,4 +35,6 @@ def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
         e = map_rows(model.encode, load_splits(workspace, job.dataset, CPU)["validation"][0])
         generator = torch.Generator().manual_seed(job.seed)
         return heuristic.find_graph(model.solution, e, job.heuristic, generator)
+    if finder == "explicit":
+        return load_method(fit).get_buffer("graph")[0, 0].bool().numpy()
     return np.zeros((fit.content["variables"],) * 2, dtype=bool)

@@ -29,7 +29,8 @@ def run(job: FitJob, workspace: Workspace) -> None:
     if isinstance(spec, SlotSpec):
         pairs = {split: shrunk(images, spec.resolution) for split, images in pairs.items()}
     x = pairs["train"][0]
-    variables = len(workspace.inputs[manifest_path(job.dataset)].content["variables"])
+    manifest = workspace.inputs[manifest_path(job.dataset)].content
+    variables = manifest.get("latents", len(manifest["variables"]))
     sizes = Sizes(x.shape[1], variables, x.resolution if isinstance(x, Images) else None)
     method = build_method(job.method, spec, sizes, job.seed).to(device)
     method.prepare(x)

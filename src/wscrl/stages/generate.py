@@ -27,4 +27,5 @@ def run(job: GenerateJob, workspace: Workspace) -> None:
             "truth": write_shards(workspace, f"{split}-truth", truth),
         }
     adjacency = model.adjacency.astype(int).tolist()
-    workspace.finish({"variables": model.variable_names, "adjacency": adjacency, "splits": splits})
+    content = {"variables": model.variable_names, "adjacency": adjacency, "splits": splits}
+    workspace.finish(content | model.facts())

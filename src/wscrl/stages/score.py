@@ -6,7 +6,7 @@ import numpy as np
 
 from wscrl.metrics.dci import dci
 from wscrl.metrics.graph_distance import shd, sid
-from wscrl.metrics.matching import intervention_accuracy, match_latents, mcc
+from wscrl.metrics.matching import graph_over_factors, intervention_accuracy, match_latents, mcc
 from wscrl.specs.jobs import ScoreJob, manifest_path
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import NOISY, codes_file, read_codes
@@ -21,7 +21,9 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)]
     truth, codes = read_truth(manifest, "test"), read_codes(fit, "test")
     z = codes["z"].reshape(len(codes["z"]), -1)
-    scores = dci(z, truth["z"], job.dci.fit_samples, width=codes["z"].shape[2])
+    scores = dci(
+        z, truth["z"], job.dci.fit_samples, codes["z"].shape[2], manifest.content.get("variable_of")
+    )
     metrics = scores.by_name() | {"mcc": mcc(z, truth["z"])}
     if "target" in codes:
         metrics["intervention_accuracy"] = intervention_accuracy(codes["target"], truth["target"])
@@ -33,9 +35,10 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
     graphs: dict[str, Any] = {}
     for discovery in workspace.inputs_from("discover"):
         for name, learned in discovery.content["graphs"].items():
-            guess = np.array(learned, dtype=bool)[np.ix_(latent_of, latent_of)]
+            guess = graph_over_factors(np.array(learned, dtype=bool), scores.importance)
             graphs[name] = {
                 "adjacency": guess.astype(int).tolist(),
                 "metrics": {"shd": shd(true, guess), "sid": sid(true, guess)},
             }
-    workspace.finish({"metrics": metrics, "graphs": graphs, "latent_of": latent_of.tolist()})
+    matched = latent_of.tolist() if len(latent_of) == len(true) else None
+    workspace.finish({"metrics": metrics, "graphs": graphs, "latent_of": matched})

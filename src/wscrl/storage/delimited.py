@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from wscrl.errors import InputError
@@ -48,6 +48,15 @@ def read_rows(path: Path, header: Collection[str] = ()) -> list[Row]:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}.") from None
+
+
+def last_leading_comment(path: Path) -> list[str]:
+    """The cells of the last of the comments that a file starts with, as numpy writes a header."""
+    with path.open(encoding="utf-8-sig") as file:
+        comments = [
+            line[2:].strip() for line in takewhile(lambda line: line.startswith("# "), file)
+        ]
+    return next((row.cells for row in _split(comments[-1:], _separator(comments[-1:], ()))), [])
 
 
 def _screened(line: str) -> str:

@@ -17,7 +17,7 @@ class Result:
         method: The name it is reported under, such as "ilcm-e".
         metrics: Empty if the run diverged. None marks an undefined value.
         graph: The learned adjacency, relabelled to the true variables.
-        latent_of: For each true variable, the latent matched to it.
+        latent_of: For each true variable, the latent matched to it; None if there are too few.
     """
 
     dataset: str
@@ -77,9 +77,13 @@ class Collected:
         name = views_path(dataset, model)
         return self._upstream(name) if name in self.record.inputs else None
 
-    def shards(self) -> list[Record]:
-        """The records of a sortability study, in order."""
-        return [self._upstream(name) for name in self.record.inputs]
+    def records(self, stage: str) -> list[Record]:
+        """Those of one stage that were collected, in order."""
+        return [
+            record
+            for record in map(self._upstream, self.record.inputs)
+            if record.job["stage"] == stage
+        ]
 
     def _upstream(self, name: str) -> Record:
         return self.record.upstream(self.root, name)

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import networkx as nx
@@ -14,26 +14,34 @@ from wscrl.storage.atomic import write_atomically
 from wscrl.storage.delimited import Row, read_rows
 
 COLUMNS = ("source", "target")
+# As bnlearn and igraph name them, and as people do.
+HEADERS = (COLUMNS, ("from", "to"), ("cause", "effect"))
 # A spreadsheet would run these as formulas, unless an apostrophe comes first.
 FORMULA = re.compile(r"'*[-+=@](?![\d.]*$)")
 TRUTH_VALUES = {"": 0.0, "false": 0.0, "true": 1.0}
 
 
+def edge_columns(names: Collection[str]) -> tuple[str, str] | None:
+    """Of these lower-case names, the two that make a table an edge list."""
+    return next((ends for ends in HEADERS if set(ends) <= set(names)), None)
+
+
 def read_graph(path: Path) -> nx.DiGraph:
-    """Any title above the header is ignored, as are an edge list's other columns."""
+    """Any title above the header is ignored, as are an edge list's columns but `weight`."""
     rows = read_rows(path, COLUMNS)
     if not rows:
         return nx.DiGraph()
     for start, header in enumerate(rows, start=1):
         names = [cell.lower() for cell in header.cells]
-        if set(COLUMNS) <= set(names):
-            return nx.DiGraph(list(_edges(path, names, rows[start:])))
+        if ends := edge_columns(names):
+            return nx.DiGraph(list(_edges(path, names, ends, rows[start:])))
     for start, header in enumerate(rows[:20], start=1):
         if (graph := _matrix(path, header, rows[start:])) is not None:
             return graph
     raise InputError(
         f"{path} has no header with the columns source and target, and is no square matrix with "
-        f"named columns; line {rows[0].line} reads {','.join(rows[0].cells)[:80]!r}."
+        f"named columns; line {rows[0].line} reads {','.join(rows[0].cells)[:80]!r}, and "
+        f"{len(rows) - 1} rows that are not empty follow it."
     )
 
 
@@ -48,18 +56,23 @@ def write_edges(path: Path, edges: Iterable[tuple[str, str]]) -> None:
     write_atomically(path, text.getvalue().encode())
 
 
-def _edges(path: Path, names: list[str], rows: list[Row]) -> Iterable[tuple[str, str]]:
+def _edges(
+    path: Path, names: list[str], ends: tuple[str, str], rows: list[Row]
+) -> Iterable[tuple[str, str]]:
     for row in rows:
-        cells = (row.cell(names.index(column)) for column in COLUMNS)
+        cells = (row.cell(names.index(column)) for column in ends)
         source, target = (cell.removeprefix("'") if FORMULA.match(cell) else cell for cell in cells)
         where = f"{path}, line {row.line}"
         if row.width > len(names):
             raise InputError(f"{where} has {row.width} cells; the header has {len(names)}.")
         if not (source and target):
             raise InputError(f"{where}: an edge needs both a source and a target.")
+        weight = row.cell(names.index("weight")) if "weight" in names else ""
+        if weight and _entry(weight) == 0:  # A melted matrix lists its absent edges too.
+            continue
         if source == target:
             raise InputError(f"{where}: {source!r} cannot be its own cause.")
-        if (source.lower(), target.lower()) != COLUMNS:  # Joined files repeat their header.
+        if (source.lower(), target.lower()) != ends:  # Joined files repeat their header.
             yield source, target
 
 
@@ -81,7 +94,8 @@ def _matrix(path: Path, header: Row, body: list[Row]) -> nx.DiGraph | None:
             if not any(sources) or len(set(labels)) < size:
                 return None
             raise InputError(f"{path}: the rows must have the same names as the columns.")
-        if math.isnan(_entry(body[0].cell(first))):
+        # With a name in the corner and no labels below it, a row is missing.
+        if math.isnan(_entry(body[0].cell(first))) or (first and not all(labels) and cells[0]):
             return None
         sources = targets
     graph = nx.DiGraph()

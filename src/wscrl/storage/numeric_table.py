@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,14 @@ import numpy as np
 from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.progress import logger
-from wscrl.storage.delimited import Row, read_rows
+from wscrl.storage.delimited import Row, last_leading_comment, read_rows
 
+TITLE_ROWS = 20
 UNNAMED = {"", "#", "index", "unnamed: 0"}
 INDEX_NAMES = {*UNNAMED, "id", "row"}
 VALUE_LIKE = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|na|n/a|null", re.IGNORECASE)
+FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]\d*")
+SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "std", "sd"}
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
@@ -30,10 +33,14 @@ class NumericTable:
     has_header: bool
 
 
-def read_numeric_table(path: Path) -> NumericTable:
+def read_numeric_table(path: Path, known: Collection[str] = ()) -> NumericTable:
+    """`known` are names that its columns should have, which settle what is a header or an index."""
+    expected = {name.casefold() for name in known}
     rows = read_rows(path)
     width = Counter(row.width for row in rows[-1000:]).most_common(1)[0][0] if rows else 0
-    header, body = _header_and_body(path, rows, width)
+    header, body = _header_and_body(path, rows, width, expected)
+    if header is None and len(commented := last_leading_comment(path)) == width > 1:
+        header = commented
     if header is not None:
         width = max(width, len(header))
     for row in body:
@@ -48,12 +55,17 @@ def read_numeric_table(path: Path) -> NumericTable:
     if header and len(columns) > 1 and (first := names[columns[0]].lower()) in INDEX_NAMES:
         cells = [row.cell(columns[0]) for row in body]
         # A variable can be called "row" or "id" too, but then its values repeat.
-        if first in UNNAMED or len(set(cells)) == len(cells):
+        is_index = first in UNNAMED or len(set(cells)) == len(cells)
+        # Measurements have decimals, which an unnamed index has only if it is a time.
+        measured = first != "" and any(FRACTION.fullmatch(cell) for cell in cells)
+        if is_index and first not in expected and not measured:
             labels, columns = cells, columns[1:]
+            _refuse_summary(path, body[-1], labels[-1])
     names = [names[i] or f"{i + 1}" for i in columns]
     values = _parse(path, body, dict(zip(columns, names, strict=True)))
     leading = values[:, 0]
-    if len(values) > 2 and (leading % 1 == 0).all() and len(set(leading)) == len(leading):
+    counts = len(values) > 2 and (leading % 1 == 0).all() and len(set(leading)) == len(leading)
+    if counts and names[0].casefold() not in expected:
         logger.warning(
             f"{path}: column {names[0]!r} looks like row labels, but is read as data. "
             "If it is an index, name it 'index' or remove it."
@@ -61,12 +73,22 @@ def read_numeric_table(path: Path) -> NumericTable:
     return NumericTable(names, values, labels, header is not None)
 
 
-def _header_and_body(path: Path, rows: list[Row], width: int) -> tuple[list[str] | None, list[Row]]:
+def _refuse_summary(path: Path, last: Row, label: str) -> None:
+    if label.lower().rstrip(":") in SUMMARIES:
+        raise InputError(f"{path}, line {last.line}: the row {label!r} is no sample. Remove it.")
+
+
+def _header_and_body(
+    path: Path, rows: list[Row], width: int, expected: set[str]
+) -> tuple[list[str] | None, list[Row]]:
     """Rows above the header are a title. Without a header, only rows of text can be."""
-    start = next((i for i, row in enumerate(rows) if row.width == width and _has_value(row)), None)
+    for i, row in enumerate(rows[:TITLE_ROWS] if expected else ()):
+        if row.width >= width and expected <= {cell.casefold() for cell in row.cells}:
+            return row.cells, rows[i + 1 :]
+    start = next((i for i, row in enumerate(rows) if row.width == width and _is_data(row)), None)
     if start is None:
         raise InputError(f"{path} has no rows of numbers.")
-    text_rows = [i for i in range(start) if not _has_value(rows[i])]
+    text_rows = [i for i in range(start) if not _is_data(rows[i])]
     for i in text_rows:
         if rows[i].width == width > 1 or (i == text_rows[-1] and rows[i].width >= width):
             return rows[i].cells, rows[i + 1 :]
@@ -78,7 +100,11 @@ def _header_and_body(path: Path, rows: list[Row], width: int) -> tuple[list[str]
 
 def _short_header(path: Path, text: Row, body: list[Row], width: int) -> list[str] | None:
     """The names in a row of text that is narrower than the numbers, or None for a title."""
-    numbered = [row.cells[0] for row in body] == [str(i + 1) for i in range(len(body))]
+    labels = [row.cell(0) for row in body]
+    counting = labels == [str(i + 1) for i in range(len(body))]
+    numbered = counting or (
+        width > 2 and len(set(labels)) == len(labels) and not any(map(FRACTION.fullmatch, labels))
+    )
     if numbered and text.width == width - 1:
         return ["", *text.cells]  # R leaves its row names out of the header.
     # Two columns of whole numbers could be one column with decimal commas.
@@ -95,14 +121,22 @@ def _all_whole(rows: list[Row]) -> bool:
 
 
 def _numbers_the_columns(rows: list[Row]) -> bool:
-    """Whether the first row is 0, 1, 2, …, the header that pandas gives an array."""
+    """Whether the first row is a header of numbers, such as pandas' 0, 1, 2, … or genes' IDs."""
     cells = rows[0].cells[1:] if rows[0].cells[0] == "" else rows[0].cells
+    if not all(cell.isdigit() for cell in cells) or len(set(cells)) < len(cells):
+        return False
     # Among whole numbers it could as well be data.
-    return cells == [str(i) for i in range(len(cells))] and not _all_whole(rows)
+    counting = cells == [str(i) for i in range(len(cells))]
+    below = [cell for row in rows[1:100] for cell in row.cells]
+    rarely_whole = sum(cell.lstrip("-").isdigit() for cell in below) < len(below) / (len(cells) + 2)
+    return not _all_whole(rows) if counting else len(cells) > 1 and len(rows) > 20 and rarely_whole
 
 
-def _has_value(row: Row) -> bool:
-    return any(VALUE_LIKE.fullmatch(cell) for cell in row.cells)
+def _is_data(row: Row) -> bool:
+    """A header can hold a few cells that look like values, such as Na or 2020, but no decimals."""
+    cells = row.cells
+    values = [cell for cell in cells if VALUE_LIKE.fullmatch(cell)]
+    return 2 * len(values) >= len(cells) or any(map(FRACTION.fullmatch, values))
 
 
 def _parse(path: Path, body: list[Row], columns: dict[int, str]) -> Floats:

@@ -16,6 +16,7 @@ LIBRARIES = (
     "bpy",
     "causal-learn",
     "gadjid",
+    "gies",
     "matplotlib",
     "mujoco",
     "networkx",

@@ -77,7 +77,7 @@ class Training:
         for phase in self.method.phases:
             # Passed phases are entered too, for what they set besides tensors.
             with torch.no_grad():
-                self.method.enter_phase(phase, validation[0], self.generator)
+                self.method.enter_phase(phase, validation, self.generator)
             if phase.restarts:
                 self.optimizer = FlatAdam(self.method.parameters())
                 cycle = cosine_cycle(phase, self.method.phases)

@@ -1,7 +1,8 @@
-"""The Python functions that `wscrl` exports. Bad input raises a ValueError that names the cause."""
+"""Sortability and SortnRegress on arrays and DataFrames."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, get_args
 
 import networkx as nx
@@ -13,7 +14,7 @@ from wscrl.errors import InputError
 from wscrl.sorting import simulation
 from wscrl.sorting.bootstrap import QUANTILES, resampled
 from wscrl.sorting.criteria import Scores, scores_of
-from wscrl.sorting.inputs import as_adjacency, as_moments
+from wscrl.sorting.inputs import as_adjacency, as_moments, warn_of_dependence
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.pairs import pair_counts, sortability_of
 from wscrl.specs.base import describe
@@ -48,7 +49,8 @@ def sortability(
         data: A DataFrame or an array, with a row per sample and a column per variable.
         graph: The true DAG: a networkx.DiGraph, a list of (source, target) tuples, a DataFrame
             with those two columns, or a matrix whose entry [i, j] is non-zero for i → j. Names
-            are matched to the data's columns; an array's are 0, 1, 2, ….
+            are matched to the data's columns; an array's are 0, 1, 2, …. A bare matrix follows the
+            columns' order.
         criterion: "var", "r2", "cev" (cause-explained variance), or a function from the data,
             as an array, to one number per column.
         pairs: Count a pair once per distinct path length ("lengths"), once ("connected"), or
@@ -104,6 +106,8 @@ def simulate(
 ) -> "tuple[pd.DataFrame, nx.DiGraph]":
     """Samples of a random linear additive-noise model, and its DAG with each edge's `weight`.
 
+    The weights are those drawn, before any standardisation. A chain's columns are in causal order.
+
     Args:
         graph: "chain", "erdos-renyi" or "scale-free".
         nodes: The number of variables, named x0, x1, ….
@@ -114,8 +118,8 @@ def simulate(
     import pandas as pd
 
     _check_choice("graph", graph, ("chain", *get_args(RandomGraph)))
-    if not 2 <= nodes <= MAX_VARIABLES:
-        raise InputError(f"nodes must be from 2 to {MAX_VARIABLES}, not {nodes}.")
+    if not isinstance(nodes, Integral) or not 2 <= nodes <= MAX_VARIABLES:
+        raise InputError(f"nodes must be a whole number from 2 to {MAX_VARIABLES}, not {nodes}.")
     try:
         spec = AnmSpec.model_validate(settings)
     except ValidationError as error:
@@ -161,6 +165,8 @@ def _measure(
         raise InputError(f"tolerance must be at least 0 and below 1, not {tolerance}.")
     adjacency = as_adjacency(graph, moments.names)
     counts = pair_counts(adjacency, pairs)
+    if criterion == "r2":
+        warn_of_dependence(moments)
 
     def measure(sample: Moments) -> float:
         scores = _scores(criterion, sample, adjacency)
@@ -174,7 +180,7 @@ def _measure(
 def _scores(criterion: AnyCriterion, moments: Moments, adjacency: Adjacency) -> Scores:
     if not callable(criterion):
         return scores_of(criterion, moments, adjacency)
-    values = np.asarray(criterion(moments.values), dtype=float)
+    values = np.asarray(criterion(moments.values.copy()), dtype=float)
     if values.shape != (len(adjacency),):
         raise InputError(
             f"The criterion must return the shape {(len(adjacency),)}, not {values.shape}."

@@ -1,0 +1,1 @@
+"""What `wscrl` exports. Bad input raises a ValueError that names the cause."""

@@ -1,0 +1,156 @@
+"""A trained ILCM as an explicit structural causal model (C.4)."""
+
+import math
+from collections.abc import Mapping
+from copy import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl.arrays import Floats
+from wscrl.discovery.extraction import ExplicitMechanisms
+from wscrl.errors import InputError
+from wscrl.methods.ilcm import Ilcm
+from wscrl.methods.reducer import Reducer
+from wscrl.specs.evaluation import HeuristicSpec
+from wscrl.stages.models import load_method
+from wscrl.stages.reduce import load_reducer
+from wscrl.storage.records import read_record
+from wscrl.storage.runs import read_codes
+
+Interventions = Mapping[str | int, Any]
+CHUNK = 256
+
+
+class Scm:
+    """Causal variables z0, z1, …, their mechanisms, and the maps to and from observations.
+
+    Get one from `load_scm`. Arrays of variables have the shape (samples, variables). An
+    intervention maps a variable's name or column to a number, or to one number per sample.
+    """
+
+    def __init__(
+        self,
+        model: Ilcm,
+        mechanisms: ExplicitMechanisms,
+        reducer: Reducer | None,
+        shape: tuple[int, ...],
+    ) -> None:
+        self._model, self._mechanisms, self._reducer, self._shape = (
+            model,
+            mechanisms,
+            reducer,
+            shape,
+        )
+        self._names = [f"z{i}" for i in range(len(mechanisms.parents))]
+        self._held: dict[int, Tensor] = {}
+
+    @property
+    def graph(self) -> nx.DiGraph:
+        """The DAG, without the edges into variables that are intervened on."""
+        parents = self._mechanisms.parents.numpy().copy()
+        parents[:, list(self._held)] = False
+        return nx.relabel_nodes(nx.DiGraph(parents), dict(enumerate(self._names)))
+
+    def encode(self, x: Any) -> Floats:
+        """The variables behind observations (samples, features) or (samples, height, width, 3).
+
+        Images are 8-bit, or floats from 0 to 1.
+        """
+        is_8_bit = len(self._shape) == 3 and getattr(x, "dtype", None) == np.uint8
+        rows = _checked("x", x, self._shape).flatten(1) / (255 if is_8_bit else 1)
+        parts = (
+            self._reducer.encode(part) if self._reducer else part for part in rows.split(CHUNK)
+        )
+        e = torch.cat([self._model.encode(part) for part in parts])
+        return self._mechanisms.implicit.solve(e).numpy()
+
+    def decode(self, z: Any) -> Floats:
+        """The likeliest observations of these variables; images as floats from 0 to 1."""
+        e = self._mechanisms.implicit.noise_of(_checked("z", z, (len(self._names),)))
+        parts = (self._model.decode(part) for part in e.split(CHUNK))
+        x = torch.cat([self._reducer.decode(part) if self._reducer else part for part in parts])
+        return (x.clamp(0, 1) if len(self._shape) == 3 else x).unflatten(1, self._shape).numpy()
+
+    def sample(self, count: int, seed: int = 0) -> Floats:
+        """Variables from fresh standard Gaussian noise."""
+        if count < 1:
+            raise InputError(f"count must be at least 1, not {count}.")
+        noise = torch.randn(count, len(self._names), generator=torch.Generator().manual_seed(seed))
+        return self._solve(noise)
+
+    def intervene(self, do: Interventions) -> Self:
+        """Another SCM, in which these variables are held at these values."""
+        other = copy(self)
+        other._held = dict(self._held)
+        for key, value in do.items():
+            if key not in [*self._names, *range(len(self._names))]:
+                raise InputError(
+                    f"There is no variable {key!r}; they are {', '.join(self._names)}."
+                )
+            column = self._names.index(key) if isinstance(key, str) else int(key)
+            other._held[column] = _checked(f"The value of {key}", np.atleast_1d(value), ())
+        return other
+
+    def counterfactual(self, z: Any, do: Interventions) -> Floats:
+        """What these samples would have been under the intervention, with their own noise."""
+        return self.intervene(do)._solve(
+            self._mechanisms.abduct(_checked("z", z, (len(self._names),)))
+        )
+
+    def _solve(self, noise: Tensor) -> Floats:
+        for column, values in self._held.items():
+            if len(values) not in (1, len(noise)):
+                raise InputError(
+                    f"{self._names[column]} has {len(values)} values for {len(noise)} samples."
+                )
+        return self._mechanisms.solve(noise, self._held).numpy()
+
+
+def load_scm(
+    run: str | PathLike[str], *, min_paternity: float = HeuristicSpec().min_paternity
+) -> Scm:
+    """The explicit SCM of a trained ILCM or dVAE.
+
+    Args:
+        run: A run's folder, such as results/quick/runs/toy/ilcm/seed-0, or the `median` beside it.
+        min_paternity: The dependence from which ILCM-H counts an edge.
+    """
+    folder = Path(run).absolute()
+    if (folder / "select.json").is_file():
+        folder = folder.with_name(f"seed-{read_record(folder / 'select.json').content['seed']}")
+    if not (folder / "fit.json").is_file():
+        raise InputError(
+            f"{run} is no finished run. Name one like results/quick/runs/toy/ilcm/median."
+        )
+    fit = read_record(folder / "fit.json")
+    if fit.content["diverged"]:
+        raise InputError(f"The run in {folder} diverged. Take another seed.")
+    if not isinstance(model := load_method(fit).requires_grad_(False), Ilcm):
+        raise InputError(f"{folder} holds a model of {fit.job['method']}, not of ilcm or dvae.")
+    z = torch.from_numpy(read_codes(fit, "validation")["z"][..., 0])
+    mechanisms = ExplicitMechanisms.of(model.solution, model.solution.inverse(z), min_paternity)
+    reducer, resolution = None, fit.content["resolution"]
+    for name in (name for name in fit.inputs if name.startswith("reduced/")):
+        record = fit.upstream(folder.parents[3], name)
+        reducer, resolution = (
+            load_reducer(record).requires_grad_(False),
+            record.content["resolution"],
+        )
+    shape = (resolution, resolution, 3) if resolution else (fit.content["features"],)
+    return Scm(model, mechanisms, reducer, shape)
+
+
+def _checked(name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
+    array = np.array(values, dtype=np.float32)
+    if array.shape[1:] != shape or not math.prod(array.shape[:1] or (0,)):
+        wanted = ", ".join(map(str, ("samples", *shape)))
+        raise InputError(f"{name} must have the shape ({wanted}), not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite.")
+    return torch.from_numpy(array)

@@ -1,0 +1,54 @@
+"""DCDI (Brouillard et al., 2020) with Gaussian conditionals and known, perfect interventions."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wscrl.arrays import Adjacency
+from wscrl.discovery.regimes import standardised
+from wscrl.nets.adam import FlatAdam
+from wscrl.nets.graph_distributions import GumbelEdges
+from wscrl.nets.mechanisms import Mechanisms
+from wscrl.specs.evaluation import DcdiSpec
+
+FIRST_PENALTY, PENALTY_GROWTH = 0.02, 2.0
+# A round must cut the constraint to this share, or the penalty grows.
+ENOUGH_PROGRESS = 0.5
+NO_CYCLE = 1e-6
+
+
+def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: DcdiSpec, seed: int) -> Adjacency:
+    """Maximises the likelihood of all but the targets, under an augmented Lagrangian for cycles."""
+    # One half of each pair, so that samples without an intervention do not outweigh the others.
+    _, samples = standardised(z, z_after)
+    variables, generator = z.shape[1], torch.Generator().manual_seed(seed)
+    counted = 1 - functional.one_hot(target, variables + 1)[:, 1:]
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        mechanisms, graphs = (
+            Mechanisms(1, variables, spec.hidden, "silu", gated=True),
+            GumbelEdges(variables),
+        )
+    optimizer = FlatAdam([*mechanisms.parameters(), *graphs.parameters()], second_moment_decay=0.99)
+
+    def constraint() -> Tensor:
+        return graphs.probabilities()[0].double().matrix_exp().trace() - variables
+
+    multiplier, penalty, earlier = 0.0, FIRST_PENALTY, torch.inf
+    for _ in range(spec.rounds):
+        for _ in range(spec.steps):
+            rows = torch.randint(len(samples), (spec.batch_size,), generator=generator)
+            batch = samples[rows][None]
+            conditionals = mechanisms(batch, graphs.sample(len(rows), generator))
+            loss = -(conditionals.log_density(batch) * counted[rows]).sum() / len(rows)
+            loss = loss + spec.sparsity * graphs.probabilities().sum()
+            cycles = constraint()
+            optimizer.minimise(
+                loss + multiplier * cycles + penalty / 2 * cycles**2, spec.learning_rate
+            )
+        if (left := constraint().item()) < NO_CYCLE:
+            break
+        multiplier += penalty * left
+        penalty *= PENALTY_GROWTH if left > ENOUGH_PROGRESS * earlier else 1
+        earlier = left
+    return graphs.likeliest()[0].bool().numpy()

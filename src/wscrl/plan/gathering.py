@@ -1,0 +1,80 @@
+"""Which jobs each collected record gathers, and how it is labelled."""
+
+from typing import TYPE_CHECKING, Any
+
+from wscrl.plan.departures import budget, departures
+from wscrl.specs.config import Config
+from wscrl.specs.datasets import DatasetSpec
+from wscrl.specs.experiments import Experiment, ImageExperiment
+from wscrl.specs.jobs import Job
+from wscrl.specs.methods import METHODS
+from wscrl.specs.outputs import AUDIT, ELCM_FINDERS, ELCM_MODELS
+
+if TYPE_CHECKING:
+    from wscrl.plan.jobs import Plan
+
+GRAPHS_PER_JOB = 50
+
+
+def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
+    """The needs and the other fields of a collect job."""
+    ours = _settings(plan.config, name)
+    modified = " (modified)" if ours != _settings(plan.unmodified, name) else ""
+    fields: dict[str, Any] = {
+        "label": plan.config.preset + modified,
+        "budgets": {},
+        "departures": {},
+    }
+    needs: list[Job]
+    if name == AUDIT:
+        needs = [plan.generate(dataset) for dataset in plan.datasets]
+    elif name == ELCM_FINDERS:
+        datasets = [spec.name for spec in plan.config.causal3dident.datasets()]
+        needs = [*map(plan.generate, datasets), *map(plan.compare, datasets)]
+    elif name in plan.scored:
+        experiment, paper = (_experiment(config, name) for config in (plan.config, plan.paper))
+        needs = _runs(plan, experiment)
+        for key, describe in (("budgets", budget), ("departures", departures)):
+            fields[key] = {
+                method: describe(method, experiment, paper) for method in experiment.methods
+            }
+    else:
+        study = name.partition("-")[2]
+        starts = range(0, plan.studies[study].graphs, GRAPHS_PER_JOB)
+        needs = [plan.simulate(study, start) for start in starts]
+    return needs, fields
+
+
+def _experiment(config: Config, name: str) -> Experiment:
+    if name == ELCM_MODELS:
+        return config.causal3dident.model_copy(update={"methods": ("elcm",)})
+    return config.experiments()[name]
+
+
+def _settings(config: Config, name: str) -> object:
+    """All that a collection's results depend on."""
+    if name == AUDIT:
+        specs: list[DatasetSpec] = [
+            s for each in config.experiments().values() for s in each.datasets()
+        ]
+        return specs
+    if name == ELCM_FINDERS:
+        return config.causal3dident, config.discovery, config.seeds
+    if name == ELCM_MODELS or name in config.experiments():
+        return _experiment(config, name), config.seeds
+    return config.sortability.studies()[name.partition("-")[2]], config.sortability.data_seed
+
+
+def _runs(plan: "Plan", experiment: Experiment) -> list[Job]:
+    needs: list[Job] = []
+    for dataset in (spec.name for spec in experiment.datasets()):
+        needs.append(plan.generate(dataset))
+        if isinstance(experiment, ImageExperiment):
+            needs.append(plan.assemble(dataset))
+        for method in (name for name in METHODS if name in experiment.methods):
+            needs.append(plan.select(dataset, method))
+            if isinstance(experiment, ImageExperiment) and METHODS[method].views:
+                needs.append(plan.depict(dataset, method))
+            for seed in plan.seeds(method):
+                needs += [plan.fit(dataset, method, seed), plan.score(dataset, method, seed)]
+    return needs

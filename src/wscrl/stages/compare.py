@@ -1,0 +1,91 @@
+"""Run every graph finder on one dataset's true variables and on ILCM's, and time it."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl.arrays import Adjacency
+from wscrl.discovery import dcdi, enco, explicit, gies, heuristic
+from wscrl.images.base import map_rows
+from wscrl.methods.ilcm import Ilcm
+from wscrl.metrics.graph_distance import shd, sid
+from wscrl.progress import logger
+from wscrl.specs.jobs import CompareJob, manifest_path, run_folder
+from wscrl.specs.methods import Search
+from wscrl.stages.models import CPU, load_method, load_splits
+from wscrl.storage.records import Record, Workspace
+from wscrl.storage.runs import read_codes
+from wscrl.storage.truth import read_truth, true_graph
+
+Variables = tuple[Tensor, Tensor, Tensor]
+Finders = dict[str, Callable[[], Adjacency]]
+
+
+def run(job: CompareJob, workspace: Workspace) -> None:
+    manifest = workspace.inputs[manifest_path(job.dataset)]
+    true, truth = true_graph(manifest), read_truth(manifest, "validation")
+    # The true variables come in an order that can give the graph away.
+    order = np.random.default_rng(0).permutation(len(true))
+    z, z_after = (torch.from_numpy(truth[key][:, order]) for key in ("z", "z_after"))
+    target = torch.from_numpy(np.append(0, order.argsort() + 1)[truth["target"]])
+    rows = [*_judged("true", finders_for(job, (z, z_after, target)), order.argsort(), true)]
+
+    (selection,) = workspace.inputs_from("select")
+    folder = run_folder(job.dataset, "ilcm", selection.content["seed"])
+    fit, score = (workspace.inputs[f"{folder}/{stage}.json"] for stage in ("fit", "score"))
+    if not fit.content["diverged"]:
+        codes = {
+            key: torch.from_numpy(array) for key, array in read_codes(fit, "validation").items()
+        }
+        finders = finders_for(job, (codes["z"][..., 0], codes["z_after"][..., 0], codes["target"]))
+        if "heuristic" in job.settings.finders:
+            finders["heuristic"] = _heuristic(job, fit, workspace)
+        rows += _judged("learned", finders, score.content["latent_of"], true)
+    workspace.finish({"rows": rows})
+
+
+def finders_for(job: CompareJob, variables: Variables) -> Finders:
+    """All but the heuristic, which reads a model and not its variables."""
+    settings, seed = job.settings, job.random_seed
+
+    def find(name: str) -> Adjacency:
+        if name == "enco":
+            return enco.find_graph(*variables, job.enco, seed)
+        if name == "dcdi":
+            return dcdi.find_graph(*variables, settings.dcdi, seed)
+        if name == "gies":
+            return gies.find_graph(*variables, seed)
+        return explicit.find_graph(*variables[:2], cast(Search, name), settings.search, seed)
+
+    return {name: partial(find, name) for name in settings.finders if name != "heuristic"}
+
+
+def _heuristic(job: CompareJob, fit: Record, workspace: Workspace) -> Callable[[], Adjacency]:
+    model = cast(Ilcm, load_method(fit)).requires_grad_(False)
+    e = map_rows(model.encode, load_splits(workspace, job.dataset, CPU)["validation"][0])
+    generator = torch.Generator().manual_seed(job.random_seed)
+    return partial(heuristic.find_graph, model.solution, e, job.heuristic, generator)
+
+
+def _judged(
+    variables: str, finders: Finders, column_of: Any, true: Adjacency
+) -> Iterator[dict[str, Any]]:
+    for name, find in finders.items():
+        started = time.process_time()
+        found = find()
+        seconds = time.process_time() - started
+        guess = found[np.ix_(column_of, column_of)]
+        logger.info(f"{name} on the {variables} variables took {seconds:.1f} s")
+        yield {
+            "variables": variables,
+            "finder": name,
+            "shd": shd(true, guess),
+            "sid": sid(true, guess),
+            "seconds": seconds,
+            "adjacency": guess.astype(int).tolist(),
+        }

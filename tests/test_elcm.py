@@ -1,0 +1,237 @@
+"""The explicit model's prior, graph distributions and searches, and the other graph finders."""
+
+import math
+from itertools import permutations
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from scipy.stats import norm
+
+from wscrl.datasets.sampling import build_model
+from wscrl.discovery import dcdi, enco, explicit, gies
+from wscrl.errors import InputError
+from wscrl.graphs import all_dags
+from wscrl.methods.base import Sizes, build_method
+from wscrl.metrics.graph_distance import shd
+from wscrl.metrics.matching import intervention_accuracy, mcc
+from wscrl.nets.graph_distributions import cyclicity, graphs_for
+from wscrl.nets.mechanisms import Mechanisms, noise_log_density, pair_log_density
+from wscrl.plan.config import load_config
+from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
+from wscrl.specs.datasets import IdentSpec, ScalingSpec
+from wscrl.specs.methods import ElcmSpec
+from wscrl.training.trainer import train
+
+DIFFERENTIABLE = ["gumbel", "oriented", "permutation"]
+SMALL = {"steps": 40, "batch_size": 16, "hidden": (8,), "mechanism_hidden": (4,)}
+
+
+def randomised(module):
+    generator = torch.Generator().manual_seed(0)
+    for parameter in module.parameters():
+        parameter.data = 0.4 * torch.randn(parameter.shape, generator=generator)
+    return module.double()
+
+
+def random_pairs(count=5):
+    return torch.randn(1, 2, count, 3, generator=torch.Generator().manual_seed(1)).double()
+
+
+def every_dag():
+    return torch.from_numpy(np.stack(all_dags(3))).double()[:, None]
+
+
+@torch.no_grad()
+def test_the_prior_equals_a_literal_product_over_variables_and_targets():
+    mechanisms, pairs, graphs = (
+        randomised(Mechanisms(25, 3, [4], "silu")),
+        random_pairs(),
+        every_dag(),
+    )
+    joint = pair_log_density(mechanisms, pairs, graphs, thickness=0.3)
+
+    def mechanism(candidate, j, z):
+        parents = graphs[candidate, 0, :, j]
+        member = slice(3 * candidate + j, 3 * candidate + j + 1)
+        shift, log_scale = mechanisms.nets(torch.cat([z * parents, parents])[None, None], member)[
+            0, 0
+        ]
+        return shift.item(), log_scale.exp().item()
+
+    for candidate, row, target in np.ndindex(25, 1, 4):
+        z, z_after = pairs[0, :, row]
+        log_density = -math.log(4)
+        for j in range(3):
+            (shift, scale), (new_shift, new_scale) = (
+                mechanism(candidate, j, v) for v in (z, z_after)
+            )
+            counterfactual = new_shift + new_scale * (z[j].item() - shift) / scale
+            after = norm() if target == j + 1 else norm(counterfactual, 0.3 * new_scale)
+            log_density += norm(shift, scale).logpdf(z[j]) + after.logpdf(z_after[j])
+        assert joint[candidate, row, target].item() == pytest.approx(log_density)
+
+
+@torch.no_grad()
+def test_the_prior_of_the_noise_is_that_of_the_variables_times_the_jacobian():
+    mechanisms, noise, graphs = (
+        randomised(Mechanisms(25, 3, [4], "silu")),
+        random_pairs(),
+        every_dag(),
+    )
+    (z, scale), (z_after, scale_after) = (
+        mechanisms.solve(half, graphs) for half in noise.unbind(1)
+    )
+    log_jacobian = (scale * scale_after).log().sum(dim=-1, keepdim=True)
+
+    of_variables = pair_log_density(mechanisms, torch.stack([z, z_after], dim=1), graphs, 0.3)
+
+    torch.testing.assert_close(
+        noise_log_density(mechanisms, noise, graphs, 0.3), of_variables + log_jacobian
+    )
+
+
+@pytest.mark.parametrize(("nodes", "labelled", "unlabelled"), [(2, 3, 2), (3, 25, 6), (4, 543, 31)])
+def test_every_dag_is_listed_once(nodes, labelled, unlabelled):
+    # OEIS A003024 and A003087.
+    dags, classes = all_dags(nodes), [nx.DiGraph(dag) for dag in all_dags(nodes, labelled=False)]
+
+    assert len({dag.tobytes() for dag in dags}) == len(dags) == count_dags(nodes) == labelled
+    assert len(classes) == UNLABELLED_DAGS[nodes] == unlabelled
+    assert all(nx.is_directed_acyclic_graph(nx.DiGraph(dag)) for dag in dags)
+    assert not any(nx.is_isomorphic(*two) for two in permutations(classes, 2))
+
+
+@pytest.mark.parametrize(
+    ("size", "count"), [(5, "29,281"), (20, r"2\.3e\+72"), (100, r"\d\.\de\+1631")]
+)
+def test_too_many_nodes_for_exhaustive_search_are_refused_with_the_count(size, count, repository):
+    scaling = {"methods": ["elcm"], "sizes": [3, size]}
+
+    with pytest.raises(InputError, match=f"{size} variables have {count} DAGs"):
+        load_config(repository / "config/presets", {"scaling": scaling})
+    load_config(
+        repository / "config/presets",
+        {"scaling": scaling | {"per_method": {"elcm": {"search": "gumbel"}}}},
+    )
+
+
+@pytest.mark.parametrize("search", DIFFERENTIABLE)
+def test_samples_are_graphs_with_the_stated_edge_probabilities_and_pass_a_gradient(search):
+    graphs = randomised(graphs_for(search, 4, labelled=True)).float()
+
+    samples = graphs.sample(20_000, torch.Generator().manual_seed(0))[0]
+
+    assert set(samples.unique().tolist()) == {0, 1}
+    torch.testing.assert_close(samples.mean(dim=0), graphs.probabilities()[0], atol=0.015, rtol=0)
+    assert (samples * samples.mT).any() == (search == "gumbel")
+    assert (cyclicity(samples).abs() > 1e-5).any() == (search != "permutation")
+    assert all(
+        part.any() for part in torch.autograd.grad(samples[:, 0].sum(), [*graphs.parameters()])
+    )
+    assert nx.is_directed_acyclic_graph(nx.DiGraph(graphs.likeliest()[0].numpy()))
+
+
+@pytest.mark.parametrize("intervention_encoder", [False, True])
+@pytest.mark.parametrize(
+    "settings", [{}, {"solved_encoder": True}, *({"search": s} for s in DIFFERENTIABLE)]
+)
+def test_every_variant_trains_and_keeps_its_best_candidate_whole(settings, intervention_encoder):
+    # With no steps left for phase 4, the model must be exactly the one that was chosen.
+    spec = ElcmSpec(
+        **SMALL,
+        **settings,
+        intervention_encoder=intervention_encoder,
+        phase_lengths=(1, 1, 4, 1e-3),
+    )
+    pairs = tuple(random_pairs(200)[0].float())
+    model = build_method("elcm", spec, Sizes(3, 3), seed=0)
+
+    assert train(model, spec, pairs, pairs, seed=0).validation_loss is not None
+
+    best, dags = int(model.rival_losses.argmin()), model.graphs.likeliest()[:, None]
+    assert len(model.rival_losses) == (1 if "search" in settings else 25 if settings else 6)
+    assert torch.equal(model.graph[0], dags[best])
+    ours, rivals = (
+        model.mechanisms(pairs[0][None], model.graph),
+        model.rival_mechanisms(pairs[0][None], dags),
+    )
+    torch.testing.assert_close(ours.mean[0], rivals.mean[best])
+    encoder = model.rivals[best][0] if model.rivals else model.encoder
+    assert torch.equal(model.encode(pairs[0]), encoder(pairs[0]).mean)
+    assert model.represent(pairs[0]).shape == (200, 3, 1)
+    assert model.infer_targets(*pairs).shape == (200,)
+
+
+@torch.no_grad()
+def test_an_intervention_encoder_only_loosens_the_bound():
+    def loss(**settings):
+        model = build_method("elcm", ElcmSpec(**SMALL, **settings), Sizes(3, 3), seed=0)
+        return model.validation_loss(*random_pairs(50)[0].float(), torch.Generator().manual_seed(0))
+
+    assert loss(intervention_encoder=True) > loss()
+
+
+@pytest.mark.slow
+def test_elcm_learns_the_variables_and_the_graph_of_a_linear_chain():
+    scm = build_model(ScalingSpec(variables=3))
+    scm.weights = np.array([[0, 0.8, 0], [0, 0, -0.8], [0, 0, 0]])
+    scm.adjacency = scm.weights != 0
+    truth = scm.sample_pairs(20_000, np.random.default_rng(0))
+    pairs = tuple(torch.tensor(scm.observe(z)).float() for z in (truth.z, truth.z_after))
+    spec = ElcmSpec(
+        steps=2000,
+        batch_size=192,
+        learning_rate=0.02,
+        phase_lengths=(1, 50, 20, 30),
+        hidden=(16,),
+        mechanism_hidden=(8,),
+        activation="silu",
+        linear_skip=True,
+        whiten=True,
+        decoder_std=0.1,
+        learn_decoder_std=False,
+        solved_encoder=True,
+        thickness=(1, 0.1),
+    )
+    model = build_method("elcm", spec, Sizes(3, 3), seed=0)
+    model.prepare(pairs[0])
+
+    train(model, spec, pairs, tuple(half[:4000] for half in pairs), seed=0)
+
+    z = model.represent(pairs[0])[..., 0].detach().numpy()
+    latent_of = np.abs(np.corrcoef(truth.z.T, z.T)[:3, 3:]).argmax(axis=1)
+    assert mcc(z, truth.z) > 0.98
+    assert intervention_accuracy(model.infer_targets(*pairs).numpy(), truth.target) > 0.9
+    assert shd(scm.adjacency, model.graph[0, 0].bool().numpy()[np.ix_(latent_of, latent_of)]) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("finder", ["exhaustive", *DIFFERENTIABLE, "enco", "dcdi", "gies"])
+def test_each_finder_recovers_all_six_three_node_graphs_from_the_true_variables(finder, repository):
+    shorter = {"search": {"steps": 500}}
+    config = load_config(repository / "config/presets", {"discovery": shorter})
+    for graph in load_config(
+        repository / "config/presets", {"preset": "laptop"}
+    ).causal3dident.graphs:
+        scm = build_model(IdentSpec(graph=graph))
+        # Linear, so that GIES's model holds too. `table_discovery` has the nonlinear mechanisms.
+        scm.mechanism = lambda j, noise, z, scm=scm: (
+            noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
+        )
+        pairs = scm.sample_pairs(4000, np.random.default_rng(0))
+        variables = (
+            *(torch.tensor(z).float() for z in (pairs.z, pairs.z_after)),
+            torch.tensor(pairs.target),
+        )
+        if finder == "enco":
+            found = enco.find_graph(*variables, config.toy.enco, seed=0)
+        elif finder == "dcdi":
+            found = dcdi.find_graph(*variables, config.discovery.dcdi, seed=0)
+        elif finder == "gies":
+            found = gies.find_graph(*variables, seed=0)
+        else:
+            found = explicit.find_graph(*variables[:2], finder, config.discovery.search, seed=0)
+
+        assert shd(scm.adjacency, found) == 0, graph
