@@ -11,7 +11,6 @@ from scipy import stats
 from wscrl.datasets.board import BUTTONS, pressed
 from wscrl.datasets.sampling import build_model, sample_splits
 from wscrl.specs.datasets import (
-    GENERATORS,
     CircuitDataSpec,
     Graph,
     IdentSpec,
@@ -41,7 +40,7 @@ def noise_encoding(model, z):
     return low
 
 
-@pytest.mark.parametrize("kind", GENERATORS)
+@pytest.mark.parametrize("kind", SPECS)
 @given(data=st.data())
 def test_lemma_3_only_the_targets_noise_encoding_changes(kind, data):
     model = build_model(data.draw(SPECS[kind]))
@@ -53,7 +52,7 @@ def test_lemma_3_only_the_targets_noise_encoding_changes(kind, data):
     assert np.array_equal(np.abs(change) > 1e-7, is_target)
 
 
-@pytest.mark.parametrize("kind", GENERATORS)
+@pytest.mark.parametrize("kind", SPECS)
 @given(data=st.data())
 def test_exactly_the_target_and_its_descendants_move(kind, data):
     model = build_model(data.draw(SPECS[kind]))

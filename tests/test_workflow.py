@@ -13,11 +13,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from workflows import REPOSITORY, command, files_in, planned, snakemake
+from workflows import REPOSITORY, command, differences, files_in, planned, snakemake
 
 from wscrl.specs.outputs import FIGURES, TABLES
 
 pytestmark = pytest.mark.slow
+
+# These hold the graph finders' run times.
+TIMED = ("quick/discovery/", "quick/experiments/elcm-finders", "quick/tables/table_discovery")
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +63,8 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
         "causal3dident-chain",
         "causalcircuit",
         "scaling-n3-d0",
+        "limits-intact",
+        "limits-latents-3",
     }
     assert set(metrics["method"]) == {
         "ilcm-e",
@@ -68,12 +73,13 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
         "dvae-e",
         "beta-vae",
         "slot-attention",
+        "elcm",
         "raw",
     }
     for _, runs in metrics[metrics["metric"] == "validation_loss"].groupby(["dataset", "method"]):
         assert runs[runs["selected"]]["value"].tolist() == [runs["value"].min()]  # Of two seeds.
     compared = card.merge(metrics[metrics["selected"]], on=["dataset", "method", "metric"])
-    assert len(compared) == (card["verdict"] != "not run").sum() == 18 + 10 + 8
+    assert len(compared) == (card["verdict"] != "not run").sum() == 18 + 10 + 8 + 2
     assert compared["ours"].tolist() == compared["value"].tolist()
 
 
@@ -99,9 +105,8 @@ def test_other_cores_threads_and_order_give_the_same_bytes(finished, tmp_path):
 
     snakemake(tmp_path, "all", "--cores", "4", "--set-threads", "fit=2", "render=2")
 
-    first, second = files_in(finished), files_in(tmp_path)
-    assert first.keys() == second.keys()
-    assert [name for name in first if first[name] != second[name]] == []
+    assert files_in(finished).keys() == files_in(tmp_path).keys()
+    assert [name for name in differences(finished, tmp_path) if not name.startswith(TIMED)] == []
 
 
 def test_a_deleted_figure_is_redrawn_with_nothing_else(copy):
@@ -198,6 +203,6 @@ def test_the_paper_preset_plans_every_run(tmp_path):
         [*words, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
     )
 
-    # Three seeds of three methods on 25 datasets and of four on 7, and 26 raw observations.
-    assert re.search(r"^fit +309$", done.stdout, re.MULTILINE), done.stderr
-    assert re.search(r"^encode +26$", done.stdout, re.MULTILINE)
+    # Three seeds of: three methods on 25 datasets, four on 7, ELCM on 6 and ILCM on 32 limits.
+    assert re.search(r"^fit +423$", done.stdout, re.MULTILINE), done.stderr
+    assert re.search(r"^encode +58$", done.stdout, re.MULTILINE)
