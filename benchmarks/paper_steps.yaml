@@ -16,8 +16,21 @@ causal3dident:
   graphs: [chain]
   render: {positions: 4}
   training: {steps: 20, batch_size: 4}
+  per_method:
+    elcm: {batch_size: 2}
 causalcircuit:
   <<: *few
   render: {shard_pairs: 50}
   reduce:
     vae: {steps: 20, batch_size: 2, accumulate: 2}
+limits:
+  <<: *few
+  degrees: {imperfect: [], unintervened: [], multiple: [], unshared: [], noisy: [], confounded: [],
+    circular: [], vector: [4], noninvertible: [], latents: []}
+discovery:
+  dcdi: {rounds: 1, steps: 20}
+  search: {steps: 20}
+sortability:
+  chains: {graphs: 2}
+  sizes: {graphs: 2}
+  sortnregress: {graphs: 2}

@@ -65,7 +65,7 @@ def main(root: Path, dataset: str, /, *, pairs: int = 100) -> None:
 
     seed = read_record(root / "runs" / dataset / "ilcm/median/select.json").content["seed"]
     model = load_method(read_record(root / run_folder(dataset, "ilcm", seed) / "fit.json"), CPU)
-    reducer, truth = load_reducer(reduced, CPU), read_truth(manifest, "test")
+    reducer, truth = load_reducer(reduced), read_truth(manifest, "test")
     factors = np.concatenate([truth["z"][:pairs], truth["z_after"][:pairs]])
     for name, both in (("composed", composed), ("direct", direct)):
         codes = [reducer.encode(half) for half in both]

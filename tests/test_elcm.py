@@ -216,10 +216,10 @@ def test_each_finder_recovers_all_six_three_node_graphs_from_the_true_variables(
         repository / "config/presets", {"preset": "laptop"}
     ).causal3dident.graphs:
         scm = build_model(IdentSpec(graph=graph))
-        # Linear, so that GIES's model holds too. `table_discovery` has the nonlinear mechanisms.
-        scm.mechanism = lambda j, noise, z, scm=scm: (
-            noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
-        )
+        if finder == "gies":  # Its model is linear, and it errs on the nonlinear chain.
+            scm.mechanism = lambda j, noise, z, scm=scm: (
+                noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
+            )
         pairs = scm.sample_pairs(4000, np.random.default_rng(0))
         variables = (
             *(torch.tensor(z).float() for z in (pairs.z, pairs.z_after)),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+import wscrl
 from wscrl.errors import InputError
 from wscrl.images.base import map_rows
 from wscrl.plan.jobs import Plan
@@ -28,6 +29,7 @@ def make_plan(repository, reduce=None, **render):
     experiment = {
         "methods": ["ilcm"],
         "reduce": reduce,
+        "training": {"steps": 20},
         "pairs": dict.fromkeys(("train", "validation", "test"), 100),
         "render": {"resolution": 16, "positions": 5} | render,
     }
@@ -45,8 +47,8 @@ def render_all(plan, dataset, root):
         run(job, root)
 
 
-def pixels(plan, dataset, root):
-    workspace = Workspace(root, plan.reduce(dataset))
+def pixels(plan, dataset, root, threads=1):
+    workspace = Workspace(root, plan.reduce(dataset), threads)
     images = load_images(workspace, dataset, torch.device("cpu"))
     return {split: [map_rows(torch.clone, x) for x in pair] for split, pair in images.items()}
 
@@ -86,6 +88,28 @@ def test_stored_frames_are_the_scenes_own_in_the_pairs_order(frames):
             )
 
 
+def test_several_threads_decode_the_same_pixels(frames):
+    one, four = (pixels(frames[0], CIRCUIT, frames[1], threads) for threads in (1, 4))
+
+    torch.testing.assert_close(one, four, rtol=0, atol=0)
+
+
+def test_an_scm_reads_images_of_any_number_type_alike(frames, repository):
+    reduce, root = {"method": "pca", "components": 5}, frames[1]
+    plan = make_plan(repository, reduce, renderer="frames", shard_pairs=64)
+    for job in (plan.reduce(CIRCUIT), plan.fit(CIRCUIT, "ilcm", 0)):
+        run(job, root)
+    scm = wscrl.load_scm(root / "runs" / CIRCUIT / "ilcm/seed-0")
+    floats = pixels(plan, CIRCUIT, root)["test"][0][:3].view(3, 16, 16, 3)
+    whole = (255 * floats).round()
+
+    for x in (whole.byte(), whole.byte().numpy(), whole.long().tolist()):
+        np.testing.assert_allclose(scm.encode(x), scm.encode(floats), atol=1e-4)
+    assert scm.decode(scm.sample(2)).shape == (2, 16, 16, 3)
+    with pytest.raises(ValueError, match="floats up to 1"):
+        scm.encode(whole)
+
+
 def test_the_noisy_split_is_the_test_split_with_independent_noise(frames):
     splits = pixels(frames[0], CIRCUIT, frames[1])
 
@@ -121,7 +145,7 @@ def test_a_saved_reducer_gives_the_stored_codes(reduce, features, frames, reposi
     run(job, root)
 
     record, x = read_record(root / job.record), pixels(plan, CIRCUIT, root)["test"][0]
-    reducer = load_reducer(record, torch.device("cpu")).requires_grad_(False)
+    reducer = load_reducer(record).requires_grad_(False)
     codes = torch.from_numpy(read_observations(record, "test")["x"])
     assert codes.shape == (100, features)
     torch.testing.assert_close(reducer.encode(x), codes)

@@ -95,6 +95,9 @@ def tiny(repository, tmp_path_factory):
         (lambda scm: scm.intervene({"z2": 0}), "no variable 'z2'; they are z0, z1"),
         (lambda scm: scm.counterfactual(np.zeros((4, 2)), {0: [1, 2]}), "2 values for 4 samples"),
         (lambda scm: scm.sample(0), "at least 1"),
+        (lambda scm: scm.sample(2.5), "count must be a whole number"),
+        (lambda scm: scm.sample(2, seed=-1), "seed must be a whole number"),
+        (lambda scm: scm.intervene("z0"), "is a mapping"),
     ],
 )
 def test_a_mistake_is_named(use, message, tiny):
@@ -109,3 +112,15 @@ def test_a_mistake_is_named(use, message, tiny):
 def test_a_wrong_folder_is_named(folder, message, tiny):
     with pytest.raises(ValueError, match=message):
         wscrl.load_scm(tiny / folder)
+
+
+def test_the_threshold_is_the_runs_own_unless_one_is_given(repository, tmp_path):
+    plan = tiny_plan(repository, heuristic={"min_paternity": 1e-20})
+    for job in (plan.generate("toy"), plan.fit(*RUN), plan.discover(*RUN)):
+        run(job, tmp_path)
+    folder = tmp_path / FOLDER / "seed-0" / ".." / "seed-0"
+
+    assert len(wscrl.load_scm(folder).graph.edges) == 1
+    assert len(wscrl.load_scm(folder, min_paternity=1e9).graph.edges) == 0
+    with pytest.raises(ValueError, match="must be positive"):
+        wscrl.load_scm(folder, min_paternity=float("nan"))

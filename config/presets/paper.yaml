@@ -34,7 +34,7 @@ causal3dident: # Section D.3
     decoder_std: 1.0
     learn_decoder_std: false
   per_method:
-    elcm: # Section E.2. Every graph trains to the end before one is chosen.
+    elcm: # Section E.2. Phase 4 is next to nothing, so the graph is chosen at the end.
       phase_lengths: [1, 2, 6, 0.01]
 
 causalcircuit: # Section D.4

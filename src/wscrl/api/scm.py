@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from copy import copy
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,13 +16,14 @@ from torch import Tensor
 from wscrl.arrays import Floats
 from wscrl.discovery.extraction import ExplicitMechanisms
 from wscrl.errors import InputError
+from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.reducer import Reducer
 from wscrl.specs.evaluation import HeuristicSpec
-from wscrl.stages.models import load_method
+from wscrl.specs.jobs import FitJob
+from wscrl.stages.models import CPU, load_method, load_splits
 from wscrl.stages.reduce import load_reducer
-from wscrl.storage.records import read_record
-from wscrl.storage.runs import read_codes
+from wscrl.storage.records import Workspace, read_record
 
 Interventions = Mapping[str | int, Any]
 CHUNK = 256
@@ -62,8 +64,11 @@ class Scm:
 
         Images are 8-bit, or floats from 0 to 1.
         """
-        is_8_bit = len(self._shape) == 3 and getattr(x, "dtype", None) == np.uint8
-        rows = _checked("x", x, self._shape).flatten(1) / (255 if is_8_bit else 1)
+        rows = _checked("x", x, self._shape).flatten(1)
+        if len(self._shape) == 3:
+            rows /= 255 if np.issubdtype(np.asarray(x).dtype, np.integer) else 1
+            if rows.max() > 2:
+                raise InputError("Images must be whole numbers up to 255, or floats up to 1.")
         parts = (
             self._reducer.encode(part) if self._reducer else part for part in rows.split(CHUNK)
         )
@@ -79,13 +84,16 @@ class Scm:
 
     def sample(self, count: int, seed: int = 0) -> Floats:
         """Variables from fresh standard Gaussian noise."""
-        if count < 1:
-            raise InputError(f"count must be at least 1, not {count}.")
-        noise = torch.randn(count, len(self._names), generator=torch.Generator().manual_seed(seed))
-        return self._solve(noise)
+        for name, value, least in (("count", count, 1), ("seed", seed, 0)):
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+        generator = torch.Generator().manual_seed(int(seed))
+        return self._solve(torch.randn(int(count), len(self._names), generator=generator))
 
     def intervene(self, do: Interventions) -> Self:
         """Another SCM, in which these variables are held at these values."""
+        if not isinstance(do, Mapping):
+            raise InputError(f"An intervention is a mapping such as {{'z0': 1.5}}, not {do!r}.")
         other = copy(self)
         other._held = dict(self._held)
         for key, value in do.items():
@@ -112,16 +120,16 @@ class Scm:
         return self._mechanisms.solve(noise, self._held).numpy()
 
 
-def load_scm(
-    run: str | PathLike[str], *, min_paternity: float = HeuristicSpec().min_paternity
-) -> Scm:
+def load_scm(run: str | PathLike[str], *, min_paternity: float | None = None) -> Scm:
     """The explicit SCM of a trained ILCM or dVAE.
 
     Args:
         run: A run's folder, such as results/quick/runs/toy/ilcm/seed-0, or the `median` beside it.
-        min_paternity: The dependence from which ILCM-H counts an edge.
+        min_paternity: The dependence from which ILCM-H counts an edge. The default is the run's.
     """
-    folder = Path(run).absolute()
+    if min_paternity is not None and not min_paternity > 0:
+        raise InputError(f"min_paternity must be positive, not {min_paternity}.")
+    folder = Path(run).resolve()
     if (folder / "select.json").is_file():
         folder = folder.with_name(f"seed-{read_record(folder / 'select.json').content['seed']}")
     if not (folder / "fit.json").is_file():
@@ -133,17 +141,21 @@ def load_scm(
         raise InputError(f"The run in {folder} diverged. Take another seed.")
     if not isinstance(model := load_method(fit).requires_grad_(False), Ilcm):
         raise InputError(f"{folder} holds a model of {fit.job['method']}, not of ilcm or dvae.")
-    z = torch.from_numpy(read_codes(fit, "validation")["z"][..., 0])
-    mechanisms = ExplicitMechanisms.of(model.solution, model.solution.inverse(z), min_paternity)
+    workspace = Workspace(folder.parents[3], FitJob.model_validate(fit.job))
+    x = load_splits(workspace, fit.job["dataset"], CPU)["validation"][0]
+    threshold = min_paternity or _threshold_of(folder / "discover.json")
+    mechanisms = ExplicitMechanisms.of(model.solution, map_rows(model.encode, x), threshold)
     reducer, resolution = None, fit.content["resolution"]
-    for name in (name for name in fit.inputs if name.startswith("reduced/")):
-        record = fit.upstream(folder.parents[3], name)
-        reducer, resolution = (
-            load_reducer(record).requires_grad_(False),
-            record.content["resolution"],
-        )
+    for record in workspace.inputs_from("reduce"):
+        reducer = load_reducer(record).requires_grad_(False)
+        resolution = record.content["resolution"]
     shape = (resolution, resolution, 3) if resolution else (fit.content["features"],)
     return Scm(model, mechanisms, reducer, shape)
+
+
+def _threshold_of(discovery: Path) -> float:
+    settings = read_record(discovery).job["heuristic"] if discovery.is_file() else None
+    return HeuristicSpec.model_validate(settings or {}).min_paternity
 
 
 def _checked(name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
