@@ -64,7 +64,7 @@ def main(root: Path, dataset: str, /, *, pairs: int = 100) -> None:
     print(f"PSNR: median {psnr.median():.1f} dB, lowest {psnr.min():.1f} dB")
 
     seed = read_record(root / "runs" / dataset / "ilcm/median/select.json").content["seed"]
-    model = load_method(read_record(root / run_folder(dataset, "ilcm", seed) / "fit.json"), CPU)
+    model = load_method(read_record(root / run_folder(dataset, "ilcm", seed) / "fit.json"))
     reducer, truth = load_reducer(reduced), read_truth(manifest, "test")
     factors = np.concatenate([truth["z"][:pairs], truth["z_after"][:pairs]])
     for name, both in (("composed", composed), ("direct", direct)):
