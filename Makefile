@@ -1,4 +1,4 @@
-.PHONY: all env test lint schema
+.PHONY: all env test lint schema benchmark
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -25,3 +25,6 @@ lint: env
 
 schema: env
 	$(BIN)/python -m wscrl.specs.config > config/schema.json
+
+benchmark: env
+	$(BIN)/python benchmarks/speed.py $(if $(AUTHORS),--authors "$(AUTHORS)")

@@ -14,6 +14,7 @@ plan = wiring.plan_or_exit(
     Path(workflow.basedir, "config", "presets"), config, lambda: workflow.dag_settings.targets
 )
 wiring.put_command_on_path()
+wiring.lift_default_rate_limit(workflow.scheduling_settings)
 
 ROOT = plan.root
 LOGS = f"{ROOT}/logs"

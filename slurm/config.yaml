@@ -41,3 +41,4 @@ group-components:
   - causalcircuit=12
   - scaling=12
   - limits=12
+  - frontier=12

@@ -12,12 +12,14 @@ from wscrl.datasets.board import BUTTONS, pressed
 from wscrl.datasets.sampling import build_model, sample_splits
 from wscrl.specs.datasets import (
     CircuitDataSpec,
+    FrontierSpec,
     Graph,
     IdentSpec,
     PairCounts,
     ScalingSpec,
     ToySpec,
 )
+from wscrl.specs.frontier import FAMILIES
 
 SEEDS = st.integers(0, 2**32 - 1)
 SPECS = {
@@ -27,6 +29,9 @@ SPECS = {
     ),
     "causal3dident": st.builds(IdentSpec, seed=SEEDS, graph=st.sampled_from(get_args(Graph))),
     "causalcircuit": st.builds(CircuitDataSpec, seed=SEEDS),
+    "frontier": st.builds(
+        FrontierSpec, seed=SEEDS, variables=st.integers(2, 8), family=st.sampled_from([*FAMILIES])
+    ),
 }
 
 

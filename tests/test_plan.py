@@ -99,7 +99,7 @@ def test_the_paper_preset_has_the_supplements_settings(presets):
 def test_every_preset_has_full_data_and_gives_baselines_the_same_settings(preset, presets):
     for name, experiment in load_config(presets, {"preset": preset}).experiments().items():
         full = list(dict(experiment.pairs).values()) == [100_000, 10_000, 10_000]
-        assert full or (name, preset) == ("limits", "quick")
+        assert full or (name, preset) == ("limits", "quick") or name == "frontier"
         ilcm = dict(experiment.method_spec("ilcm"))
         for method in ("dvae", "beta-vae"):
             assert dict(experiment.method_spec(method)).items() <= ilcm.items()

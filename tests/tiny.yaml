@@ -5,6 +5,8 @@ toy: &tiny
   pairs: {train: 500, validation: 200, test: 200}
   training: {steps: 40, batch_size: 32, hidden: [8], solution_hidden: [8]}
   enco: {epochs: 1, model_steps: 5, graph_steps: 5, graphs: 4, hidden: [8]}
+  per_method: &plus
+    ilcm-plus: {steps: 20, batch_size: 32, width: 8, blocks: 1, solution_steps: 2}
 scaling:
   <<: *tiny
   methods: [ilcm]
@@ -27,6 +29,7 @@ causalcircuit:
     vae: {steps: 20, hidden: [8]}
   training: *small
   per_method:
+    <<: *plus
     slot-attention: {steps: 20, resolution: 16, width: 4}
 sortability:
   chains: {graphs: 2, nodes: 4, samples: 50}
@@ -40,3 +43,8 @@ limits:
 discovery:
   dcdi: {rounds: 2, steps: 3}
   search: {steps: 5}
+frontier:
+  <<: *tiny
+  methods: [ilcm-plus, pair-lines, raw]
+  sizes: {strong: []}
+  ablation: [strong, 3]

@@ -63,6 +63,7 @@ causal3dident:
     intervention_start: [-5, 150, 15]
     learn_intervention_encoder: false
   per_method:
+    ilcm-plus: &plus {isomap_start: true, whiten: false}
     elcm:
       solved_encoder: true
       steps: 5000
@@ -100,7 +101,7 @@ causalcircuit:
     solution_features: 16
     decoder_std: 0.07
     intervention_start: [-5, 200, 15]
-  per_method: {slot-attention: *slots}
+  per_method: {slot-attention: *slots, ilcm-plus: *plus}
   enco: # The buttons' narrow bumps need better conditionals.
     <<: *enco
     epochs: 15
@@ -126,6 +127,27 @@ scaling:
 
 limits:
   training: {steps: 2000, learning_rate: 0.02}
+  enco: *enco
+  dci: {fit_samples: 2000}
+
+frontier:
+  sizes:
+    paper: [20]
+    sparse: [100]
+    standardised: [20]
+    noisy: [20]
+    nonlinear: [20]
+    mild: [50]
+    strong: [20]
+  most_seeds: 1
+  pairs: {train: 100000}
+  per_method:
+    ilcm-plus: {steps: 3000, width: 128, blocks: 4, learning_rate: 0.006}
+  per_case:
+    strong-n20:
+      pairs: {train: 300000}
+      per_method:
+        ilcm-plus: {steps: 24000}
   enco: *enco
   dci: {fit_samples: 2000}
 

@@ -111,6 +111,19 @@ limits: # The paper runs no such experiment, so these are the CPU presets' setti
     likeliest_targets: 2
     fix_order: false
 
+frontier: # Not in the paper. The dense families outgrow float32 above 50 variables.
+  sizes:
+    paper: &dense [10, 20, 50]
+    sparse: &sparse [10, 20, 50, 100]
+    standardised: *sparse
+    noisy: *dense
+    nonlinear: *sparse
+    mild: *sparse
+    strong: *sparse
+  pairs: {train: 400000}
+  per_method:
+    ilcm-plus: {steps: 60000, width: 256, blocks: 4, learning_rate: 0.003}
+
 sortability: # Reisach et al.'s slides. docs/sortability.md says which of these they leave open.
   chains: {graphs: 30, nodes: 50, weights: [0.5, 2], signed: false}
   sizes: {graphs: 50, nodes: [5, 10, 20, 30, 50, 100, 200], weights: [0.5, 2]}

@@ -45,3 +45,12 @@ limits:
   training: {steps: 800, hidden: [32]}
   enco: {epochs: 6}
   dci: {fit_samples: 1000}
+
+frontier:
+  sizes: {paper: [], sparse: [], standardised: [], noisy: [], nonlinear: [], mild: [], strong: [10]}
+  draws: 1
+  pairs: {train: 30000, validation: 5000, test: 2000}
+  per_method:
+    ilcm-plus: {steps: 1000, width: 64, solution_steps: 100}
+  enco: {epochs: 4}
+  dci: {fit_samples: 500}

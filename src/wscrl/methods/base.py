@@ -43,6 +43,12 @@ class Method(nn.Module, ABC):
     def prepare(self, x: Observations) -> None:
         """Take fixed statistics from the training observations."""
 
+    def begin(self, pairs: Pairs, generator: torch.Generator) -> None:
+        """Learn from the training pairs what needs no gradient steps, before any are taken."""
+
+    def conclude(self, pairs: Pairs, generator: torch.Generator) -> None:
+        """The same, after the last step."""
+
     @abstractmethod
     def represent(self, x: Tensor) -> Tensor:
         """Causal variables, shape (batch, variables, width)."""
@@ -56,6 +62,7 @@ class TrainedMethod(Method):
     """A method that takes gradient steps."""
 
     phases: tuple[Phase, ...]
+    validation_chunk = 500
 
     def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
         """Freeze or restrict parts of the model, given the validation pairs."""

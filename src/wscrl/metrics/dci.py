@@ -1,16 +1,18 @@
 """Disentanglement, completeness and informativeness (Eastwood and Williams, 2018)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr
-from sklearn.ensemble import GradientBoostingRegressor
 
 from wscrl.arrays import Floats
 from wscrl.progress import Progress
 
 FIT_FRACTION = 0.8
+MOST_EXACT_VARIABLES = 20
+# From a factor to each code's importance, and the predictions of the held-out samples.
+Trees = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def dci(
     fit_samples: int,
     width: int = 1,
     variable_of: Sequence[int] | None = None,
+    binned: bool = False,
 ) -> Dci:
     """Predict each factor from all codes with boosted trees at their default settings.
 
@@ -48,6 +51,7 @@ def dci(
         fit_samples: The most samples to fit on. At least a fifth is held out.
         width: How many consecutive codes make one latent, whose importances add up.
         variable_of: For each factor, the variable that it is a component of. These add up too.
+        binned: Let the trees split only at 256 quantiles of each code, which is far quicker.
     """
     # Shuffled, since a user's rows may be sorted by a factor.
     rows = np.random.default_rng(0).permutation(len(codes))
@@ -56,16 +60,44 @@ def dci(
     codes, scaled_factors = standardise(codes), standardise(factors)
     importance, errors = [], []
     progress = Progress("DCI factor", factors.shape[1])
+    trees = (_binned_trees if binned else _exact_trees)(codes[fit], codes[held_out])
     for number, factor in enumerate(scaled_factors.T, start=1):
-        trees = GradientBoostingRegressor(random_state=0).fit(codes[fit], factor[fit])
-        importance.append(trees.feature_importances_)
-        errors.append(np.mean((trees.predict(codes[held_out]) - factor[held_out]) ** 2))
+        shares, predicted = trees(factor[fit])
+        importance.append(shares)
+        errors.append(np.mean((predicted - factor[held_out]) ** 2))
         progress.update(number)
     matrix = np.abs(importance).T.reshape(-1, width, len(importance)).sum(axis=1)
     if variable_of:
         matrix = matrix @ np.eye(max(variable_of) + 1)[list(variable_of)]
     error = float(np.mean(errors * factors.var(axis=0, dtype=float)))
     return Dci(concentration(matrix), concentration(matrix.T), error, matrix)
+
+
+def _exact_trees(fitted: Floats, held_out: Floats) -> Trees:
+    from sklearn.ensemble import GradientBoostingRegressor
+
+    def fit(factor: Floats) -> tuple[Floats, Floats]:
+        trees = GradientBoostingRegressor(random_state=0).fit(fitted, factor)
+        return trees.feature_importances_, trees.predict(held_out)
+
+    return fit
+
+
+def _binned_trees(fitted: Floats, held_out: Floats) -> Trees:
+    """With scikit-learn's defaults. Its own binned trees do not tell their importances."""
+    import xgboost
+
+    matrix = xgboost.QuantileDMatrix(fitted, nthread=1)
+    settings = {"max_depth": 3, "eta": 0.1, "lambda": 0, "nthread": 1}
+
+    def fit(factor: Floats) -> tuple[Floats, Floats]:
+        matrix.set_label(factor)
+        trees = xgboost.train(settings, matrix, num_boost_round=100)
+        scores = trees.get_score(importance_type="total_gain")
+        gains = np.array([scores.get(f"f{i}", 0.0) for i in range(fitted.shape[1])])
+        return gains / (gains.sum() or 1), trees.inplace_predict(held_out)
+
+    return fit
 
 
 def concentration(importance: Floats) -> float:

@@ -3,6 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+SLOW_PAIRS = 20_000
+# Of a standardised float32. Directions that vary less than this hold only rounding errors.
+ROUNDING = 1e-6
+MIN_GAIN = 0.05
+
 
 class Whitening(nn.Module):
     """The identity until `fit` is called."""
@@ -44,3 +49,41 @@ class Centring(nn.Module):
 
     def undo(self, centred: Tensor) -> Tensor:
         return centred * self.scale + self.mean
+
+
+class SlowWhitening(nn.Module):
+    """Whitening for pairs. What lasts within a pair comes first, and noise is turned down."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.zeros(features))
+        self.matrix = nn.Buffer(torch.eye(features))
+        self.inverse = nn.Buffer(torch.eye(features))
+
+    def fit(self, pair: Tensor, whiten: bool = True) -> None:
+        """From (2, pairs, features). Without `whiten`, features only get a common scale."""
+        pair = pair[:, :SLOW_PAIRS].double()
+        self.mean.copy_(pair.mean(dim=(0, 1)))
+        pair = pair - self.mean
+        rows, variances = pair.flatten(0, 1), pair.var(dim=(0, 1))
+        matrix = (
+            torch.eye(len(variances)).to(pair) / (variances.topk(2).values.mean() + 1e-300).sqrt()
+        )
+        if whiten:
+            scales = torch.where(variances > 0, variances.rsqrt(), 0)
+            lasting = (pair[0] * scales).T @ (pair[1] * scales)
+            axes = scales[:, None] * torch.linalg.eigh(lasting + lasting.T).eigenvectors.flip(1)
+            # By QR, since a covariance would square the range of a deep SCM's scales.
+            ridge = ROUNDING * torch.eye(len(axes)).to(pair)
+            root = torch.linalg.qr(torch.cat([rows @ axes / len(rows) ** 0.5, ridge]), mode="r").R
+            matrix = torch.linalg.solve_triangular(root, axes, upper=True, left=False)
+            matrix *= ((pair[0] @ matrix) * (pair[1] @ matrix)).mean(dim=0).clamp(min=MIN_GAIN)
+        self.matrix.copy_(matrix)
+        white = rows @ matrix
+        self.inverse.copy_(torch.linalg.pinv(white.T @ white, hermitian=True) @ white.T @ rows)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.mean) @ self.matrix
+
+    def undo(self, whitened: Tensor) -> Tensor:
+        return whitened @ self.inverse + self.mean

@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from wscrl.metrics.dci import FIT_FRACTION
+from wscrl.metrics.dci import FIT_FRACTION, MOST_EXACT_VARIABLES
 from wscrl.nets.detail import LANDMARKS
 from wscrl.operations import probes
 from wscrl.operations.scene_probes import scene_cost
@@ -73,7 +73,8 @@ def _work(plan: Plan, job: jobs.Job, device: torch.device) -> Cost:
         case jobs.ScoreJob():
             work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
             rows = min(job.dci.fit_samples, int(FIT_FRACTION * work.pairs.test))
-            fixed, each = probes.tree_seconds(min(rows, TIMED_ROWS))
+            binned = work.variables > MOST_EXACT_VARIABLES
+            fixed, each = probes.tree_seconds(min(rows, TIMED_ROWS), binned)
             return Cost(work.variables * (fixed + work.codes * each) * max(1, rows / TIMED_ROWS))
         case jobs.CompareJob():
             variables = plan.datasets[job.dataset][0].variables

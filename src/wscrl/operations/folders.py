@@ -10,8 +10,8 @@ import yaml
 
 from wscrl.checkout import CHECKOUT
 from wscrl.errors import InputError
-from wscrl.plan.config import merge
 from wscrl.plan.jobs import Plan
+from wscrl.specs.base import merge
 from wscrl.specs.jobs import Job
 from wscrl.storage.settings import FILE, read_settings
 

@@ -94,7 +94,10 @@ def stepping_seconds(
     if isinstance(x, Images) and device.type == "cpu":
         pairs = min(pairs, -(-CPU_BATCH_PIXELS // x.resolution**2))
     part = spec.model_copy(update={"batch_size": pairs, "accumulate": 1})
-    optimizer, generator = FlatAdam(method.parameters()), torch.Generator(device)
+    optimizer, generator = (
+        FlatAdam(p for p in method.parameters() if p.requires_grad),
+        torch.Generator(device),
+    )
     seconds = 0.0
     for phase in (phase for phase in method.phases if phase.stop > phase.start):
         with torch.no_grad():
@@ -146,10 +149,12 @@ def enco_seconds(spec: EncoSpec, variables: int) -> float:
 
 
 @cache
-def tree_seconds(rows: int) -> tuple[float, float]:
+def tree_seconds(rows: int, binned: bool) -> tuple[float, float]:
     """One factor's boosted trees: a fixed part, and a part for each code."""
     codes = np.random.default_rng(0).random((rows * 5 // 4, 3))
-    one, three = (seconds_of(partial(dci, codes[:, :k], codes[:, :1], rows)) for k in (1, 3))
+    one, three = (
+        seconds_of(partial(dci, codes[:, :k], codes[:, :1], rows, binned=binned)) for k in (1, 3)
+    )
     each = max(three - one, 0) / 2
     return max(one - each, 0), each
 

@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from wscrl.errors import InputError
-from wscrl.specs.base import describe
+from wscrl.specs.base import describe, merge
 from wscrl.specs.config import DEFAULT_PRESET, Config, Preset
 
 # Each preset's file holds only what differs from the one before it.
@@ -27,12 +27,3 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
         return Config.model_validate(reduce(merge, [*layers, overrides], {}))
     except ValidationError as error:
         raise InputError("\n  ".join(["Invalid configuration:", *describe(error)])) from None
-
-
-def merge(base: Any, changes: Any) -> Any:
-    """Sections merge key by key, lists replace, and a key left blank changes nothing."""
-    if not isinstance(changes, Mapping):
-        return changes
-    base = base if isinstance(base, Mapping) else {}
-    given = {key: value for key, value in changes.items() if value is not None}
-    return {**base, **{key: merge(base.get(key), value) for key, value in given.items()}}

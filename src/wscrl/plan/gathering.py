@@ -1,5 +1,6 @@
 """Which jobs each collected record gathers, and how it is labelled."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from wscrl.plan.departures import budget, departures
@@ -7,8 +8,8 @@ from wscrl.specs.config import Config
 from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.experiments import Experiment, ImageExperiment
 from wscrl.specs.jobs import Job
-from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import AUDIT, ELCM_FINDERS, ELCM_MODELS
+from wscrl.specs.methods import ABLATIONS, METHODS
+from wscrl.specs.outputs import ABLATION, AUDIT, ELCM_FINDERS, ELCM_MODELS, PLUS
 
 if TYPE_CHECKING:
     from wscrl.plan.jobs import Plan
@@ -31,9 +32,21 @@ def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
     elif name == ELCM_FINDERS:
         datasets = [spec.name for spec in plan.config.causal3dident.datasets()]
         needs = [*map(plan.generate, datasets), *map(plan.compare, datasets)]
+    elif name == ABLATION:
+        case = "frontier-{}-n{}-".format(*plan.config.frontier.ablation)
+        datasets = [dataset for dataset in plan.datasets if dataset.startswith(case)]
+        needs = _runs(plan, datasets, ["ilcm-plus", *ABLATIONS])
+    elif name == PLUS:
+        datasets = [
+            spec.name
+            for experiment in _with_features(plan.config)
+            for spec in experiment.datasets()
+            if not getattr(spec, "draw", 0)
+        ]
+        needs = _runs(plan, datasets, ["ilcm-plus"])
     elif name in plan.scored:
         experiment, paper = (_experiment(config, name) for config in (plan.config, plan.paper))
-        needs = _runs(plan, experiment)
+        needs = _runs(plan, [spec.name for spec in experiment.datasets()], experiment.methods)
         for key, describe in (("budgets", budget), ("departures", departures)):
             fields[key] = {
                 method: describe(method, experiment, paper) for method in experiment.methods
@@ -51,6 +64,15 @@ def _experiment(config: Config, name: str) -> Experiment:
     return config.experiments()[name]
 
 
+def _with_features(config: Config) -> list[Experiment]:
+    """The paper's experiments, but for those on unreduced pixels."""
+    return [
+        each
+        for each in (config.toy, config.causal3dident, config.causalcircuit, config.scaling)
+        if not (isinstance(each, ImageExperiment) and each.reads_pixels("ilcm-plus"))
+    ]
+
+
 def _settings(config: Config, name: str) -> object:
     """All that a collection's results depend on."""
     if name == AUDIT:
@@ -58,6 +80,8 @@ def _settings(config: Config, name: str) -> object:
             s for each in config.experiments().values() for s in each.datasets()
         ]
         return specs
+    if name in (ABLATION, PLUS):
+        return config.frontier if name == ABLATION else _with_features(config), config.seeds
     if name == ELCM_FINDERS:
         return config.causal3dident, config.discovery, config.seeds
     if name == ELCM_MODELS or name in config.experiments():
@@ -65,16 +89,17 @@ def _settings(config: Config, name: str) -> object:
     return config.sortability.studies()[name.partition("-")[2]], config.sortability.data_seed
 
 
-def _runs(plan: "Plan", experiment: Experiment) -> list[Job]:
+def _runs(plan: "Plan", datasets: list[str], methods: Collection[str]) -> list[Job]:
     needs: list[Job] = []
-    for dataset in (spec.name for spec in experiment.datasets()):
+    for dataset in datasets:
+        experiment = plan.datasets[dataset][1]
         needs.append(plan.generate(dataset))
         if isinstance(experiment, ImageExperiment):
             needs.append(plan.assemble(dataset))
-        for method in (name for name in METHODS if name in experiment.methods):
+        for method in (name for name in METHODS if name in methods):
             needs.append(plan.select(dataset, method))
             if isinstance(experiment, ImageExperiment) and METHODS[method].views:
                 needs.append(plan.depict(dataset, method))
-            for seed in plan.seeds(method):
+            for seed in plan.seeds(dataset, method):
                 needs += [plan.fit(dataset, method, seed), plan.score(dataset, method, seed)]
     return needs

@@ -14,7 +14,16 @@ from wscrl.specs.datasets import GENERATORS
 from wscrl.specs.experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import ELCM_MODELS, FIGURES, PARTS, TABLES, TARGET_OF, Output
+from wscrl.specs.outputs import (
+    ABLATION,
+    ELCM_MODELS,
+    FIGURES,
+    PARTS,
+    PLUS,
+    TABLES,
+    TARGET_OF,
+    Output,
+)
 from wscrl.specs.scenes import SCENES
 from wscrl.storage.records import is_done
 
@@ -52,10 +61,10 @@ class Plan:
         self.root = jobs.results_root(self.config.preset)
         self.experiments = self.config.experiments()
         self.studies = self.config.sortability.studies()
-        self.collections = [*self.experiments, *TARGET_OF]
-        self.scored = [*self.experiments, ELCM_MODELS]
+        self.collections = list({**self.experiments, **TARGET_OF})
+        self.scored = [*self.experiments, ELCM_MODELS, ABLATION, PLUS]
         self.datasets = {
-            dataset.name: (dataset, experiment)
+            dataset.name: (dataset, experiment.applied_to(dataset))
             for experiment in self.experiments.values()
             for dataset in experiment.datasets()
         }
@@ -133,12 +142,12 @@ class Plan:
         )
 
     def select(self, dataset: str, method: str) -> jobs.SelectJob:
-        fits = [self.fit(dataset, method, seed) for seed in self.seeds(method)]
+        fits = [self.fit(dataset, method, seed) for seed in self.seeds(dataset, method)]
         return self._job(jobs.SelectJob, fits, dataset=dataset, method=method)
 
     def depict(self, dataset: str, method: str) -> jobs.DepictJob:
         needs = [*self._observations(dataset, method), self.select(dataset, method)]
-        needs += [self.fit(dataset, method, seed) for seed in self.seeds(method)]
+        needs += [self.fit(dataset, method, seed) for seed in self.seeds(dataset, method)]
         return self._job(jobs.DepictJob, needs, dataset=dataset, method=method)
 
     def simulate(self, study: str, start: int | str) -> jobs.SimulateJob:
@@ -157,7 +166,7 @@ class Plan:
     def compare(self, dataset: str) -> jobs.CompareJob:
         experiment = self.datasets[dataset][1]
         needs = [*self._observations(dataset, "ilcm"), self.select(dataset, "ilcm")]
-        for seed in self.seeds("ilcm"):
+        for seed in self.seeds(dataset, "ilcm"):
             needs += [self.fit(dataset, "ilcm", seed), self.score(dataset, "ilcm", seed)]
         return self._job(
             jobs.CompareJob,
@@ -245,8 +254,8 @@ class Plan:
         source = self.assemble if experiment.reads_pixels(method) else self.reduce
         return [manifest, source(dataset)]
 
-    def seeds(self, method: str) -> list[int]:
-        seeds = sorted(self.config.seeds)
+    def seeds(self, dataset: str, method: str) -> list[int]:
+        seeds = self.datasets[dataset][1].seeds_of(self.config.seeds)
         return seeds if METHODS[method].trained else seeds[:1]
 
     def _output(self, kind: type[J], name: str, output: Output) -> J:

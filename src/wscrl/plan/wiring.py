@@ -125,3 +125,10 @@ def target_files(plan: Plan) -> dict[str, list[str]]:
             for experiment in output.experiments:
                 files.setdefault(TARGET_OF.get(experiment, experiment), []).extend(paths)
     return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}
+
+
+def lift_default_rate_limit(scheduling: Any) -> None:
+    """No run reaches it, and under it every job leaves Snakemake a timer that fires for ever."""
+    limit = scheduling and scheduling.max_jobs_per_timespan
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        scheduling.max_jobs_per_timespan = None

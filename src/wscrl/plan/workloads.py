@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from wscrl.plan.jobs import Plan
 from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
-from wscrl.specs.datasets import PairCounts, latents_of
+from wscrl.specs.datasets import PairCounts, features_of, latents_of
 from wscrl.specs.experiments import ImageExperiment
 from wscrl.specs.jobs import FitJob, ReduceJob
-from wscrl.specs.methods import METHODS, ElcmSpec, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
+from wscrl.specs.methods import ElcmSpec, IlcmSpec, MethodSpec, PlusSpec, SlotSpec, VaeSpec
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Workload:
         """The numbers in one observation's representation."""
         if isinstance(self.spec, SlotSpec):
             return self.variables * self.spec.slot_size
-        return self.variables if METHODS[self.method].trained else self.features
+        return self.features if self.method == "raw" else self.variables
 
     @property
     def passes(self) -> int:
@@ -53,6 +53,8 @@ class Workload:
         """The width of the widest layer of one pass."""
         if isinstance(self.spec, SlotSpec):
             return self.spec.width * self.spec.resolution**2 // 4
+        if isinstance(self.spec, PlusSpec):
+            return self.features * self.variables
         if not isinstance(self.spec, VaeSpec):
             return self.features
         if self.resolution:
@@ -65,6 +67,8 @@ class Workload:
         spec = self.spec
         if isinstance(spec, SlotSpec):
             return self.passes * 15 * spec.width * self.activations
+        if isinstance(spec, PlusSpec):
+            return spec.width * self.features * (self.variables + 5 * spec.blocks)
         if not isinstance(spec, VaeSpec):
             return 0
         if self.resolution:
@@ -77,7 +81,7 @@ class Workload:
 
 def fitting(plan: Plan, job: FitJob) -> Workload:
     dataset, experiment = plan.datasets[job.dataset]
-    spec, features, resolution = experiment.method_spec(job.method), dataset.variables, None
+    spec, features, resolution = experiment.method_spec(job.method), features_of(dataset), None
     if isinstance(experiment, ImageExperiment):
         reduction = experiment.reduce
         features = reduction.latents if reduction.method == "vae" else reduction.components

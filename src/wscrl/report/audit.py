@@ -1,5 +1,6 @@
 """How much of each dataset's graph is given away by sorting, on true and on learned variables."""
 
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -70,7 +71,12 @@ def _entries(dataset: str, experiment: Collected) -> list[dict[str, Any]]:
     return [*entries, facts | {"variables": "learned"} | learned]
 
 
-def audit(z: Floats, true: Adjacency, column_of: Integers) -> dict[str, Any]:
+def audit(
+    z: Floats,
+    true: Adjacency,
+    column_of: Integers,
+    methods: Sequence[Any] = get_args(SortingMethod),
+) -> dict[str, Any]:
     """`column_of` gives each true variable's column. Only the comparison uses it."""
     moments = Moments(z.astype(float))
     graph = np.zeros_like(true)
@@ -80,7 +86,7 @@ def audit(z: Floats, true: Adjacency, column_of: Integers) -> dict[str, Any]:
         for criterion in ("var", "r2") if true.any() else ():
             scores = scores_of(criterion, moments)
             result[f"{criterion}_sortability"] = sortability_of(scores, pair_counts(graph))
-        for method in get_args(SortingMethod):
+        for method in methods:
             errors = [
                 shd(graph, regress_along(moments, np.array(order)) != 0)
                 for order in _orders(method, moments)

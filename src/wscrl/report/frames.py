@@ -14,6 +14,14 @@ METHOD_TITLES = {
     "beta-vae": "β-VAE",
     "slot-attention": "Slot attention",
     "elcm": "ELCM",
+    "ilcm-plus": "ILCM-plus",
+    "ilcm-plus-no-lines": "Without the start from lines",
+    "ilcm-plus-no-networks": "Without networks",
+    "ilcm-plus-no-curves": "Without curves for the targets",
+    "ilcm-plus-no-prices": "With even prices",
+    "ilcm-plus-no-solving": "Without solving for the variables",
+    "ilcm-plus-enco": "With ENCO as the graph finder",
+    "pair-lines": "Pair lines",
     "raw": "Raw observations",
 }
 METRIC_TITLES = {

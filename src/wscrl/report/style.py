@@ -27,6 +27,8 @@ METHOD_STYLES = {
     "dvae-e": (VERMILION, "D"),
     "beta-vae": (GREEN, "v"),
     "slot-attention": (PURPLE, "<"),
+    "ilcm-plus": (VERMILION, "o"),
+    "pair-lines": (BLUE, "s"),
     "raw": (GREY, "X"),
 }
 

@@ -1,6 +1,7 @@
 """What all specs share."""
 
 import re
+from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
@@ -85,3 +86,12 @@ def describe(error: ValidationError, *section: str) -> list[str]:
             text = f"{YAML_WORDING.get(problem['type'], problem['msg'])}, not {problem['input']!r}"
         lines.append(f"{key}: {text}" if key else text)
     return lines
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """Sections merge key by key, lists replace, and a key left blank changes nothing."""
+    if not isinstance(changes, Mapping):
+        return changes
+    base = base if isinstance(base, Mapping) else {}
+    given = {key: value for key, value in changes.items() if value is not None}
+    return {**base, **{key: merge(base.get(key), value) for key, value in given.items()}}

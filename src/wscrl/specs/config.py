@@ -5,7 +5,15 @@ from typing import Literal
 
 from wscrl.specs.base import Distinct, Seed, Spec
 from wscrl.specs.evaluation import Discovery
-from wscrl.specs.experiments import Causal3DIdent, CausalCircuit, Experiment, Limits, Scaling, Toy
+from wscrl.specs.experiments import (
+    Causal3DIdent,
+    CausalCircuit,
+    Experiment,
+    Frontier,
+    Limits,
+    Scaling,
+    Toy,
+)
 from wscrl.specs.sortability import Sortability
 
 Preset = Literal["quick", "laptop", "paper"]
@@ -24,6 +32,7 @@ class Config(Spec):
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
     scaling: Scaling = Scaling()
     limits: Limits = Limits()
+    frontier: Frontier = Frontier()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
 

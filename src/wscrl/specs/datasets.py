@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from wscrl.specs.base import Seed, Spec
+from wscrl.specs.frontier import FAMILIES, FamilyName
 from wscrl.specs.limits import VARIABLES, Assumption
 
 PairCount = Annotated[int, Field(ge=100, le=10_000_000)]
@@ -93,8 +94,28 @@ class LimitsSpec(Spec):
         return f"limits-{self.assumption}-{self.degree:g}" if self.assumption else "limits-intact"
 
 
+class FrontierSpec(Spec):
+    """One random SCM of a family of the frontier benchmark."""
+
+    kind: Literal["frontier"] = "frontier"
+    family: FamilyName
+    variables: VariableCount
+    draw: int = Field(0, ge=0)
+    seed: Seed = 0
+    pairs: PairCounts = PairCounts()
+
+    @property
+    def name(self) -> str:
+        return f"frontier-{self.family}-n{self.variables}-d{self.draw}"
+
+    @property
+    def features(self) -> int:
+        return self.variables * (2 if FAMILIES[self.family].bend else 1)
+
+
 DatasetSpec = Annotated[
-    ToySpec | ScalingSpec | IdentSpec | CircuitDataSpec | LimitsSpec, Field(discriminator="kind")
+    ToySpec | ScalingSpec | IdentSpec | CircuitDataSpec | LimitsSpec | FrontierSpec,
+    Field(discriminator="kind"),
 ]
 
 # By name, so that planning imports no generator.
@@ -104,9 +125,15 @@ GENERATORS = {
     "causal3dident": "wscrl.datasets.causal3dident:IdentModel",
     "causalcircuit": "wscrl.datasets.causalcircuit:CircuitModel",
     "limits": "wscrl.datasets.limits:LimitsModel",
+    "frontier": "wscrl.datasets.frontier:FrontierModel",
 }
 # Their observations are a scene's controls, which only renderers may read.
 RENDERED = ("causal3dident", "causalcircuit")
+
+
+def features_of(dataset: DatasetSpec) -> int:
+    """Of one observation, or for a rendered dataset of its scene's controls."""
+    return dataset.features if isinstance(dataset, FrontierSpec) else dataset.variables
 
 
 def latents_of(dataset: DatasetSpec) -> int:

@@ -12,11 +12,12 @@ from pydantic import (
     model_validator,
 )
 
-from wscrl.specs.base import Distinct, Seed, Spec, describe
+from wscrl.specs.base import Distinct, Seed, Spec, describe, merge
 from wscrl.specs.dags import check_exhaustive
 from wscrl.specs.datasets import (
     CircuitDataSpec,
     DatasetSpec,
+    FrontierSpec,
     Graph,
     IdentSpec,
     LimitsSpec,
@@ -27,8 +28,18 @@ from wscrl.specs.datasets import (
     latents_of,
 )
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
+from wscrl.specs.frontier import CASE, FAMILIES, MAX_DENSE_VARIABLES, FamilyName
 from wscrl.specs.limits import BREACHES, Assumption, check_degree
-from wscrl.specs.methods import METHODS, ElcmSpec, IlcmSpec, MethodSpec, SlotSpec, VaeSpec
+from wscrl.specs.methods import (
+    METHODS,
+    NEED_FEATURES,
+    ElcmSpec,
+    IlcmSpec,
+    MethodSpec,
+    PlusSpec,
+    SlotSpec,
+    VaeSpec,
+)
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 
@@ -64,9 +75,18 @@ class Experiment(Spec):
 
     def method_spec(self, method: str) -> MethodSpec:
         """Only the settings that the method reads, so that others never rerun it."""
-        spec = METHODS[method].spec
-        shared = self.training.model_dump(include=set(spec.model_fields))
-        return spec.model_validate(shared | self.per_method.get(method, {}))
+        entry = METHODS[method]
+        keys = set() if entry.spec is PlusSpec else set(entry.spec.model_fields)
+        inherited = self.per_method.get(entry.variant_of or method, {}) | entry.changes
+        own = self.per_method.get(method, {})
+        return entry.spec.model_validate(self.training.model_dump(include=keys) | inherited | own)
+
+    def applied_to(self, dataset: DatasetSpec) -> Self:
+        """The settings that hold for one of the datasets."""
+        return self
+
+    def seeds_of(self, seeds: tuple[int, ...]) -> list[int]:
+        return sorted(seeds)
 
     def check_method(self, method: str) -> None:
         if METHODS[method].needs_pixels:
@@ -112,6 +132,68 @@ class Scaling(Experiment):
         ]
 
 
+class Frontier(Experiment):
+    """Up to 100 variables, in families that are harder to game than D.5's."""
+
+    methods: Distinct[MethodName] = ("ilcm-plus", "pair-lines", "raw")
+    """The methods to run."""
+    sizes: dict[FamilyName, tuple[VariableCount, ...]] = Field(default_factory=dict)
+    """For each family, the numbers of variables. An empty list leaves it out."""
+    draws: PositiveInt = 3
+    """Random datasets per family and size."""
+    most_seeds: PositiveInt = 3
+    """Train with only so many of the seeds."""
+    ablation: tuple[FamilyName, VariableCount] = ("strong", 10)
+    """The family and size of `table_ablation`, which is run even if `sizes` lacks it."""
+    per_case: dict[Annotated[str, Field(pattern=CASE)], dict[str, Any]] = Field(
+        default_factory=dict
+    )
+    """`pairs` and `per_method` that differ for one family and size, such as `strong-n20`."""
+
+    def datasets(self) -> list[DatasetSpec]:
+        cases = {(family, n) for family, sizes in self.sizes.items() for n in sizes}
+        return [
+            FrontierSpec(family=family, variables=n, draw=draw, seed=self.data_seed, pairs=pairs)
+            for family, n in sorted(cases | {self.ablation}, key=_case_order)
+            for pairs in [self._of_case(f"{family}-n{n}").pairs]
+            for draw in range(self.draws)
+        ]
+
+    def applied_to(self, dataset: DatasetSpec) -> Self:
+        return self._of_case(dataset.name.removeprefix("frontier-").rpartition("-")[0])
+
+    def seeds_of(self, seeds: tuple[int, ...]) -> list[int]:
+        return sorted(seeds)[: self.most_seeds]
+
+    def _of_case(self, case: str) -> Self:
+        if case not in self.per_case:
+            return self
+        return self.model_validate(
+            merge(self.model_dump(exclude={"per_case"}), self.per_case[case])
+        )
+
+    @model_validator(mode="after")
+    def _check_cases(self) -> Self:
+        for family, sizes in [*self.sizes.items(), (self.ablation[0], self.ablation[1:])]:
+            if FAMILIES[family].dense and max(sizes, default=0) > MAX_DENSE_VARIABLES:
+                raise ValueError(
+                    f"{family} takes up to {MAX_DENSE_VARIABLES} variables; beyond that, its "
+                    "variances outgrow float32"
+                )
+        for case, changes in self.per_case.items():
+            if set(changes) - {"pairs", "per_method"}:
+                raise ValueError(f"per_case.{case} takes only pairs and per_method")
+            try:
+                self._of_case(case)
+            except ValidationError as error:
+                raise ValueError("; ".join(describe(error, "per_case", case))) from None
+        return self
+
+
+def _case_order(case: tuple[FamilyName, int]) -> tuple[int, int]:
+    return list(FAMILIES).index(case[0]), case[1]
+
+
 class Limits(Experiment):
     """Where the theorem stops holding (section B)."""
 
@@ -154,7 +236,9 @@ class ImageExperiment(Experiment):
                 f"per_method.{method}.resolution {spec.resolution} must divide "
                 f"render.resolution {size}"
             )
-        if self.reduce.method == "none" and not METHODS[method].trained:
+        if self.reduce.method == "none" and (
+            method in NEED_FEATURES or not METHODS[method].trained
+        ):
             raise ValueError(f"methods: {method} needs reduce.method pca or vae")
         unreduced = self.reduce.method == "none"
         convolutional = spec if unreduced else self.reduce.vae

@@ -3,13 +3,14 @@
 Defaults are the supplement's settings for the toy experiment (D.2).
 """
 
-from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     Field,
     NegativeFloat,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -18,7 +19,7 @@ from pydantic import (
 from wscrl.specs.base import Spec
 
 Activation = Literal["relu", "silu"]
-Finder = Literal["enco", "heuristic", "empty", "explicit"]
+Finder = Literal["enco", "heuristic", "empty", "explicit", "paired"]
 Search = Literal["exhaustive", "gumbel", "oriented", "permutation"]
 
 
@@ -123,6 +124,34 @@ class ElcmSpec(VaeSpec):
         return self
 
 
+Ingredient = Literal["lines", "networks", "curves", "prices", "solving"]
+
+
+class PlusSpec(TrainedSpec):
+    """ILCM-plus. It takes nothing from an experiment's `training`."""
+
+    steps: int = Field(3000, ge=20)
+    """Gradient steps over all phases. Linear data need none."""
+    batch_size: int = Field(256, ge=16)
+    """Pairs per step."""
+    learning_rate: PositiveFloat = 6e-3
+    """Adam's rate at each start of the cosine schedule."""
+    whiten: bool = True
+    """Whiten the observations, or only give them a common scale."""
+    width: PositiveInt = 64
+    """Hidden width of every network."""
+    blocks: PositiveInt = 3
+    """Residual blocks of the encoder and of the decoder."""
+    extra_price: NonNegativeFloat = 15
+    """The most that a faint movement, or one in both directions, costs beyond others."""
+    solution_steps: NonNegativeInt = 400
+    """Gradient steps for each variable's network in the final solution."""
+    isomap_start: bool = False
+    """Find the lines among Isomap coordinates, for few variables on a curled manifold."""
+    without: tuple[Ingredient, ...] = ()
+    """Ingredients to leave out."""
+
+
 class SlotSpec(TrainedSpec):
     """Slot attention (D.1)."""
 
@@ -147,6 +176,7 @@ class MethodEntry:
         trained: False if it takes no gradient steps, so that one seed suffices.
         needs_pixels: It reads images even where the others read reduced codes.
         views: What it can show of an image, beside its scores.
+        variant_of: The method whose `per_method` settings it takes, with `changes` on top.
     """
 
     implementation: str
@@ -155,6 +185,8 @@ class MethodEntry:
     trained: bool = True
     needs_pixels: bool = False
     views: Literal["traversals", "slots"] | None = None
+    variant_of: str | None = None
+    changes: dict[str, Any] = field(default_factory=dict)
 
 
 METHODS = {
@@ -176,5 +208,18 @@ METHODS = {
         views="slots",
     ),
     "elcm": MethodEntry("wscrl.methods.elcm:Elcm", ElcmSpec, {"elcm": "explicit"}),
+    "ilcm-plus": MethodEntry("wscrl.methods.ilcm_plus:IlcmPlus", PlusSpec, {"ilcm-plus": "paired"}),
+    "pair-lines": MethodEntry(
+        "wscrl.methods.pair_lines:PairLines", MethodSpec, {"pair-lines": "paired"}, trained=False
+    ),
     "raw": MethodEntry("wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False),
 }
+_PLUS = replace(METHODS["ilcm-plus"], variant_of="ilcm-plus")
+ABLATIONS = {
+    name: replace(_PLUS, finders={name: "paired"}, changes={"without": [ingredient]})
+    for ingredient in get_args(Ingredient)
+    for name in [f"ilcm-plus-no-{ingredient}"]
+} | {"ilcm-plus-enco": replace(_PLUS, finders={"ilcm-plus-enco": "enco"})}
+METHODS |= ABLATIONS
+# They are linear algebra on features, and an image has too many.
+NEED_FEATURES = {"ilcm-plus", "pair-lines", *ABLATIONS}

@@ -15,7 +15,10 @@ IN_TABLE_2 = ("toy", "causal3dident", "causalcircuit")
 # Parts that are collected apart, so that each figure needs only its own, under one target.
 AUDIT = "sortability-audit"
 ELCM_MODELS, ELCM_FINDERS = "elcm-models", "elcm-finders"
+ABLATION, PLUS = "frontier-ablation", "plus-paper"
 PARTS = {
+    "frontier": ("frontier", ABLATION),
+    "plus": (PLUS,),
     "elcm": (ELCM_MODELS, ELCM_FINDERS),
     "sortability": ("sortability-chains", "sortability-sizes", "sortability-sortnregress", AUDIT),
 }
@@ -39,6 +42,7 @@ FIGURES = {
     ),
     "figure_training_scaling": Output("wscrl.report.training_figures:draw_sizes", ("scaling",)),
     "figure_limits": Output("wscrl.report.limits_figure:draw_limits", ("limits",)),
+    "figure_frontier": Output("wscrl.report.frontier:draw_frontier", ("frontier",)),
     "figure_chains": Output(
         "wscrl.report.sortability_figures:draw_chains", ("sortability-chains",)
     ),
@@ -55,6 +59,9 @@ TABLES = {
     "table4": Output("wscrl.report.table4:table4", (ELCM_MODELS,)),
     "table_discovery": Output("wscrl.report.discovery_table:discovery_table", (ELCM_FINDERS,)),
     "table_scaling": Output("wscrl.report.scaling_table:scaling_table", ("scaling",)),
+    "table_frontier": Output("wscrl.report.frontier:frontier_table", ("frontier",)),
+    "table_ablation": Output("wscrl.report.frontier:ablation_table", (ABLATION,)),
+    "table_plus": Output("wscrl.report.plus_table:plus_table", (*IN_TABLE_2, "scaling", PLUS)),
     "table_audit": Output(
         "wscrl.report.audit:audit_table", (*IN_TABLE_2, "scaling", "limits", AUDIT)
     ),

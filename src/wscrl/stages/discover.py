@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from wscrl.arrays import Adjacency
-from wscrl.discovery import enco, heuristic
+from wscrl.discovery import enco, heuristic, paired
 from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
 from wscrl.specs.jobs import DiscoverJob
@@ -26,10 +26,12 @@ def run(job: DiscoverJob, workspace: Workspace) -> None:
 
 def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
     fit = workspace.inputs[job.record_of("fit")]
-    if finder == "enco" and job.enco:
+    if finder in ("enco", "paired"):
         arrays = read_codes(fit, "validation")
         z, z_after, target = (torch.from_numpy(arrays[key]) for key in ("z", "z_after", "target"))
-        return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)
+        if finder == "enco" and job.enco:
+            return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)
+        return paired.find_graph(z[..., 0], z_after[..., 0], target)
     if finder == "heuristic" and job.heuristic:
         model = cast(Ilcm, load_method(fit)).requires_grad_(False)
         e = map_rows(model.encode, load_splits(workspace, job.dataset, CPU)["validation"][0])

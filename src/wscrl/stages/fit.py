@@ -34,6 +34,8 @@ def run(job: FitJob, workspace: Workspace) -> None:
     sizes = Sizes(x.shape[1], variables, x.resolution if isinstance(x, Images) else None)
     method = build_method(job.method, spec, sizes, job.seed).to(device)
     method.prepare(x)
+    generator = torch.Generator(device).manual_seed(job.seed)
+    method.begin(pairs["train"], generator)
 
     outcome, diverged = Outcome(history=[], validation_loss=None), False
     if isinstance(method, TrainedMethod):
@@ -42,6 +44,8 @@ def run(job: FitJob, workspace: Workspace) -> None:
             method, settings, pairs["train"], pairs["validation"], job.seed, checkpoints
         )
         diverged = outcome.validation_loss is None
+    if not diverged:
+        method.conclude(pairs["train"], generator)
     # Only graph finders and intervention accuracy read the other two.
     splits = ("test", "validation", NOISY) if any(entry.finders.values()) else ("test",)
     for split in (split for split in splits if split in pairs):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wscrl.metrics.dci import dci
+from wscrl.metrics.dci import MOST_EXACT_VARIABLES, dci
 from wscrl.metrics.graph_distance import shd, sid
 from wscrl.metrics.matching import graph_over_factors, intervention_accuracy, match_latents, mcc
 from wscrl.specs.jobs import ScoreJob, manifest_path
@@ -22,7 +22,12 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
     truth, codes = read_truth(manifest, "test"), read_codes(fit, "test")
     z = codes["z"].reshape(len(codes["z"]), -1)
     scores = dci(
-        z, truth["z"], job.dci.fit_samples, codes["z"].shape[2], manifest.content.get("variable_of")
+        z,
+        truth["z"],
+        job.dci.fit_samples,
+        codes["z"].shape[2],
+        manifest.content.get("variable_of"),
+        binned=truth["z"].shape[1] > MOST_EXACT_VARIABLES,
     )
     metrics = scores.by_name() | {"mcc": mcc(z, truth["z"])}
     if "target" in codes:

@@ -28,6 +28,7 @@ LIBRARIES = (
     "scipy",
     "seaborn",
     "torch",
+    "xgboost-cpu",
     "zuko",
 )
 

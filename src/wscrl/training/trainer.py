@@ -19,7 +19,6 @@ from wscrl.training.steps import Stepper
 
 HISTORY_POINTS = 50
 HISTORY_PAIRS = 500
-VALIDATION_CHUNK = 500
 IMAGE_VALIDATION_RATIO = 30
 
 
@@ -79,7 +78,7 @@ class Training:
             with torch.no_grad():
                 self.method.enter_phase(phase, validation, self.generator)
             if phase.restarts:
-                self.optimizer = FlatAdam(self.method.parameters())
+                self.optimizer = FlatAdam(p for p in self.method.parameters() if p.requires_grad)
                 cycle = cosine_cycle(phase, self.method.phases)
             if saved and done <= phase.stop:
                 logger.info(f"resuming after step {done:,}, in phase {phase.number}")
@@ -160,6 +159,6 @@ def first(pairs: Pairs, count: int) -> Pairs:
 def validate(method: TrainedMethod, pairs: Pairs) -> float:
     """The mean validation loss, with the same sampling noise for every seed."""
     generator = torch.Generator(pairs[0].device).manual_seed(0)
-    parts = zip(*(chunks(half, VALIDATION_CHUNK) for half in pairs), strict=True)
+    parts = zip(*(chunks(half, method.validation_chunk) for half in pairs), strict=True)
     sums = [len(x) * method.validation_loss(x, x_after, generator) for x, x_after in parts]
     return float(torch.stack(sums).sum()) / len(pairs[0])

@@ -1,0 +1,176 @@
+"""Step time, time to accuracy, peak memory and rendering speed, each on one core.
+
+    make benchmark [AUTHORS=<a checkout of the authors' code>]
+
+Their code needs hydra-core, nflows and tqdm. Every measurement runs in a fresh process.
+"""
+
+import argparse
+import importlib
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import authors
+
+from wscrl.checkout import CHECKOUT
+from wscrl.cli.stage import use_one_thread
+
+STEP_SIZES = (2, 4, 10, 20)
+SOLVED = {"mcc": 0.99, "intervention_accuracy": 0.93}
+
+
+def typical(work: Callable[[], object], repeats: int = 200) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return median(times)
+
+
+def yardstick() -> float:
+    """One default Adam step of an eager 64-64-64-64 ReLU MLP on a batch of 64."""
+    import torch
+    from torch.nn import Linear, ReLU, Sequential, functional
+
+    net = Sequential(Linear(64, 64), ReLU(), Linear(64, 64), ReLU(), Linear(64, 64))
+    optimizer, x = torch.optim.Adam(net.parameters()), torch.randn(64, 64)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        functional.mse_loss(net(x), x).backward()
+        optimizer.step()
+
+    return typical(step, 1000)
+
+
+def our_step(variables: int, targets: int | str) -> float:
+    """In phase 3, at batch 64, with the widths of the authors' scaling configuration."""
+    import torch
+
+    from wscrl.methods.base import Sizes, build_method
+    from wscrl.nets.adam import FlatAdam
+    from wscrl.specs.methods import IlcmSpec
+    from wscrl.training.steps import Stepper
+
+    widths = dict.fromkeys(("hidden", "solution_hidden"), (64, 64))
+    spec = IlcmSpec(batch_size=authors.BATCH, gamma=1, likeliest_targets=targets, **widths)
+    method = build_method("ilcm", spec, Sizes(variables, variables), seed=0)
+    x = torch.randn(10_000, variables)
+    x_after = x + torch.randn_like(x) * (torch.rand_like(x) < 1 / variables)
+    stepper = Stepper(method, spec, (x, x_after), FlatAdam(method.parameters()), torch.Generator())
+    return typical(lambda: stepper.take(method.phases[2].start, spec.learning_rate))
+
+
+def run_stage(folder: str, settings: dict[str, Any], stages: list[str], *run: str) -> Any:
+    """The last stage's record, the process's CPU seconds and its peak memory in MB."""
+    from wscrl.plan.jobs import Plan
+    from wscrl.storage.records import Workspace, read_record
+
+    plan = Plan(CHECKOUT / "config/presets", settings)
+    for stage in stages:
+        job = plan.generate(run[0]) if stage == "generate" else getattr(plan, stage)(*run, 0)
+        importlib.import_module(f"wscrl.stages.{stage}").run(job, Workspace(Path(folder), job))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return read_record(Path(folder, job.record)).content, time.process_time(), peak
+
+
+def frame_seconds() -> dict[str, float]:
+    import torch
+
+    from wscrl.operations.probes import image_seconds
+    from wscrl.operations.scene_probes import scene_cost
+    from wscrl.plan.jobs import Plan
+
+    plan = Plan(CHECKOUT / "config/presets", {"preset": "laptop"})
+    seconds = {
+        name: scene_cost(plan.render(name, "basis", 0).scene, False).item / 2
+        for name in ("causal3dident-chain", "causalcircuit")
+    }
+    return seconds | {"composed": image_seconds(64, 1, torch.device("cpu"))}
+
+
+def fresh(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def steps(checkout: str | None) -> None:
+    for n in STEP_SIZES:
+        unit, every, two = fresh(yardstick), fresh(our_step, n, "all"), fresh(our_step, n, 2)
+        line = f"n = {n}: yardstick {1e3 * unit:.2f} ms; all targets {1e3 * every:.2f} ms"
+        line += f", two likeliest {1e3 * two:.2f} ms ({every / unit:.1f}, {two / unit:.1f} sticks)"
+        if checkout:
+            theirs = fresh(authors.phase_seconds, checkout, n)[2]
+            line += f"; theirs {1e3 * theirs:.1f} ms: {theirs / every:.1f}×, {theirs / two:.1f}×"
+        print(line, flush=True)
+
+
+def solved(checkout: str | None) -> None:
+    """From process start: generate, train, find both graphs and score."""
+    theirs = checkout and fresh(authors.phase_seconds, checkout, 4)
+    stages, settings = ["generate", "fit", "discover", "score"], {"scaling": {"draws": 3}}
+    for draw in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            run = f"scaling-n4-d{draw}", "ilcm"
+            scores, seconds, _ = fresh(run_stage, folder, settings, stages, *run)
+        done = all(scores["metrics"][name] >= least for name, least in SOLVED.items())
+        done &= all(graph["metrics"]["shd"] == 0 for graph in scores["graphs"].values())
+        line = f"{run[0]}: {'solved' if done else 'NOT solved'} in {seconds:.1f} s"
+        line += f" ({_scores(scores)})"
+        for name in ("CONFIGURED", "SHORT") if theirs else ():
+            total = authors.run_seconds(theirs, getattr(authors, name))
+            line += f"; their {name.lower()} run {total:.0f} s, {total / seconds:.0f}×"
+        print(line, flush=True)
+
+
+def growth(_: str | None) -> None:
+    """Each stage in a process of its own, as in the workflow."""
+    cases = [("ilcm", n, 10**5) for n in (4, 10, 20)] + [("ilcm", 10, 10**6)]
+    cases += [("ilcm-plus", n, 10**5) for n in (10, 20, 50, 100)] + [("ilcm-plus", 20, 10**6)]
+    for method, n, pairs in cases:
+        if method == "ilcm":
+            section, sizes, dataset = "scaling", [n], f"scaling-n{n}-d0"
+        else:
+            section, sizes, dataset = "frontier", {"sparse": [n]}, f"frontier-sparse-n{n}-d0"
+        settings = {"preset": "laptop", section: {"sizes": sizes, "pairs": {"train": pairs}}}
+        costs = []
+        with tempfile.TemporaryDirectory() as folder:
+            for stage in ("generate", "fit", "discover", "score"):
+                scores, seconds, peak = fresh(run_stage, folder, settings, [stage], dataset, method)
+                costs.append(f"{stage} {seconds:.1f} s, {peak:.0f} MB")
+        print(f"{method}, n = {n}, {pairs:,} pairs: {'; '.join(costs)} ({_scores(scores)})")
+
+
+def rendering(_: str | None) -> None:
+    for name, seconds in fresh(frame_seconds).items():
+        print(f"{name}: {1 / seconds:,.1f} frames of 64 × 64 a second", flush=True)
+
+
+def _scores(scores: dict[str, Any]) -> str:
+    errors = "/".join(str(graph["metrics"]["shd"]) for graph in scores["graphs"].values())
+    values = (f"{name} {scores['metrics'][name]:.3f}" for name in SOLVED)
+    return f"{', '.join(values)}, shd {errors}"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (steps, solved, growth, rendering)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--authors", type=lambda path: str(Path(path).resolve()))
+    arguments = parser.parse_args()
+    use_one_thread()
+    for name in arguments.parts:
+        print(f"\n{name}", flush=True)
+        parts[name](arguments.authors)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""Under a linear decoder and linear mechanisms, x̃ - x lies on one of n lines. This finds them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+PAIRS_PER_LINE, MIN_PAIRS = 300, 5000
+ROTATION_ROUNDS, LINE_ROUNDS, MAX_SWAPS = 30, 4, 12
+CANDIDATES, REFINED = 200, 20
+SLACK = 0.005
+# Of the changes' variance. It keeps the residuals' covariance invertible on exact data.
+FLOOR = 1e-8
+TINY = 1e-30
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The lines, and what reads a change's position along them.
+
+    Attributes:
+        directions: Shape (n, features).
+        inverse: Shape (features, n). It turns a change on line i into a change of coordinate i.
+        probe: Shape (n, n). It turns a change of the coordinates into the evidence for each line.
+        straight: What is left off the lines is noise, which does not grow with the change.
+    """
+
+    directions: Tensor
+    inverse: Tensor
+    probe: Tensor
+    straight: bool
+
+
+def find_lines(pair: Tensor, count: int, generator: torch.Generator) -> Lines:
+    """From pairs (2, pairs, features) whose first features hold most of the signal."""
+    rows = max(MIN_PAIRS, count * PAIRS_PER_LINE)
+    changes = (pair[1, :rows] - pair[0, :rows]).double()
+    scores = _spikiest(changes[:, :count], generator)
+    for _ in range(MAX_SWAPS):
+        for _ in range(LINE_ROUNDS):
+            directions, residuals, whitener = _fit(changes, scores)
+            white, axes = changes @ whitener, functional.normalize(directions @ whitener, dim=1)
+            scores = white @ axes.T
+        if not _swap(white, scores, generator):
+            break
+    weighted = whitener @ (directions @ whitener).T
+    gram = directions @ weighted
+    return Lines(
+        directions,
+        weighted @ torch.linalg.pinv(gram, hermitian=True),
+        gram / gram.diagonal().sqrt().clamp(min=TINY),
+        _is_straight(changes, scores, residuals, whitener),
+    )
+
+
+def _spikiest(changes: Tensor, generator: torch.Generator) -> Tensor:
+    """Coordinates in which the changes' directions have the largest fourth moment."""
+    # Whitening makes the lines orthogonal, however often and however far each one moves.
+    white = torch.linalg.qr(changes).Q.float()
+    lengths = white.norm(dim=1)
+    units = functional.normalize(white[lengths >= lengths.quantile(0.4)], dim=1)
+    count = white.shape[1]
+    rotation = torch.randn(count, count, generator=generator, device=white.device)
+    for _ in range(ROTATION_ROUNDS):
+        left, _, right = torch.linalg.svd(rotation)
+        orthogonal = left @ right
+        along = units @ orthogonal
+        # Without most of what evenly spread directions would give, it converges much faster.
+        rotation = units.T @ along**3 / len(units) - 2 * orthogonal / (count * (count + 2))
+    return (white @ orthogonal).double()
+
+
+def _fit(changes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """One round of k-lines. The residuals share a full covariance, so noise tilts no line."""
+    chosen = scores.abs().argmax(dim=1)
+    sizes = scores.gather(1, chosen[:, None])
+    sums = changes.new_zeros(scores.shape[1], changes.shape[1])
+    sums.index_add_(0, chosen, sizes * changes)
+    weights = sums.new_zeros(len(sums), 1).index_add_(0, chosen, sizes.square())
+    directions = sums / weights.clamp(min=TINY)
+    residuals = changes - sizes * directions[chosen]
+    variances, axes = torch.linalg.eigh(residuals.T @ residuals / len(changes))
+    floor = FLOOR * changes.square().mean() + TINY
+    return directions, residuals, axes * (variances.clamp(min=0) + floor).rsqrt()
+
+
+def _swap(white: Tensor, scores: Tensor, generator: torch.Generator) -> bool:
+    """Move the least useful line to where pairs are worst explained, if that explains more."""
+    energy = white.square().sum(dim=1, keepdim=True)
+    slack = SLACK * (energy + energy.mean()) + TINY
+
+    def fit(along: Tensor) -> Tensor:
+        # Logarithms, or a line that is nearly another would seem to explain nothing more.
+        return -((energy - along.square()).clamp(min=0) + slack).log()
+
+    (best, second), chosen = fit(scores).topk(2, dim=1).values.T, scores.abs().argmax(dim=1)
+    losses = best.new_zeros(scores.shape[1]).index_add_(0, chosen, best - second)
+    unexplained = (-best - slack[:, 0].log()).clamp(min=0) ** 2 + TINY
+    rows = torch.multinomial(unexplained, CANDIDATES, replacement=True, generator=generator)
+    along = white @ functional.normalize(white[rows], dim=1).T
+    gains = (fit(along) - best[:, None]).clamp(min=0).sum(dim=0)
+    # A single pair's direction is a rough guess at a line, so one step refines the best few.
+    wins = fit(along := along[:, gains.topk(REFINED).indices]) > best[:, None]
+    along = white @ functional.normalize((wins * along.sign()).T @ white, dim=1).T
+    gains = (fit(along) - best[:, None]).clamp(min=0).sum(dim=0)
+    if gains.max() <= 1.1 * losses.min():
+        return False
+    scores[:, losses.argmin()] = along[:, gains.argmax()]
+    return True
+
+
+def _is_straight(changes: Tensor, scores: Tensor, residuals: Tensor, whitener: Tensor) -> bool:
+    if residuals.square().sum() <= 1e-5 * changes.square().sum():
+        return True
+    off_line = (residuals @ whitener).square().sum(dim=1)
+    shorter, longer = off_line[scores.abs().amax(dim=1).argsort()].chunk(2)
+    return bool(longer.mean() <= (1.1 + 3 / len(changes[0])) * shorter.mean())
