@@ -151,7 +151,7 @@ def test_stillness_is_lowest_at_the_noise_variables_and_blind_to_their_scale():
 
     def loss(mixing):
         squares, variances = (change @ mixing).square(), mixing.square().sum(dim=0)
-        log_sizes = variances.log().expand(3, 3) / 2 + 3 * (torch.eye(3) - 1)
+        log_sizes = 3 * (torch.eye(3) - 1)
         return stillness.stillness(squares, belief, variances, log_sizes, torch.ones(3, 3)).item()
 
     assert loss(torch.diag(torch.tensor([0.1, 1, 30]))) == pytest.approx(

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from workflows import REPOSITORY, command, differences, files_in, planned, snakemake
 
+from wscrl.specs.methods import ABLATIONS
 from wscrl.specs.outputs import FIGURES, TABLES
 
 pytestmark = pytest.mark.slow
@@ -65,6 +66,7 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
         "scaling-n3-d0",
         "limits-intact",
         "limits-latents-3",
+        "frontier-strong-n3-d0",
     }
     assert set(metrics["method"]) == {
         "ilcm-e",
@@ -75,6 +77,9 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
         "slot-attention",
         "elcm",
         "raw",
+        "pair-lines",
+        "ilcm-plus",
+        *ABLATIONS,
     }
     for _, runs in metrics[metrics["metric"] == "validation_loss"].groupby(["dataset", "method"]):
         assert runs[runs["selected"]]["value"].tolist() == [runs["value"].min()]  # Of two seeds.
@@ -135,7 +140,11 @@ def test_a_target_needs_only_its_own_experiment(target, dataset, tmp_path):
         ),
         (
             "scaling={sizes: [3, 5]}",
-            {f"dataset=scaling-n5-d0, method=ilcm, seed={seed}" for seed in (0, 1)},
+            {
+                f"dataset=scaling-n5-d0, method={m}, seed={seed}"
+                for m in ("ilcm", "ilcm-plus")
+                for seed in (0, 1)
+            },
         ),
         ("toy={enco: {graphs: 5}}", set()),
     ],
@@ -203,6 +212,7 @@ def test_the_paper_preset_plans_every_run(tmp_path):
         [*words, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
     )
 
-    # Three seeds of: three methods on 25 datasets, four on 7, ELCM on 6 and ILCM on 32 limits.
-    assert re.search(r"^fit +423$", done.stdout, re.MULTILINE), done.stderr
-    assert re.search(r"^encode +58$", done.stdout, re.MULTILINE)
+    # Three seeds of: three methods on 25 datasets, four on 7, ELCM on 6, ILCM on 32 limits,
+    # ILCM-plus on 78 of the frontier and 10 of the paper, and six ablations on 3.
+    assert re.search(r"^fit +741$", done.stdout, re.MULTILINE), done.stderr
+    assert re.search(r"^encode +214$", done.stdout, re.MULTILINE)
