@@ -47,16 +47,16 @@ onstart:
 rule all:
     """Every experiment, table and figure, and the scorecard."""
     input:
-        *TARGETS.values(),
+        wiring.inputs_of_target(plan, "all"),
 
 
-for target, files in TARGETS.items():
+for target in TARGETS:
 
     rule:
         name:
             target
         input:
-            files,
+            wiring.inputs_of_target(plan, target),
 
 
 include: "workflow/rules/data.smk"

@@ -42,3 +42,4 @@ group-components:
   - scaling=12
   - limits=12
   - frontier=12
+  - own=12

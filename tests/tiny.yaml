@@ -48,3 +48,4 @@ frontier:
   methods: [ilcm-plus, pair-lines, raw]
   sizes: {strong: []}
   ablation: [strong, 3]
+  most_seeds: 1

@@ -151,6 +151,11 @@ frontier:
   enco: *enco
   dci: {fit_samples: 2000}
 
+own:
+  training: {steps: 3000, decoder_std: 0.1}
+  enco: *enco
+  dci: {fit_samples: 2000}
+
 discovery:
   dcdi: {rounds: 20, steps: 150, learning_rate: 0.01}
   search: {steps: 1500}

@@ -95,7 +95,7 @@ limits: # The paper runs no such experiment, so these are the CPU presets' setti
     vector: [1, 2, 4]
     noninvertible: [0.1, 0.3, 1]
     latents: [2, 3, 6, 8]
-  training:
+  training: &small
     steps: 30000
     batch_size: 256
     learning_rate: 0.01
@@ -123,6 +123,10 @@ frontier: # Not in the paper. The dense families outgrow float32 above 50 variab
   pairs: {train: 400000}
   per_method:
     ilcm-plus: {steps: 60000, width: 256, blocks: 4, learning_rate: 0.003}
+
+own: # A user's datasets, which have been standardised or reduced.
+  methods: [ilcm-plus, ilcm, dvae, beta-vae, pair-lines, raw]
+  training: {<<: *small, fix_order: true}
 
 sortability: # Reisach et al.'s slides. docs/sortability.md says which of these they leave open.
   chains: {graphs: 30, nodes: 50, weights: [0.5, 2], signed: false}

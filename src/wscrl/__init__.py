@@ -1,13 +1,14 @@
 """Weakly supervised causal representation learning and sortability, reproduced end to end.
 
-The supported interface is the names in `__all__`, the `wscrl` command, the workflow's targets
-and its configuration keys. The modules of this package are internal.
+The supported interface is the names in `__all__` and in `wscrl.plugins`, the `wscrl` command, the
+workflow's targets and its configuration keys. The other modules of this package are internal.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from wscrl.api.representation import CausalRepresentation
     from wscrl.api.scm import Scm, load_scm
     from wscrl.api.sorting import (
         discover,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CausalRepresentation",
     "Scm",
     "discover",
     "expected_log_weight",
@@ -29,13 +31,14 @@ __all__ = [
     "sortability",
     "sortability_interval",
 ]
+_MODULES = {"CausalRepresentation": "representation", "Scm": "scm", "load_scm": "scm"}
 
 
 def __getattr__(name: str) -> Any:
     """On first use, so that `wscrl --help` loads no numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'wscrl' has no attribute {name!r}")
-    module = "scm" if name in ("Scm", "load_scm") else "sorting"
+    module = _MODULES.get(name, "sorting")
     return getattr(importlib.import_module(f"wscrl.api.{module}"), name)
 
 

@@ -1,5 +1,7 @@
 """The errors that users are meant to read."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """A file, key or value is unusable; the message names it and the remedy."""
@@ -7,3 +9,11 @@ class InputError(ValueError):
 
 class Stopped(Exception):
     """A job ended early on request, and left what it needs to go on."""
+
+
+def check_shape(function: str, result: Any, expected: tuple[int, ...], kind: type) -> None:
+    if not isinstance(result, kind) or tuple(getattr(result, "shape", ())) != expected:
+        actual = f"{type(result).__name__} of the shape {tuple(getattr(result, 'shape', ()))}"
+        raise InputError(
+            f"{function} must return a {kind.__name__} of the shape {expected}, not a {actual}."
+        )

@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable
 from datetime import timedelta
 
 SECONDS_BETWEEN_LINES = 10.0
 
 logger = logging.getLogger("wscrl")
+# Each is told the unit, the count done and the total, in place of the lines.
+watchers: list[Callable[[str, int, int], None]] = []
 
 
 class Progress:
@@ -20,7 +23,9 @@ class Progress:
 
     def update(self, done: int, note: str = "") -> None:
         now = time.monotonic()
-        if done < self.total and now - self.reported < SECONDS_BETWEEN_LINES:
+        for watcher in watchers:
+            watcher(self.unit, done, self.total)
+        if watchers or (done < self.total and now - self.reported < SECONDS_BETWEEN_LINES):
             return
         self.reported = now
         pace = (now - self.started) / (done - self.resumed_at)

@@ -1,9 +1,6 @@
 """A trained ILCM as an explicit structural causal model (C.4)."""
 
-import math
-from collections.abc import Mapping
 from copy import copy
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wscrl.api.interventions import (
+    Interventions,
+    check_lengths,
+    checked_rows,
+    fresh_noise,
+    held_values,
+)
 from wscrl.arrays import Floats
 from wscrl.discovery.extraction import ExplicitMechanisms
 from wscrl.errors import InputError
@@ -25,7 +29,6 @@ from wscrl.stages.models import CPU, load_method, load_splits
 from wscrl.stages.reduce import load_reducer
 from wscrl.storage.records import Workspace, read_record
 
-Interventions = Mapping[str | int, Any]
 CHUNK = 256
 
 
@@ -64,7 +67,7 @@ class Scm:
 
         Images are 8-bit, or floats from 0 to 1.
         """
-        rows = _checked("x", x, self._shape).flatten(1)
+        rows = checked_rows("x", x, self._shape).flatten(1)
         if len(self._shape) == 3:
             rows /= 255 if np.issubdtype(np.asarray(x).dtype, np.integer) else 1
             if rows.max() > 2:
@@ -77,46 +80,29 @@ class Scm:
 
     def decode(self, z: Any) -> Floats:
         """The likeliest observations of these variables; images as floats from 0 to 1."""
-        e = self._mechanisms.implicit.noise_of(_checked("z", z, (len(self._names),)))
+        e = self._mechanisms.implicit.noise_of(checked_rows("z", z, (len(self._names),)))
         parts = (self._model.decode(part) for part in e.split(CHUNK))
         x = torch.cat([self._reducer.decode(part) if self._reducer else part for part in parts])
         return (x.clamp(0, 1) if len(self._shape) == 3 else x).unflatten(1, self._shape).numpy()
 
     def sample(self, count: int, seed: int = 0) -> Floats:
         """Variables from fresh standard Gaussian noise."""
-        for name, value, least in (("count", count, 1), ("seed", seed, 0)):
-            if not isinstance(value, Integral) or value < least:
-                raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-        generator = torch.Generator().manual_seed(int(seed))
-        return self._solve(torch.randn(int(count), len(self._names), generator=generator))
+        return self._solve(fresh_noise(count, len(self._names), seed))
 
     def intervene(self, do: Interventions) -> Self:
         """Another SCM, in which these variables are held at these values."""
-        if not isinstance(do, Mapping):
-            raise InputError(f"An intervention is a mapping such as {{'z0': 1.5}}, not {do!r}.")
         other = copy(self)
-        other._held = dict(self._held)
-        for key, value in do.items():
-            if key not in [*self._names, *range(len(self._names))]:
-                raise InputError(
-                    f"There is no variable {key!r}; they are {', '.join(self._names)}."
-                )
-            column = self._names.index(key) if isinstance(key, str) else int(key)
-            other._held[column] = _checked(f"The value of {key}", np.atleast_1d(value), ())
+        other._held = self._held | held_values(do, self._names)
         return other
 
     def counterfactual(self, z: Any, do: Interventions) -> Floats:
         """What these samples would have been under the intervention, with their own noise."""
         return self.intervene(do)._solve(
-            self._mechanisms.abduct(_checked("z", z, (len(self._names),)))
+            self._mechanisms.abduct(checked_rows("z", z, (len(self._names),)))
         )
 
     def _solve(self, noise: Tensor) -> Floats:
-        for column, values in self._held.items():
-            if len(values) not in (1, len(noise)):
-                raise InputError(
-                    f"{self._names[column]} has {len(values)} values for {len(noise)} samples."
-                )
+        check_lengths(self._held, len(noise))
         return self._mechanisms.solve(noise, self._held).numpy()
 
 
@@ -156,13 +142,3 @@ def load_scm(run: str | PathLike[str], *, min_paternity: float | None = None) ->
 def _threshold_of(discovery: Path) -> float:
     settings = read_record(discovery).job["heuristic"] if discovery.is_file() else None
     return HeuristicSpec.model_validate(settings or {}).min_paternity
-
-
-def _checked(name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
-    array = np.array(values, dtype=np.float32)
-    if array.shape[1:] != shape or not math.prod(array.shape[:1] or (0,)):
-        wanted = ", ".join(map(str, ("samples", *shape)))
-        raise InputError(f"{name} must have the shape ({wanted}), not {array.shape}.")
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} must be finite.")
-    return torch.from_numpy(array)

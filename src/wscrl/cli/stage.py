@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+from wscrl.plan.plugins import load_for_job
 from wscrl.progress import logger
 from wscrl.specs.jobs import ANY_JOB, results_root
 from wscrl.storage.attempts import attempting
@@ -31,6 +32,7 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     name = job.record.removesuffix(".json")
     logging.basicConfig(format=f"[{job.preset}/{name}] %(message)s", force=True)
     with attempting(job, log):
+        load_for_job()
         workspace = Workspace(Path(results_root(job.preset)), job, threads)
         importlib.import_module(f"wscrl.stages.{job.stage}").run(job, workspace)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RUSAGE_UNITS_PER_MB

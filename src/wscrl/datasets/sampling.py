@@ -5,12 +5,12 @@ import pkgutil
 import numpy as np
 
 from wscrl.datasets.scm import LatentCausalModel, LatentPairs
-from wscrl.specs.datasets import GENERATORS, DatasetSpec
+from wscrl.specs.datasets import DatasetSpec, generator_of
 
 
 def build_model(spec: DatasetSpec) -> LatentCausalModel:
     """The SCM and decoder, which do not depend on how many pairs are drawn."""
-    return pkgutil.resolve_name(GENERATORS[spec.kind])(spec, _stream(spec, 0))
+    return pkgutil.resolve_name(generator_of(spec))(spec, _stream(spec, 0))
 
 
 def sample_splits(spec: DatasetSpec, model: LatentCausalModel) -> dict[str, LatentPairs]:

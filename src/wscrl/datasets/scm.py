@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.errors import check_shape
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class LatentCausalModel(ABC):
         new_value = self.new_values(count, rng)
         z, z_after = np.zeros((2, count, n))
         for i in nx.topological_sort(nx.DiGraph(self.adjacency)):
-            z[:, i] = self.mechanism(i, noise[:, i], z)
+            values = self.mechanism(i, noise[:, i], z)
+            check_shape(f"{type(self).__name__}.mechanism", values, (count,), np.ndarray)
+            z[:, i] = values
             untouched = self.mechanism(i, noise[:, i], z_after)
             z_after[:, i] = np.where(target == i + 1, new_value, untouched)
         return LatentPairs(z, z_after, target)

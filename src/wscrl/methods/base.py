@@ -4,12 +4,14 @@ import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from wscrl.errors import check_shape
 from wscrl.images.base import Observations, Pairs
-from wscrl.specs.methods import METHODS, MethodSpec
+from wscrl.specs.methods import METHODS, Finder, MethodSpec, TrainedSpec
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,16 @@ class Sizes:
 
 
 class Method(nn.Module, ABC):
-    """Maps observations to one code per causal variable."""
+    """Maps observations to one code per causal variable. It is built as `cls(spec, sizes)`.
+
+    All that it learns must be in parameters or buffers, which are what is saved.
+
+    Attributes:
+        settings, finder: Of a plug-in: the class of its spec, and its graph finder.
+    """
+
+    settings: ClassVar[type[MethodSpec]] = MethodSpec
+    finder: ClassVar[Finder | None] = None
 
     def prepare(self, x: Observations) -> None:
         """Take fixed statistics from the training observations."""
@@ -57,10 +68,15 @@ class Method(nn.Module, ABC):
         """0 for no intervention and i + 1 for variable i; None if the method cannot tell."""
         return None
 
+    def observe(self, z: Tensor) -> Tensor | None:
+        """The likeliest observations of variables (batch, n); None if there is no decoder."""
+        return None
+
 
 class TrainedMethod(Method):
     """A method that takes gradient steps."""
 
+    settings: ClassVar[type[MethodSpec]] = TrainedSpec
     phases: tuple[Phase, ...]
     validation_chunk = 500
 
@@ -87,3 +103,13 @@ def build_method(name: str, spec: MethodSpec, sizes: Sizes, seed: int) -> Method
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return pkgutil.resolve_name(METHODS[name].implementation)(spec, sizes)
+
+
+def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
+    """`represent`, after checking its shape and that of the targets, for a plug-in's author."""
+    name, z = type(method).__name__, method.represent(x)
+    width = z.shape[2] if getattr(z, "ndim", 0) == 3 else 1
+    check_shape(f"{name}.represent", z, (len(x), sizes.variables, width), Tensor)
+    if (target := method.infer_targets(x, x)) is not None:
+        check_shape(f"{name}.infer_targets", target, (len(x),), Tensor)
+    return z

@@ -72,6 +72,9 @@ class BetaVae(TrainedMethod):
     def represent(self, x: Tensor) -> Tensor:
         return self.encode(x)[..., None]
 
+    def observe(self, z: Tensor) -> Tensor:
+        return self.decode(z)
+
     def regime(self, step: int) -> Weights:
         return weights_at(step, self.phases, self.spec.beta)
 

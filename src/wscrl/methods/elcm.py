@@ -116,6 +116,12 @@ class Elcm(BetaVae):
             latents = self.mechanisms.solve(latents[None], self.graph)[0][0]
         return latents[..., None]
 
+    def observe(self, z: Tensor) -> Tensor:
+        if self.spec.solved_encoder:
+            shift, scale = self.mechanisms(z[None], self.graph)
+            z = (z - shift[0]) / scale[0]
+        return self.decode(z)
+
     def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
         means = torch.stack([self.encode(x), self.encode(x_after)])[None]
         if self.intervention_encoder:

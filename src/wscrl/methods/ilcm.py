@@ -54,6 +54,9 @@ class Ilcm(BetaVae):
     def represent(self, x: Tensor) -> Tensor:
         return self.solution(self.encode(x))[..., None]
 
+    def observe(self, z: Tensor) -> Tensor:
+        return self.decode(self.solution.inverse(z))
+
     def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
         return self.intervention_encoder(self.encode(x_after) - self.encode(x)).argmax(dim=-1)
 

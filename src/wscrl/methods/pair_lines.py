@@ -78,6 +78,9 @@ class PairLines(Method):
     def represent(self, x: Tensor) -> Tensor:
         return self.solution(self.encode(x))[..., None]
 
+    def observe(self, z: Tensor) -> Tensor:
+        return self.decode(self.solution.inverse(z))
+
     def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
         u = torch.stack([self.encode(x), self.encode(x_after)])
         still = self.jitter.explains((u[1] - u[0]) @ self.probe)

@@ -8,14 +8,13 @@ from typing import Any
 
 import yaml
 
-from wscrl.checkout import CHECKOUT
+from wscrl.checkout import CHECKOUT, PRESETS
 from wscrl.errors import InputError
 from wscrl.plan.jobs import Plan
 from wscrl.specs.base import merge
 from wscrl.specs.jobs import Job
 from wscrl.storage.settings import FILE, read_settings
 
-PRESETS = CHECKOUT / "config" / "presets"
 SIGNS_OF_RESULTS = (FILE, "summary.json", "data", "rendered", "runs", "logs")
 
 
@@ -58,8 +57,11 @@ def _parsed(text: bytes, source: object) -> Mapping[str, Any]:
 
 def planned_jobs(root: Path, settings: Mapping[str, Any] | None) -> list[Job] | None:
     """The jobs under the given settings, else under those of the folder's latest run."""
-    if (settings := settings or read_settings(root)) is None:
-        return None
+    if not settings:
+        settings = read_settings(root)
+        # Looking at a folder must not run code that the folder names.
+        if settings is None or ".py" in str(settings.get("plugins")).lower():
+            return None
     if (PRESETS / f"{root.resolve().name}.yaml").exists():
         settings = {**settings, "preset": root.resolve().name}
     # A folder of meshes is named from the working directory of the run.

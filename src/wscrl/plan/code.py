@@ -1,13 +1,14 @@
 """Hashes of the code that a job runs, blind to comments, docstrings and layout."""
 
 import ast
+import sys
 from functools import cache
 from pathlib import Path
 
+from wscrl.checkout import SOURCE_ROOT
 from wscrl.specs.jobs import fingerprint
 from wscrl.storage.records import checksum
 
-SOURCE_ROOT = Path(__file__).parents[2]
 # Specs reach a job as resolved values; the other two only talk to the user.
 UNTRACKED = ("wscrl.specs", "wscrl.errors", "wscrl.progress")
 DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
@@ -55,4 +56,6 @@ def _parse(module: str, root: Path) -> tuple[str, list[str]]:
 
 
 def _path(module: str, root: Path) -> Path:
+    if not module.startswith("wscrl."):  # A plug-in's, which is loaded.
+        return Path(str(sys.modules[module].__file__))
     return root.joinpath(*module.split(".")).with_suffix(".py")

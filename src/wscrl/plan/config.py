@@ -9,8 +9,11 @@ import yaml
 from pydantic import ValidationError
 
 from wscrl.errors import InputError
+from wscrl.plan.plugins import load_plugins
 from wscrl.specs.base import describe, merge
 from wscrl.specs.config import DEFAULT_PRESET, Config, Preset
+from wscrl.specs.experiments import ImageExperiment
+from wscrl.specs.plugins import PLUGINS
 
 # Each preset's file holds only what differs from the one before it.
 PRESET_LAYERS = ("paper", "laptop", "quick")
@@ -23,7 +26,26 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
         raise InputError(f"Unknown preset {preset!r}; valid presets: {', '.join(get_args(Preset))}")
     names = PRESET_LAYERS[: PRESET_LAYERS.index(preset) + 1]
     layers = [yaml.safe_load((presets / f"{name}.yaml").read_bytes()) for name in names]
+    settings: dict[str, Any] = reduce(merge, [*layers, overrides], {})
+    sources = settings.get("plugins", [])
+    sources = [*map(str, sources)] if isinstance(sources, list | tuple) else [str(sources)]
+    load_plugins(sources)
     try:
-        return Config.model_validate(reduce(merge, [*layers, overrides], {}))
+        return _with_plugins(Config.model_validate(settings | {"plugins": sources}))
     except ValidationError as error:
         raise InputError("\n  ".join(["Invalid configuration:", *describe(error)])) from None
+
+
+def _with_plugins(config: Config) -> Config:
+    """Their methods join every experiment that has features, but for ILCM's limits."""
+    plugins = [PLUGINS[source] for source in config.plugins]
+    methods = [name for plugin in plugins for name in plugin.methods]
+    changes: dict[str, Any] = {}
+    for name, experiment in config.experiments().items():
+        on_pixels = isinstance(experiment, ImageExperiment) and experiment.reduce.method == "none"
+        if methods and name != "limits" and not on_pixels:
+            joined = [*dict.fromkeys([*experiment.methods, *methods])]
+            changes[name] = experiment.model_validate(experiment.model_dump() | {"methods": joined})
+    datasets = {name: entry for plugin in plugins for name, entry in plugin.datasets.items()}
+    changes["own"] = changes.get("own", config.own).with_plugins(datasets)
+    return config.model_copy(update=changes)

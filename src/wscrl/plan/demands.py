@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wscrl.plan.jobs import Plan
 from wscrl.plan.workloads import Workload, fitting, reducing
 from wscrl.specs import jobs
-from wscrl.specs.datasets import features_of
+from wscrl.specs.datasets import FilesSpec, features_of
 from wscrl.specs.evaluation import EncoSpec
 from wscrl.specs.experiments import ImageExperiment
 from wscrl.specs.methods import METHODS, TrainedSpec
@@ -61,6 +61,8 @@ def wants_gpu(job: jobs.Job) -> bool:
 
 def demand(plan: Plan, job: jobs.Job) -> Demand:
     match job:
+        case jobs.GenerateJob(dataset=FilesSpec(size=size)):
+            return _holding(size // 4) + Demand(1000)
         case jobs.GenerateJob(dataset=dataset):
             return _holding(dataset.pairs.total * features_of(dataset))
         case jobs.RenderJob():

@@ -2,13 +2,14 @@
 
 import os
 import subprocess
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import yaml
 
-from wscrl.checkout import CHECKOUT
+from wscrl.checkout import CHECKOUT, IS_INSTALLED
 from wscrl.errors import InputError
 from wscrl.scenes import robot
 from wscrl.storage.atomic import write_atomically
@@ -22,6 +23,8 @@ def environment(for_training: bool, deployed: bool) -> str:
     """The file for a rule's `conda:`. Nothing is written unless conda will be used."""
     if not deployed:
         return str(ENVS / "cpu.yaml")
+    if IS_INSTALLED:
+        sys.exit("--sdm conda needs a checkout of wscrl. An installed one runs in its environment.")
     with suppress(InputError):  # Only CausalCircuit needs it, and its job will say so.
         os.environ[robot.VARIABLE] = str(robot.robot_folder())
     return str(completed(training_hardware() if for_training else "cpu", COMPLETED.resolve()))

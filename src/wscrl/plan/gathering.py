@@ -28,7 +28,7 @@ def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
     }
     needs: list[Job]
     if name == AUDIT:
-        needs = [plan.generate(dataset) for dataset in plan.datasets]
+        needs = [plan.generate(spec.name) for spec in _audited(plan.config)]
     elif name == ELCM_FINDERS:
         datasets = [spec.name for spec in plan.config.causal3dident.datasets()]
         needs = [*map(plan.generate, datasets), *map(plan.compare, datasets)]
@@ -41,7 +41,7 @@ def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
             spec.name
             for experiment in _with_features(plan.config)
             for spec in experiment.datasets()
-            if not getattr(spec, "draw", 0)
+            if not getattr(spec, "draw", 0) and spec.kind not in plan.absent
         ]
         needs = _runs(plan, datasets, ["ilcm-plus"])
     elif name in plan.scored:
@@ -73,13 +73,16 @@ def _with_features(config: Config) -> list[Experiment]:
     ]
 
 
+def _audited(config: Config) -> list[DatasetSpec]:
+    """Every dataset that is sure to have true variables and a graph."""
+    specs = (spec for each in config.experiments().values() for spec in each.datasets())
+    return [spec for spec in specs if spec.kind != "files"]
+
+
 def _settings(config: Config, name: str) -> object:
     """All that a collection's results depend on."""
     if name == AUDIT:
-        specs: list[DatasetSpec] = [
-            s for each in config.experiments().values() for s in each.datasets()
-        ]
-        return specs
+        return _audited(config)
     if name in (ABLATION, PLUS):
         return config.frontier if name == ABLATION else _with_features(config), config.seeds
     if name == ELCM_FINDERS:

@@ -5,12 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
+from wscrl.checkout import SOURCE_ROOT
+from wscrl.plan.code import code_digest, file_digest
 from wscrl.plan.config import load_config
+from wscrl.plan.extras import lacking
 from wscrl.plan.gathering import GRAPHS_PER_JOB, gathered
+from wscrl.plan.own_files import contents_of
 from wscrl.plan.rendering import scene_of, shard_at, shards
 from wscrl.specs import jobs
-from wscrl.specs.datasets import GENERATORS
+from wscrl.specs.datasets import FilesSpec, generator_of
 from wscrl.specs.experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
@@ -68,6 +71,10 @@ class Plan:
             for experiment in self.experiments.values()
             for dataset in experiment.datasets()
         }
+        # Why each experiment that cannot run is left out.
+        self.absent = dict(lacking())
+        if not self.config.own.datasets():
+            self.absent["own"] = "There is no dataset. Add one under own.data or plugins."
         self._made: dict[str, Job] = {}
         # Every job asks for those upstream, and Snakemake asks for each several times.
         for stage in CACHED:
@@ -75,7 +82,10 @@ class Plan:
 
     def generate(self, dataset: str) -> jobs.GenerateJob:
         spec, _ = self.datasets[dataset]
-        return self._job(jobs.GenerateJob, [], GENERATORS[spec.kind], dataset=spec)
+        if isinstance(spec, FilesSpec):
+            contents, size = contents_of(spec.files)
+            spec = spec.model_copy(update={"contents": contents, "size": size})
+        return self._job(jobs.GenerateJob, [], generator_of(spec), dataset=spec)
 
     def download(self) -> jobs.DownloadJob:
         return self._job(jobs.DownloadJob, [])
@@ -214,7 +224,8 @@ class Plan:
 
         last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.scored) else []
         for make, outputs in ((self.draw, FIGURES), (self.tabulate, TABLES)):
-            last += [make(name) for name in outputs if is_wanted(name, outputs[name].experiments)]
+            wanted = (name for name in outputs if is_wanted(name, outputs[name].experiments))
+            last += [make(name) for name in wanted if not self.obstacle(name)]
         ordered: dict[str, Job] = {}
 
         def visit(job: Job) -> None:
@@ -226,6 +237,12 @@ class Plan:
         for job in last:
             visit(job)
         return list(ordered.values())
+
+    def obstacle(self, target: str) -> str | None:
+        """Why a target cannot be made, if none of its experiments can run."""
+        outputs = FIGURES | TABLES
+        parts = outputs[target].experiments if target in outputs else PARTS.get(target, (target,))
+        return self.absent[parts[0]] if set(parts) <= self.absent.keys() else None
 
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
@@ -241,7 +258,7 @@ class Plan:
     def _covered(self, experiments: Iterable[str]) -> list[jobs.CollectJob]:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""
         asked = self._asked()
-        collected = (self.collect(name) for name in experiments)
+        collected = (self.collect(name) for name in experiments if name not in self.absent)
         return [
             job for job in collected if job.experiment in asked or is_done(Path(self.root), job)
         ]

@@ -14,6 +14,7 @@ from typing import Any
 from wscrl.errors import InputError
 from wscrl.plan.demands import DEFAULT_LIMIT, Demand, demand
 from wscrl.plan.jobs import Plan
+from wscrl.plan.plugins import tell_jobs
 from wscrl.specs.jobs import Job
 from wscrl.specs.methods import METHODS
 from wscrl.specs.outputs import FIGURES, TABLES, TARGET_OF
@@ -30,7 +31,11 @@ def plan_or_exit(
 ) -> Plan:
     """Exits with the message alone, where Snakemake would wrap it in a traceback."""
     try:
-        return Plan(presets, config, targets)
+        plan = Plan(presets, config, targets)
+        for dataset in plan.config.own.datasets():
+            plan.generate(dataset.name)  # A missing file is named here, without a traceback.
+        tell_jobs(plan.config.plugins)
+        return plan
     except InputError as error:
         sys.exit(str(error))
 
@@ -125,6 +130,24 @@ def target_files(plan: Plan) -> dict[str, list[str]]:
             for experiment in output.experiments:
                 files.setdefault(TARGET_OF.get(experiment, experiment), []).extend(paths)
     return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}
+
+
+def inputs_of_target(plan: Plan, target: str) -> Callable[[Wildcards], list[str]]:
+    """An input function. `all` leaves out what cannot run, and any other target says why not."""
+
+    @cache
+    def paths() -> list[str]:
+        files = target_files(plan)
+        if reason := plan.obstacle(target):
+            sys.exit(f"{target} cannot run. {reason}")
+        if target != "all":
+            return files[target]
+        for name in sorted(files.keys() - {*FIGURES, *TABLES, "own"}):
+            if reason := plan.obstacle(name):
+                print(f"Leaving out {name}. {reason}", file=sys.stderr)
+        return [path for name in files if not plan.obstacle(name) for path in files[name]]
+
+    return lambda _: paths()
 
 
 def lift_default_rate_limit(scheduling: Any) -> None:

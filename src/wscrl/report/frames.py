@@ -70,3 +70,13 @@ def means_by_size(experiment: Collected) -> pd.DataFrame:
     diverged = means[means["metric"] == "diverged"].set_index(["variables", "method"])["runs"]
     means = means.join(diverged.rename("diverged"), on=["variables", "method"])
     return means.fillna({"diverged": 0}).astype({"diverged": int})
+
+
+def unavailable(experiment: Collected, dataset: str) -> set[str]:
+    """The metrics that need a part of the truth which a user's dataset lacks."""
+    manifest = experiment.manifest(dataset).content
+    known = manifest["splits"]["test"]["truth"]["shapes"]
+    metrics = set() if "target" in known else {"intervention_accuracy"}
+    if "z" not in known:
+        metrics |= {"disentanglement", "completeness", "informativeness", "mcc"}
+    return metrics | (set() if "z" in known and manifest["adjacency"] else {"shd", "sid"})

@@ -95,7 +95,7 @@ def _runs(experiment: Collected) -> pd.DataFrame:
     for (dataset, method), metrics in selected.groupby(["dataset", "method"], sort=False):
         spec = experiment.manifest(dataset).job["dataset"]
         case = f"{FAMILIES[spec['family']].title}, n = {spec['variables']}"
-        edges = int(np.sum(experiment.datasets[dataset].adjacency))
+        edges = int(np.sum(experiment.datasets[dataset].adjacency or []))
         values = metrics.set_index("metric")["value"].reindex([*DECIMALS, "diverged"])
         rows.append({"case": case, "dataset": dataset, "edges": edges, "method": method, **values})
     return pd.DataFrame(rows).fillna({"diverged": 0}).assign(preset=experiment.label)

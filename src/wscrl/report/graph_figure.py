@@ -16,6 +16,7 @@ EDGE_STYLES: dict[str, tuple[str, LineStyleType]] = {
     "correct": (BLUE, "-"),
     "wrong": (VERMILION, "--"),
     "missing": (GREY, ":"),
+    "unjudged": ("black", "-"),
 }
 NODE_DIAMETER = 19  # In points.
 
@@ -29,18 +30,22 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
     grid = figure.subplots(len(datasets), len(methods) + 1, squeeze=False)
     edges = []
     for panels, (dataset, facts) in zip(grid, datasets.items(), strict=True):
-        true = GraphCell(facts.variables, facts.adjacency)
+        true = GraphCell(facts.variables, facts.adjacency or [])
         for axes, method in zip(panels, ["true", *methods], strict=True):
             run = runs.get((dataset, method))
+            if method == "true" and not facts.adjacency:
+                say(axes, f"{dataset}\ntrue graph\nnot available")
+                continue
             if method == "true":
                 graph, title = true, f"{dataset}\ntrue graph"
             elif run and run.graph:
                 graph = GraphCell(facts.variables, run.graph)
-                title = f"{method_title(method)}\nSHD {run.metrics['shd']}"
+                title = f"{method_title(method)}\nSHD {run.metrics.get('shd', 'not available')}"
             else:
                 say(axes, f"{method_title(method)}\n{'diverged' if run else 'not run'}")
                 continue
-            kinds = _edge_kinds(true, graph)
+            judged = run is None or "shd" in run.metrics
+            kinds = _edge_kinds(true, graph) if judged else dict.fromkeys(graph.edges(), "unjudged")
             _draw_graph(axes, graph, kinds)
             axes.set_title(title)
             edges += [
@@ -50,9 +55,15 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
     handles = [
         Line2D([], [], color=colour, linestyle=dashes, label=f"{kind} edge")
         for kind, (colour, dashes) in EDGE_STYLES.items()
+        if kind != "unjudged" or any(edge[-1] == kind for edge in edges)
     ]
-    keys = keys_of(GraphCell(facts.variables, facts.adjacency) for facts in datasets.values())
-    figure.legend(handles=handles, loc="outside upper center", ncols=3, title="\n".join(keys))
+    keys = keys_of(GraphCell(facts.variables, []) for facts in datasets.values())
+    figure.legend(
+        handles=handles,
+        loc="outside upper center",
+        ncols=4,
+        title="\n".join(keys).replace("$", r"\$"),
+    )
     return Plot(
         figure, pd.DataFrame(edges, columns=["dataset", "method", "source", "target", "edge"])
     )
@@ -70,7 +81,7 @@ def _draw_graph(axes: Axes, graph: GraphCell, kinds: dict[tuple[int, int], str])
     xs, ys = zip(*positions, strict=True)
     axes.scatter(xs, ys, s=NODE_DIAMETER**2, facecolor="white", edgecolor="black", clip_on=False)
     for name, (x, y) in zip(graph.labels, positions, strict=True):
-        axes.text(x, y, name, ha="center", va="center", size=7.5)
+        axes.text(x, y, name, ha="center", va="center", size=7.5, parse_math=False)
     for (i, j), kind in kinds.items():
         colour, dashes = EDGE_STYLES[kind]
         arrow = FancyArrowPatch(

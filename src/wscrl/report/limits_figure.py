@@ -24,7 +24,7 @@ def draw_limits(experiments: list[Collected]) -> Plot:
     grid = figure.subplots(2 * blocks, columns, squeeze=False, sharey="row")
     # Graph finders share their model's variables, so each model gets one line of D.
     models = {result.model: result.method for result in reversed(experiment.results)}
-    edges = max(sum(map(sum, facts.adjacency)) for facts in experiment.datasets.values())
+    edges = max(sum(map(sum, facts.adjacency or [])) for facts in experiment.datasets.values())
     for index in range(blocks * columns):
         upper, lower = grid[2 * (index // columns) :, index % columns][:2]
         if index >= len(assumptions):

@@ -31,7 +31,7 @@ def scaling_table(experiments: list[Collected]) -> Table:
 
 
 def _edges(experiment: Collected, size: int) -> str:
-    graphs = [facts.adjacency for facts in experiment.datasets.values()]
+    graphs = [facts.adjacency or [] for facts in experiment.datasets.values()]
     return ", ".join(str(sum(map(sum, graph))) for graph in graphs if len(graph) == size)
 
 

@@ -10,8 +10,9 @@ from wscrl.report.frames import (
     method_title,
     metrics_frame,
     preset_label,
+    unavailable,
 )
-from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.tables import NOT_APPLICABLE, NOT_AVAILABLE, Cell, Table
 from wscrl.storage.experiments import Collected
 
 METRICS = ["disentanglement", "intervention_accuracy", "shd"]
@@ -19,21 +20,27 @@ METRICS = ["disentanglement", "intervention_accuracy", "shd"]
 
 def table1(experiments: list[Collected]) -> Table:
     data: list[dict[str, Any]] = []
+    rows: list[dict[str, Cell]] = []
     for experiment in experiments:
         selected = metrics_frame([experiment]).query("selected")
-        for method, runs in selected.groupby("method", sort=False):
-            means = runs.groupby("metric")["value"].mean().reindex(METRICS)
-            data.append(
-                {"experiment": experiment.record.job["experiment"], "method": method, **means}
-                | {"datasets": len(experiment.datasets)}
-                | {"diverged": (runs["metric"] == "diverged").sum(), "preset": experiment.label}
-            )
-    rows: list[dict[str, Cell]] = [
-        {"Experiment": entry["experiment"], "Method": method_title(entry["method"])}
-        | {METRIC_TITLES[metric]: _cell(entry[metric]) for metric in METRICS}
-        | {"Datasets": f"{entry['datasets']}", "Diverged": f"{entry['diverged']}"}
-        for entry in data
-    ]
+        name, datasets = experiment.record.job["experiment"], list(experiment.datasets)
+        # A user's datasets have nothing in common, so they are not averaged.
+        groups = {each: [each] for each in datasets} if name == "own" else {name: datasets}
+        for title, group in groups.items():
+            unknown = unavailable(experiment, group[0])
+            for method in dict.fromkeys(result.method for result in experiment.results):
+                runs = selected[selected["dataset"].isin(group) & (selected["method"] == method)]
+                means = runs.groupby("metric")["value"].mean().reindex(METRICS)
+                diverged = (runs["metric"] == "diverged").sum()
+                data.append(
+                    {"experiment": title, "method": method, **means, "datasets": len(group)}
+                    | {"diverged": diverged, "preset": experiment.label}
+                )
+                rows.append(
+                    {"Experiment": title, "Method": method_title(method)}
+                    | {METRIC_TITLES[m]: _cell(means[m], m in unknown) for m in METRICS}
+                    | {"Datasets": f"{len(group)}", "Diverged": f"{diverged}"}
+                )
     caption = (
         f"Table 1, preset {preset_label(experiments)}. Disentanglement D, intervention accuracy "
         "and structural Hamming distance of the median seed, averaged over the datasets on which "
@@ -42,5 +49,7 @@ def table1(experiments: list[Collected]) -> Table:
     return Table(pd.DataFrame(data), rows, caption)
 
 
-def _cell(value: float) -> str:
+def _cell(value: float, unknown: bool) -> str:
+    if unknown:
+        return NOT_AVAILABLE
     return NOT_APPLICABLE if pd.isna(value) else f"{value:.2f}"

@@ -4,8 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from wscrl.report.frames import EMPTY_GRAPH_NOTE, METRIC_TITLES, method_title, preset_label
-from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table, keys_of
+from wscrl.report.frames import (
+    EMPTY_GRAPH_NOTE,
+    METRIC_TITLES,
+    method_title,
+    preset_label,
+    unavailable,
+)
+from wscrl.report.tables import NOT_APPLICABLE, NOT_AVAILABLE, Cell, GraphCell, Table, keys_of
 from wscrl.storage.experiments import Collected, Result
 
 SCORES = (
@@ -23,7 +29,7 @@ def table2(experiments: list[Collected]) -> Table:
     for experiment in experiments:
         for result in (result for result in experiment.results if result.selected):
             facts = experiment.datasets[result.dataset]
-            true = GraphCell(facts.variables, facts.adjacency)
+            true = GraphCell(facts.variables, facts.adjacency) if facts.adjacency else None
             learned = GraphCell(facts.variables, result.graph) if result.graph else None
             data.append(
                 {"dataset": result.dataset, "method": result.method, "seed": result.seed}
@@ -33,11 +39,13 @@ def table2(experiments: list[Collected]) -> Table:
             )
             row: dict[str, Cell] = {
                 "Dataset": result.dataset,
-                "True graph": true,
+                "True graph": true or NOT_AVAILABLE,
                 "Method": method_title(result.method),
             }
-            row |= {METRIC_TITLES[metric]: _cell(result, metric, ".2f") for metric in SCORES}
-            row |= {"Learned graph": learned or NOT_APPLICABLE, "SHD": _cell(result, "shd", "d")}
+            unknown = unavailable(experiment, result.dataset)
+            row |= {METRIC_TITLES[m]: _cell(result, m, ".2f", unknown) for m in SCORES}
+            row["Learned graph"] = learned or NOT_APPLICABLE
+            row["SHD"] = _cell(result, "shd", "d", unknown)
             rows.append(row)
     caption = (
         f"Table 2, preset {preset_label(experiments)}. The median seed by validation loss: "
@@ -45,11 +53,14 @@ def table2(experiments: list[Collected]) -> Table:
         "intervention accuracy, the same under pixel noise of deviation 2/255, and structural "
         f"Hamming distance. For images, raw observations are the reduced codes. {EMPTY_GRAPH_NOTE}"
     )
-    caption += "".join(f" {key}." for key in keys_of(entry["true_graph"] for entry in data))
+    graphs = (entry[key] for entry in data for key in ("true_graph", "learned_graph") if entry[key])
+    caption += "".join(f" {key}." for key in keys_of(graphs))
     return Table(pd.DataFrame(data), rows, caption, picture="../figures/table2.png")
 
 
-def _cell(result: Result, metric: str, number_format: str) -> str:
+def _cell(result: Result, metric: str, number_format: str, unknown: set[str]) -> str:
+    if metric in unknown:
+        return NOT_AVAILABLE
     if result.diverged:
         return "diverged"
     value = result.metrics.get(metric)

@@ -16,7 +16,7 @@ def table4(experiments: list[Collected]) -> Table:
     rows: list[dict[str, Cell]] = []
     for run in experiment.results:
         facts = experiment.datasets[run.dataset]
-        true = GraphCell(facts.variables, facts.adjacency)
+        true = GraphCell(facts.variables, facts.adjacency or [])
         learned = GraphCell(facts.variables, run.graph) if run.graph else None
         data.append(
             {"dataset": run.dataset, "seed": run.seed, "selected": run.selected}

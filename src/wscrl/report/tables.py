@@ -9,6 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 NOT_APPLICABLE = "–"
+NOT_AVAILABLE = "not available"
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -38,7 +39,10 @@ class GraphCell:
     def labels(self) -> list[str]:
         """Names that fit a node: longer ones become their initials."""
         initials = ["".join(word[0] for word in name.split()).upper() for name in self.names]
-        return self.names if max(map(len, self.names)) <= 3 else initials
+        if max(map(len, self.names)) <= 3:
+            return self.names
+        distinct = len(set(initials) - {""}) == len(initials)
+        return initials if distinct else [str(i + 1) for i in range(len(initials))]
 
     def key(self) -> str:
         """What the labels stand for, or nothing if they are the names."""

@@ -11,6 +11,7 @@ from wscrl.specs.experiments import (
     Experiment,
     Frontier,
     Limits,
+    Own,
     Scaling,
     Toy,
 )
@@ -27,12 +28,15 @@ class Config(Spec):
     """The settings to start from, and the folder under results/."""
     seeds: Distinct[Seed] = (0, 1, 2)
     """Every trained method runs once per seed."""
+    plugins: tuple[str, ...] = ()
+    """Python files or entry points, whose methods and datasets join the experiments."""
     toy: Toy = Toy()
     causal3dident: Causal3DIdent = Causal3DIdent.model_construct()
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
     scaling: Scaling = Scaling()
     limits: Limits = Limits()
     frontier: Frontier = Frontier()
+    own: Own = Own()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
 

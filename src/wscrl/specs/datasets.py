@@ -113,8 +113,46 @@ class FrontierSpec(Spec):
         return self.variables * (2 if FAMILIES[self.family].bend else 1)
 
 
+class OwnSpec(Spec):
+    """A user's dataset."""
+
+    label: str
+    variables: VariableCount
+    seed: Seed = 0
+    pairs: PairCounts = PairCounts()
+
+    @property
+    def name(self) -> str:
+        return f"own-{self.label}"
+
+
+class PluginSpec(OwnSpec):
+    """Sampled from a plug-in's causal model."""
+
+    kind: Literal["plugin"] = "plugin"
+    implementation: str
+
+
+class FilesSpec(OwnSpec):
+    """Read from files. Until then, `pairs` is only a guess for the scheduler."""
+
+    kind: Literal["files"] = "files"
+    files: tuple[str, ...]
+    contents: str = ""
+    """A hash of the files."""
+    size: int = 0
+    """Their bytes."""
+
+
 DatasetSpec = Annotated[
-    ToySpec | ScalingSpec | IdentSpec | CircuitDataSpec | LimitsSpec | FrontierSpec,
+    ToySpec
+    | ScalingSpec
+    | IdentSpec
+    | CircuitDataSpec
+    | LimitsSpec
+    | FrontierSpec
+    | PluginSpec
+    | FilesSpec,
     Field(discriminator="kind"),
 ]
 
@@ -126,13 +164,20 @@ GENERATORS = {
     "causalcircuit": "wscrl.datasets.causalcircuit:CircuitModel",
     "limits": "wscrl.datasets.limits:LimitsModel",
     "frontier": "wscrl.datasets.frontier:FrontierModel",
+    "files": "wscrl.stages.importing:imported",
 }
 # Their observations are a scene's controls, which only renderers may read.
 RENDERED = ("causal3dident", "causalcircuit")
 
 
+def generator_of(dataset: DatasetSpec) -> str:
+    return dataset.implementation if isinstance(dataset, PluginSpec) else GENERATORS[dataset.kind]
+
+
 def features_of(dataset: DatasetSpec) -> int:
     """Of one observation, or for a rendered dataset of its scene's controls."""
+    if isinstance(dataset, OwnSpec):
+        return max(50, 2 * dataset.variables)  # Unknown until it is read.
     return dataset.features if isinstance(dataset, FrontierSpec) else dataset.variables
 
 

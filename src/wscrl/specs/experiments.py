@@ -1,5 +1,6 @@
 """Settings of the experiments: their datasets, methods and evaluation."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -7,21 +8,25 @@ from pydantic import (
     AfterValidator,
     Field,
     PositiveInt,
+    PrivateAttr,
     ValidationError,
     field_validator,
     model_validator,
 )
 
+from wscrl.errors import InputError
 from wscrl.specs.base import Distinct, Seed, Spec, describe, merge
 from wscrl.specs.dags import check_exhaustive
 from wscrl.specs.datasets import (
     CircuitDataSpec,
     DatasetSpec,
+    FilesSpec,
     FrontierSpec,
     Graph,
     IdentSpec,
     LimitsSpec,
     PairCounts,
+    PluginSpec,
     ScalingSpec,
     ToySpec,
     VariableCount,
@@ -40,6 +45,8 @@ from wscrl.specs.methods import (
     SlotSpec,
     VaeSpec,
 )
+from wscrl.specs.own import NAME, Source
+from wscrl.specs.plugins import DatasetEntry
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 
@@ -50,7 +57,7 @@ def _known_method(name: str) -> str:
 
 
 MethodName = Annotated[
-    str, AfterValidator(_known_method), Field(json_schema_extra={"enum": [*METHODS]})
+    str, AfterValidator(_known_method), Field(json_schema_extra={"examples": [*METHODS]})
 ]
 
 
@@ -105,7 +112,7 @@ class Experiment(Spec):
                 isinstance(spec := self.method_spec(method), ElcmSpec)
                 and spec.search == "exhaustive"
             ):
-                check_exhaustive(max(latents_of(dataset) for dataset in self.datasets()))
+                check_exhaustive(max(map(latents_of, self.datasets()), default=2))
         return self
 
 
@@ -218,6 +225,31 @@ class Limits(Experiment):
         if all(set(values) <= {BREACHES[name].intact} for name, values in degrees.items()):
             raise ValueError("break at least one assumption")
         return degrees
+
+
+class Own(Experiment):
+    """A user's own datasets. `pairs` applies to those of plug-ins."""
+
+    data: dict[Annotated[str, Field(pattern=NAME)], Source] = Field(default_factory=dict)
+    """Pairs in files, by a name of your choice."""
+    _sampled: dict[str, DatasetEntry] = PrivateAttr(default_factory=dict)
+
+    def datasets(self) -> list[DatasetSpec]:
+        shared: dict[str, Any] = {"seed": self.data_seed, "pairs": self.pairs}
+        return [
+            *(
+                FilesSpec(label=label, variables=source.latents, files=source.files, **shared)
+                for label, source in self.data.items()
+            ),
+            *(PluginSpec(label=label, **asdict(e), **shared) for label, e in self._sampled.items()),
+        ]
+
+    def with_plugins(self, datasets: dict[str, DatasetEntry]) -> Self:
+        if twice := sorted(datasets.keys() & self.data.keys()):
+            raise InputError(f"own.data and a plug-in both have a dataset named {twice[0]!r}.")
+        other = self.model_copy()
+        other._sampled = datasets
+        return other
 
 
 class ImageExperiment(Experiment):

@@ -11,7 +11,8 @@ class Output:
     experiments: tuple[str, ...]
 
 
-IN_TABLE_2 = ("toy", "causal3dident", "causalcircuit")
+OF_THE_PAPER = ("toy", "causal3dident", "causalcircuit")
+IN_TABLE_2 = (*OF_THE_PAPER, "own")
 # Parts that are collected apart, so that each figure needs only its own, under one target.
 AUDIT = "sortability-audit"
 ELCM_MODELS, ELCM_FINDERS = "elcm-models", "elcm-finders"
@@ -61,9 +62,9 @@ TABLES = {
     "table_scaling": Output("wscrl.report.scaling_table:scaling_table", ("scaling",)),
     "table_frontier": Output("wscrl.report.frontier:frontier_table", ("frontier",)),
     "table_ablation": Output("wscrl.report.frontier:ablation_table", (ABLATION,)),
-    "table_plus": Output("wscrl.report.plus_table:plus_table", (*IN_TABLE_2, "scaling", PLUS)),
+    "table_plus": Output("wscrl.report.plus_table:plus_table", (*OF_THE_PAPER, "scaling", PLUS)),
     "table_audit": Output(
-        "wscrl.report.audit:audit_table", (*IN_TABLE_2, "scaling", "limits", AUDIT)
+        "wscrl.report.audit:audit_table", (*OF_THE_PAPER, "scaling", "limits", AUDIT)
     ),
 }
 TARGET_OF = {part: target for target, parts in PARTS.items() for part in parts}

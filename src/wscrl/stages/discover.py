@@ -7,6 +7,7 @@ import torch
 
 from wscrl.arrays import Adjacency
 from wscrl.discovery import enco, heuristic, paired
+from wscrl.errors import InputError
 from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
 from wscrl.specs.jobs import DiscoverJob
@@ -28,6 +29,8 @@ def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
     fit = workspace.inputs[job.record_of("fit")]
     if finder in ("enco", "paired"):
         arrays = read_codes(fit, "validation")
+        if "target" not in arrays:
+            raise InputError(f"The finder {finder} needs targets, and {job.method} infers none.")
         z, z_after, target = (torch.from_numpy(arrays[key]) for key in ("z", "z_after", "target"))
         if finder == "enco" and job.enco:
             return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from wscrl.images.base import Images, Pairs, chunks, map_rows
 from wscrl.images.reading import ImagePairs
-from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method
+from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
 from wscrl.progress import logger
 from wscrl.specs.jobs import FitJob, manifest_path
 from wscrl.specs.methods import METHODS, SlotSpec, TrainedSpec
@@ -46,6 +46,9 @@ def run(job: FitJob, workspace: Workspace) -> None:
         diverged = outcome.validation_loss is None
     if not diverged:
         method.conclude(pairs["train"], generator)
+    if job.method != "raw":
+        with torch.no_grad():
+            checked_codes(method, next(chunks(x, 7)), sizes)
     # Only graph finders and intervention accuracy read the other two.
     splits = ("test", "validation", NOISY) if any(entry.finders.values()) else ("test",)
     for split in (split for split in splits if split in pairs):

@@ -1,31 +1,52 @@
-"""Sample a dataset."""
+"""Sample a dataset, or read a user's."""
+
+import pkgutil
+from typing import Any
 
 import numpy as np
 
 from wscrl.datasets.sampling import build_model, sample_splits
+from wscrl.errors import InputError, check_shape
+from wscrl.specs.datasets import DatasetSpec, FilesSpec, generator_of
 from wscrl.specs.jobs import GenerateJob
 from wscrl.storage.records import Workspace
 from wscrl.storage.shards import Arrays, write_shards
 
 
 def run(job: GenerateJob, workspace: Workspace) -> None:
-    model = build_model(job.dataset)
-    splits = {}
-    for split, pairs in sample_splits(job.dataset, model).items():
-        observations: Arrays = {
-            "x": model.observe(pairs.z).astype(np.float32),
-            "x_after": model.observe(pairs.z_after).astype(np.float32),
+    spec = job.dataset
+    make = pkgutil.resolve_name(generator_of(spec)) if isinstance(spec, FilesSpec) else sampled
+    arrays, facts = make(spec)
+    # Separate files, so that training need never open the truth.
+    splits = {
+        split: {
+            "observations": write_shards(workspace, f"{split}-observations", observations),
+            "truth": write_shards(workspace, f"{split}-truth", truth),
         }
+        for split, (observations, truth) in arrays.items()
+    }
+    workspace.finish(facts | {"splits": splits})
+
+
+def sampled(spec: DatasetSpec) -> tuple[dict[str, tuple[Arrays, Arrays]], dict[str, Any]]:
+    """Each split's observations and truth, and the manifest's facts."""
+    model, splits = build_model(spec), {}
+    name = type(model).__name__
+    check_shape(f"{name}.adjacency", model.adjacency, (spec.variables,) * 2, np.ndarray)
+    for split, pairs in sample_splits(spec, model).items():
+        observations: Arrays = {}
+        for key, z in (("x", pairs.z), ("x_after", pairs.z_after)):
+            x = model.observe(z)
+            features = max(spec.variables, np.shape(x)[-1] if np.ndim(x) == 2 else 0)
+            check_shape(f"{name}.observe", x, (len(z), features), np.ndarray)
+            observations[key] = x.astype(np.float32)
+            if not np.isfinite(observations[key]).all():
+                raise InputError(f"{name}.observe returned values that are not finite.")
         truth: Arrays = {
             "z": pairs.z.astype(np.float32),
             "z_after": pairs.z_after.astype(np.float32),
             "target": pairs.target,
         }
-        # Separate files, so that training need never open the truth.
-        splits[split] = {
-            "observations": write_shards(workspace, f"{split}-observations", observations),
-            "truth": write_shards(workspace, f"{split}-truth", truth),
-        }
-    adjacency = model.adjacency.astype(int).tolist()
-    content = {"variables": model.variable_names, "adjacency": adjacency, "splits": splits}
-    workspace.finish(content | model.facts())
+        splits[split] = observations, truth
+    facts = {"variables": model.variable_names, "adjacency": model.adjacency.astype(int).tolist()}
+    return splits, facts | model.facts()

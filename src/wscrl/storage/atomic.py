@@ -1,16 +1,28 @@
 """Files that appear whole or not at all."""
 
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import IO, Any
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    _write_whole(path, lambda file: file.write(content))
+
+
+def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+    import numpy as np
+
+    _write_whole(path, lambda file: np.savez(file, **arrays))
+
+
+def _write_whole(path: Path, write: Callable[[IO[bytes]], object]) -> None:
     """Write beside the path, then rename. Each file has one writer, so this needs no lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            write(file)
             file.flush()
             # Or a node that loses power could leave the new name on an empty file.
             os.fsync(file.fileno())

@@ -33,8 +33,10 @@ class Result:
 
 @dataclass(frozen=True)
 class DatasetFacts:
+    """`adjacency` is None for a user's dataset without a true graph."""
+
     variables: list[str]
-    adjacency: list[list[int]]
+    adjacency: list[list[int]] | None
 
 
 @dataclass(frozen=True)

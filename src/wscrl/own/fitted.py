@@ -1,0 +1,136 @@
+"""A model of a user's pairs, and how it is fitted."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl import __version__
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+from wscrl.methods.base import Method, Sizes
+from wscrl.nets.features import Features
+from wscrl.own.diagnostics import UNPAIRED, Diagnostics, data_warnings, diagnose, drives
+from wscrl.own.dimension import estimate_latents
+from wscrl.own.latent_scm import LatentScm
+from wscrl.own.recipes import recipes
+from wscrl.own.restarts import ranked, run_restart, stable_graph
+from wscrl.progress import logger
+from wscrl.specs.jobs import fingerprint
+from wscrl.specs.methods import MethodSpec
+from wscrl.specs.own import MAX_LATENTS, check_sizes
+from wscrl.storage.pair_files import UserPairs
+
+# More add time and memory, and no accuracy.
+MOST_PAIRS = 300_000
+VALIDATION_SHARE, MOST_VALIDATION = 0.15, 10_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Observations → `features` → `model` → variables, which follow `scm`.
+
+    Attributes:
+        losses: Every restart's validation loss, or None where it has none or diverged.
+        sureness: Of the number of latents; None if it was given.
+        stability: The share of restarts that found each edge, (latents, latents).
+        drives: Each variable's effect on each feature or pixel.
+    """
+
+    method: str
+    spec: MethodSpec
+    names: list[str] | None
+    pairs: int
+    losses: list[float | None]
+    sureness: str | None
+    diagnostics: Diagnostics
+    features: Features
+    model: Method
+    scm: LatentScm
+    stability: Floats
+    drives: Floats
+
+    @property
+    def variables(self) -> list[str]:
+        return [f"z{i}" for i in range(len(self.stability))]
+
+    def edges(self) -> list[tuple[str, str, float]]:
+        """Cause, effect and stability."""
+        found = self.scm.parents.nonzero().tolist()
+        return [(f"z{i}", f"z{j}", float(self.stability[i, j])) for i, j in found]
+
+
+def fit_pairs(
+    data: UserPairs,
+    latents: int | None,
+    method: str,
+    restarts: int | None,
+    seed: int,
+    scratch: Path | None = None,
+) -> Fitted:
+    """With a `scratch` folder, a later call with the same arguments goes on where this one was."""
+    features = Features(data.x.shape[1:])
+    check_sizes(len(data.x), features.width, latents or 2)
+    pair = _encoded(data, features, seed)
+    if not (pair[0] != pair[1]).any():
+        raise InputError("Before and after are identical in every pair, so nothing was changed.")
+    if latents and (varying := int((pair.std(dim=(0, 1)) > 0).sum())) < latents:
+        raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
+    warnings, sureness = data_warnings(pair), None
+    if latents is None:
+        estimate = estimate_latents(pair, features.is_image)
+        if not 2 <= estimate.count <= MAX_LATENTS:
+            found = f"The pairs show {estimate.count} variable(s); give --latents from 2 up."
+            raise InputError(found if estimate.count else UNPAIRED)
+        latents, sureness = estimate.count, estimate.sureness
+        logger.info(f"estimated {latents} latents ({sureness})")
+        check_sizes(len(data.x), features.width, latents)
+    for warning in warnings:
+        logger.warning(f"Warning: {warning}")
+
+    held = min(MOST_VALIDATION, round(VALIDATION_SHARE * pair.shape[1]))
+    splits = (pair[0, held:], pair[1, held:]), (pair[0, :held], pair[1, :held])
+    specs = recipes(method, latents, pair.shape[1], features.is_image, restarts)
+    digest, runs = hashlib.sha256(pair.numpy()).hexdigest(), []
+    for number, spec in enumerate(specs):
+        logger.info(f"restart {number + 1} of {len(specs)}")
+        if runs and not getattr(runs[0].model, "curved", True):
+            spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
+        own_seed, sizes = (seed * 1000 + number) % 2**32, Sizes(features.width, latents)
+        key = fingerprint(repr([__version__, digest, method, spec, sizes, own_seed]))
+        kept = scratch and scratch / f"{key}.safetensors"
+        runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
+    best, scm = ranked(runs)[0], LatentScm(latents)
+    graph, stability = stable_graph(method, ranked(runs), (pair[0], pair[1]))
+    with torch.no_grad():
+        scm.fit(best.model.represent(pair[0, : 5 * MOST_VALIDATION])[..., 0], graph)
+    found = diagnose(best.model, scm.requires_grad_(False), pair[:, :held], pair.shape[1])
+    for warning in found.warnings:
+        logger.warning(f"Warning: {warning}")
+    return Fitted(
+        method=method,
+        spec=best.spec,
+        names=data.names,
+        pairs=pair.shape[1],
+        losses=[None if run.loss == np.inf else run.loss for run in runs],
+        sureness=sureness,
+        diagnostics=replace(found, warnings=warnings + found.warnings),
+        features=features,
+        model=best.model,
+        scm=scm,
+        stability=stability,
+        drives=drives(best.model, features, pair[0, :held]),
+    )
+
+
+def _encoded(data: UserPairs, features: Features, seed: int) -> Tensor:
+    """Shuffled, since a file may be sorted by target; shape (2, pairs, features)."""
+    rows = np.random.default_rng(seed).permutation(len(data.x))[:MOST_PAIRS]
+    if len(rows) < len(data.x):
+        logger.info(f"using {len(rows):,} of the {len(data.x):,} pairs, drawn at random")
+    x = data.x[rows]
+    features.fit(x)
+    return torch.stack([features.encode(x), features.encode(data.x_after[rows])])

@@ -1,0 +1,68 @@
+"""Gaussian mechanisms over learned variables, for interventions and counterfactuals."""
+
+import math
+from collections.abc import Mapping
+
+import networkx as nx
+import torch
+from torch import Tensor, nn
+
+from wscrl.arrays import Adjacency
+from wscrl.nets.adam import FlatAdam
+from wscrl.nets.gaussian import Gaussian
+from wscrl.nets.mlp import StackedMlp
+
+HIDDEN = 16
+STEPS, BATCH, RATE = 600, 256, 0.01
+LOG_SCALE_LIMIT = 2.0
+
+
+class LatentScm(nn.Module):
+    """Each mechanism is a regression on the parents, and a network for what that misses."""
+
+    def __init__(self, variables: int) -> None:
+        super().__init__()
+        self.parents = nn.Buffer(torch.zeros(variables, variables, dtype=torch.bool))
+        self.weights = nn.Buffer(torch.zeros(variables, variables))
+        self.mean = nn.Buffer(torch.zeros(variables))
+        self.spread = nn.Buffer(torch.ones(variables))
+        self.residual = nn.Buffer(torch.ones(variables))
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            self.nets = StackedMlp(variables, [variables, HIDDEN, HIDDEN, 2], "silu")
+
+    def fit(self, z: Tensor, graph: Adjacency) -> None:
+        self.parents.copy_(torch.from_numpy(graph))
+        self.mean.copy_(z.mean(dim=0))
+        self.spread.copy_(z.std(dim=0).clamp(min=1e-12))
+        centred = z - self.mean
+        for j, parents in enumerate(self.parents.T):
+            self.weights[parents, j] = centred[:, parents].pinverse() @ centred[:, j]
+        self.residual.copy_((centred - centred @ self.weights).std(dim=0).clamp(min=1e-12))
+        optimizer, generator = FlatAdam(self.parameters()), torch.Generator().manual_seed(0)
+        with torch.enable_grad():
+            for step in range(STEPS):
+                batch = z[torch.randint(len(z), (BATCH,), generator=generator)]
+                rate = RATE * (1 + math.cos(math.pi * step / STEPS)) / 2
+                optimizer.minimise(-self(batch).log_density(batch).mean(), rate, max_norm=1.0)
+
+    def forward(self, z: Tensor) -> Gaussian:
+        """Each variable's distribution given its parents' columns of z."""
+        centred = z - self.mean
+        shift, log_scale = self.nets(centred / self.spread * self.parents.T[:, None]).permute(
+            2, 1, 0
+        )
+        scale = self.residual * log_scale.clamp(-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT).exp()
+        return Gaussian(self.mean + centred @ self.weights + self.residual * shift, scale)
+
+    def abduct(self, z: Tensor) -> Tensor:
+        shift, scale = self(z)
+        return (z - shift) / scale
+
+    def solve(self, noise: Tensor, held: Mapping[int, Tensor]) -> Tensor:
+        z = torch.zeros_like(noise)
+        for generation in nx.topological_generations(nx.DiGraph(self.parents.numpy())):
+            shift, scale = self(z)
+            for j in generation:
+                z[:, j] = held.get(j, shift[:, j] + scale[:, j] * noise[:, j])
+        return z

@@ -1,0 +1,39 @@
+"""The settings that each restart tries."""
+
+from typing import Any
+
+from wscrl.checkout import PRESETS
+from wscrl.plan.config import load_config
+from wscrl.specs.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
+
+# Isomap needs exponentially more points for each dimension.
+MOST_EMBEDDED = 6
+DEFAULT_RESTARTS, FEW_PAIRS = 3, 20_000
+
+
+def recipes(
+    method: str, latents: int, pairs: int, is_image: bool, restarts: int | None
+) -> list[MethodSpec]:
+    """One per restart. The paper's methods run once unless more are asked for, as in the paper."""
+    if METHODS[method].spec is PlusSpec:
+        embeds = latents <= MOST_EMBEDDED
+        starts = [is_image and embeds, False, embeds]
+        shared: dict[str, Any] = {"steps": min(12_000, max(2000, pairs // 10, 150 * latents))}
+        if latents > 8:
+            shared["width"] = 128
+        elif pairs < FEW_PAIRS and not is_image:  # A larger network would learn the noise.
+            shared |= {"width": 32, "blocks": 2, "learning_rate": 0.01}
+        return [
+            PlusSpec(**shared, isomap_start=embedded, whiten=not embedded)
+            for number in range(restarts or DEFAULT_RESTARTS)
+            for embedded in [starts[number % len(starts)]]
+        ]
+    config = load_config(PRESETS, {"preset": "laptop"})
+    spec = (config.causal3dident if is_image else config.toy).method_spec(method)
+    if isinstance(spec, VaeSpec):
+        embeds = is_image and latents <= MOST_EMBEDDED
+        spec = spec.model_copy(update={"steps": 4000, "isomap_start": embeds})
+    if isinstance(spec, ElcmSpec):
+        search = "exhaustive" if latents <= 3 else "permutation"
+        spec = spec.model_copy(update={"search": search, "solved_encoder": latents <= 3})
+    return [spec] * (restarts or 1)

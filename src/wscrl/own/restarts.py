@@ -1,0 +1,113 @@
+"""Several runs of one method: the best by validation loss, and how well their graphs agree."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import networkx as nx
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.checkout import PRESETS
+from wscrl.discovery import enco, paired
+from wscrl.errors import InputError
+from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
+from wscrl.metrics.dci import standardise
+from wscrl.plan.config import load_config
+from wscrl.progress import logger
+from wscrl.specs.methods import METHODS, MethodSpec, TrainedSpec
+from wscrl.storage.atomic import write_atomically
+from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
+from wscrl.training.trainer import train
+
+Pair = tuple[Tensor, Tensor]
+GRAPH_PAIRS = 30_000
+
+
+@dataclass(frozen=True)
+class Restart:
+    """`loss` is None if the method has no validation loss, and infinite if the run diverged."""
+
+    model: Method
+    spec: MethodSpec
+    loss: float | None
+
+
+def run_restart(
+    name: str,
+    spec: MethodSpec,
+    sizes: Sizes,
+    splits: tuple[Pair, Pair],
+    seed: int,
+    kept: Path | None,
+) -> Restart:
+    """`kept` is the file that holds it once it is finished, with its checkpoints beside it."""
+    model = build_method(name, spec, sizes, seed)
+    if kept and kept.exists():
+        logger.info("finished earlier")
+        model.load_state_dict(load_file(kept))
+        with safe_open(kept, "pt") as file:
+            return Restart(model.requires_grad_(False), spec, json.loads(file.metadata()["loss"]))
+    (pairs, validation), generator, loss = splits, torch.Generator().manual_seed(seed), None
+    model.prepare(pairs[0])
+    model.begin(pairs, generator)
+    if isinstance(model, TrainedMethod):
+        checkpoints = kept and Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4)
+        outcome = train(model, cast(TrainedSpec, spec), pairs, validation, seed, checkpoints)
+        loss = math.inf if outcome.validation_loss is None else outcome.validation_loss
+    if loss != math.inf:
+        model.conclude(pairs, generator)
+    with torch.no_grad():
+        loss = loss if checked_codes(model, validation[0], sizes).isfinite().all() else math.inf
+    if kept:
+        tensors = {key: value.clone().contiguous() for key, value in model.state_dict().items()}
+        write_atomically(kept, save(tensors, {"loss": json.dumps(loss)}))
+    return Restart(model.requires_grad_(False), spec, loss)
+
+
+def ranked(restarts: list[Restart]) -> list[Restart]:
+    """Those that did not diverge, the best first."""
+    finished = sorted((r for r in restarts if r.loss != math.inf), key=lambda r: r.loss or 0)
+    if not finished:
+        raise InputError("Every restart diverged. Remove outliers, or try another --seed.")
+    return finished
+
+
+@torch.no_grad()
+def stable_graph(name: str, restarts: list[Restart], pairs: Pair) -> tuple[Adjacency, Floats]:
+    """The first restart's DAG, and the share of restarts that find each edge.
+
+    The others look at resampled pairs, so that identical models still show the sampling noise.
+    """
+    x, x_after = (half[:GRAPH_PAIRS] for half in pairs)
+    rng, graphs = np.random.default_rng(0), []
+    reference = standardise(restarts[0].model.represent(x)[..., 0].numpy())
+    for number, restart in enumerate(restarts):
+        codes = standardise(restart.model.represent(x)[..., 0].numpy())
+        match = linear_sum_assignment(np.abs(reference.T @ codes), maximize=True)[1]
+        rows = rng.integers(len(x), size=len(x)) if number else np.arange(len(x))
+        graphs.append(_graph(name, restart.model, x[rows], x_after[rows])[np.ix_(match, match)])
+    stability, graph = np.mean(graphs, axis=0), nx.DiGraph(graphs[0])
+    while not nx.is_directed_acyclic_graph(graph):  # ENCO allows long cycles.
+        graph.remove_edge(*min(nx.find_cycle(graph), key=lambda edge: stability[edge]))
+    return nx.to_numpy_array(graph, dtype=bool), stability
+
+
+def _graph(name: str, model: Method, x: Tensor, x_after: Tensor) -> Adjacency:
+    finder = next(iter(METHODS[name].finders.values()))
+    z, z_after = (model.represent(half)[..., 0] for half in (x, x_after))
+    if finder == "explicit":
+        return model.get_buffer("graph")[0, 0].bool().numpy()
+    if finder in ("paired", "enco") and (target := model.infer_targets(x, x_after)) is not None:
+        if finder == "paired":
+            return paired.find_graph(z, z_after, target)
+        settings = load_config(PRESETS, {"preset": "laptop"}).causal3dident.enco
+        return enco.find_graph(z, z_after, target, settings, seed=0)
+    return np.zeros((z.shape[1],) * 2, dtype=bool)
