@@ -8,9 +8,9 @@ from typing import Any
 
 from tabulate import tabulate
 
+from wscrl.checkout import PRESETS
 from wscrl.cli.stage import use_one_thread
 from wscrl.errors import InputError
-from wscrl.operations.folders import PRESETS
 from wscrl.plan.demands import wants_gpu
 from wscrl.plan.jobs import Plan
 from wscrl.plan.wiring import target_files

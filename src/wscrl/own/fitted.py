@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl import __version__
 from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.methods.base import Method, Sizes
@@ -17,12 +16,13 @@ from wscrl.own.diagnostics import UNPAIRED, Diagnostics, data_warnings, diagnose
 from wscrl.own.dimension import estimate_latents
 from wscrl.own.latent_scm import LatentScm
 from wscrl.own.recipes import recipes
-from wscrl.own.restarts import ranked, run_restart, stable_graph
+from wscrl.own.restarts import Restart, ranked, run_restart, stable_graph
 from wscrl.progress import logger
 from wscrl.specs.jobs import fingerprint
 from wscrl.specs.methods import MethodSpec
 from wscrl.specs.own import MAX_LATENTS, check_sizes
 from wscrl.storage.pair_files import UserPairs
+from wscrl.storage.provenance import library_versions
 
 # More add time and memory, and no accuracy.
 MOST_PAIRS = 300_000
@@ -83,8 +83,8 @@ def fit_pairs(
     if latents is None:
         estimate = estimate_latents(pair, features.is_image)
         if not 2 <= estimate.count <= MAX_LATENTS:
-            found = f"The pairs show {estimate.count} variable(s); give --latents from 2 up."
-            raise InputError(found if estimate.count else UNPAIRED)
+            text = f"The pairs show {estimate.count} variable(s); give --latents from 2 up."
+            raise InputError(text if estimate.count else UNPAIRED)
         latents, sureness = estimate.count, estimate.sureness
         logger.info(f"estimated {latents} latents ({sureness})")
         check_sizes(len(data.x), features.width, latents)
@@ -94,13 +94,14 @@ def fit_pairs(
     held = min(MOST_VALIDATION, round(VALIDATION_SHARE * pair.shape[1]))
     splits = (pair[0, held:], pair[1, held:]), (pair[0, :held], pair[1, :held])
     specs = recipes(method, latents, pair.shape[1], features.is_image, restarts)
-    digest, runs = hashlib.sha256(pair.numpy()).hexdigest(), []
+    digest = hashlib.sha256(pair.numpy().data).hexdigest()
+    runs: list[Restart] = []
     for number, spec in enumerate(specs):
         logger.info(f"restart {number + 1} of {len(specs)}")
         if runs and not getattr(runs[0].model, "curved", True):
             spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
         own_seed, sizes = (seed * 1000 + number) % 2**32, Sizes(features.width, latents)
-        key = fingerprint(repr([__version__, digest, method, spec, sizes, own_seed]))
+        key = fingerprint(repr([library_versions(), digest, method, spec, sizes, own_seed]))
         kept = scratch and scratch / f"{key}.safetensors"
         runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
     best, scm = ranked(runs)[0], LatentScm(latents)

@@ -10,7 +10,6 @@ import torch
 from safetensors.torch import load
 from torch import nn
 
-from wscrl import __version__
 from wscrl.errors import InputError
 from wscrl.methods.base import Sizes, build_method
 from wscrl.nets.features import Features
@@ -22,6 +21,7 @@ from wscrl.specs.methods import METHODS
 from wscrl.stages.models import weights_of
 from wscrl.storage.atomic import write_atomically
 from wscrl.storage.graph_file import write_edges
+from wscrl.storage.provenance import library_versions
 from wscrl.storage.records import checksum
 
 FORMAT_VERSION = 1
@@ -53,7 +53,7 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
     weights, drawing = weights_of(_modules(fitted)), graph_drawing(fitted)
     facts = {
         "format_version": FORMAT_VERSION,
-        "wscrl": __version__,
+        "libraries": library_versions(),
         **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
         "settings": fitted.spec.model_dump(mode="json"),
         "shape": fitted.features.shape,

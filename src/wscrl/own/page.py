@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 
+from wscrl.arrays import Floats
 from wscrl.own.fitted import Fitted
 from wscrl.report.html import render_page
 from wscrl.report.style import BLUE
@@ -63,7 +64,7 @@ def page(fitted: Fitted, drawing: bytes) -> str:
     )
 
 
-def _strongest(effects: np.typing.NDArray[np.floating], names: list[str]) -> list[str]:
+def _strongest(effects: Floats, names: list[str]) -> list[str]:
     order = np.argsort(-effects)[:STRONGEST]
     return [f"{names[i]} ({effects[i]:.2f})" for i in order if effects[i] > effects.max() / 4]
 

@@ -59,7 +59,7 @@ def run_restart(
     model.prepare(pairs[0])
     model.begin(pairs, generator)
     if isinstance(model, TrainedMethod):
-        checkpoints = kept and Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4)
+        checkpoints = Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4) if kept else None
         outcome = train(model, cast(TrainedSpec, spec), pairs, validation, seed, checkpoints)
         loss = math.inf if outcome.validation_loss is None else outcome.validation_loss
     if loss != math.inf:

@@ -13,7 +13,7 @@ RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
 @cache
 def lacking() -> dict[str, str]:
     """For each such collection, what to install."""
-    remedies = {}
+    remedies: dict[str, str] = {}
     if not find_spec("bpy"):
         remedy = f"Blender is missing. Run: {RENDER}"
         remedies |= dict.fromkeys(("causal3dident", *PARTS["elcm"]), remedy)

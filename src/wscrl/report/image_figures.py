@@ -54,7 +54,9 @@ def draw_replays(experiments: list[Collected]) -> Plot:
 def draw_traversals(experiments: list[Collected]) -> Plot:
     """On the dataset with the most edges, where the two models differ most."""
     (experiment,) = experiments
-    dataset = max(experiment.datasets, key=lambda name: np.sum(experiment.datasets[name].adjacency))
+    dataset = max(
+        experiment.datasets, key=lambda name: np.sum(experiment.datasets[name].adjacency or [])
+    )
     names = experiment.datasets[dataset].variables
     sheets = []
     for model in ("ilcm", "dvae"):

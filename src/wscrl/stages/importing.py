@@ -26,7 +26,7 @@ def imported(spec: FilesSpec) -> tuple[Splits, dict[str, Any]]:
     check_sizes(len(data.x), features.width, n)
     _check_truth(extras, len(data.x), n, spec.files[0])
     if "splits" in extras:
-        order, ends = np.arange(len(data.x)), np.cumsum(extras["splits"])[:2]
+        order, ends = np.arange(len(data.x)), np.cumsum(extras["splits"])[:2].tolist()
     else:
         held = min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(data.x)))
         order, ends = np.random.default_rng(spec.seed).permutation(len(data.x)), [-2 * held, -held]
