@@ -21,7 +21,12 @@ from wscrl.specs.outputs import FIGURES, TABLES
 pytestmark = pytest.mark.slow
 
 # These hold the graph finders' run times.
-TIMED = ("quick/discovery/", "quick/experiments/elcm-finders", "quick/tables/table_discovery")
+TIMED = (
+    "quick/discovery/",
+    "quick/experiments/elcm-finders",
+    "quick/tables/table_discovery",
+    "quick/report.",
+)
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +91,18 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
     compared = card.merge(metrics[metrics["selected"]], on=["dataset", "method", "metric"])
     assert len(compared) == (card["verdict"] != "not run").sum() == 18 + 10 + 8 + 2
     assert compared["ours"].tolist() == compared["value"].tolist()
+
+
+def test_the_report_is_one_page_with_every_output_and_snakemakes_own_works(copy):
+    page = (copy / "results/quick/report.html").read_text()
+
+    for name in (*FIGURES, *TABLES, "scorecard"):
+        assert f"snakemake {name} --config preset=quick" in page
+    assert re.findall(r'src="(.{14})', page) == ["data:image/png"] * len(FIGURES)
+    assert "ILCM finds the causal variables and the interventions: <strong>does not" in page
+    assert page.index("does not hold") < page.index("<img")
+    snakemake(copy, "toy", "--report", copy / "own.html")
+    assert "figure_toy" in (copy / "own.html").read_text()
 
 
 def test_a_second_run_does_nothing(finished):

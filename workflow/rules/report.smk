@@ -4,7 +4,8 @@ rule draw:
         records=wiring.inputs_of(plan, plan.draw),
     output:
         record=f"{ROOT}/figures/{{name}}.json",
-        files=[f"{ROOT}/figures/{{name}}.{suffix}" for suffix in wiring.FIGURE_FORMATS],
+        picture=report(f"{ROOT}/figures/{{name}}.png", category="Figures"),
+        files=[f"{ROOT}/figures/{{name}}.{suffix}" for suffix in ("pdf", "csv")],
     log:
         f"{LOGS}/figures/{{name}}.log",
     wildcard_constraints:
@@ -27,7 +28,8 @@ rule tabulate:
         records=wiring.inputs_of(plan, plan.tabulate),
     output:
         record=f"{ROOT}/tables/{{name}}.json",
-        files=[f"{ROOT}/tables/{{name}}.{suffix}" for suffix in wiring.TABLE_FORMATS],
+        data=report(f"{ROOT}/tables/{{name}}.csv", category="Tables"),
+        files=[f"{ROOT}/tables/{{name}}.{suffix}" for suffix in ("md", "tex")],
     log:
         f"{LOGS}/tables/{{name}}.log",
     wildcard_constraints:
@@ -61,5 +63,46 @@ rule summarise:
         **wiring.resources_of(plan, plan.summarise, MAX_RUNTIME),
     params:
         job=wiring.json_of(plan.summarise),
+    shell:
+        RUN_JOB
+
+
+rule present:
+    """Write report.html."""
+    input:
+        records=wiring.inputs_of(plan, plan.present),
+    output:
+        record=f"{ROOT}/report.json",
+        page=report(f"{ROOT}/report.html", category="Verdicts"),
+    log:
+        f"{LOGS}/report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.present)
+    resources:
+        **wiring.resources_of(plan, plan.present, MAX_RUNTIME),
+    params:
+        job=wiring.json_of(plan.present),
+    shell:
+        RUN_JOB
+
+
+rule keep:
+    """Update results/snapshot/. Its files are no outputs, or Snakemake would first delete them."""
+    input:
+        records=wiring.inputs_of(plan, plan.snapshot),
+    output:
+        record=f"{ROOT}/snapshot.json",
+    log:
+        f"{LOGS}/snapshot.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: wiring.threads_of(plan, plan.snapshot)
+    resources:
+        **wiring.resources_of(plan, plan.snapshot, MAX_RUNTIME),
+    params:
+        job=wiring.json_of(plan.snapshot),
     shell:
         RUN_JOB

@@ -350,6 +350,25 @@ def verify(
         raise InputError(f"{count} of the results cannot be trusted.")
 
 
+@app.command
+def compare(a: Path, b: Path, /, *, json: bool = False) -> None:
+    """Set the median runs of two results folders side by side.
+
+    Parameters
+    ----------
+    a
+        A folder with a metrics.csv, such as results/snapshot.
+    b
+        The folder to judge against it, such as results/laptop.
+    json
+        Print one JSON object.
+    """
+    from wscrl.cli.side_by_side import as_text, compare_folders
+
+    result = compare_folders(a, b)
+    print(json_format.dumps(result) if json else as_text(result))
+
+
 @app.command(show=False)
 def stage(*, log: Path, threads: int = 1) -> None:
     """Run the job given as JSON on standard input. Internal: Snakemake's rules call this."""

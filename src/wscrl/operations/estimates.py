@@ -16,6 +16,7 @@ from wscrl.plan.jobs import Plan
 from wscrl.plan.workloads import fitting, reducing
 from wscrl.specs import jobs
 from wscrl.specs.methods import METHODS
+from wscrl.specs.outputs import FIGURES
 from wscrl.specs.scenes import OBJECTS, SpotlightSpec
 from wscrl.storage.runs import PICTURED_PAIRS
 
@@ -33,6 +34,7 @@ LIBRARY_OF = {
     "draw": "seaborn",
     "tabulate": "pandas",
     "summarise": "pandas",
+    "present": "seaborn",
 }
 TORCH_STAGES = ("generate", "assemble", "reduce", "fit", "discover", "depict", "compare")
 
@@ -86,6 +88,8 @@ def _work(plan: Plan, job: jobs.Job, device: torch.device) -> Cost:
         case jobs.SimulateJob():
             seconds, rows = probes.study_cost(plan.studies[job.study])
             return Cost((job.stop - job.start) * seconds, (job.stop - job.start) * rows * ROW_BYTES)
+        case jobs.PageJob():
+            return Cost(size=FIGURE_BYTES * len(FIGURES) / 2)
         case jobs.FigureJob():
             return Cost(size=FIGURE_BYTES)
     return Cost()

@@ -201,6 +201,20 @@ class Plan:
         needs = self._covered(self.scored)
         return self._job(jobs.SummariseJob, needs, published=file_digest(PUBLISHED))
 
+    def present(self) -> jobs.PageJob:
+        needs = [*self._covered(self.collections), *self._outputs(lambda n: not self.obstacle(n))]
+        files = [PUBLISHED, *sorted(PUBLISHED.with_name("templates").iterdir())]
+        return self._job(
+            jobs.PageJob, needs, templates=fingerprint(repr([*map(file_digest, files)]))
+        )
+
+    def snapshot(self) -> jobs.SnapshotJob:
+        """What is asked for or up to date, and the outputs that need nothing else."""
+        needs = [job for job in self._covered(self.collections) if job.experiment != "own"]
+        ready, outputs = {"own", *(job.experiment for job in needs)}, FIGURES | TABLES
+        whole = self._outputs(lambda name: set(outputs[name].experiments) <= ready)
+        return self._job(jobs.SnapshotJob, [*needs, *whole])
+
     def inputs(self, job: Job) -> list[str]:
         """The files that Snakemake must provide.
 
@@ -223,9 +237,11 @@ class Plan:
             )
 
         last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.scored) else []
-        for make, outputs in ((self.draw, FIGURES), (self.tabulate, TABLES)):
-            wanted = (name for name in outputs if is_wanted(name, outputs[name].experiments))
-            last += [make(name) for name in wanted if not self.obstacle(name)]
+        outputs = FIGURES | TABLES
+        last += self._outputs(
+            lambda n: is_wanted(n, outputs[n].experiments) and not self.obstacle(n)
+        )
+        last += [self.present()] if is_wanted("report", ()) else []
         ordered: dict[str, Job] = {}
 
         def visit(job: Job) -> None:
@@ -241,14 +257,22 @@ class Plan:
     def obstacle(self, target: str) -> str | None:
         """Why a target cannot be made, if none of its experiments can run."""
         outputs = FIGURES | TABLES
+        if target == "snapshot" and self.config.preset != "laptop":
+            return "It takes the laptop preset. Add --config preset=laptop."
         parts = outputs[target].experiments if target in outputs else PARTS.get(target, (target,))
         return self.absent[parts[0]] if set(parts) <= self.absent.keys() else None
+
+    def _outputs(self, wanted: Callable[[str], bool]) -> list[Job]:
+        return [
+            *map(self.draw, filter(wanted, FIGURES)),
+            *map(self.tabulate, filter(wanted, TABLES)),
+        ]
 
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
         outputs = FIGURES | TABLES
         asked: set[str] = set()
-        for target in self.targets():
+        for target in set(self.targets()) - {"snapshot"}:
             if target in self.experiments or target in PARTS:
                 asked.update(PARTS.get(target, [target]))
             else:

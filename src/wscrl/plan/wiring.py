@@ -118,7 +118,8 @@ def gpus_per_job() -> int:
 
 def target_files(plan: Plan) -> dict[str, list[str]]:
     """Every name that users can ask for, but `all`, with the files it stands for."""
-    files = {"scorecard": list(SUMMARY_FILES)}
+    files = {"scorecard": list(SUMMARY_FILES), "report": ["report.html"]}
+    files["snapshot"] = ["snapshot.json"]
     files |= {TARGET_OF.get(name, name): list(SUMMARY_FILES) for name in plan.scored}
     for folder, outputs, formats in (
         ("figures", FIGURES, FIGURE_FORMATS),
@@ -142,6 +143,7 @@ def inputs_of_target(plan: Plan, target: str) -> Callable[[Wildcards], list[str]
             sys.exit(f"{target} cannot run. {reason}")
         if target != "all":
             return files[target]
+        del files["snapshot"]  # It changes committed files.
         for name in sorted(files.keys() - {*FIGURES, *TABLES, "own"}):
             if reason := plan.obstacle(name):
                 print(f"Leaving out {name}. {reason}", file=sys.stderr)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from wscrl.report.convergence import still_improving
 from wscrl.report.frames import METRIC_TITLES, preset_label
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 from wscrl.specs.methods import METHODS
@@ -60,7 +61,8 @@ def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, A
             if (result.dataset, result.method) == (entry["dataset"], entry["method"])
         ]
         if runs:
-            return _judge(entry, runs) | _conditions(entry, runs[0], experiment)
+            median = next(run for run in runs if run.selected)
+            return _judge(entry, runs) | _conditions(entry, median, experiment)
     return {"verdict": NOT_RUN, "preset": preset_label(experiments)}
 
 
@@ -83,11 +85,14 @@ def _judge(entry: dict[str, Any], runs: list[Result]) -> dict[str, Any]:
 
 def _conditions(entry: dict[str, Any], run: Result, experiment: Collected) -> dict[str, str]:
     by_construction = entry["metric"] == "shd" and METHODS[run.model].finders[run.method] == "empty"
+    notes = ["the graph is empty by construction"] * by_construction
+    if run.model not in ("ilcm", "elcm") and still_improving(experiment, run):
+        notes.append("this baseline had not converged")
     return {
         "preset": experiment.label,
         "budget": experiment.record.job["budgets"][run.model],
         "departures": experiment.record.job["departures"][run.model],
-        "note": "the graph is empty by construction" if by_construction else "",
+        "note": "; ".join(notes),
     }
 
 
@@ -107,7 +112,7 @@ def _row(entry: dict[str, Any]) -> dict[str, Cell]:
         "Published": format(entry["published"], ".0f" if whole else ".2f"),
         "Ours": entry["verdict"] if entry.get("ours") is None else format(entry["ours"], style),
         "All seeds": spread,
-        "Verdict": entry["verdict"] + (" (by construction)" if entry.get("note") else ""),
+        "Verdict": entry["verdict"] + (f" ({entry['note']})" if entry.get("note") else ""),
     }
 
 

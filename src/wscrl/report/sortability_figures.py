@@ -24,7 +24,7 @@ MOST_BINS, LEAST_PER_BIN = 10, 8
 
 
 def draw_chains(experiments: list[Collected]) -> Plot:
-    rows, settings = _study(experiments)
+    rows, settings = study_rows(experiments)
     figure = Figure(figsize=(9, 3.2))
     for axes, (criterion, title) in zip(
         figure.subplots(1, 3), CRITERION_TITLES.items(), strict=True
@@ -41,7 +41,7 @@ def draw_chains(experiments: list[Collected]) -> Plot:
 
 
 def draw_sizes(experiments: list[Collected]) -> Plot:
-    rows, settings = _study(experiments)
+    rows, settings = study_rows(experiments)
     figure = Figure(figsize=(1.5 + 3.3 * len(settings["families"]), 3.5))
     panels = figure.subplots(1, len(settings["families"]), sharey=True, squeeze=False)[0]
     for axes, (family, graphs) in zip(panels, rows.groupby("family", sort=False), strict=True):
@@ -65,7 +65,7 @@ def draw_sizes(experiments: list[Collected]) -> Plot:
 
 
 def draw_discovery(experiments: list[Collected]) -> Plot:
-    rows, settings = _study(experiments)
+    rows, settings = study_rows(experiments)
     count = max(1, min(MOST_BINS, settings["graphs"] // LEAST_PER_BIN))
     bins = pd.qcut(rows["r2_sortability"], count, labels=False, duplicates="drop").fillna(0)
     rows = rows.assign(bin=bins.astype(int))
@@ -95,7 +95,7 @@ def draw_discovery(experiments: list[Collected]) -> Plot:
     return Plot(figure, rows)
 
 
-def _study(experiments: list[Collected]) -> tuple[pd.DataFrame, dict[str, Any]]:
+def study_rows(experiments: list[Collected]) -> tuple[pd.DataFrame, dict[str, Any]]:
     (experiment,) = experiments
     shards = experiment.records("simulate")
     tables = [BytesIO(shard.read(shard.content["rows"])) for shard in shards]

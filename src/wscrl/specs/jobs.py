@@ -25,6 +25,7 @@ RECORD_PATTERNS = (
     "figures/*.json",
     "tables/*.json",
     "summary.json",
+    "report.json",
 )
 
 
@@ -289,6 +290,24 @@ class TableJob(ReportJob):
         return f"tables/{self.name}.json"
 
 
+class PageJob(ReportJob):
+    stage: Literal["present"] = "present"
+    templates: str
+    """A hash of the page's templates and of the published values."""
+
+    @property
+    def record(self) -> str:
+        return "report.json"
+
+
+class SnapshotJob(ReportJob):
+    stage: Literal["snapshot"] = "snapshot"
+
+    @property
+    def record(self) -> str:
+        return "snapshot.json"
+
+
 ANY_JOB: TypeAdapter[Job] = TypeAdapter(
     Annotated[
         GenerateJob
@@ -306,7 +325,9 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | CollectJob
         | SummariseJob
         | FigureJob
-        | TableJob,
+        | TableJob
+        | PageJob
+        | SnapshotJob,
         Field(discriminator="stage"),
     ]
 )

@@ -68,3 +68,22 @@ TABLES = {
     ),
 }
 TARGET_OF = {part: target for target, parts in PARTS.items() for part in parts}
+CAPTIONS = {
+    "table2": "Each dataset's true graph, and those that the median seeds found.",
+    "figure_toy": "The toy data in true, observed and learned coordinates, with interventions.",
+    "figure_training": "The toy experiment's training curves, for every seed.",
+    "figure5": "Interventions inferred from Causal3DIdent pairs, and replayed by the model.",
+    "figure8": "Causal3DIdent, as one learned variable changes at a time: ILCM above dVAE.",
+    "figure9": "CausalCircuit, as one learned variable changes at a time: ILCM above dVAE.",
+    "figure10": "What each of slot attention's slots shows of CausalCircuit.",
+    "figure_samples_causal3dident": "Pairs of Causal3DIdent, before and after an intervention.",
+    "figure_samples_causalcircuit": "Pairs of CausalCircuit, before and after an intervention.",
+    "figure11": "Errors in the learned graph, against the number of variables.",
+    "figure_disentanglement": "Disentanglement against the number of variables.",
+    "figure_training_scaling": "The scaling experiment's validation losses, for every run.",
+    "figure_limits": "ILCM's scores as each assumption of the theorem is broken by degrees.",
+    "figure_frontier": "ILCM-plus and pair lines, neither of them the paper's, on harder data.",
+    "figure_chains": "Variance, cause-explained variance and R² along random causal chains.",
+    "figure_sortability_size": "Sortability against the size of random graphs.",
+    "figure_sortnregress": "Sorting beside established graph finders, against R²-sortability.",
+}

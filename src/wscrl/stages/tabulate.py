@@ -13,4 +13,5 @@ def run(job: TableJob, workspace: Workspace) -> None:
     table = pkgutil.resolve_name(TABLES[job.name].function)(Collected.all_in(workspace))
     for suffix, content in render(table).items():
         workspace.write(f"{job.name}.{suffix}", content)
-    workspace.finish({})
+    rows = [{key: str(cell) for key, cell in row.items()} for row in table.rows]
+    workspace.finish({"caption": table.caption, "rows": rows})

@@ -79,12 +79,12 @@ class Collected:
         name = views_path(dataset, model)
         return self._upstream(name) if name in self.record.inputs else None
 
-    def records(self, stage: str) -> list[Record]:
-        """Those of one stage that were collected, in order."""
+    def records(self, stage: str | None = None) -> list[Record]:
+        """Those that were collected, or those of one stage, in order."""
         return [
             record
             for record in map(self._upstream, self.record.inputs)
-            if record.job["stage"] == stage
+            if stage in (None, record.job["stage"])
         ]
 
     def _upstream(self, name: str) -> Record:

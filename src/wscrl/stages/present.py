@@ -1,0 +1,50 @@
+"""Write report.html: the verdicts, then everything behind them."""
+
+from typing import Any
+
+from wscrl.report.claims import claims
+from wscrl.report.frames import METRIC_TITLES, preset_label
+from wscrl.report.html import render_page
+from wscrl.report.origins import origin_of
+from wscrl.report.scorecard import read_published, scorecard
+from wscrl.specs.jobs import PageJob
+from wscrl.specs.outputs import CAPTIONS
+from wscrl.storage.experiments import Collected, Result
+from wscrl.storage.records import Workspace
+
+PER_SEED = {"validation_loss": "Validation loss"} | {
+    name: METRIC_TITLES[name] for name in ("disentanglement", "intervention_accuracy", "shd")
+}
+
+
+def run(job: PageJob, workspace: Workspace) -> None:
+    experiments = Collected.all_in(workspace)
+    by_name = {each.record.job["experiment"]: each for each in experiments}
+    figures = {
+        name: (CAPTIONS[name], record.read(f"{name}.png"))
+        for record in workspace.inputs_from("draw")
+        for name in [record.job["name"]]
+    }
+    page = render_page(
+        "report.html",
+        label=preset_label(experiments),
+        preset=job.preset,
+        claims=claims(experiments),
+        scorecard=scorecard(read_published(), experiments),
+        figures=figures,
+        tables={each.job["name"]: each.content for each in workspace.inputs_from("tabulate")},
+        seeds={name: [*map(_row, each.results)] for name, each in by_name.items() if each.results},
+        jobs={name: each.record.job for name, each in by_name.items()},
+        origins={name: origin_of(each) for name, each in by_name.items()},
+    )
+    workspace.write("report.html", page.encode())
+    workspace.finish({})
+
+
+def _row(run: Result) -> dict[str, Any]:
+    row = {"Dataset": run.dataset, "Method": run.method}
+    row["Seed"] = f"{run.seed}{' (median)' * run.selected}{' diverged' * run.diverged}"
+    for metric, title in PER_SEED.items():
+        value = run.metrics.get(metric)
+        row[title] = "–" if value is None else format(value, ".0f" if metric == "shd" else ".3f")
+    return row

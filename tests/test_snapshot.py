@@ -1,0 +1,57 @@
+"""The committed snapshot, and `wscrl compare`."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+import yaml
+from stages import run
+from workflows import REPOSITORY, TINY
+
+from wscrl.plan.jobs import Plan
+
+SNAPSHOT = REPOSITORY / "results/snapshot"
+
+
+def test_the_snapshot_replaces_one_experiment_and_keeps_the_others(tmp_path, monkeypatch):
+    shutil.copytree(SNAPSHOT, folder := tmp_path / "snapshot")
+    toy = yaml.safe_load(TINY.read_text())["toy"] | {"methods": ["raw", "beta-vae"]}
+    settings = {"preset": "laptop", "toy": toy, "seeds": [0, 1]}
+    plan = Plan(REPOSITORY / "config/presets", settings, lambda: ["toy"])
+    for job in plan.all_jobs():
+        run(job, tmp_path / "laptop")
+
+    with pytest.raises(ValueError, match="only the unchanged laptop preset"):
+        run(plan.snapshot(), tmp_path / "laptop")
+    monkeypatch.setattr("wscrl.stages.snapshot.PRESET", "laptop (modified)")
+    run(plan.snapshot(), tmp_path / "laptop")
+
+    for name in ("metrics.csv", "scorecard.csv"):
+        old, new = (pd.read_csv(each / name) for each in (SNAPSHOT, folder))
+        kept = (
+            each.query("dataset != 'toy' or method not in ('raw', 'beta-vae')")
+            for each in (old, new)
+        )
+        pd.testing.assert_frame_equal(*(each.reset_index(drop=True) for each in kept))
+        assert not old.equals(new)
+    old, new = (
+        json.loads((e / "provenance.json").read_text())["experiments"] for e in (SNAPSHOT, folder)
+    )
+    assert new.pop("toy")["preset"] == "laptop (modified)"
+    assert new == {name: origin for name, origin in old.items() if name != "toy"}
+
+
+def test_compare_judges_the_median_runs_by_the_scorecards_tolerances(wscrl, tmp_path):
+    metrics = pd.read_csv(SNAPSHOT / "metrics.csv").query("dataset == 'toy' and method == 'ilcm-e'")
+    changes = {"disentanglement": -0.1, "completeness": -0.01, "shd": -1}
+    metrics["value"] += metrics["metric"].map(changes).fillna(0) + 5 * ~metrics["selected"]
+    metrics.to_csv(tmp_path / "metrics.csv", index=False)
+
+    result = json.loads(wscrl("compare", SNAPSHOT, tmp_path, "--json")[1])
+
+    verdicts = {row["metric"]: row["b_is"] for row in result["rows"]}
+    assert [verdicts[metric] for metric in changes] == ["worse", "matches", "better"]
+    assert (result["only_in_a"] > 100, result["only_in_b"]) == (True, 0)
+    assert "is better in 1 and worse in 1" in wscrl("compare", SNAPSHOT, tmp_path)[1]
+    assert "metrics.csv is missing" in wscrl("compare", SNAPSHOT, tmp_path / "none")[0]
