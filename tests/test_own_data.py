@@ -312,3 +312,110 @@ def test_the_manuals_commands_and_python_run(system, wscrl, repository):
     exec(blocks["python"], names := {})
 
     np.testing.assert_allclose(names["z"], np.load("codes.npz")["z"], atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["ilcm", "dvae", "beta-vae", "elcm"])
+def test_the_papers_methods_fit_and_load(method, monkeypatch):
+    small = sensors(200, n=3, count=400)
+    real = fitted.recipes
+    monkeypatch.setattr(
+        fitted, "recipes", lambda *a: [s.model_copy(update={"steps": 40}) for s in real(*a)]
+    )
+
+    model = CausalRepresentation(3, method=method, seed=4).fit(small.x, small.x_after)
+    model.save("model")
+
+    loaded = CausalRepresentation.load("model")
+    assert loaded.get_params() == model.get_params() | {"restarts": 1}
+    np.testing.assert_array_equal(*(m.counterfactual(small.x, {0: 1}) for m in (model, loaded)))
+
+
+@pytest.mark.parametrize("none", [0, 1, 16, 36])
+@pytest.mark.parametrize("seed", [200, 201])
+def test_any_share_of_pairs_may_have_no_intervention(none, seed):
+    system = sensors(seed, rates=[none, 1, 1, 1, 1])
+
+    model = CausalRepresentation(4, restarts=1).fit(system.x, system.x_after)
+
+    assert mcc(model.transform(system.x), system.z) > 0.97
+    assert (
+        intervention_accuracy(model.infer_targets(system.x, system.x_after), system.target) > 0.88
+    )
+
+
+def test_swapped_halves_and_dropouts_are_named(system):
+    x = system.x.copy()
+    x[:5] = 0
+
+    swapped = CausalRepresentation(4, restarts=1).fit(system.x_after, system.x)
+    dropped = CausalRepresentation(4, restarts=1).fit(x, system.x_after)
+
+    assert "swapped" in swapped.warnings_[0]
+    assert dropped.warnings_ == ["5 pairs with extreme values were left out: rows 1, 2, 3, 4, 5…"]
+    assert mcc(dropped.transform(system.x), system.z) > 0.99
+
+
+def test_few_pairs_of_many_features_are_pairs(system):
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(4, 150))
+    halves = (
+        z[:600] @ mixing + 0.1 * rng.normal(size=(600, 150)) for z in (system.z, system.z_after)
+    )
+
+    assert len(CausalRepresentation(method="pair-lines").fit(*halves).graph_) == 4
+
+
+def test_data_frames_are_paired_by_their_index_whatever_their_types(model, system):
+    x, x_after = (pd.DataFrame(half, columns=NAMES) for half in (system.x, system.x_after))
+
+    targets = model.infer_targets(x.convert_dtypes(), x_after.sample(frac=1, random_state=0))
+
+    assert np.array_equal(targets, model.infer_targets(system.x, system.x_after))
+
+
+def test_apply_replaces_only_earlier_codes(model, system, wscrl):
+    model.save("model")
+    for name in ("pairs", "other"):
+        np.savez(name, x=system.x, x_after=system.x_after)
+
+    errors = [
+        wscrl("apply", "model", "pairs.npz", "--out", f"{n}.npz")[0] for n in ("z", "z", "other")
+    ]
+
+    assert errors[:2] == [None, None]
+    assert "holds more than codes" in errors[2]
+
+
+@pytest.mark.parametrize(
+    ("top", "kind"), [(1.0000001, "f4"), (255, "i4"), (4095, "u2"), (65535, "u2")]
+)
+def test_deep_images_keep_their_levels_as_arrays_and_as_files(top, kind, tmp_path):
+    ramp = np.linspace(0, 1, 64).reshape(8, 8)
+    frames = np.stack([ramp, 0.04 * ramp]) * top
+    frames = (frames if kind == "f4" else frames.round()).astype(kind)
+    np.savez("pairs.npz", x=frames, x_after=frames)
+    for folder in ("before", "after"):
+        (tmp_path / folder).mkdir()
+        for number, frame in enumerate(frames):
+            Image.fromarray(frame).save(tmp_path / folder / f"{number}.tif")
+
+    for paths in (["pairs.npz"], ["before", "after"]):
+        pixels = read_pairs([*map(Path, paths)]).x[..., 0]
+        np.testing.assert_allclose(pixels, 255 * np.stack([ramp, 0.04 * ramp]), atol=1)
+
+
+def test_a_column_of_names_labels_the_rows(tmp_path):
+    (before := tmp_path / "a.csv").write_text("subject,a,b\nann,1.5,2\nbo,3.5,4\ncy,5.5,6\n")
+    (after := tmp_path / "b.csv").write_text("subject,a,b\ncy,5.5,6\nann,1.5,2\nbo,3.5,4\n")
+
+    data = read_pairs([before, after])
+
+    assert data.x.tolist() == data.x_after.tolist() == [[1.5, 2], [3.5, 4], [5.5, 6]]
+
+
+def test_data_of_two_levels_give_finite_variables(monkeypatch):
+    system = sensors(0, count=2000)
+    monkeypatch.setattr(fitted, "recipes", lambda *_: [PlusSpec(steps=40, solution_steps=5)])
+    x, x_after = (half > system.x.mean(axis=0) for half in (system.x, system.x_after))
+
+    assert np.isfinite(CausalRepresentation(4).fit_transform(x, x_after)).all()

@@ -45,7 +45,10 @@ def whole(name: str, value: Any, least: int) -> int:
 
 
 def checked_rows(name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
-    array = np.array(values, dtype=np.float32)
+    try:
+        array = np.array(values, dtype=np.float32)
+    except (ValueError, TypeError):
+        raise InputError(f"{name} must hold numbers.") from None
     if array.shape[1:] != shape or not math.prod(array.shape[:1] or (0,)):
         wanted = ", ".join(map(str, ("samples", *shape)))
         raise InputError(f"{name} must have the shape ({wanted}), not {array.shape}.")

@@ -26,7 +26,7 @@ from wscrl.own.encoding import codes_of, matched, targets_of
 from wscrl.own.fitted import Fitted, fit_pairs
 from wscrl.own.folder import read_model, write_model
 from wscrl.plan.plugins import check_method
-from wscrl.storage.pair_files import UserPairs, checked, checked_pair, columns_for
+from wscrl.storage.pair_files import UserPairs, checked, checked_pair, columns_for, partner_rows
 
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
@@ -60,13 +60,16 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             columns_for(after_names, names, "x")
             x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
         self.fitted_ = fit_pairs(
-            UserPairs(*checked_pair(x, x_after), names),
+            UserPairs(*checked_pair(x, _aligned(x, x_after)), names),
             None if self.latents is None else whole("latents", self.latents, 2),
             self.method,
             None if self.restarts is None else whole("restarts", self.restarts, 1),
             whole("seed", self.seed, 0),
         )
         return self
+
+    def fit_transform(self, x: Any, x_after: Any) -> Floats:
+        return self.fit(x, x_after).transform(x)
 
     @property
     def graph_(self) -> nx.DiGraph:
@@ -91,7 +94,9 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def infer_targets(self, x: Any, x_after: Any) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
-        targets = targets_of(self._fitted, *checked_pair(self._read(x), self._read(x_after)))
+        targets = targets_of(
+            self._fitted, *checked_pair(self._read(x), self._read(_aligned(x, x_after)))
+        )
         if targets is None:
             raise InputError(f"{self._fitted.method} infers no targets.")
         return targets
@@ -114,7 +119,12 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
         fitted = read_model(Path(folder))
-        model = cls(len(fitted.variables), method=fitted.method, restarts=len(fitted.losses))
+        model = cls(
+            len(fitted.variables),
+            method=fitted.method,
+            restarts=len(fitted.losses),
+            seed=fitted.seed,
+        )
         model.fitted_ = fitted
         return model
 
@@ -145,3 +155,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
 def _names(x: Any) -> list[str] | None:
     return [str(name) for name in x.columns] if hasattr(x, "iloc") and x.ndim == 2 else None
+
+
+def _aligned(x: Any, x_after: Any) -> Any:
+    """DataFrames' rows are paired as those of two files are."""
+    if not (_names(x) and _names(x_after)) or len(x) != len(x_after):
+        return x_after
+    return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]

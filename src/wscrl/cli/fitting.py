@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 from rich.console import Console
@@ -16,6 +17,8 @@ from wscrl.errors import InputError
 from wscrl.plan.plugins import BUILT_IN, check_method, load_plugins, logging_failures
 from wscrl.storage.atomic import write_npz
 from wscrl.storage.pair_files import read_pairs
+
+CODES = {f"{name}.npy" for name in ("z", "z_after", "target", "label")}
 
 
 def fit_files(
@@ -34,6 +37,8 @@ def fit_files(
     check_free(out, overwrite)
     load_plugins(map(str, plugins))
     check_method(method)
+    if plugins and method in BUILT_IN:
+        raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
     data = read_pairs(paths)
     scratch = out.resolve().with_name(f".{out.resolve().name}.unfinished")
     scratch.mkdir(parents=True, exist_ok=True)  # A folder that cannot be written fails here.
@@ -77,6 +82,10 @@ def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence
 
     if out.suffix.lower() != ".npz" or out.resolve() in [path.resolve() for path in paths]:
         raise InputError(f"--out must be an .npz other than the pairs, not {out}.")
+    if out.exists() and not (
+        is_zipfile(out) and {"z.npy", "z_after.npy"} <= _members(out) <= CODES
+    ):
+        raise InputError(f"{out} exists and holds more than codes. Name another file.")
     load_plugins(map(str, plugins))
     fitted, data = read_model(model), read_pairs(paths)
     x, x_after = (matched(fitted, half, data.names, paths[0]) for half in (data.x, data.x_after))
@@ -87,6 +96,11 @@ def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence
         else:
             arrays["target"] = target
     write_npz(out, arrays | ({"label": np.array(data.labels)} if data.labels else {}))
+
+
+def _members(path: Path) -> set[str]:
+    with ZipFile(path) as archive:
+        return set(archive.namelist())
 
 
 def _guarded(method: str) -> AbstractContextManager[None]:

@@ -59,7 +59,9 @@ def _spikiest(changes: Tensor, generator: torch.Generator) -> Tensor:
     # Whitening makes the lines orthogonal, however often and however far each one moves.
     white = torch.linalg.qr(changes).Q.float()
     lengths = white.norm(dim=1)
-    units = functional.normalize(white[lengths >= lengths.quantile(0.4)], dim=1)
+    # The second bound is for data in which most pairs have no intervention.
+    long = lengths >= torch.maximum(lengths.quantile(0.4), lengths.square().mean().sqrt() / 2)
+    units = functional.normalize(white[long], dim=1)
     count = white.shape[1]
     rotation = torch.randn(count, count, generator=generator, device=white.device)
     for _ in range(ROTATION_ROUNDS):

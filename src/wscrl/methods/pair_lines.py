@@ -29,7 +29,7 @@ class PairLines(Method):
     def __init__(self, spec: MethodSpec, sizes: Sizes, networks: bool = False) -> None:
         super().__init__()
         features, variables = sizes.features, sizes.variables
-        self.sizes = sizes
+        self.sizes, self.straight = sizes, False
         self.whitening = SlowWhitening(features)
         self.reading = nn.Parameter(torch.eye(features, variables))
         self.writing = nn.Parameter(torch.eye(variables, features))
@@ -49,6 +49,7 @@ class PairLines(Method):
         self.reading.copy_(lines.inverse / deviations)
         self.writing.copy_(lines.directions * deviations[:, None])
         self.probe.copy_(lines.probe * deviations[:, None])
+        self.straight = lines.straight
         return lines
 
     @torch.no_grad()
@@ -60,7 +61,10 @@ class PairLines(Method):
     ) -> None:
         u = torch.cat([self.encode(part) for part in pair.split(CHUNK, dim=1)], dim=1)
         change, likeliest = (u[1] - u[0]) @ self.probe, self._likeliest(u)
-        self.jitter.measure(change, likeliest, least_jitter)
+        if self.straight:
+            self.jitter.measure_on_lines(change, likeliest, self.probe)
+        else:
+            self.jitter.measure(change, likeliest, least_jitter)
         target = torch.where(self.jitter.explains(change), 0, likeliest + 1)
         fit_triangular(self.solution, u, target, net_steps, generator)
 

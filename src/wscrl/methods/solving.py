@@ -16,7 +16,7 @@ from wscrl.nets.triangular import WARP_PIECES, Triangular, pieces, reshaped
 
 MAX_PAIRS, ORDER_PAIRS = 20_000, 2000
 MAX_CONDITION = 1000
-WARP_ROUNDS = 200
+WARP_ROUNDS, WARP_RIDGE = 200, 1e-4
 NET_BATCH, NET_RATE, NET_MIN_PAIRS = 256, 0.01, 500
 # In nats per pair, on interventions that were held out.
 NET_MAX_LOSS = 0.01
@@ -99,6 +99,8 @@ def _fit_curves(
 
 def _likeliest_slopes(slopes: Tensor, left: Tensor, shares: Tensor) -> Tensor:
     """Damped Newton steps on a'La / 2 - Σ p log a, which makes new values most nearly Gaussian."""
+    # Tied values leave pieces empty, whose slopes would grow without end.
+    left = left + torch.diag(WARP_RIDGE * shares / slopes**2)
     for _ in range(WARP_ROUNDS):
         gradient = left @ slopes - shares / slopes
         step = torch.linalg.solve(left + torch.diag(shares / slopes**2), gradient)

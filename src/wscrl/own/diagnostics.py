@@ -1,12 +1,13 @@
 """What can be said of a fitted model without any truth."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Floats, Integers
 from wscrl.methods.base import Method
 from wscrl.nets.features import Features
 from wscrl.own.dimension import lasting_directions
@@ -16,6 +17,9 @@ DRIVEN_SAMPLES = 200
 # In deviations of a mechanism's noise, and as a share of the largest change.
 CHANGED, SECOND_SHARE = 0.5, 0.5
 MIN_SINGLE, MIN_TARGET_PAIRS, MAX_ERROR = 0.8, 30, 0.25
+MIN_MARK = 0.03
+# In widths of the central 98%.
+FAR, OUTLIER_SAMPLE = 10, 20_000
 UNPAIRED = (
     "Nothing persists from before to after, so the rows do not look like pairs. "
     "Are both halves in the same order?"
@@ -50,6 +54,37 @@ def data_warnings(pair: Tensor) -> list[str]:
             "A variable that is never intervened on cannot be identified, nor can its edges."
         ]
     return []
+
+
+@torch.no_grad()
+def swap_warnings(model: Method, pair: Tensor) -> list[str]:
+    """Before, pairs look alike whatever their target. After, each target has left its mark."""
+    if (target := model.infer_targets(pair[0], pair[1])) is None:
+        return []
+    z, marks = torch.stack([model.represent(half)[..., 0] for half in pair]).double(), []
+    groups = [
+        target == each for each in target.unique() if (target == each).sum() > 10 * z.shape[2]
+    ]
+    for half in z:
+        ridge = 1e-6 * torch.diag(half.var(dim=0))
+        within = sum(rows.sum() * (half[rows].T.cov() + ridge).logdet() for rows in groups)
+        marks.append((half.T.cov() + ridge).logdet() - within / sum(map(torch.sum, groups), 1e-9))
+    if groups and marks[0] > 2 * marks[1] + MIN_MARK:
+        return [
+            "The targets show in the first half of the pairs more than in the second. "
+            "Are before and after swapped?"
+        ]
+    return []
+
+
+def outlying_rows(halves: Iterable[Floats]) -> Integers:
+    """Those with a value far beyond its column's usual range, such as a sensor's dropout."""
+    far = []
+    for x in halves:
+        low, high = np.quantile(x[:OUTLIER_SAMPLE].astype(float), [0.01, 0.99], axis=0)
+        margin = np.where(high > low, FAR * (high - low), np.inf)
+        far.append(((x < low - margin) | (x > high + margin)).any(axis=1))
+    return np.flatnonzero(np.any(far, axis=0))
 
 
 @torch.no_grad()

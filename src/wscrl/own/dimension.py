@@ -18,7 +18,7 @@ PAIRS, POINTS = 20_000, 4000
 # Two ranges of neighbours. Noise inflates the dimension at the nearer one, curvature at the other.
 SCALES = ((8, 24), (24, 72))
 MOST_CURVED = 30
-MIN_CORRELATION = 0.15
+MIN_CORRELATION, PAIRS_PER_DIRECTION = 0.15, (25, 80)
 STEPS, RATE, STEEP = 1000, 0.01, 2.0
 
 
@@ -36,6 +36,13 @@ def lasting_directions(pair: Tensor) -> tuple[Tensor, Tensor]:
     Observation noise is drawn afresh, so whatever persists is signal.
     """
     pair = pair[:, :PAIRS]
+    # Among too many directions some persist by chance, so only the widest are looked at.
+    widest = pair @ torch.linalg.svd(pair.mean(dim=0)[:POINTS], full_matrices=False).Vh.T
+    tries = (_lasting(widest[..., : pair.shape[1] // each]) for each in PAIRS_PER_DIRECTION)
+    return max(tries, key=lambda found: len(found[1]))
+
+
+def _lasting(pair: Tensor) -> tuple[Tensor, Tensor]:
     whitening = SlowWhitening(pair.shape[2])
     whitening.fit(pair)
     white = whitening(pair).double()
@@ -55,6 +62,10 @@ def estimate_latents(pair: Tensor, is_image: bool) -> Estimate:
         return Estimate(most, "sure: no more persists within a pair")
     if not is_image and find_lines(lasting, most, torch.Generator().manual_seed(0)).straight:
         return Estimate(most, "sure: so many directions persist within a pair, and all is linear")
+    if most == 2:
+        return Estimate(
+            most, "fairly sure: no more persists within a pair, but the data are curved"
+        )
     # The features without their noise, at their own distances.
     signal = lasting[0, :POINTS].double()
     loadings = torch.linalg.lstsq(signal, pair[0, :POINTS].double()).solution

@@ -8,11 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
 from wscrl.methods.base import Method, Sizes
 from wscrl.nets.features import Features
-from wscrl.own.diagnostics import UNPAIRED, Diagnostics, data_warnings, diagnose, drives
+from wscrl.own.diagnostics import (
+    UNPAIRED,
+    Diagnostics,
+    data_warnings,
+    diagnose,
+    drives,
+    outlying_rows,
+    swap_warnings,
+)
 from wscrl.own.dimension import estimate_latents
 from wscrl.own.latent_scm import LatentScm
 from wscrl.own.recipes import recipes
@@ -44,6 +52,7 @@ class Fitted:
     spec: MethodSpec
     names: list[str] | None
     pairs: int
+    seed: int
     losses: list[float | None]
     sureness: str | None
     diagnostics: Diagnostics
@@ -74,12 +83,16 @@ def fit_pairs(
     """With a `scratch` folder, a later call with the same arguments goes on where this one was."""
     features = Features(data.x.shape[1:])
     check_sizes(len(data.x), features.width, latents or 2)
-    pair = _encoded(data, features, seed)
+    outliers = np.array([], int) if features.is_image else outlying_rows([data.x, data.x_after])
+    pair = _encoded(data, features, outliers, seed)
     if not (pair[0] != pair[1]).any():
         raise InputError("Before and after are identical in every pair, so nothing was changed.")
     if latents and (varying := int((pair.std(dim=(0, 1)) > 0).sum())) < latents:
         raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
     warnings, sureness = data_warnings(pair), None
+    if len(outliers):
+        listed = ", ".join(str(row + 1) for row in outliers[:5])
+        warnings.append(f"{len(outliers)} pairs with extreme values were left out: rows {listed}…")
     if latents is None:
         estimate = estimate_latents(pair, features.is_image)
         if not 2 <= estimate.count <= MAX_LATENTS:
@@ -109,6 +122,9 @@ def fit_pairs(
     with torch.no_grad():
         scm.fit(best.model.represent(pair[0, : 5 * MOST_VALIDATION])[..., 0], graph)
     found = diagnose(best.model, scm.requires_grad_(False), pair[:, :held], pair.shape[1])
+    found = replace(
+        found, warnings=swap_warnings(best.model, pair[:, :MOST_VALIDATION]) + found.warnings
+    )
     for warning in found.warnings:
         logger.warning(f"Warning: {warning}")
     return Fitted(
@@ -116,6 +132,7 @@ def fit_pairs(
         spec=best.spec,
         names=data.names,
         pairs=pair.shape[1],
+        seed=seed,
         losses=[None if run.loss == np.inf else run.loss for run in runs],
         sureness=sureness,
         diagnostics=replace(found, warnings=warnings + found.warnings),
@@ -127,10 +144,11 @@ def fit_pairs(
     )
 
 
-def _encoded(data: UserPairs, features: Features, seed: int) -> Tensor:
+def _encoded(data: UserPairs, features: Features, outliers: Integers, seed: int) -> Tensor:
     """Shuffled, since a file may be sorted by target; shape (2, pairs, features)."""
-    rows = np.random.default_rng(seed).permutation(len(data.x))[:MOST_PAIRS]
-    if len(rows) < len(data.x):
+    rows = np.random.default_rng(seed).permutation(len(data.x))
+    rows = rows[~np.isin(rows, outliers)][:MOST_PAIRS]
+    if len(data.x) > MOST_PAIRS:
         logger.info(f"using {len(rows):,} of the {len(data.x):,} pairs, drawn at random")
     x = data.x[rows]
     features.fit(x)

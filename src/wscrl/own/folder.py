@@ -32,14 +32,14 @@ FACTS, WEIGHTS, GRAPH, DRAWING, PAGE = FILES = (
     "graph.png",
     "diagnostics.html",
 )
-PLAIN_FIELDS = ("method", "names", "pairs", "losses", "sureness")
+PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses", "sureness")
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
     """Only a model is ever replaced, and only when asked."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    if not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*"))):
         return
-    if not (folder / FACTS).is_file():
+    if not all((folder / name).is_file() for name in (FACTS, WEIGHTS, PAGE)):
         raise InputError(f"{folder} exists and is no model. Name a new or an empty folder.")
     if not overwrite:
         raise InputError(f"{folder} already holds a model. Name another, or ask to overwrite it.")

@@ -109,5 +109,6 @@ def _graph(name: str, model: Method, x: Tensor, x_after: Tensor) -> Adjacency:
         if finder == "paired":
             return paired.find_graph(z, z_after, target)
         settings = load_config(PRESETS, {"preset": "laptop"}).causal3dident.enco
-        return enco.find_graph(z, z_after, target, settings, seed=0)
+        with torch.enable_grad():
+            return enco.find_graph(z, z_after, target, settings, seed=0)
     return np.zeros((z.shape[1],) * 2, dtype=bool)

@@ -74,6 +74,8 @@ def means_by_size(experiment: Collected) -> pd.DataFrame:
 
 def unavailable(experiment: Collected, dataset: str) -> set[str]:
     """The metrics that need a part of the truth which a user's dataset lacks."""
+    if not dataset.startswith("own-"):
+        return set()
     manifest = experiment.manifest(dataset).content
     known = manifest["splits"]["test"]["truth"]["shapes"]
     metrics = set() if "target" in known else {"intervention_accuracy"}

@@ -61,6 +61,16 @@ def read_numeric_table(path: Path, known: Collection[str] = ()) -> NumericTable:
         if is_index and first not in expected and not measured:
             labels, columns = cells, columns[1:]
             _refuse_summary(path, body[-1], labels[-1])
+    if header and labels is None and len(columns) > 2 and len(body) > 2:
+        cells = [row.cell(columns[0]) for row in body]
+        is_text = not any(VALUE_LIKE.fullmatch(cell) or cell[:1].isdigit() for cell in cells)
+        if (
+            is_text
+            and len(set(cells)) == len(cells)
+            and names[columns[0]].casefold() not in expected
+        ):
+            labels, columns = cells, columns[1:]
+            _refuse_summary(path, body[-1], labels[-1])
     names = [names[i] or f"{i + 1}" for i in columns]
     values = _parse(path, body, dict(zip(columns, names, strict=True)))
     leading = values[:, 0]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wscrl.errors import InputError
-from wscrl.storage.numeric_table import NumericTable, read_numeric_table
-from wscrl.storage.pictures import as_images, image_files, read_image
+from wscrl.storage.numeric_table import read_numeric_table
+from wscrl.storage.pictures import as_images, deep_factor, image_files, read_image
 from wscrl.storage.shards import Arrays
 
 MAX_FEATURES, MAX_GIGABYTES = 5000, 4
@@ -45,6 +45,8 @@ def read_pairs(paths: Sequence[Path], extras: Collection[str] = ()) -> UserPairs
         arrays = read_npz(paths[0], ("x", "x_after"), extras)
         x, x_after = checked_pair(arrays.pop("x"), arrays.pop("x_after"), f"{paths[0]}: ")
         return UserPairs(x, x_after, extras=arrays)
+    if any(path.suffix.lower() in (".npy", ".npz") for path in paths):
+        raise InputError("Give arrays as one file: numpy.savez('pairs.npz', x=…, x_after=…).")
     if len(paths) == 1 and paths[0].is_file():
         raise InputError(
             f"{paths[0]} is a single table, and this needs pairs: one table from before an "
@@ -92,7 +94,8 @@ def checked_pair(x: Any, x_after: Any, where: str = "") -> tuple[NDArray[Any], N
 def checked(values: Any, name: str) -> NDArray[Any]:
     """Finite features, or small 8-bit RGB images."""
     try:
-        array = np.asarray(values)
+        is_frame = hasattr(values, "iloc")
+        array = values.to_numpy(float, na_value=np.nan) if is_frame else np.asarray(values)
         array = array if array.dtype.kind in "biuf" else array.astype(float, casting="same_kind")
     except (ValueError, TypeError):
         raise InputError(f"{name} must hold real numbers only, in rows of one length.") from None
@@ -158,19 +161,23 @@ def _tables(before: Path, after: Path) -> UserPairs:
             f"{before} has {len(first.values):,} rows and {after} has {len(values):,}. Every row "
             "needs a partner."
         )
-    pair = checked_pair(first.values, values[_partner_rows(first, second, after)], f"{before}: ")
+    pair = checked_pair(
+        first.values, values[partner_rows(first.labels, second.labels, after)], f"{before}: "
+    )
     return UserPairs(*pair, first.names if first.has_header else None, first.labels)
 
 
-def _partner_rows(first: NumericTable, second: NumericTable, path: Path) -> list[int] | slice:
+def partner_rows(
+    first: list[Any] | None, second: list[Any] | None, path: object
+) -> list[int] | slice:
     """Labels pair the rows if both tables have the same ones; otherwise their order does."""
-    labels = set(first.labels or ())
-    if not (first.labels and second.labels) or first.labels == second.labels:
+    labels = set(first or ())
+    if not (first and second) or first == second:
         return slice(None)
-    if labels == set(second.labels) and len(labels) == len(first.labels):
-        row_of = {label: row for row, label in enumerate(second.labels)}
-        return [row_of[label] for label in first.labels]
-    if labels.isdisjoint(second.labels):
+    if labels == set(second) and len(labels) == len(first):
+        row_of = {label: row for row, label in enumerate(second)}
+        return [row_of[label] for label in first]
+    if labels.isdisjoint(second):
         return slice(None)
     raise InputError(
         f"{path}: its row labels are neither the other table's, each once, nor all different "
@@ -187,10 +194,11 @@ def _folders(before: Path, after: Path) -> UserPairs:
     model = next(iter(firsts.values()))
     pixels, size = read_image(model, model)
     check_size(before, len(firsts) * pixels.nbytes)
+    factor = deep_factor([*firsts.values(), *seconds.values()])
     pair = np.empty((2, len(firsts), *pixels.shape), np.uint8)
     for half, files in zip(pair, (firsts, seconds), strict=True):
         for row, name in enumerate(firsts):
-            pixels, own_size = read_image(files[name], files[name])
+            pixels, own_size = read_image(files[name], files[name], factor)
             if own_size != size:
                 raise InputError(
                     f"{files[name]} is {own_size}, but {model} is {size}. All need one size."

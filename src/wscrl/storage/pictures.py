@@ -1,5 +1,7 @@
 """Users' images of any common kind, as small 8-bit RGB arrays."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -26,41 +28,64 @@ def image_files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def read_image(file: Path | IO[bytes], name: object, side: int = MAX_SIDE) -> tuple[Pixels, str]:
+def read_image(
+    file: Path | IO[bytes], name: object, factor: float | None = None
+) -> tuple[Pixels, str]:
     """The pixels, and the size that they had, such as "640 × 480"."""
     try:
         with Image.open(file) as opened:
             image = ImageOps.exif_transpose(opened)
-            return _small_rgb(image, side), f"{image.width} × {image.height}"
+            return _small_rgb(image, factor), f"{image.width} × {image.height}"
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{name} is not a readable image: {error}") from None
 
 
+def deep_factor(files: Iterable[Path]) -> float | None:
+    """One factor for all images of more than 8 bits, so that a dark one stays dark."""
+    extremes = []
+    for file in files:
+        with suppress(OSError, Image.DecompressionBombError), Image.open(file) as image:
+            if image.mode[0] in "IF":
+                extremes.append(_to_8_bits(np.asarray(image), file))
+    return min(extremes, default=None)
+
+
 def as_images(array: NDArray[Any], name: str) -> Pixels:
     """From (images, height, width), or the same with 1, 3 or 4 channels last."""
-    if array.ndim == 4 and array.shape[3] not in (1, 3, 4):
+    if min(array.shape[1:3]) <= 4 or array.shape[3:] not in ((), (1,), (3,), (4,)):
         raise InputError(
             f"{name} has the shape {array.shape}, but images must be (pairs, height, width, 3)."
         )
     if array.dtype == np.uint8 and array.shape[3:] == (3,) and max(array.shape[1:]) <= MAX_SIDE:
         return array
-    low, high = array.min(), array.max()
-    if not 0 <= low <= high <= 255 and array.dtype != np.uint16:
-        raise InputError(
-            f"{name} has pixels from {low} to {high}. Give 0 to 255, or floats from 0 to 1."
-        )
-    factor = 1 / 257 if array.dtype == np.uint16 else 255 if high <= 1 else 1
+    factor = _to_8_bits(array, name)
     grey = array.shape[3:] in ((), (1,))
-    frames = (np.rint(frame * float(factor)).astype(np.uint8) for frame in array)
+    frames = (np.rint(frame * factor).clip(0, 255).astype(np.uint8) for frame in array)
     images = (Image.fromarray(f.reshape(f.shape[:2]) if grey else f) for f in frames)
-    return np.stack([_small_rgb(image, MAX_SIDE) for image in images])
+    return np.stack([_small_rgb(image) for image in images])
 
 
-def _small_rgb(image: Image.Image, side: int) -> Pixels:
-    if image.mode.startswith("I"):  # Pillow would clip 16 bits instead of scaling them.
-        image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+def _to_8_bits(array: NDArray[Any], name: object) -> float:
+    """The factor. Whole numbers of a wider type may hold 8, 12 or 16 bits."""
+    low, high = float(array.min()), float(array.max())
+    whole = array.dtype.kind in "iu"
+    tops = (255, 4095, 65535) if whole else (1, 255)
+    # Rounding can leave floats a little outside their range.
+    top = next((top for top in tops if high <= top * (1 if whole else 1.1)), 0)
+    if not top or low < -0.1 * top:
+        raise InputError(
+            f"{name} has pixels from {low:g} to {high:g}. Give 0 to 255, or floats from 0 to 1."
+        )
+    return 255 / top
+
+
+def _small_rgb(image: Image.Image, factor: float | None = None) -> Pixels:
+    if image.mode[0] in "IF":  # Pillow would clip these instead of scaling them.
+        values = np.asarray(image)
+        factor = factor or _to_8_bits(values, "An image")
+        image = Image.fromarray(np.rint(values * factor).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("RGB")
-    image.thumbnail((side, side), Image.Resampling.BOX)
+    image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.BOX)
     return np.asarray(image)
