@@ -12,7 +12,7 @@ from wscrl.errors import InputError
 from wscrl.plan.plugins import load_plugins
 from wscrl.specs.base import describe, merge
 from wscrl.specs.config import DEFAULT_PRESET, Config, Preset
-from wscrl.specs.experiments import ImageExperiment
+from wscrl.specs.image_experiments import ImageExperiment
 from wscrl.specs.plugins import PLUGINS
 
 # Each preset's file holds only what differs from the one before it.

@@ -8,7 +8,7 @@ from wscrl.plan.workloads import Workload, fitting, reducing
 from wscrl.specs import jobs
 from wscrl.specs.datasets import FilesSpec, features_of
 from wscrl.specs.evaluation import EncoSpec
-from wscrl.specs.experiments import ImageExperiment
+from wscrl.specs.image_experiments import ImageExperiment
 from wscrl.specs.methods import METHODS, TrainedSpec
 from wscrl.specs.scenes import SpotlightSpec
 from wscrl.specs.sortability import DiscoveryStudy

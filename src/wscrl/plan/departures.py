@@ -1,7 +1,8 @@
 """How an experiment's settings differ from the paper's, in words for the scorecard."""
 
 from wscrl.specs.base import Spec
-from wscrl.specs.experiments import Causal3DIdent, Experiment, ImageExperiment
+from wscrl.specs.experiments import Experiment
+from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.methods import METHODS, TrainedSpec
 
 # Shards change no data, and the VAE is compared key by key.

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from wscrl.plan.departures import budget, departures
 from wscrl.specs.config import Config
 from wscrl.specs.datasets import DatasetSpec
-from wscrl.specs.experiments import Experiment, ImageExperiment
+from wscrl.specs.experiments import Experiment
+from wscrl.specs.image_experiments import ImageExperiment
 from wscrl.specs.jobs import Job
 from wscrl.specs.methods import ABLATIONS, METHODS
 from wscrl.specs.outputs import ABLATION, AUDIT, ELCM_FINDERS, ELCM_MODELS, PLUS

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wscrl.plan.code import file_digest
 from wscrl.specs.datasets import DatasetSpec, IdentSpec
-from wscrl.specs.experiments import Causal3DIdent, ImageExperiment
+from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.scenes import OBJECTS, CircuitSpec, SceneSpec, SpotlightSpec
 
 

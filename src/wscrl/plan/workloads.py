@@ -7,7 +7,7 @@ from itertools import pairwise
 from wscrl.plan.jobs import Plan
 from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
 from wscrl.specs.datasets import PairCounts, features_of, latents_of
-from wscrl.specs.experiments import ImageExperiment
+from wscrl.specs.image_experiments import ImageExperiment
 from wscrl.specs.jobs import FitJob, ReduceJob
 from wscrl.specs.methods import ElcmSpec, IlcmSpec, MethodSpec, PlusSpec, SlotSpec, VaeSpec
 

@@ -5,16 +5,9 @@ from typing import Literal
 
 from wscrl.specs.base import Distinct, Seed, Spec
 from wscrl.specs.evaluation import Discovery
-from wscrl.specs.experiments import (
-    Causal3DIdent,
-    CausalCircuit,
-    Experiment,
-    Frontier,
-    Limits,
-    Own,
-    Scaling,
-    Toy,
-)
+from wscrl.specs.experiments import Experiment, Limits, Own, Scaling, Toy
+from wscrl.specs.frontier_experiment import Frontier
+from wscrl.specs.image_experiments import Causal3DIdent, CausalCircuit
 from wscrl.specs.sortability import Sortability
 
 Preset = Literal["quick", "laptop", "paper"]

@@ -1,8 +1,7 @@
-"""Settings of the experiments: their datasets, methods and evaluation."""
+"""What every experiment sets, and the experiments that add little to it."""
 
 from dataclasses import asdict
-from pathlib import Path
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,15 +14,11 @@ from pydantic import (
 )
 
 from wscrl.errors import InputError
-from wscrl.specs.base import Distinct, Seed, Spec, describe, merge
+from wscrl.specs.base import Distinct, Seed, Spec, describe
 from wscrl.specs.dags import check_exhaustive
 from wscrl.specs.datasets import (
-    CircuitDataSpec,
     DatasetSpec,
     FilesSpec,
-    FrontierSpec,
-    Graph,
-    IdentSpec,
     LimitsSpec,
     PairCounts,
     PluginSpec,
@@ -33,21 +28,16 @@ from wscrl.specs.datasets import (
     latents_of,
 )
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
-from wscrl.specs.frontier import CASE, FAMILIES, MAX_DENSE_VARIABLES, FamilyName
 from wscrl.specs.limits import BREACHES, Assumption, check_degree
 from wscrl.specs.methods import (
     METHODS,
-    NEED_FEATURES,
     ElcmSpec,
     IlcmSpec,
     MethodSpec,
     PlusSpec,
-    SlotSpec,
-    VaeSpec,
 )
 from wscrl.specs.own import NAME, Source
 from wscrl.specs.plugins import DatasetEntry
-from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 
 def _known_method(name: str) -> str:
@@ -139,68 +129,6 @@ class Scaling(Experiment):
         ]
 
 
-class Frontier(Experiment):
-    """Up to 100 variables, in families that are harder to game than D.5's."""
-
-    methods: Distinct[MethodName] = ("ilcm-plus", "pair-lines", "raw")
-    """The methods to run."""
-    sizes: dict[FamilyName, tuple[VariableCount, ...]] = Field(default_factory=dict)
-    """For each family, the numbers of variables. An empty list leaves it out."""
-    draws: PositiveInt = 3
-    """Random datasets per family and size."""
-    most_seeds: PositiveInt = 3
-    """Train with only so many of the seeds."""
-    ablation: tuple[FamilyName, VariableCount] = ("strong", 10)
-    """The family and size of `table_ablation`, which is run even if `sizes` lacks it."""
-    per_case: dict[Annotated[str, Field(pattern=CASE)], dict[str, Any]] = Field(
-        default_factory=dict
-    )
-    """`pairs` and `per_method` that differ for one family and size, such as `strong-n20`."""
-
-    def datasets(self) -> list[DatasetSpec]:
-        cases = {(family, n) for family, sizes in self.sizes.items() for n in sizes}
-        return [
-            FrontierSpec(family=family, variables=n, draw=draw, seed=self.data_seed, pairs=pairs)
-            for family, n in sorted(cases | {self.ablation}, key=_case_order)
-            for pairs in [self._of_case(f"{family}-n{n}").pairs]
-            for draw in range(self.draws)
-        ]
-
-    def applied_to(self, dataset: DatasetSpec) -> Self:
-        return self._of_case(dataset.name.removeprefix("frontier-").rpartition("-")[0])
-
-    def seeds_of(self, seeds: tuple[int, ...]) -> list[int]:
-        return sorted(seeds)[: self.most_seeds]
-
-    def _of_case(self, case: str) -> Self:
-        if case not in self.per_case:
-            return self
-        return self.model_validate(
-            merge(self.model_dump(exclude={"per_case"}), self.per_case[case])
-        )
-
-    @model_validator(mode="after")
-    def _check_cases(self) -> Self:
-        for family, sizes in [*self.sizes.items(), (self.ablation[0], self.ablation[1:])]:
-            if FAMILIES[family].dense and max(sizes, default=0) > MAX_DENSE_VARIABLES:
-                raise ValueError(
-                    f"{family} takes up to {MAX_DENSE_VARIABLES} variables; beyond that, its "
-                    "variances outgrow float32"
-                )
-        for case, changes in self.per_case.items():
-            if set(changes) - {"pairs", "per_method"}:
-                raise ValueError(f"per_case.{case} takes only pairs and per_method")
-            try:
-                self._of_case(case)
-            except ValidationError as error:
-                raise ValueError("; ".join(describe(error, "per_case", case))) from None
-        return self
-
-
-def _case_order(case: tuple[FamilyName, int]) -> tuple[int, int]:
-    return list(FAMILIES).index(case[0]), case[1]
-
-
 class Limits(Experiment):
     """Where the theorem stops holding (section B)."""
 
@@ -250,75 +178,3 @@ class Own(Experiment):
         other = self.model_copy()
         other._sampled = datasets
         return other
-
-
-class ImageExperiment(Experiment):
-    """An experiment on rendered images."""
-
-    render: Rendering = Rendering()
-    reduce: Reduction = Reduction()
-
-    def reads_pixels(self, method: str) -> bool:
-        return self.reduce.method == "none" or METHODS[method].needs_pixels
-
-    def check_method(self, method: str) -> None:
-        spec, size = self.method_spec(method), self.render.resolution
-        if isinstance(spec, SlotSpec) and size % spec.resolution:
-            raise ValueError(
-                f"per_method.{method}.resolution {spec.resolution} must divide "
-                f"render.resolution {size}"
-            )
-        if self.reduce.method == "none" and (
-            method in NEED_FEATURES or not METHODS[method].trained
-        ):
-            raise ValueError(f"methods: {method} needs reduce.method pca or vae")
-        unreduced = self.reduce.method == "none"
-        convolutional = spec if unreduced else self.reduce.vae
-        if isinstance(convolutional, VaeSpec) and (unreduced or not self.reduce.components):
-            if size % (smallest := 16 * convolutional.stem_stride):
-                raise ValueError(
-                    f"render.resolution {size} must be a multiple of {smallest}, "
-                    "which is 16 times stem_stride"
-                )
-            if convolutional.learn_decoder_std:
-                raise ValueError("learn_decoder_std must be false for a model of pixels")
-
-
-class Causal3DIdent(ImageExperiment):
-    """The six Causal3DIdent datasets (D.3)."""
-
-    graphs: Distinct[Graph] = get_args(Graph)
-    """The datasets, by their causal graphs."""
-    objects: str = "shapes"
-    """Built-in `shapes`, a `download` of the paper's objects, or a folder that holds those."""
-    render: BlenderRendering = BlenderRendering()
-
-    def datasets(self) -> list[DatasetSpec]:
-        graphs = (graph for graph in OBJECTS if graph in self.graphs)
-        return [IdentSpec(graph=graph, seed=self.data_seed, pairs=self.pairs) for graph in graphs]
-
-    def own_mesh(self, graph: Graph) -> Path | None:
-        """The file in the user's folder, if they named one."""
-        if self.objects in ("shapes", "download"):
-            return None
-        name = f"{OBJECTS[graph][1]}.obj"
-        folder = Path(self.objects).expanduser()
-        return next(
-            (path for path in sorted(folder.glob("*")) if path.name.lower() == name), folder / name
-        )
-
-    @model_validator(mode="after")
-    def _check_meshes(self) -> Self:
-        for mesh in filter(None, map(self.own_mesh, self.graphs)):
-            if not mesh.is_file():
-                raise ValueError(
-                    f"objects: {mesh} is missing; give shapes, download or a folder that holds it"
-                )
-        return self
-
-
-class CausalCircuit(ImageExperiment):
-    """The CausalCircuit dataset (D.4)."""
-
-    def datasets(self) -> list[DatasetSpec]:
-        return [CircuitDataSpec(seed=self.data_seed, pairs=self.pairs)]

@@ -53,12 +53,14 @@ def run(job: SnapshotJob, workspace: Workspace) -> None:
     workspace.finish({})
 
 
-def _earlier(file: Path | BytesIO) -> pd.DataFrame | None:
+def _earlier(path: Path) -> pd.DataFrame | None:
+    return _cells(path.read_bytes()) if path.exists() else None
+
+
+def _cells(table: bytes) -> pd.DataFrame:
     """As text, so that rows which stay keep their bytes."""
-    if isinstance(file, Path) and not file.exists():
-        return None
-    return pd.read_csv(file, dtype=str, keep_default_na=False)
+    return pd.read_csv(BytesIO(table), dtype=str, keep_default_na=False)
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    return _earlier(BytesIO(frame.to_csv(index=False).encode()))
+    return _cells(frame.to_csv(index=False).encode())

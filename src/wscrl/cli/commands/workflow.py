@@ -1,0 +1,154 @@
+"""Commands that run the workflow or look at its results."""
+
+import json as json_format
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from wscrl.cli.commands.flags import Assignments, Files
+from wscrl.errors import InputError
+
+
+def reproduce(*arguments: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
+    """Run the workflow in this folder. It takes all of Snakemake's arguments."""
+    from wscrl.cli.reproduce import reproduce
+
+    # As typed: the parser would swallow a `--`.
+    reproduce(sys.argv[sys.argv.index("reproduce") + 1 :])
+
+
+def plan(
+    *targets: str,
+    preset: str | None = None,
+    configfile: Files = (),
+    config: Assignments = (),
+    directory: Path = Path(),
+    json: bool = False,
+) -> None:
+    """Estimate the jobs, hours and disk that a run needs, from a few timed steps.
+
+    Parameters
+    ----------
+    targets
+        Experiments, tables or figures. The default is all.
+    preset
+        quick, laptop or paper. Short for --config preset=NAME.
+    configfile
+        Files of settings, as for snakemake.
+    config
+        KEY=VALUE settings, as for snakemake.
+    directory
+        The run's working directory, whose finished jobs cost nothing.
+    json
+        Print one JSON object.
+    """
+    from contextlib import chdir
+
+    from wscrl.cli.plan import as_text, estimate
+    from wscrl.operations.folders import given_settings
+
+    settings = given_settings(configfile, config) | ({"preset": preset} if preset else {})
+    with chdir(directory):
+        result = estimate(settings, targets)
+    print(json_format.dumps(result) if json else as_text(result))
+
+
+def status(
+    folder: Path = Path("results"),
+    /,
+    *,
+    configfile: Files = (),
+    config: Assignments = (),
+    json: bool = False,
+) -> None:
+    """Show which jobs are done, running and failed, with each failure's log.
+
+    Parameters
+    ----------
+    folder
+        One preset's results, or a folder that holds several.
+    configfile
+        Count the jobs of these settings, not those of the latest run.
+    config
+        The same, as KEY=VALUE.
+    json
+        Print one JSON object.
+    """
+    from wscrl.cli.status import as_text, status_of
+
+    _inspect(folder, configfile, config, status_of, None if json else as_text)
+
+
+def verify(
+    folder: Path = Path("results"),
+    /,
+    *,
+    configfile: Files = (),
+    config: Assignments = (),
+    json: bool = False,
+) -> None:
+    """Name every result that is corrupt, stale or mixed from different configurations.
+
+    Parameters
+    ----------
+    folder
+        One preset's results, or a folder that holds several.
+    configfile
+        Compare with these settings, not with those of the latest run.
+    config
+        The same, as KEY=VALUE.
+    json
+        Print one JSON object.
+    """
+    from wscrl.cli.verify import as_text, findings_of
+
+    findings = _inspect(folder, configfile, config, findings_of, None if json else as_text)
+    if count := sum(len(each["problems"]) for each in findings.values()):
+        raise InputError(f"{count} of the results cannot be trusted.")
+
+
+def compare(a: Path, b: Path, /, *, json: bool = False) -> None:
+    """Set the median runs of two results folders side by side.
+
+    Parameters
+    ----------
+    a
+        A folder with a metrics.csv, such as results/snapshot.
+    b
+        The folder to judge against it, such as results/laptop.
+    json
+        Print one JSON object.
+    """
+    from wscrl.cli.side_by_side import as_text, compare_folders
+
+    result = compare_folders(a, b)
+    print(json_format.dumps(result) if json else as_text(result))
+
+
+def stage(*, log: Path, threads: int = 1) -> None:
+    """Run the job given as JSON on standard input. Internal: Snakemake's rules call this."""
+    from wscrl.cli.stage import run_stage
+
+    run_stage(sys.stdin.read(), threads, log)
+
+
+def _inspect(
+    folder: Path,
+    files: tuple[Path, ...],
+    assignments: tuple[str, ...],
+    inspect: Callable[[Path, Mapping[str, Any] | None], dict[str, Any]],
+    as_text: Callable[[str, Mapping[str, Any]], str] | None,
+) -> dict[str, dict[str, Any]]:
+    """Print and return what `inspect` finds in each results folder."""
+    from wscrl.operations.folders import given_settings, results_folders
+
+    settings = given_settings(files, assignments) if files or assignments else None
+    found = {str(root): inspect(root, settings) for root in results_folders(folder)}
+    if as_text:
+        print("\n\n".join(as_text(root, each) for root, each in found.items()))
+    else:
+        print(json_format.dumps(found, default=str))
+    return found
