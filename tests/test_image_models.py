@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 
 from wscrl.images.base import Images, map_rows
 from wscrl.methods.base import Sizes, build_method
-from wscrl.methods.embedding import landmark_isomap
+from wscrl.methods.embedding import landmark_isomap, straightened
 from wscrl.metrics.dci import dci
 from wscrl.nets.pca import Pca
 from wscrl.nets.solution import SolutionFunctions
@@ -118,10 +118,25 @@ def test_isomap_unrolls_a_swiss_roll():
     angle = 1.5 * np.pi * (1 + 2 * along)
     roll = np.c_[angle * np.cos(angle), 20 * across, angle * np.sin(angle)]
 
-    second, first = landmark_isomap(roll, 2).T
+    first, second = landmark_isomap(roll, 2).T
 
     assert abs(spearmanr(first, along)[0]) > 0.99
     assert abs(spearmanr(second, across)[0]) > 0.95
+
+
+def test_a_faint_variable_is_preferred_to_the_bend_of_a_prominent_one():
+    prominent, faint = np.random.default_rng(0).standard_normal((2, 5000))
+    rotation = np.linalg.qr(np.random.default_rng(1).standard_normal((3, 3)))[0]
+    axes = np.c_[5 * prominent, prominent**2, 0.3 * faint] @ rotation
+
+    first, second = straightened(axes, 2).T
+
+    assert abs(np.corrcoef(first, prominent)[0, 1]) > 0.99
+    assert abs(np.corrcoef(second, faint)[0, 1]) > 0.99
+
+
+def test_isomap_of_identical_points_is_finite():
+    assert np.isfinite(landmark_isomap(np.ones((50, 4)), 3)).all()
 
 
 @given(st.permutations(range(4)), st.sampled_from([0, 5]))

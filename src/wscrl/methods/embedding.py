@@ -1,5 +1,8 @@
 """Isomap coordinates of single observations: a start for the encoder that is not folded."""
 
+import math
+from itertools import combinations_with_replacement
+
 import numpy as np
 import torch
 from scipy.sparse import csr_array
@@ -14,6 +17,8 @@ from wscrl.nets.pca import Pca
 POINTS = 20_000
 NEIGHBOURS = 20
 LANDMARKS = 100
+SPARE_AXES = 4
+BEND_DEGREE, BENT_COORDINATES = 3, 4
 PIXEL_COMPONENTS, PIXEL_WHITENING = 16, 0.5
 
 
@@ -32,7 +37,7 @@ def landmark_isomap(points: Floats, dimensions: int) -> Floats:
 
     scikit-learn's Isomap needs all pairwise distances, which is too slow at this size.
     """
-    count, landmarks = len(points), min(LANDMARKS, len(points))
+    count, landmarks = len(points), min(max(LANDMARKS, 2 * dimensions), len(points))
     lengths, neighbours = KDTree(points).query(points, NEIGHBOURS + 1)
     starts = np.arange(0, lengths.size + 1, NEIGHBOURS + 1)
     graph = csr_array((lengths.ravel(), neighbours.ravel(), starts), shape=(count, count))
@@ -41,6 +46,25 @@ def landmark_isomap(points: Floats, dimensions: int) -> Floats:
     squares = np.where(reachable, distances, distances[reachable].max()) ** 2
     among = squares[:, :landmarks]
     centring = np.eye(landmarks) - 1 / landmarks
-    _, axes = np.linalg.eigh(-centring @ among @ centring)
-    coordinates = squares.T @ axes[:, -dimensions:]
-    return (coordinates - coordinates.mean(axis=0)) / coordinates.std(axis=0).clip(min=1e-12)
+    variances, axes = np.linalg.eigh(-centring @ among @ centring)
+    # Geodesic distances are not quite Euclidean, so the smallest variances can be negative.
+    scales = np.sqrt(variances.clip(min=1e-6 * variances[-1]) + 1e-30)
+    coordinates = squares.T @ (axes / scales)[:, -dimensions - SPARE_AXES :]
+    return straightened(coordinates, dimensions)
+
+
+def straightened(axes: Floats, dimensions: int) -> Floats:
+    """In turn, the widest direction that is no curve of those taken, at unit variance.
+
+    The bend of a prominent variable can be wider than a faint variable. The widest axes would
+    then lay that variable along a horseshoe, which training does not undo.
+    """
+    taken = np.empty((len(axes), 0))
+    for _ in range(dimensions):
+        bent = np.column_stack([np.ones(len(axes)), taken[:, :BENT_COORDINATES]]).T
+        products = combinations_with_replacement(bent, BEND_DEGREE)
+        curves = np.column_stack([*map(math.prod, products), taken[:, BENT_COORDINATES:]])
+        rest = axes - curves @ np.linalg.lstsq(curves, axes, rcond=None)[0]
+        widest = rest @ np.linalg.eigh(rest.T @ rest)[1][:, -1]
+        taken = np.column_stack([taken, widest / max(widest.std(), 1e-12)])
+    return taken
