@@ -1,0 +1,109 @@
+"""The manual's commands, settings and links."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from snakemake.cli import get_argument_parser
+from workflows import BARE_ENVIRONMENT, REPOSITORY
+
+import wscrl as package
+from wscrl.cli.app import app
+from wscrl.operations.folders import given_settings
+from wscrl.plan.config import load_config
+from wscrl.plan.jobs import Plan
+from wscrl.plan.wiring import target_files
+
+PRESETS = REPOSITORY / "config/presets"
+PAGES = {
+    path: path.read_text(encoding="utf-8")
+    for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+}
+MANUAL = "\n".join(PAGES.values())
+
+
+def blocks(language, text=MANUAL):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def shown(program, text=MANUAL):
+    """The arguments of each command in a shell block."""
+    lines = (
+        shlex.split(line, comments=True) for b in blocks("sh", text) for line in b.splitlines()
+    )
+    return sorted({tuple(words[words.index(program) + 1 :]) for words in lines if program in words})
+
+
+def test_every_target_and_setting_in_a_snakemake_command_exists():
+    targets = {"all", *target_files(Plan(PRESETS, {}))}
+    inline = [shlex.split(words) for words in re.findall(r"`snakemake ([^`<]*)`", MANUAL)]
+    assert len(inline) > 10
+
+    for words in (*inline, *shown("snakemake")):
+        arguments = get_argument_parser().parse_args(list(words))
+        assert set(arguments.targets or ()) <= targets, words
+        load_config(PRESETS, given_settings((), tuple(arguments.config or ())))
+    assert [name for name in targets if f"`{name}`" not in MANUAL] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("words", [w for w in shown("snakemake") if "slurm" not in w], ids=" ".join)
+def test_snakemake_plans_each_command_as_shown(words, tmp_path):
+    program = Path(sys.executable).with_name("snakemake")
+
+    done = subprocess.run(
+        [program, *words, "--dry-run", "--directory", tmp_path],
+        cwd=REPOSITORY,
+        env=BARE_ENVIRONMENT,
+        capture_output=True,
+        text=True,
+    )
+
+    assert re.search(r"^fit +\d+$", done.stdout, re.MULTILINE), done.stdout + done.stderr
+
+
+def test_every_wscrl_command_parses_and_every_command_is_described():
+    for words in shown("wscrl"):
+        app.parse_args(list(words), exit_on_error=False)
+    commands = [name for name in app if app[name].show and not name.startswith("-")]
+    assert [name for name in commands if f"wscrl {name}" not in MANUAL] == []
+
+
+def test_the_commands_on_tables_and_results_run_as_shown(wscrl, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data, graph = package.simulate("erdos-renyi", 5, seed=0)
+    for name, table in (("DATA", data), ("FACTORS", data[:200]), ("CODES", np.tanh(data[:200]))):
+        table.to_csv(f"{name}.csv", index=False)
+    for name in ("GRAPH", "TRUE", "GUESS"):
+        Path(f"{name}.csv").write_text("\n".join(["source,target", *map(",".join, graph.edges)]))
+    for name in ("snapshot", "quick"):
+        shutil.copytree(REPOSITORY / "results/snapshot", f"results/{name}")
+    # The others run in test_own_data.py and test_operations.py.
+    kinds = {"score", "graph-distance", "sortability", "discover", "compare"}
+    commands = [words for words in shown("wscrl") if words[0] in kinds]
+
+    assert {words[0] for words in commands} == kinds
+    for words in commands:
+        error, output, _ = wscrl(*words)
+        assert (error, bool(output)) == (None, True), words
+
+
+@pytest.mark.parametrize("text", [b for b in blocks("yaml") if "plugins" not in b])
+def test_settings_as_shown_are_valid_and_change_something(text):
+    assert load_config(PRESETS, yaml.safe_load(text)) != load_config(PRESETS, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (page.parent / path).resolve() if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", PAGES[target].lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], path
