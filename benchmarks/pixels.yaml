@@ -16,5 +16,6 @@ causal3dident:
     stem_stride: 2
     hidden: [64, 64]
     whiten: true
+    straighten_start: false
     decoder_std: 2.0
     gamma: 5.0

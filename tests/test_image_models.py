@@ -113,12 +113,13 @@ def test_principal_components_equal_scikit_learns(whitening):
     np.testing.assert_allclose(pca.decode(codes), reference.inverse_transform(expected), atol=0.01)
 
 
-def test_isomap_unrolls_a_swiss_roll():
+@pytest.mark.parametrize("straighten", [False, True])
+def test_isomap_unrolls_a_swiss_roll(straighten):
     along, across = np.random.default_rng(0).random((2, 3000))
     angle = 1.5 * np.pi * (1 + 2 * along)
     roll = np.c_[angle * np.cos(angle), 20 * across, angle * np.sin(angle)]
 
-    first, second = landmark_isomap(roll, 2).T
+    first, second = landmark_isomap(roll, 2, straighten).T[:: 1 if straighten else -1]
 
     assert abs(spearmanr(first, along)[0]) > 0.99
     assert abs(spearmanr(second, across)[0]) > 0.95
@@ -135,8 +136,9 @@ def test_a_faint_variable_is_preferred_to_the_bend_of_a_prominent_one():
     assert abs(np.corrcoef(second, faint)[0, 1]) > 0.99
 
 
-def test_isomap_of_identical_points_is_finite():
-    assert np.isfinite(landmark_isomap(np.ones((50, 4)), 3)).all()
+@pytest.mark.parametrize("straighten", [False, True])
+def test_isomap_of_identical_points_is_finite(straighten):
+    assert np.isfinite(landmark_isomap(np.ones((50, 4)), 3, straighten)).all()
 
 
 @given(st.permutations(range(4)), st.sampled_from([0, 5]))

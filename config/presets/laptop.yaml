@@ -43,6 +43,7 @@ causal3dident:
       hidden: [96, 96, 96]
       activation: silu
       isomap_start: true
+      straighten_start: true
       decoder_std: 0.2
       learn_decoder_std: false
   training: &images
@@ -58,6 +59,7 @@ causal3dident:
     activation: silu
     linear_skip: true
     isomap_start: true
+    straighten_start: true
     decoder_std: 0.15
     likeliest_targets: 2
     intervention_start: [-5, 150, 15]
@@ -92,10 +94,12 @@ causalcircuit:
     vae:
       <<: *reducer
       steps: 6000
+      straighten_start: false
       decoder_std: 0.35
   training:
     <<: *images
     steps: 7000
+    straighten_start: false
     learning_rate: 0.012
     hidden: [64, 64, 64]
     solution_features: 16

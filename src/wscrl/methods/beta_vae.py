@@ -59,7 +59,8 @@ class BetaVae(TrainedMethod):
         if self.spec.whiten:
             self.whitening.fit(sample_of(x))
         if self.spec.isomap_start:
-            self.start = x, functional.pad(embed(x, self.sizes.variables), (0, self.sizes.spare))
+            coordinates = embed(x, self.sizes.variables, self.spec.straighten_start)
+            self.start = x, functional.pad(coordinates, (0, self.sizes.spare))
 
     def encode(self, x: Tensor) -> Tensor:
         """The posterior mean, shape (batch, n)."""

@@ -22,17 +22,17 @@ BEND_DEGREE, BENT_COORDINATES = 3, 4
 PIXEL_COMPONENTS, PIXEL_WHITENING = 16, 0.5
 
 
-def embed(x: Observations, variables: int) -> Tensor:
+def embed(x: Observations, variables: int, straighten: bool = False) -> Tensor:
     """Coordinates (points, variables) of the first observations."""
     x = x[:POINTS]
     if isinstance(x, Images):
         pca = Pca(x.shape[1], PIXEL_COMPONENTS).to(x.device)
         pca.fit(sample_of(x), PIXEL_WHITENING)
         x = map_rows(pca.encode, x)
-    return torch.from_numpy(landmark_isomap(x.cpu().numpy(), variables)).to(x)
+    return torch.from_numpy(landmark_isomap(x.cpu().numpy(), variables, straighten)).to(x)
 
 
-def landmark_isomap(points: Floats, dimensions: int) -> Floats:
+def landmark_isomap(points: Floats, dimensions: int, straighten: bool = False) -> Floats:
     """Standardised coordinates from geodesic distances to the first few points.
 
     scikit-learn's Isomap needs all pairwise distances, which is too slow at this size.
@@ -47,6 +47,9 @@ def landmark_isomap(points: Floats, dimensions: int) -> Floats:
     among = squares[:, :landmarks]
     centring = np.eye(landmarks) - 1 / landmarks
     variances, axes = np.linalg.eigh(-centring @ among @ centring)
+    if not straighten:
+        widest = squares.T @ axes[:, -dimensions:]
+        return (widest - widest.mean(axis=0)) / widest.std(axis=0).clip(min=1e-12)
     # Geodesic distances are not quite Euclidean, so the smallest variances can be negative.
     scales = np.sqrt(variances.clip(min=1e-6 * variances[-1]) + 1e-30)
     coordinates = squares.T @ (axes / scales)[:, -dimensions - SPARE_AXES :]
@@ -57,7 +60,8 @@ def straightened(axes: Floats, dimensions: int) -> Floats:
     """In turn, the widest direction that is no curve of those taken, at unit variance.
 
     The bend of a prominent variable can be wider than a faint variable. The widest axes would
-    then lay that variable along a horseshoe, which training does not undo.
+    then lay that variable along a horseshoe, which training does not undo. Not for a variable
+    that winds more than a cubic does: one of its higher harmonics would be taken.
     """
     taken = np.empty((len(axes), 0))
     for _ in range(dimensions):

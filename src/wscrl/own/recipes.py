@@ -32,7 +32,8 @@ def recipes(
     spec = (config.causal3dident if is_image else config.toy).method_spec(method)
     if isinstance(spec, VaeSpec):
         embeds = is_image and latents <= MOST_EMBEDDED
-        spec = spec.model_copy(update={"steps": 4000, "isomap_start": embeds})
+        start = {"isomap_start": embeds, "straighten_start": False}
+        spec = spec.model_copy(update={"steps": 4000, **start})
     if isinstance(spec, ElcmSpec):
         search = "exhaustive" if latents <= 3 else "permutation"
         spec = spec.model_copy(update={"search": search, "solved_encoder": latents <= 3})
