@@ -78,7 +78,8 @@ class VaeSpec(TrainedSpec):
     """On pixels: shrink images by this factor in the first layer."""
     isomap_start: bool = False
     """In place of phase 1, regress the encoder on Isomap coordinates of single observations."""
-    straighten_start: bool = False
+    # Unset, it stays out of the digest, so that results stored without it still hold.
+    straighten_start: bool = Field(False, exclude_if=lambda value: not value)
     """Pass over Isomap coordinates that are only cubic curves of wider ones."""
 
 
