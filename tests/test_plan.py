@@ -27,7 +27,7 @@ def presets(repository):
         ({"preset": "quik"}, "'quik'; valid presets: quick, laptop, paper"),
         (
             {"seed": 1},
-            r"'seed' \(did you mean 'seeds'\?\); valid keys: preset, seeds, toy, causal3dident",
+            r"'seed' \(did you mean 'seeds'\?\); valid keys: preset, seeds, plugins, toy",
         ),
         ({"toy": {"training": {"step": 5}}}, r"toy.training: unknown key 'step'.*batch_size"),
         ({"toy": {"methods": ["ilcm-e"]}}, "'ilcm-e'; valid methods: ilcm, dvae, beta-vae, slot"),
