@@ -1,7 +1,9 @@
-.PHONY: all env test lint schema benchmark
+.PHONY: all env test test-all lint schema benchmark
 
 BIN := .venv/bin
 READY := .venv/.ready
+# A file's tests share slow fixtures, so they stay on one worker.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 all: env
 	$(BIN)/snakemake --cores all all
@@ -13,7 +15,10 @@ $(READY): $(wildcard envs/*)
 	touch $@
 
 test: env
-	$(BIN)/pytest
+	$(PYTEST) -m "not thorough"
+
+test-all: env
+	$(PYTEST)
 
 lint: env
 	$(BIN)/ruff check .

@@ -11,6 +11,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 REPOSITORY = Path(__file__).parents[1]
+LONGEST_FILES = ("test_workflow.py", "test_faults.py", "test_slurm.py", "test_plugins.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that the workers end together."""
+    ranks = {name: rank for rank, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 @pytest.fixture(scope="session")

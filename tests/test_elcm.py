@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
+from marks import thorough
 from scipy.stats import norm
 
 from wscrl.datasets.sampling import build_model
@@ -209,29 +210,28 @@ def test_elcm_learns_the_variables_and_the_graph_of_a_linear_chain():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("finder", ["exhaustive", *DIFFERENTIABLE, "enco", "dcdi", "gies"])
-def test_each_finder_recovers_all_six_three_node_graphs_from_the_true_variables(finder, repository):
-    shorter = {"search": {"steps": 500}}
-    config = load_config(repository / "config/presets", {"discovery": shorter})
-    for graph in load_config(
-        repository / "config/presets", {"preset": "laptop"}
-    ).causal3dident.graphs:
-        scm = build_model(IdentSpec(graph=graph))
-        if finder == "gies":  # Its model is linear, and it errs on the nonlinear chain.
-            scm.mechanism = lambda j, noise, z, scm=scm: (
-                noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
-            )
-        pairs = scm.sample_pairs(4000, np.random.default_rng(0))
-        variables = (
-            *(torch.tensor(z).float() for z in (pairs.z, pairs.z_after)),
-            torch.tensor(pairs.target),
+@pytest.mark.parametrize(
+    "graph", ["collider", *map(thorough, ["trivial", "edge", "chain", "fork", "full"])]
+)
+def test_each_finder_recovers_the_graph_from_the_true_variables(finder, graph, repository):
+    config = load_config(repository / "config/presets", {"discovery": {"search": {"steps": 500}}})
+    scm = build_model(IdentSpec(graph=graph))
+    if finder == "gies":  # Its model is linear, and it errs on the nonlinear chain.
+        scm.mechanism = lambda j, noise, z, scm=scm: (
+            noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
         )
-        if finder == "enco":
-            found = enco.find_graph(*variables, config.toy.enco, seed=0)
-        elif finder == "dcdi":
-            found = dcdi.find_graph(*variables, config.discovery.dcdi, seed=0)
-        elif finder == "gies":
-            found = gies.find_graph(*variables, seed=0)
-        else:
-            found = explicit.find_graph(*variables[:2], finder, config.discovery.search, seed=0)
+    pairs = scm.sample_pairs(4000, np.random.default_rng(0))
+    variables = (
+        *(torch.tensor(z).float() for z in (pairs.z, pairs.z_after)),
+        torch.tensor(pairs.target),
+    )
+    if finder == "enco":
+        found = enco.find_graph(*variables, config.toy.enco, seed=0)
+    elif finder == "dcdi":
+        found = dcdi.find_graph(*variables, config.discovery.dcdi, seed=0)
+    elif finder == "gies":
+        found = gies.find_graph(*variables, seed=0)
+    else:
+        found = explicit.find_graph(*variables[:2], finder, config.discovery.search, seed=0)
 
-        assert shd(scm.adjacency, found) == 0, graph
+    assert shd(scm.adjacency, found) == 0, graph

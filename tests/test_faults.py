@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from kills import ARGUMENTS, JOBS, kill_during, seconds_of
+from marks import thorough
 from workflows import differences, files_in, snakemake, start, wait_for
 
 pytestmark = pytest.mark.slow
@@ -63,7 +64,7 @@ def test_ctrl_c_keeps_a_checkpoint_and_status_tells_the_story(reference, tmp_pat
     assert files_in(tmp_path).items() <= files_in(reference).items()
 
 
-@pytest.mark.parametrize("damage", ["truncated", "flipped"])
+@pytest.mark.parametrize("damage", [thorough("truncated"), "flipped"])
 def test_a_damaged_shard_is_named_and_its_remedy_works(damage, reference, tmp_path, wscrl):
     folder = shutil.copytree(reference, tmp_path / "copy")
     shard = folder / "results/quick/data/toy/train-observations-0.safetensors"
@@ -93,7 +94,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.parametrize(("spare", "named"), [(0, "settings.json"), (20_000, "seed-1/")])
+@pytest.mark.parametrize(("spare", "named"), [thorough(0, "settings.json"), (20_000, "seed-1/")])
 def test_a_full_disk_is_named_and_harms_nothing(spare, named, reference, small_disk, wscrl):
     folder = shutil.copytree(reference, small_disk.parent, dirs_exist_ok=True)
     before = results_in(folder)

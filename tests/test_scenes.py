@@ -2,12 +2,14 @@
 
 import colorsys
 import subprocess
+from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from marks import thorough
 
 from wscrl.datasets.board import BUTTON_RADIUS, BUTTONS, on_arc, pressed
 from wscrl.errors import InputError
@@ -48,8 +50,13 @@ def psnr(frame, pixels):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("graph", OBJECTS)
-@pytest.mark.parametrize("kind", ["shape", "mesh"])
+@pytest.mark.parametrize(
+    ("kind", "graph"),
+    [
+        case if case in {("shape", "fork"), ("mesh", "full")} else thorough(*case)
+        for case in product(["shape", "mesh"], OBJECTS)
+    ],
+)
 def test_a_composed_spotlight_frame_is_within_48_db_of_a_direct_one(graph, kind, laptop, request):
     name, mesh = OBJECTS[graph][kind == "mesh"], None
     if kind == "mesh":

@@ -32,7 +32,7 @@ TIMED = (
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a path with spaces")
-    snakemake(folder, "--cores", "8", "all")
+    snakemake(folder, "--cores", "3", "all")
     return folder
 
 
@@ -119,7 +119,18 @@ def test_one_experiments_target_keeps_the_others_in_the_scorecard_and_never_forc
     assert planned(copy, "toy", "--forceall")["generate"] == ["dataset=toy"]
 
 
-def test_other_cores_threads_and_order_give_the_same_bytes(finished, tmp_path):
+def test_other_cores_and_threads_give_the_same_bytes(finished, tmp_path):
+    run = "quick/runs/causal3dident-chain/ilcm/seed-1"
+    threads = ["--set-threads", "fit=2", "render=2"]
+
+    snakemake(tmp_path, f"results/{run}/score.json", "--cores", "2", *threads)
+
+    assert f"{run}/model.safetensors" in files_in(tmp_path)
+    assert files_in(tmp_path).items() <= files_in(finished).items()
+
+
+@pytest.mark.thorough
+def test_every_job_in_another_order_gives_the_same_bytes(finished, tmp_path):
     snakemake(tmp_path, "--cores", "1", "scaling")
     card = pd.read_csv(tmp_path / "results/quick/scorecard.csv")
     assert set(card["verdict"]) == {"not run"}

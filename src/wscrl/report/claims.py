@@ -32,7 +32,7 @@ def _published(metrics: list[str], rule: str, results: Results) -> Finding:
     rows = card[(card["method"] == "ilcm-e") & card["metric"].isin(metrics)]
     rows = rows[rows["verdict"] != NOT_RUN]
     passed = rows["verdict"].isin(["matches", "better"]).groupby(rows["dataset"]).all()
-    missed = f" It is not on {', '.join(passed.index[~passed])}." * (not passed.all())
+    missed = f" It misses on {', '.join(passed.index[~passed])}." * (not passed.all())
     return [*passed], f"ILCM-E {rule} on {passed.sum()} of {len(passed)} datasets.{missed}"
 
 
