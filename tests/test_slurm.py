@@ -9,7 +9,15 @@ from pathlib import Path
 
 import pytest
 from one_node_slurm import ask, one_node_slurm, unavailable
-from workflows import BARE_ENVIRONMENT, REPOSITORY, differences, snakemake, start, wait_for
+from workflows import (
+    BARE_ENVIRONMENT,
+    REPOSITORY,
+    differences,
+    files_in,
+    snakemake,
+    start,
+    wait_for,
+)
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(unavailable()), reason=f"{unavailable()}")]
 
@@ -63,6 +71,17 @@ def run(slurm, tmp_path_factory):
 
 
 def test_the_cluster_gives_the_same_bytes_as_a_local_run(run, tmp_path):
+    scores = [f"quick/{name}/score.json" for name in (RUN, "runs/causalcircuit/dvae/seed-0")]
+
+    snakemake(tmp_path, *(f"results/{name}" for name in scores), *SETTINGS)
+
+    assert set(scores) <= files_in(tmp_path).keys()
+    assert files_in(tmp_path).items() <= files_in(run.folder).items()
+    assert (run.folder / "results/quick/scorecard.csv").exists()
+
+
+@pytest.mark.thorough
+def test_its_figures_and_tables_are_the_same_too(run, tmp_path):
     snakemake(tmp_path, *TARGETS, *SETTINGS)
 
     assert (tmp_path / "results/quick/scorecard.csv").exists()

@@ -1,5 +1,6 @@
 """Run one job of the workflow."""
 
+import gc
 import importlib
 import logging
 import os
@@ -7,6 +8,7 @@ import resource
 import sys
 import time
 from pathlib import Path
+from types import ModuleType
 
 from wscrl.plan.plugins import load_for_job
 from wscrl.progress import logger
@@ -34,6 +36,17 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     with attempting(job, log):
         load_for_job()
         workspace = Workspace(Path(results_root(job.preset)), job, threads)
-        importlib.import_module(f"wscrl.stages.{job.stage}").run(job, workspace)
+        _import_stage(job.stage).run(job, workspace)
+    gc.freeze()  # Or the interpreter's exit would search it all for garbage.
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RUSAGE_UNITS_PER_MB
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
+
+
+def _import_stage(name: str) -> ModuleType:
+    """Searching torch's modules for garbage would be over a third of a short job."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"wscrl.stages.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
