@@ -110,6 +110,7 @@ def test_only_training_and_reduction_ask_for_a_gpu_and_small_jobs_share_or_stay_
     assert sum(job["Comment"].startswith("rule_toy") for job in others) == 1
 
 
+@pytest.mark.thorough
 def test_partition_gres_and_time_limit_are_changes_to_the_profile_alone(slurm, tmp_path):
     text = (REPOSITORY / "slurm/config.yaml").read_text().replace("  gpu: 1\n", "  gpu: 0\n")
     text = text.replace("max_runtime: 1440", "max_runtime: 7")
