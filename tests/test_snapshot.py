@@ -52,6 +52,6 @@ def test_compare_judges_the_median_runs_by_the_scorecards_tolerances(wscrl, tmp_
 
     verdicts = {row["metric"]: row["b_is"] for row in result["rows"]}
     assert [verdicts[metric] for metric in changes] == ["worse", "matches", "better"]
-    assert (result["only_in_a"] > 0, result["only_in_b"]) == (True, 0)
+    assert (result["only_in_a"] > 100, result["only_in_b"]) == (True, 0)
     assert "is better in 1 and worse in 1" in wscrl("compare", SNAPSHOT, tmp_path)[1]
     assert "metrics.csv is missing" in wscrl("compare", SNAPSHOT, tmp_path / "none")[0]
