@@ -35,6 +35,6 @@ FAMILIES: dict[FamilyName, Family] = {
     "noisy": Family("Observation noise 0.1", dense=True, noise=0.1),
     "nonlinear": Family("Nonlinear mechanisms", curved=True),
     "mild": Family("Mild decoder", bend=0.3),
-    "strong": Family("Strong decoder and mechanisms", curved=True, bend=0.8),
+    "strong": Family("Strong decoder and mechanisms", curved=True, bend=0.85),
 }
 CASE = rf"^({'|'.join(FAMILIES)})-n\d+$"
