@@ -15,11 +15,13 @@ from wscrl.specs.datasets import (
     FrontierSpec,
     Graph,
     IdentSpec,
+    LimitsSpec,
     PairCounts,
     ScalingSpec,
     ToySpec,
 )
 from wscrl.specs.frontier import FAMILIES
+from wscrl.stages.generate import sampled
 
 SEEDS = st.integers(0, 2**32 - 1)
 SPECS = {
@@ -199,3 +201,23 @@ def test_a_button_brightens_its_own_light_and_the_red_one_and_no_other(button, b
 
     assert set(np.flatnonzero(gain > 0.1)) == brighter
     assert set(np.flatnonzero(np.abs(gain) > 0.01)) == brighter
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [FrontierSpec(family="noisy", variables=4), LimitsSpec(assumption="noisy", degree=0.1)],
+)
+def test_observation_noise_is_independent_and_ignores_the_other_splits_sizes(spec):
+    def observed(train):
+        pairs = PairCounts(train=train, validation=5000, test=5000)
+        return sampled(spec.model_copy(update={"pairs": pairs}))[0]
+
+    splits, rotation = observed(100), build_model(spec).rotation
+    noise = [
+        (x[f"x{half}"] - truth[f"z{half}"] @ rotation.T).ravel()
+        for x, truth in (splits["validation"], splits["test"])
+        for half in ("", "_after")
+    ]
+
+    np.testing.assert_allclose(np.cov(noise), 0.01 * np.eye(4), atol=4e-4)
+    np.testing.assert_array_equal(observed(200)["test"][0]["x"], splits["test"][0]["x"])

@@ -11,7 +11,7 @@ from marks import thorough
 from scipy.stats import norm
 
 from wscrl.datasets.sampling import build_model
-from wscrl.discovery import dcdi, enco, explicit, gies
+from wscrl.discovery import dcdi, enco, explicit, gies, paired
 from wscrl.errors import InputError
 from wscrl.graphs import all_dags
 from wscrl.methods.base import Sizes, build_method
@@ -23,6 +23,7 @@ from wscrl.plan.config import load_config
 from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
 from wscrl.specs.datasets import IdentSpec, ScalingSpec
 from wscrl.specs.methods import ElcmSpec
+from wscrl.stages.compare import shuffled
 from wscrl.training.trainer import train
 
 DIFFERENTIABLE = ["gumbel", "oriented", "permutation"]
@@ -209,7 +210,9 @@ def test_elcm_learns_the_variables_and_the_graph_of_a_linear_chain():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("finder", ["exhaustive", *DIFFERENTIABLE, "enco", "dcdi", "gies"])
+@pytest.mark.parametrize(
+    "finder", ["exhaustive", *DIFFERENTIABLE, "enco", "paired", "dcdi", "gies"]
+)
 @pytest.mark.parametrize(
     "graph", ["collider", *map(thorough, ["trivial", "edge", "chain", "fork", "full"])]
 )
@@ -217,16 +220,14 @@ def test_each_finder_recovers_the_graph_from_the_true_variables(finder, graph, r
     config = load_config(repository / "config/presets", {"discovery": {"search": {"steps": 500}}})
     scm = build_model(IdentSpec(graph=graph))
     if finder == "gies":  # Its model is linear, and it errs on the nonlinear chain.
-        scm.mechanism = lambda j, noise, z, scm=scm: (
-            noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
-        )
+        scm.mechanism = lambda j, noise, z: noise + z @ (scm.adjacency[:, j] * [0.8, -0.6, 0.7])
     pairs = scm.sample_pairs(4000, np.random.default_rng(0))
-    variables = (
-        *(torch.tensor(z).float() for z in (pairs.z, pairs.z_after)),
-        torch.tensor(pairs.target),
-    )
+    variables, column_of = shuffled(vars(pairs))
+    assert list(column_of) != [0, 1, 2]
     if finder == "enco":
         found = enco.find_graph(*variables, config.toy.enco, seed=0)
+    elif finder == "paired":
+        found = paired.find_graph(*variables)
     elif finder == "dcdi":
         found = dcdi.find_graph(*variables, config.discovery.dcdi, seed=0)
     elif finder == "gies":
@@ -234,4 +235,4 @@ def test_each_finder_recovers_the_graph_from_the_true_variables(finder, graph, r
     else:
         found = explicit.find_graph(*variables[:2], finder, config.discovery.search, seed=0)
 
-    assert shd(scm.adjacency, found) == 0, graph
+    assert shd(scm.adjacency, found[np.ix_(column_of, column_of)]) == 0, graph

@@ -26,7 +26,9 @@ from wscrl.training.trainer import train
 def sampled(family, variables, count=10_000):
     scm = build_model(FrontierSpec(family=family, variables=variables, seed=200))
     truth = scm.sample_pairs(count, np.random.default_rng(0))
-    return scm, truth, tuple(torch.tensor(scm.observe(z)).float() for z in (truth.z, truth.z_after))
+    x = np.stack([scm.observe(z) for z in (truth.z, truth.z_after)])
+    x += np.random.default_rng(1).normal(0, scm.observation_noise, x.shape)
+    return scm, truth, tuple(torch.tensor(x).float())
 
 
 def fitted(pairs, variables, spec=None):
@@ -56,8 +58,6 @@ def test_each_family_has_the_property_that_names_it():
 
     _, truth, _ = sampled("standardised", 30)
     np.testing.assert_allclose(truth.z.std(axis=0), 1, atol=0.05)
-    scm, truth, (x, _) = sampled("noisy", 10)
-    assert (x.numpy() - truth.z @ scm.rotation.T).std() == pytest.approx(0.1, rel=0.02)
     assert sampled("sparse", 100, 10)[0].adjacency.sum() == pytest.approx(200, rel=0.2)
     mild, strong = (sampled(family, 10)[1:] for family in ("mild", "strong"))
     shares = [linear_share(pairs[0].double().numpy(), truth.z) for truth, pairs in (mild, strong)]
@@ -224,6 +224,8 @@ def test_one_cases_settings_reach_it_and_its_ablations_alone(repository):
         ({"frontier": {"sizes": {"paper": [60]}}}, "up to 50 variables"),
         ({"frontier": {"per_case": {"strong": {}}}}, "per_case.strong"),
         ({"frontier": {"per_case": {"mild-n9": {"draws": 1}}}}, "only pairs and per_method"),
+        ({"limits": {"methods": ["pair-lines"], "degrees": {"latents": [6]}}}, "no more latents"),
+        ({"causalcircuit": {"methods": ["ilcm-plus-no-networks"]}}, "needs both the lines"),
         (
             {"causalcircuit": {"methods": ["ilcm-plus"], "reduce": {"method": "none"}}},
             "needs reduce",

@@ -64,18 +64,14 @@ def test_targets_go_missing_or_double():
     assert moved(*draw("unintervened", 3)[2:]).any(axis=0).tolist() == [True, False, False, False]
 
 
-def test_noise_is_unshared_confounded_or_added_to_observations():
+def test_noise_is_unshared_or_confounded():
     _, pairs, noise, noise_after = draw("unshared", 0.6)
     idle = pairs.target == 0
-    noisy, seen, *_ = draw("noisy", 0.3)
     confounded = np.eye(4)
     confounded[1, 2] = confounded[2, 1] = 0.7
 
     np.testing.assert_allclose((noise * noise_after)[idle].mean(axis=0), 0.8, atol=0.03)
     np.testing.assert_allclose(np.cov(draw("confounded", 0.7)[2].T), confounded, atol=0.02)
-    assert (noisy.observe(seen.z) - noisy.observe(seen.z)).std() == pytest.approx(
-        0.3 * 2**0.5, rel=0.01
-    )
 
 
 def test_without_invertible_mechanisms_only_the_counterfactuals_change():

@@ -2,12 +2,14 @@
 
 import math
 import pkgutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from wscrl.report import style, tables
+from wscrl.report.claims import claims
 from wscrl.report.frames import means_by_size, metrics_frame
 from wscrl.report.scaling_table import scaling_table
 from wscrl.report.scorecard import read_published, scorecard, verdict
@@ -124,3 +126,18 @@ def test_text_stays_text_in_latex_and_markdown():
     assert rb"5\% \& \textbackslash{}x \textbar{} \textless{}i\textgreater{}" in files["tex"]
     assert rb"\caption{\{c\}}" in files["tex"]
     assert rb"5% & \\x \| \<i>" in files["md"]
+
+
+@pytest.mark.parametrize(
+    ("strong", "expected"),
+    [([0.95, 0.87], "holds"), ([0.95, None], "holds in part"), ([None, None], "holds in part")],
+)
+def test_a_diverged_run_counts_against_the_frontier_claim(strong, expected):
+    scores = {"mild-n50-d0": 0.99} | {f"strong-n20-d{i}": d for i, d in enumerate(strong)}
+    runs = [result(0, d, True, f"frontier-{name}") for name, d in scores.items()]
+    experiment = collected(*(replace(run, method="ilcm-plus") for run in runs))
+    experiment.record.job["experiment"] = "frontier"
+
+    verdicts = {claim.text.split()[0]: claim.verdict for claim in claims([experiment])}
+
+    assert verdicts["ILCM-plus"] == expected

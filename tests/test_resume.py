@@ -12,7 +12,7 @@ from stages import RUN, run, tiny_plan
 from wscrl.errors import InputError, Stopped
 from wscrl.images.base import Images
 from wscrl.methods.base import Sizes, build_method
-from wscrl.specs.methods import IlcmSpec, SlotSpec
+from wscrl.specs.methods import ElcmSpec, IlcmSpec, PlusSpec, SlotSpec
 from wscrl.stages.models import weights_of
 from wscrl.storage.records import Workspace
 from wscrl.training.checkpoints import STOP_SIGNALS, Checkpoints
@@ -24,6 +24,8 @@ CASES = {
     "vectors": ("ilcm", IlcmSpec(**SMALL, whiten=True, isomap_start=True, accumulate=2)),
     "pixels": ("ilcm", IlcmSpec(**SMALL, channels=(2, 2, 2, 2), learn_decoder_std=False)),
     "slots": ("slot-attention", SlotSpec(steps=27, batch_size=2, resolution=16, width=2)),
+    "explicit": ("elcm", ElcmSpec(steps=27, batch_size=4, hidden=(4,), mechanism_hidden=(4,))),
+    "plus": ("ilcm-plus", PlusSpec(steps=27, batch_size=16, width=4, blocks=1, without=["lines"])),
 }
 
 
@@ -39,12 +41,14 @@ def _handlers_restored():
 def fit(case, checkpoints=None, after_step=lambda done: None):
     """The weights, the outcome and the steps that were taken."""
     name, spec = CASES[case]
-    features = 3 if case == "vectors" else 3 * 16**2
+    side = 16 if case in ("pixels", "slots") else None
+    features = 3 * (side or 1) ** 2
     pairs = tuple(torch.rand(2, 30, features, generator=torch.Generator().manual_seed(0)))
-    if case != "vectors":
+    if side:
         pairs = tuple(Images(half.__getitem__, torch.arange(4), 16) for half in pairs)
-    method = build_method(name, spec, Sizes(features, 3, None if case == "vectors" else 16), 0)
+    method = build_method(name, spec, Sizes(features, 3, side), 0)
     method.prepare(pairs[0])
+    method.begin(pairs, torch.Generator().manual_seed(0))
     taken, take = [], Stepper.take
 
     def spy(self, step, learning_rate):
@@ -77,6 +81,8 @@ def uninterrupted():
 @example("vectors", {3, 9, 18, 27})
 @example("pixels", {10, 19})
 @example("slots", {1})
+@example("explicit", {10, 18, 20})
+@example("plus", {7, 8, 15})
 @given(st.just("vectors"), st.sets(st.integers(1, 27), min_size=1, max_size=3))
 def test_stopping_anywhere_repeats_no_step_and_changes_no_byte(
     uninterrupted, tmp_path_factory, case, stops

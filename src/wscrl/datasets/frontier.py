@@ -25,7 +25,8 @@ class FrontierModel(LatentCausalModel):
     """
 
     def __init__(self, spec: FrontierSpec, rng: np.random.Generator) -> None:
-        self.family, self.rng = FAMILIES[spec.family], rng
+        self.family = FAMILIES[spec.family]
+        self.observation_noise = self.family.noise
         n = spec.variables
         self.adjacency = _random_dag(n, self.family.dense, rng)
         self.weights = self.adjacency * rng.normal(rng.choice([-1.0, 1.0], (n, n)), WEIGHT_STD)
@@ -61,8 +62,7 @@ class FrontierModel(LatentCausalModel):
         return total + np.sin(total) / 2 + np.exp(SCALE_RANGE * np.tanh(total)) * noise
 
     def observe(self, z: Floats) -> Floats:
-        x = self.flow(z / self.deviations) if self.flow else z @ self.rotation.T
-        return x + self.family.noise * self.rng.standard_normal(x.shape) if self.family.noise else x
+        return self.flow(z / self.deviations) if self.flow else z @ self.rotation.T
 
 
 class Flow:

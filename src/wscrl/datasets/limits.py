@@ -23,7 +23,8 @@ class LimitsModel(LatentCausalModel):
     """
 
     def __init__(self, spec: LimitsSpec, rng: np.random.Generator) -> None:
-        self.spec, self.rng = spec, rng
+        self.spec = spec
+        self.observation_noise = self.degree("noisy")
         self.adjacency = np.zeros((VARIABLES, VARIABLES), dtype=bool)
         self.adjacency[tuple(zip(*EDGES, strict=True))] = True
         self.circular = AFFECTED[: int(self.degree("circular"))]
@@ -69,7 +70,7 @@ class LimitsModel(LatentCausalModel):
     def observe(self, z: Floats) -> Floats:
         flat = np.concatenate([z, np.cos(z[:, self.circular])], axis=1)
         flat[:, self.circular] = np.sin(z[:, self.circular])
-        return flat @ self.rotation.T + self.degree("noisy") * self.rng.standard_normal(flat.shape)
+        return flat @ self.rotation.T
 
     def facts(self) -> dict[str, object]:
         return {"latents": latents_of(self.spec), "variable_of": self.variable_of}

@@ -21,6 +21,11 @@ def sample_splits(spec: DatasetSpec, model: LatentCausalModel) -> dict[str, Late
     }
 
 
+def noise_stream(spec: DatasetSpec, split: str) -> np.random.Generator:
+    """For a split's observation noise."""
+    return _stream(spec, int.from_bytes(split.encode()))
+
+
 def _stream(spec: DatasetSpec, number: int) -> np.random.Generator:
     # These are to differ in the broken assumption alone.
     name = spec.kind if spec.kind == "limits" else spec.name

@@ -23,6 +23,8 @@ class LatentCausalModel(ABC):
     """An SCM with standard Gaussian noise, and its map to observations."""
 
     adjacency: Adjacency
+    # The deviation of the Gaussian noise that a dataset adds to `observe`'s values.
+    observation_noise: float = 0
 
     @property
     def variable_names(self) -> list[str]:

@@ -87,7 +87,7 @@ class Elcm(BetaVae):
         )
 
     def factors(self, weights: Weights) -> dict[str, float]:
-        return super().factors(weights) | {"graph": 1.0}
+        return super().factors(weights) | {"graph": weights.beta}
 
     def terms(
         self, pair: Tensor, weights: Weights, generator: torch.Generator

@@ -23,7 +23,7 @@ from wscrl.own.diagnostics import (
 )
 from wscrl.own.dimension import estimate_latents
 from wscrl.own.latent_scm import LatentScm
-from wscrl.own.recipes import recipes
+from wscrl.own.recipes import MOST_SOLVED, recipes
 from wscrl.own.restarts import Restart, ranked, run_restart, stable_graph
 from wscrl.progress import logger
 from wscrl.specs.jobs import fingerprint
@@ -101,6 +101,10 @@ def fit_pairs(
         latents, sureness = estimate.count, estimate.sureness
         logger.info(f"estimated {latents} latents ({sureness})")
         check_sizes(len(data.x), features.width, latents)
+    if method == "elcm" and latents > MOST_SOLVED:
+        warnings.append(
+            f"Above {MOST_SOLVED} latents, elcm takes the paper's form, which is not shown to work."
+        )
     for warning in warnings:
         logger.warning(f"Warning: {warning}")
 

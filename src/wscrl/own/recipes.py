@@ -8,6 +8,8 @@ from wscrl.specs.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
 
 # Isomap needs exponentially more points for each dimension.
 MOST_EMBEDDED = 6
+# ELCM's solved encoder tries every labelled DAG, and four variables have 543.
+MOST_SOLVED = 3
 DEFAULT_RESTARTS, FEW_PAIRS = 3, 20_000
 
 
@@ -35,6 +37,7 @@ def recipes(
         start = {"isomap_start": embeds, "straighten_start": False}
         spec = spec.model_copy(update={"steps": 4000, **start})
     if isinstance(spec, ElcmSpec):
-        search = "exhaustive" if latents <= 3 else "permutation"
-        spec = spec.model_copy(update={"search": search, "solved_encoder": latents <= 3})
+        solved = latents <= MOST_SOLVED
+        search = "exhaustive" if solved else "permutation"
+        spec = spec.model_copy(update={"search": search, "solved_encoder": solved})
     return [spec] * (restarts or 1)

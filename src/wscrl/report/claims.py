@@ -87,7 +87,9 @@ def _competitive(results: Results) -> Finding:
 
 
 def _frontier(method: str, prefix: str, results: Results) -> Finding:
-    runs = metrics_frame([results["frontier"]]).query("selected and metric == 'disentanglement'")
+    runs = metrics_frame([results["frontier"]])
+    runs = runs[runs["selected"] & runs["metric"].isin(["disentanglement", "diverged"])]
+    runs = runs.assign(value=runs["value"].where(runs["metric"] != "diverged", 0))
     runs = runs[(runs["method"] == method) & runs["dataset"].str.startswith(prefix)]
     means = runs.groupby(runs["dataset"].str.extract(r"frontier-(.*)-d")[0])["value"].mean()
     listed = ", ".join(f"{case} {value:.2f}" for case, value in means.items())

@@ -16,7 +16,7 @@ METHOD_TITLES = {
     "elcm": "ELCM",
     "ilcm-plus": "ILCM-plus",
     "ilcm-plus-no-lines": "Without the start from lines",
-    "ilcm-plus-no-networks": "Without networks",
+    "ilcm-plus-no-networks": "Without any network: the lines alone",
     "ilcm-plus-no-curves": "Without curves for the targets",
     "ilcm-plus-no-prices": "With even prices",
     "ilcm-plus-no-solving": "Without solving for the variables",

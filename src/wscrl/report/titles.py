@@ -12,6 +12,7 @@ FINDER_TITLES = {
     "ges": "GES",
     "enco": "ENCO",
     "heuristic": "ILCM-H",
+    "paired": "Paired",
     "gies": "GIES",
     "dcdi": "DCDI",
     "exhaustive": "ELCM, exhaustive",

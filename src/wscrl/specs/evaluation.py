@@ -73,7 +73,7 @@ class SearchSpec(Spec):
     """Widths of each mechanism's hidden layers."""
 
 
-FinderName = Literal["enco", "heuristic", "gies", "dcdi", Search]
+FinderName = Literal["enco", "heuristic", "paired", "gies", "dcdi", Search]
 
 
 class Discovery(Spec):

@@ -28,9 +28,10 @@ from wscrl.specs.datasets import (
     latents_of,
 )
 from wscrl.specs.evaluation import DciSpec, EncoSpec, HeuristicSpec
-from wscrl.specs.limits import BREACHES, Assumption, check_degree
+from wscrl.specs.limits import BREACHES, VARIABLES, Assumption, check_degree
 from wscrl.specs.methods import (
     METHODS,
+    NEED_FEATURES,
     ElcmSpec,
     IlcmSpec,
     MethodSpec,
@@ -143,6 +144,14 @@ class Limits(Experiment):
             for degree in sorted(set(self.degrees.get(name, ())) - {breach.intact})
         )
         return [intact, *broken]
+
+    def check_method(self, method: str) -> None:
+        super().check_method(method)
+        if method in NEED_FEATURES and max(self.degrees.get("latents", ()), default=0) > VARIABLES:
+            raise ValueError(
+                f"methods: {method} takes no more latents than features, so degrees.latents must "
+                f"stay at or below {VARIABLES}"
+            )
 
     @field_validator("degrees")
     @classmethod

@@ -35,7 +35,10 @@ class Frontier(Experiment):
     per_case: dict[Annotated[str, Field(pattern=CASE)], dict[str, Any]] = Field(
         default_factory=dict
     )
-    """`pairs` and `per_method` that differ for one family and size, such as `strong-n20`."""
+    """`pairs` and `per_method` for one family and size, such as `strong-n20`.
+
+    They beat the general keys, even where those are yours and these are the preset's.
+    """
 
     def datasets(self) -> list[DatasetSpec]:
         cases = {(family, n) for family, sizes in self.sizes.items() for n in sizes}

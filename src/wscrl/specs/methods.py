@@ -154,6 +154,12 @@ class PlusSpec(TrainedSpec):
     without: tuple[Ingredient, ...] = ()
     """Ingredients to leave out."""
 
+    @model_validator(mode="after")
+    def _check_start(self) -> Self:
+        if self.isomap_start and {"lines", "networks"} & set(self.without):
+            raise ValueError("isomap_start needs both the lines and the networks")
+        return self
+
 
 class SlotSpec(TrainedSpec):
     """Slot attention (D.1)."""

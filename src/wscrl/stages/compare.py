@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Adjacency
-from wscrl.discovery import dcdi, enco, explicit, gies, heuristic
+from wscrl.arrays import Adjacency, Integers
+from wscrl.discovery import dcdi, enco, explicit, gies, heuristic, paired
 from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
 from wscrl.metrics.graph_distance import shd, sid
@@ -20,6 +20,7 @@ from wscrl.specs.methods import Search
 from wscrl.stages.models import CPU, load_method, load_splits
 from wscrl.storage.records import Record, Workspace
 from wscrl.storage.runs import read_codes
+from wscrl.storage.shards import Arrays
 from wscrl.storage.truth import read_truth, true_graph
 
 Variables = tuple[Tensor, Tensor, Tensor]
@@ -29,11 +30,8 @@ Finders = dict[str, Callable[[], Adjacency]]
 def run(job: CompareJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)]
     true, truth = true_graph(manifest), read_truth(manifest, "validation")
-    # The true variables come in an order that can give the graph away.
-    order = np.random.default_rng(0).permutation(len(true))
-    z, z_after = (torch.from_numpy(truth[key][:, order]) for key in ("z", "z_after"))
-    target = torch.from_numpy(np.append(0, order.argsort() + 1)[truth["target"]])
-    rows = [*_judged("true", finders_for(job, (z, z_after, target)), order.argsort(), true)]
+    variables, column_of = shuffled(truth)
+    rows = [*_judged("true", finders_for(job, variables), column_of, true)]
 
     (selection,) = workspace.inputs_from("select")
     folder = run_folder(job.dataset, "ilcm", selection.content["seed"])
@@ -49,6 +47,14 @@ def run(job: CompareJob, workspace: Workspace) -> None:
     workspace.finish({"rows": rows})
 
 
+def shuffled(truth: Arrays) -> tuple[Variables, Integers]:
+    """The true variables, whose order can give the graph away, and each one's new column."""
+    order = np.random.default_rng(0).permutation(truth["z"].shape[1])
+    z, z_after = (torch.from_numpy(truth[key][:, order]).float() for key in ("z", "z_after"))
+    target = torch.from_numpy(np.append(0, order.argsort() + 1)[truth["target"]])
+    return (z, z_after, target), order.argsort()
+
+
 def finders_for(job: CompareJob, variables: Variables) -> Finders:
     """All but the heuristic, which reads a model and not its variables."""
     settings, seed = job.settings, job.random_seed
@@ -56,6 +62,8 @@ def finders_for(job: CompareJob, variables: Variables) -> Finders:
     def find(name: str) -> Adjacency:
         if name == "enco":
             return enco.find_graph(*variables, job.enco, seed)
+        if name == "paired":
+            return paired.find_graph(*variables)
         if name == "dcdi":
             return dcdi.find_graph(*variables, settings.dcdi, seed)
         if name == "gies":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wscrl.datasets.sampling import build_model, sample_splits
+from wscrl.datasets.sampling import build_model, noise_stream, sample_splits
 from wscrl.errors import InputError, check_shape
 from wscrl.specs.datasets import DatasetSpec, FilesSpec, generator_of
 from wscrl.specs.jobs import GenerateJob
@@ -35,10 +35,13 @@ def sampled(spec: DatasetSpec) -> tuple[dict[str, tuple[Arrays, Arrays]], dict[s
     check_shape(f"{name}.adjacency", model.adjacency, (spec.variables,) * 2, np.ndarray)
     for split, pairs in sample_splits(spec, model).items():
         observations: Arrays = {}
+        rng = noise_stream(spec, split)
         for key, z in (("x", pairs.z), ("x_after", pairs.z_after)):
             x = model.observe(z)
             features = max(spec.variables, np.shape(x)[-1] if np.ndim(x) == 2 else 0)
             check_shape(f"{name}.observe", x, (len(z), features), np.ndarray)
+            if model.observation_noise:
+                x = x + rng.normal(0, model.observation_noise, x.shape)
             observations[key] = x.astype(np.float32)
             if not np.isfinite(observations[key]).all():
                 raise InputError(f"{name}.observe returned values that are not finite.")
