@@ -132,21 +132,23 @@ def solved(checkout: str | None) -> None:
 
 
 def growth(_: str | None) -> None:
-    """Each stage in a process of its own, as in the workflow."""
-    cases = [("ilcm", n, 10**5) for n in (4, 10, 20)] + [("ilcm", 10, 10**6)]
-    cases += [("ilcm-plus", n, 10**5) for n in (10, 20, 50, 100)] + [("ilcm-plus", 20, 10**6)]
-    for method, n, pairs in cases:
-        if method == "ilcm":
-            section, sizes, dataset = "scaling", [n], f"scaling-n{n}-d0"
+    """Each stage in a process of its own, as in the workflow. Linear data train no network."""
+    cases = [("ilcm", "", n, 10**5) for n in (4, 10, 20)] + [("ilcm", "", 10, 10**6)]
+    cases += [("pair-lines", "paper", 20, 10**5), ("ilcm-plus", "sparse", 100, 10**5)]
+    cases += [("ilcm-plus", "mild", n, 10**5) for n in (10, 20, 50, 100)]
+    for method, family, n, pairs in [*cases, ("ilcm-plus", "mild", 10, 10**6)]:
+        if family:
+            section, sizes, dataset = "frontier", {family: [n]}, f"frontier-{family}-n{n}-d0"
         else:
-            section, sizes, dataset = "frontier", {"sparse": [n]}, f"frontier-sparse-n{n}-d0"
+            section, sizes, dataset = "scaling", [n], f"scaling-n{n}-d0"
         settings = {"preset": "laptop", section: {"sizes": sizes, "pairs": {"train": pairs}}}
         costs = []
         with tempfile.TemporaryDirectory() as folder:
             for stage in ("generate", "fit", "discover", "score"):
                 scores, seconds, peak = fresh(run_stage, folder, settings, [stage], dataset, method)
                 costs.append(f"{stage} {seconds:.1f} s, {peak:.0f} MB")
-        print(f"{method}, n = {n}, {pairs:,} pairs: {'; '.join(costs)} ({_scores(scores)})")
+        case = f"{method} on {dataset}, {pairs:,} pairs"
+        print(f"{case}: {'; '.join(costs)} ({_scores(scores)})", flush=True)
 
 
 def rendering(_: str | None) -> None:

@@ -15,11 +15,12 @@ from sklearn.base import clone
 from systems import pictures, sensors
 
 from wscrl import CausalRepresentation, progress
+from wscrl.errors import InputError
 from wscrl.metrics.matching import intervention_accuracy, mcc
 from wscrl.own import fitted, latent_scm
 from wscrl.specs.methods import PlusSpec
 from wscrl.storage.graph_file import read_graph
-from wscrl.storage.pair_files import read_pairs
+from wscrl.storage.pair_files import checked_pairs, read_pairs
 
 NAMES = ["<script>", "$x^$", *(f"sensor {i}" for i in range(10))]
 
@@ -351,7 +352,7 @@ def test_swapped_halves_and_dropouts_are_named(system):
     dropped = CausalRepresentation(4, restarts=1).fit(x, system.x_after)
 
     assert "swapped" in swapped.warnings_[0]
-    assert dropped.warnings_ == ["5 pairs with extreme values were left out: rows 1, 2, 3, 4, 5…"]
+    assert dropped.warnings_ == ["Pairs left out for extreme values: 5, in rows 1, 2, 3, 4, 5."]
     assert mcc(dropped.transform(system.x), system.z) > 0.99
 
 
@@ -375,15 +376,16 @@ def test_data_frames_are_paired_by_their_index_whatever_their_types(model, syste
 
 def test_apply_replaces_only_earlier_codes(model, system, wscrl):
     model.save("model")
-    for name in ("pairs", "other"):
-        np.savez(name, x=system.x, x_after=system.x_after)
+    np.savez("pairs", x=system.x, x_after=system.x_after)
+    np.savez("other", z=system.z, z_after=system.z_after, target=system.target)
 
     errors = [
         wscrl("apply", "model", "pairs.npz", "--out", f"{n}.npz")[0] for n in ("z", "z", "other")
     ]
 
     assert errors[:2] == [None, None]
-    assert "holds more than codes" in errors[2]
+    assert "did not write it" in errors[2]
+    assert np.array_equal(np.load("other.npz")["z"], system.z)
 
 
 @pytest.mark.parametrize(
@@ -404,13 +406,58 @@ def test_deep_images_keep_their_levels_as_arrays_and_as_files(top, kind, tmp_pat
         np.testing.assert_allclose(pixels, 255 * np.stack([ramp, 0.04 * ramp]), atol=1)
 
 
-def test_a_column_of_names_labels_the_rows(tmp_path):
-    (before := tmp_path / "a.csv").write_text("subject,a,b\nann,1.5,2\nbo,3.5,4\ncy,5.5,6\n")
-    (after := tmp_path / "b.csv").write_text("subject,a,b\ncy,5.5,6\nann,1.5,2\nbo,3.5,4\n")
+def test_the_depth_of_images_is_one_for_both_halves_and_stays_with_the_model():
+    x = np.random.default_rng(0).integers(3000, size=(200, 5, 5), dtype=np.uint16)
+    x_after = x.copy()
+    x_after[:, 0] = x[::-1, 0]
+    x_after[0, 0, 0] = 60_000
 
-    data = read_pairs([before, after])
+    pairs = checked_pairs(x, x_after)
+    CausalRepresentation(2, method="pair-lines").fit(x, x_after).save("model")
+    model = CausalRepresentation.load("model")
 
-    assert data.x.tolist() == data.x_after.tolist() == [[1.5, 2], [3.5, 4], [5.5, 6]]
+    assert np.array_equal(pairs.x[:, 1:], pairs.x_after[:, 1:])
+    alone, beside_bright = model.transform(x_after[1:]), model.transform(x_after)[1:]
+    np.testing.assert_allclose(alone, beside_bright, atol=1e-4)
+    with pytest.raises(InputError, match="model's images end at 4095"):
+        checked_pairs(x, x_after, white=4095)
+    with pytest.raises(InputError, match=r"to 1\.2\. Give 0 to 255"):
+        checked_pairs(x / 3000, x_after / 50_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "labels", "spelt"),
+    [
+        ("subject", 0, ["ann", "bo", "cy"], ["Ann", "BO", "cy"]),
+        ("Sample_ID", 0, ["0007", "0008", "0009"], ["7", "8", "9"]),
+        ("id", 2, ["7", "8", "9"], ["7.0", "8.0", "9.0"]),
+        ("key", 0, ["cd7b9d202edb", "1b2c3d4e5f60", "9f000000a000"], None),
+        ("when", 0, ["2020-01-01 10:00", "2020-01-02 10:00", "2020-01-03 10:00"], None),
+    ],
+)
+def test_a_column_of_labels_pairs_the_rows(name, place, labels, spelt, tmp_path):
+    values, paths = [[1.5, 2], [3.5, 4], [5.5, 6]], [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path, cells, rows in zip(paths, (labels, spelt), ([0, 1, 2], [2, 0, 1]), strict=True):
+        table = pd.DataFrame(values, columns=["a", "b"])
+        table.insert(place, name, cells or labels)
+        table.iloc[rows].to_csv(path, index=False)
+
+    data = read_pairs(paths)
+
+    assert data.x.tolist() == data.x_after.tolist() == values
+
+
+def test_a_text_cell_of_a_data_frame_is_named():
+    table = pd.DataFrame({"a": [1, 2], "b": [3, "n/a"]})
+
+    with pytest.raises(InputError, match=r"row 2, column 2 .* is 'n/a'"):
+        CausalRepresentation().fit(table, table)
+
+
+def test_a_given_number_of_latents_that_linear_data_contradict_gets_a_warning(system):
+    model = CausalRepresentation(3, method="pair-lines").fit(system.x, system.x_after)
+
+    assert "show 4 variables, not 3" in model.warnings_[0]
 
 
 def test_data_of_two_levels_give_finite_variables(monkeypatch):

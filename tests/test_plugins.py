@@ -16,9 +16,13 @@ from stages import run
 from systems import sensors
 from workflows import REPOSITORY, TINY
 
+from wscrl import CausalRepresentation
+from wscrl.errors import InputError
+from wscrl.nets.adam import FlatAdam
 from wscrl.plan import plugins
 from wscrl.plan.jobs import Plan
 from wscrl.specs.methods import METHODS
+from wscrl.training.checkpoints import Checkpoints
 
 METHOD, DATASET = (REPOSITORY / "examples" / n for n in ("slow_features.py", "greenhouse.py"))
 FIT = ("fit", "pairs.npz", "--latents", 2, "--out", "model", "--method")
@@ -65,6 +69,48 @@ def test_a_wrong_shape_is_told_the_expected_and_the_actual(wscrl, tmp_path):
     plan = Plan(REPOSITORY / "config/presets", {"plugins": "data.py"})
     with pytest.raises(ValueError, match=r"observe must .* \(100000, 3\), not .* \(100000,\)"):
         run(plan.generate("own-greenhouse"), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("self.encoder(x)[..., None]", "self.encoder(x)", "represent must return"),
+        ("(x, x_after, generator)}", "(x, x_after, generator)[None]}", "of the shape (), not"),
+        ("def infer_targets", "def unused", "needs targets"),
+        ("    def loss(", "    def observe(self, z): return z\n    def loss(", "observe must"),
+    ],
+)
+def test_a_broken_contract_is_named_before_any_step(old, new, message, wscrl, monkeypatch):
+    Path("mine.py").write_text(METHOD.read_text().replace(old, new))
+    monkeypatch.delattr(FlatAdam, "step")
+
+    assert message in wscrl(*FIT, "slow-features", "--plugin", "mine.py")[0]
+
+
+def test_what_is_learned_outside_buffers_is_refused(wscrl):
+    learner = "    shift = 0\n    def begin(self, pairs, generator): self.shift = 1\n"
+    Path("mine.py").write_text(PLAIN.format("x[:, :2, None] + self.shift") + learner)
+
+    assert "once saved and loaded" in wscrl(*FIT, "mine", "--plugin", "mine.py")[0]
+
+
+def test_an_edited_plugin_starts_afresh_and_its_dropout_is_off_afterwards(wscrl):
+    brief = METHOD.read_text().replace("stop=spec.steps", "stop=20")
+    failing = "    def conclude(self, pairs, generator): 1 / 0\n    def loss("
+    Path("old.py").write_text(brief.replace("    def loss(", failing))
+    wider = brief.replace("spec.width", "8")
+    Path("new.py").write_text(wider.replace("nn.SiLU()", "nn.Dropout(0.5)"))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Checkpoints, "due", lambda self: True)
+        assert "ZeroDivisionError" in wscrl(*FIT, "slow-features", "--plugin", "old.py")[0]
+    assert any(Path(".model.unfinished").iterdir())
+    assert wscrl(*FIT, "slow-features", "--plugin", "new.py")[0] is None
+
+    model, x = CausalRepresentation.load("model"), np.load("pairs.npz")["x"]
+    assert np.array_equal(model.transform(x), model.transform(x))
+    with pytest.raises(InputError, match="already has the name 'slow-features'"):
+        plugins.load_plugins(["old.py", "new.py"])
 
 
 def test_an_entry_points_method_fits_and_applies_by_its_name(wscrl, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Causal variables and their graph, from a user's pairs."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -26,7 +27,8 @@ from wscrl.own.encoding import codes_of, matched, targets_of
 from wscrl.own.fitted import Fitted, fit_pairs
 from wscrl.own.folder import read_model, write_model
 from wscrl.plan.plugins import check_method
-from wscrl.storage.pair_files import UserPairs, checked, checked_pair, columns_for, partner_rows
+from wscrl.storage.pair_files import checked, checked_pairs
+from wscrl.storage.partners import columns_for, partner_rows
 
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
@@ -60,7 +62,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             columns_for(after_names, names, "x")
             x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
         self.fitted_ = fit_pairs(
-            UserPairs(*checked_pair(x, _aligned(x, x_after)), names),
+            replace(checked_pairs(x, _aligned(x, x_after)), names=names),
             None if self.latents is None else whole("latents", self.latents, 2),
             self.method,
             None if self.restarts is None else whole("restarts", self.restarts, 1),
@@ -94,9 +96,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def infer_targets(self, x: Any, x_after: Any) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
-        targets = targets_of(
-            self._fitted, *checked_pair(self._read(x), self._read(_aligned(x, x_after)))
-        )
+        pairs = checked_pairs(self._read(x), self._read(_aligned(x, x_after)))
+        targets = targets_of(self._fitted, pairs.x, pairs.x_after)
         if targets is None:
             raise InputError(f"{self._fitted.method} infers no targets.")
         return targets
@@ -106,7 +107,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return self._solved(fresh_noise(count, len(self._fitted.variables), seed), do).numpy()
 
     def counterfactual(self, x: Any, do: Interventions) -> Floats:
-        """What these observations would have been, with their own noise and details kept."""
+        """What these observations would have been, with their own noise and details kept.
+
+        An array, whose columns are in the order that `fit` saw.
+        """
         observed = self._read(x)
         z = torch.from_numpy(codes_of(self._fitted, observed))
         changed = self._solved(self._fitted.scm.abduct(z), do)
@@ -137,7 +141,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def _read(self, x: Any) -> NDArray[Any]:
         if self._fitted.names and (names := _names(x)):
             x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
-        return matched(self._fitted, checked(x, "x"), None, "x")
+        return matched(self._fitted, checked(x, "x", self._fitted.white), None, "x")
 
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
         held = held_values(do, self._fitted.variables)

@@ -3,10 +3,10 @@
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from rich.console import Console
@@ -18,7 +18,8 @@ from wscrl.plan.plugins import BUILT_IN, check_method, load_plugins, logging_fai
 from wscrl.storage.atomic import write_npz
 from wscrl.storage.pair_files import read_pairs
 
-CODES = {f"{name}.npy" for name in ("z", "z_after", "target", "label")}
+# True variables are saved under the same names as codes, so only this tells them apart.
+CODES_MARK = b"wscrl codes, format version 1"
 
 
 def fit_files(
@@ -82,12 +83,11 @@ def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence
 
     if out.suffix.lower() != ".npz" or out.resolve() in [path.resolve() for path in paths]:
         raise InputError(f"--out must be an .npz other than the pairs, not {out}.")
-    if out.exists() and not (
-        is_zipfile(out) and {"z.npy", "z_after.npy"} <= _members(out) <= CODES
-    ):
-        raise InputError(f"{out} exists and holds more than codes. Name another file.")
+    if out.exists() and not _holds_codes(out):
+        raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
     load_plugins(map(str, plugins))
-    fitted, data = read_model(model), read_pairs(paths)
+    fitted = read_model(model)
+    data = read_pairs(paths, white=fitted.white)
     x, x_after = (matched(fitted, half, data.names, paths[0]) for half in (data.x, data.x_after))
     with _guarded(fitted.method):
         arrays: dict[str, Any] = {"z": codes_of(fitted, x), "z_after": codes_of(fitted, x_after)}
@@ -95,12 +95,13 @@ def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence
             progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
         else:
             arrays["target"] = target
-    write_npz(out, arrays | ({"label": np.array(data.labels)} if data.labels else {}))
+    write_npz(out, arrays | ({"label": np.array(data.labels)} if data.labels else {}), CODES_MARK)
 
 
-def _members(path: Path) -> set[str]:
-    with ZipFile(path) as archive:
-        return set(archive.namelist())
+def _holds_codes(path: Path) -> bool:
+    with suppress(BadZipFile, OSError), ZipFile(path) as archive:
+        return archive.comment == CODES_MARK
+    return False
 
 
 def _guarded(method: str) -> AbstractContextManager[None]:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from wscrl.errors import check_shape
+from wscrl.errors import InputError, check_shape
 from wscrl.images.base import Observations, Pairs
 from wscrl.specs.methods import METHODS, Finder, MethodSpec, TrainedSpec
 
@@ -99,17 +99,22 @@ class TrainedMethod(Method):
 
 
 def build_method(name: str, spec: MethodSpec, sizes: Sizes, seed: int) -> Method:
-    """A freshly initialised method, leaving torch's global random state as it was."""
+    """A fresh method in evaluation mode, leaving torch's global random state as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return pkgutil.resolve_name(METHODS[name].implementation)(spec, sizes)
+        return pkgutil.resolve_name(METHODS[name].implementation)(spec, sizes).eval()
 
 
+@torch.no_grad()
 def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
-    """`represent`, after checking its shape and that of the targets, for a plug-in's author."""
+    """`represent`, after checking the shapes of all that it returns, for a plug-in's author."""
     name, z = type(method).__name__, method.represent(x)
     width = z.shape[2] if getattr(z, "ndim", 0) == 3 else 1
     check_shape(f"{name}.represent", z, (len(x), sizes.variables, width), Tensor)
     if (target := method.infer_targets(x, x)) is not None:
         check_shape(f"{name}.infer_targets", target, (len(x),), Tensor)
+    elif method.finder in ("paired", "enco"):
+        raise InputError(f"The finder {method.finder} needs targets, and {name} infers none.")
+    if width == 1 and (decoded := method.observe(z[..., 0])) is not None:
+        check_shape(f"{name}.observe", decoded, tuple(x.shape), Tensor)
     return z

@@ -44,7 +44,7 @@ class Diagnostics:
 
 def data_warnings(pair: Tensor) -> list[str]:
     """What the pairs show before any training."""
-    lasting, _ = lasting_directions(pair)
+    lasting = lasting_directions(pair)
     if not lasting.shape[2]:
         return [UNPAIRED]
     moves = ((lasting[1] - lasting[0]).abs() > 1).float().mean(dim=0)
@@ -96,7 +96,7 @@ def diagnose(model: Method, scm: LatentScm, pair: Tensor, pairs: int) -> Diagnos
     single, warnings, shares, error = 1 - float(several.float().mean()), [], None, None
     if single < MIN_SINGLE:
         warnings.append(
-            f"Only {single:.0%} of the pairs look like one intervention or none. Several variables "
+            f"Only {single:.1%} of the pairs look like one intervention or none. Several variables "
             "may change at once, the number of latents may be wrong, or training may have failed."
         )
     if (target := model.infer_targets(pair[0], pair[1])) is not None:

@@ -30,8 +30,8 @@ class Estimate:
     sureness: str
 
 
-def lasting_directions(pair: Tensor) -> tuple[Tensor, Tensor]:
-    """Standardised projections (2, pairs, k) that persist within a pair, and their correlations.
+def lasting_directions(pair: Tensor) -> Tensor:
+    """Standardised projections (2, pairs, k) that persist within a pair.
 
     Observation noise is drawn afresh, so whatever persists is signal.
     """
@@ -39,10 +39,10 @@ def lasting_directions(pair: Tensor) -> tuple[Tensor, Tensor]:
     # Among too many directions some persist by chance, so only the widest are looked at.
     widest = pair @ torch.linalg.svd(pair.mean(dim=0)[:POINTS], full_matrices=False).Vh.T
     tries = (_lasting(widest[..., : pair.shape[1] // each]) for each in PAIRS_PER_DIRECTION)
-    return max(tries, key=lambda found: len(found[1]))
+    return max(tries, key=lambda found: found.shape[2])
 
 
-def _lasting(pair: Tensor) -> tuple[Tensor, Tensor]:
+def _lasting(pair: Tensor) -> Tensor:
     whitening = SlowWhitening(pair.shape[2])
     whitening.fit(pair)
     white = whitening(pair).double()
@@ -52,15 +52,25 @@ def _lasting(pair: Tensor) -> tuple[Tensor, Tensor]:
     correlations, axes = (part.flip(-1) for part in torch.linalg.eigh((cross + cross.T) / 2))
     chance = 2.5 * (white.shape[2] / white.shape[1]) ** 0.5
     kept = correlations > max(MIN_CORRELATION, chance)
-    return (white @ axes[:, kept]).float(), correlations[kept].float()
+    return (white @ axes[:, kept]).float()
+
+
+def linear_count(pair: Tensor) -> int | None:
+    """The number of variables if the data are linear, where it is sure."""
+    lasting = lasting_directions(pair)
+    return lasting.shape[2] if lasting.shape[2] >= 2 and _is_linear(lasting) else None
+
+
+def _is_linear(lasting: Tensor) -> bool:
+    return find_lines(lasting, lasting.shape[2], torch.Generator().manual_seed(0)).straight
 
 
 def estimate_latents(pair: Tensor, is_image: bool) -> Estimate:
     """0 if nothing persists within a pair."""
-    lasting, _ = lasting_directions(pair)
+    lasting = lasting_directions(pair)
     if (most := lasting.shape[2]) < 2:
         return Estimate(most, "sure: no more persists within a pair")
-    if not is_image and find_lines(lasting, most, torch.Generator().manual_seed(0)).straight:
+    if not is_image and _is_linear(lasting):
         return Estimate(most, "sure: so many directions persist within a pair, and all is linear")
     if most == 2:
         return Estimate(

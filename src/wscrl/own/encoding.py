@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
 from wscrl.own.fitted import Fitted
-from wscrl.storage.pair_files import columns_for
+from wscrl.storage.partners import columns_for
 
 CHUNK = 2000
 

@@ -1,6 +1,8 @@
 """A model of a user's pairs, and how it is fitted."""
 
 import hashlib
+import inspect
+import pkgutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,13 +23,13 @@ from wscrl.own.diagnostics import (
     outlying_rows,
     swap_warnings,
 )
-from wscrl.own.dimension import estimate_latents
+from wscrl.own.dimension import estimate_latents, linear_count
 from wscrl.own.latent_scm import LatentScm
 from wscrl.own.recipes import MOST_SOLVED, recipes
 from wscrl.own.restarts import Restart, ranked, run_restart, stable_graph
 from wscrl.progress import logger
 from wscrl.specs.jobs import fingerprint
-from wscrl.specs.methods import MethodSpec
+from wscrl.specs.methods import METHODS, MethodSpec
 from wscrl.specs.own import MAX_LATENTS, check_sizes
 from wscrl.storage.pair_files import UserPairs
 from wscrl.storage.provenance import library_versions
@@ -42,6 +44,7 @@ class Fitted:
     """Observations → `features` → `model` → variables, which follow `scm`.
 
     Attributes:
+        white: The value that stood for white in its images, if they had more than 8 bits.
         losses: Every restart's validation loss, or None where it has none or diverged.
         sureness: Of the number of latents; None if it was given.
         stability: The share of restarts that found each edge, (latents, latents).
@@ -51,6 +54,7 @@ class Fitted:
     method: str
     spec: MethodSpec
     names: list[str] | None
+    white: int | None
     pairs: int
     seed: int
     losses: list[float | None]
@@ -91,8 +95,8 @@ def fit_pairs(
         raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
     warnings, sureness = data_warnings(pair), None
     if len(outliers):
-        listed = ", ".join(str(row + 1) for row in outliers[:5])
-        warnings.append(f"{len(outliers)} pairs with extreme values were left out: rows {listed}…")
+        listed = ", ".join(str(row + 1) for row in outliers[:5]) + "…" * (len(outliers) > 5)
+        warnings.append(f"Pairs left out for extreme values: {len(outliers)}, in rows {listed}.")
     if latents is None:
         estimate = estimate_latents(pair, features.is_image)
         if not 2 <= estimate.count <= MAX_LATENTS:
@@ -101,6 +105,10 @@ def fit_pairs(
         latents, sureness = estimate.count, estimate.sureness
         logger.info(f"estimated {latents} latents ({sureness})")
         check_sizes(len(data.x), features.width, latents)
+    elif not features.is_image and (count := linear_count(pair)) and count != latents:
+        warnings.append(f"The pairs are linear and show {count} variables, not {latents}.")
+    if not any(METHODS[method].finders.values()):
+        warnings.append(f"{method} has no graph finder, so the graph is empty whatever the data.")
     if method == "elcm" and latents > MOST_SOLVED:
         warnings.append(
             f"Above {MOST_SOLVED} latents, elcm takes the paper's form, which is not shown to work."
@@ -111,14 +119,18 @@ def fit_pairs(
     held = min(MOST_VALIDATION, round(VALIDATION_SHARE * pair.shape[1]))
     splits = (pair[0, held:], pair[1, held:]), (pair[0, :held], pair[1, :held])
     specs = recipes(method, latents, pair.shape[1], features.is_image, restarts)
-    digest = hashlib.sha256(pair.numpy().data).hexdigest()
+    digest = hashlib.sha256(pair.numpy().data)
+    # An edited plug-in must not go on from its earlier version's state.
+    source = inspect.getfile(pkgutil.resolve_name(METHODS[method].implementation))
+    digest.update(Path(source).read_bytes())
     runs: list[Restart] = []
     for number, spec in enumerate(specs):
         logger.info(f"restart {number + 1} of {len(specs)}")
         if runs and not getattr(runs[0].model, "curved", True):
             spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
         own_seed, sizes = (seed * 1000 + number) % 2**32, Sizes(features.width, latents)
-        key = fingerprint(repr([library_versions(), digest, method, spec, sizes, own_seed]))
+        parts = [library_versions(), digest.hexdigest(), method, spec, sizes, own_seed]
+        key = fingerprint(repr(parts))
         kept = scratch and scratch / f"{key}.safetensors"
         runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
     best, scm = ranked(runs)[0], LatentScm(latents)
@@ -135,6 +147,7 @@ def fit_pairs(
         method=method,
         spec=best.spec,
         names=data.names,
+        white=data.white,
         pairs=pair.shape[1],
         seed=seed,
         losses=[None if run.loss == np.inf else run.loss for run in runs],

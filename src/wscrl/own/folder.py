@@ -42,7 +42,9 @@ def check_free(folder: Path, overwrite: bool) -> None:
     if not all((folder / name).is_file() for name in (FACTS, WEIGHTS, PAGE)):
         raise InputError(f"{folder} exists and is no model. Name a new or an empty folder.")
     if not overwrite:
-        raise InputError(f"{folder} already holds a model. Name another, or ask to overwrite it.")
+        raise InputError(
+            f"{folder} already holds a model. Name another, or give --overwrite (overwrite=True)."
+        )
 
 
 def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
@@ -57,6 +59,7 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
         "settings": fitted.spec.model_dump(mode="json"),
         "shape": fitted.features.shape,
+        "white": fitted.white,
         "latents": len(fitted.variables),
         "diagnostics": asdict(fitted.diagnostics),
         "weights": checksum(weights),
@@ -92,6 +95,7 @@ def read_model(folder: Path) -> Fitted:
         fitted = Fitted(
             **{name: facts[name] for name in PLAIN_FIELDS},
             spec=spec,
+            white=facts.get("white"),
             diagnostics=Diagnostics(**facts["diagnostics"]),
             features=features,
             model=build_method(facts["method"], spec, sizes, seed=0),

@@ -86,7 +86,7 @@ def _columns(fitted: Fitted, names: list[str]) -> bytes:
     cells = axes.imshow(fitted.drives, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
     axes.set_yticks(range(len(fitted.variables)), fitted.variables)
     if len(names) <= MOST_NAMED:
-        short = [name[:20] for name in names]
+        short = [name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}" for name in names]
         axes.set_xticks(range(len(names)), short, rotation=45, ha="right", parse_math=False)
     figure.colorbar(cells, label="Deviations")
     return _png(figure)

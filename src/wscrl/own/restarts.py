@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -59,17 +60,33 @@ def run_restart(
     model.prepare(pairs[0])
     model.begin(pairs, generator)
     if isinstance(model, TrainedMethod):
+        checked_codes(model, validation[0], sizes)
         checkpoints = Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4) if kept else None
         outcome = train(model, cast(TrainedSpec, spec), pairs, validation, seed, checkpoints)
         loss = math.inf if outcome.validation_loss is None else outcome.validation_loss
     if loss != math.inf:
         model.conclude(pairs, generator)
-    with torch.no_grad():
-        loss = loss if checked_codes(model, validation[0], sizes).isfinite().all() else math.inf
+    if (codes := checked_codes(model, validation[0], sizes)).isfinite().all():
+        _check_saved(model, build_method(name, spec, sizes, seed), validation[0], codes)
+    else:
+        loss = math.inf
     if kept:
         tensors = {key: value.clone().contiguous() for key, value in model.state_dict().items()}
         write_atomically(kept, save(tensors, {"loss": json.dumps(loss)}))
     return Restart(model.requires_grad_(False), spec, loss)
+
+
+@torch.no_grad()
+def _check_saved(model: Method, fresh: Method, x: Tensor, codes: Tensor) -> None:
+    """That the model would be the same once loaded."""
+    with suppress(RuntimeError):
+        fresh.load_state_dict(model.state_dict())
+        if torch.allclose(fresh.represent(x), codes, rtol=1e-3, atol=1e-3):
+            return
+    raise InputError(
+        f"{type(model).__name__} would not be the same once saved and loaded. Keep all that it "
+        "learns in parameters or buffers, at the shapes that __init__ gives them."
+    )
 
 
 def ranked(restarts: list[Restart]) -> list[Restart]:

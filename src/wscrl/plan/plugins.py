@@ -29,9 +29,14 @@ BUILT_IN = frozenset(METHODS) | {name for entry in METHODS.values() for name in 
 
 def load_plugins(sources: Iterable[str]) -> None:
     """Each source is a Python file, or the name of an entry point."""
+    offered_by: dict[str, Plugin] = {}
     for source in sources:
         is_file = source.lower().endswith(".py")
-        PLUGINS[source] = _load(Path(source).expanduser().resolve() if is_file else source)
+        plugin = _load(Path(source).expanduser().resolve() if is_file else source)
+        for name in (*plugin.methods, *plugin.datasets):
+            if offered_by.setdefault(name, plugin) is not plugin:
+                raise InputError(f"{source}: another plug-in already has the name {name!r}.")
+        PLUGINS[source] = plugin
 
 
 def tell_jobs(sources: Iterable[str]) -> None:

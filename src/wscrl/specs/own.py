@@ -1,8 +1,9 @@
 """Settings of a user's own datasets, and the limits on their size."""
 
+import os
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from wscrl.errors import InputError
 from wscrl.specs.base import Spec
@@ -20,6 +21,7 @@ class Source(Spec):
         tuple[str, ...],
         BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
         Field(min_length=1, max_length=2),
+        AfterValidator(lambda files: tuple(map(os.path.expanduser, files))),
     ]
     """One .npz, or two tables or two image folders: before, then after."""
     latents: int = Field(ge=2, le=MAX_LATENTS)

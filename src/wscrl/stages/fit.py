@@ -39,6 +39,7 @@ def run(job: FitJob, workspace: Workspace) -> None:
 
     outcome, diverged = Outcome(history=[], validation_loss=None), False
     if isinstance(method, TrainedMethod):
+        checked_codes(method, next(chunks(x, 7)), sizes)
         settings = cast(TrainedSpec, spec)
         outcome = train(
             method, settings, pairs["train"], pairs["validation"], job.seed, checkpoints
@@ -47,8 +48,7 @@ def run(job: FitJob, workspace: Workspace) -> None:
     if not diverged:
         method.conclude(pairs["train"], generator)
     if job.method != "raw":
-        with torch.no_grad():
-            checked_codes(method, next(chunks(x, 7)), sizes)
+        checked_codes(method, next(chunks(x, 7)), sizes)
     # Only graph finders and intervention accuracy read the other two.
     splits = ("test", "validation", NOISY) if any(entry.finders.values()) else ("test",)
     for split in (split for split in splits if split in pairs):

@@ -3,10 +3,12 @@
 import pkgutil
 from typing import Any
 
+import networkx as nx
 import numpy as np
 
 from wscrl.datasets.sampling import build_model, noise_stream, sample_splits
 from wscrl.errors import InputError, check_shape
+from wscrl.graphs import cycle_in
 from wscrl.specs.datasets import DatasetSpec, FilesSpec, generator_of
 from wscrl.specs.jobs import GenerateJob
 from wscrl.storage.records import Workspace
@@ -33,6 +35,10 @@ def sampled(spec: DatasetSpec) -> tuple[dict[str, tuple[Arrays, Arrays]], dict[s
     model, splits = build_model(spec), {}
     name = type(model).__name__
     check_shape(f"{name}.adjacency", model.adjacency, (spec.variables,) * 2, np.ndarray)
+    if cycle := cycle_in(nx.DiGraph(model.adjacency)):
+        raise InputError(f"{name}.adjacency has the cycle {cycle}.")
+    if (count := len(model.variable_names)) != spec.variables:
+        raise InputError(f"{name}.variable_names must hold {spec.variables} names, not {count}.")
     for split, pairs in sample_splits(spec, model).items():
         observations: Arrays = {}
         rng = noise_stream(spec, split)

@@ -4,16 +4,22 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZipFile
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     _write_whole(path, lambda file: file.write(content))
 
 
-def write_npz(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_npz(path: Path, arrays: Mapping[str, Any], comment: bytes = b"") -> None:
     import numpy as np
 
-    _write_whole(path, lambda file: np.savez(file, **arrays))
+    def write(file: IO[bytes]) -> None:
+        np.savez(file, **arrays)
+        with ZipFile(file, "a") as archive:
+            archive.comment = comment
+
+    _write_whole(path, write)
 
 
 def _write_whole(path: Path, write: Callable[[IO[bytes]], object]) -> None:
@@ -21,7 +27,7 @@ def _write_whole(path: Path, write: Callable[[IO[bytes]], object]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with partial.open("w+b") as file:
             write(file)
             file.flush()
             # Or a node that loses power could leave the new name on an empty file.

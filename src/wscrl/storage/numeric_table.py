@@ -16,7 +16,9 @@ from wscrl.storage.delimited import Row, last_leading_comment, read_rows
 
 TITLE_ROWS = 20
 UNNAMED = {"", "#", "index", "unnamed: 0"}
-INDEX_NAMES = {*UNNAMED, "id", "row"}
+ID_NAME = re.compile(r"(.+[ _.-])?(uu)?id", re.IGNORECASE)
+# The start of a date, a UUID or a hash.
+STAMP = re.compile(r"\d{4}-\d\d-\d\d|[\da-f]{8}-|(?=\d*[a-df])[\da-f]{8,}$", re.IGNORECASE)
 VALUE_LIKE = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|na|n/a|null", re.IGNORECASE)
 FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]\d*")
 SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "std", "sd"}
@@ -51,36 +53,43 @@ def read_numeric_table(path: Path, known: Collection[str] = ()) -> NumericTable:
             )
     names = header or [""] * width
     columns = [i for i in range(width) if names[i] or any(row.cell(i) for row in body)]
-    labels = None
-    if header and len(columns) > 1 and (first := names[columns[0]].lower()) in INDEX_NAMES:
-        cells = [row.cell(columns[0]) for row in body]
-        # A variable can be called "row" or "id" too, but then its values repeat.
-        is_index = first in UNNAMED or len(set(cells)) == len(cells)
-        # Measurements have decimals, which an unnamed index has only if it is a time.
-        measured = first != "" and any(FRACTION.fullmatch(cell) for cell in cells)
-        if is_index and first not in expected and not measured:
-            labels, columns = cells, columns[1:]
-            _refuse_summary(path, body[-1], labels[-1])
-    if header and labels is None and len(columns) > 2 and len(body) > 2:
-        cells = [row.cell(columns[0]) for row in body]
-        is_text = not any(VALUE_LIKE.fullmatch(cell) or cell[:1].isdigit() for cell in cells)
-        if (
-            is_text
-            and len(set(cells)) == len(cells)
-            and names[columns[0]].casefold() not in expected
-        ):
-            labels, columns = cells, columns[1:]
-            _refuse_summary(path, body[-1], labels[-1])
+    labels, named = None, {i: names[i].casefold() for i in columns}
+    if header and (index := _label_column(named, body, expected)) is not None:
+        labels = [row.cell(index) for row in body]
+        columns.remove(index)
+        _refuse_summary(path, body[-1], labels[-1])
     names = [names[i] or f"{i + 1}" for i in columns]
     values = _parse(path, body, dict(zip(columns, names, strict=True)))
-    leading = values[:, 0]
-    counts = len(values) > 2 and (leading % 1 == 0).all() and len(set(leading)) == len(leading)
-    if counts and names[0].casefold() not in expected:
-        logger.warning(
-            f"{path}: column {names[0]!r} looks like row labels, but is read as data. "
-            "If it is an index, name it 'index' or remove it."
-        )
+    for number, (name, column) in enumerate(zip(names, values.T, strict=True)):
+        counts = number == 0 and len(set(column)) == len(column) > 2
+        is_suspect = (counts or ID_NAME.fullmatch(name)) and (column % 1 == 0).all()
+        if is_suspect and name.casefold() not in expected:
+            logger.warning(
+                f"{path}: column {name!r} looks like row labels, but is read as data. "
+                "If it is an index, name it 'index' or remove it."
+            )
     return NumericTable(names, values, labels, header is not None)
+
+
+def _label_column(names: dict[int, str], body: list[Row], expected: set[str]) -> int | None:
+    for place, (column, name) in enumerate(names.items() if len(names) > 1 and body else ()):
+        if name in expected or (place and not ID_NAME.fullmatch(name)):
+            continue
+        cells = [row.cell(column) for row in body]
+        unique = len(set(cells)) == len(cells)
+        # A variable can be called "row" or "id" too, but then its values repeat.
+        is_index = name in UNNAMED or (unique and (name == "row" or ID_NAME.fullmatch(name)))
+        # Measurements have decimals, which an unnamed index has only if it is a time.
+        if is_index and not (name and any(map(FRACTION.fullmatch, cells))):
+            return column
+        # What starts with a digit may be a measurement with its unit.
+        is_text = all(
+            STAMP.match(cell) or not (VALUE_LIKE.fullmatch(cell) or cell[:1].isdigit())
+            for cell in cells
+        )
+        if is_text and unique and len(names) > 2 and len(body) > 2:
+            return column
+    return None
 
 
 def _refuse_summary(path: Path, last: Row, label: str) -> None:
@@ -163,6 +172,8 @@ def _parse(path: Path, body: list[Row], columns: dict[int, str]) -> Floats:
         column, name = list(columns.items())[j]
         cell = body[i].cell(column)
         problem = f"{cell!r} is not a finite number" if cell else "the cell is empty"
+        if not finite[:, j].any():
+            problem += ". The column holds no number at all, so remove it"
         raise InputError(f"{path}, line {body[i].line} (row {i + 1}), column {name!r}: {problem}.")
     return values
 

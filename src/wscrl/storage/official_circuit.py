@@ -14,6 +14,7 @@ from wscrl.storage.shards import Arrays
 VARIABLES = ["red", "green", "blue", "arm"]
 EDGES = [(3, 0), (3, 1), (3, 2), (1, 0), (2, 0)]
 KEYS = ("imgs", "original_latents", "intervention_masks")
+PIECES = 10
 # Whole files of 512 × 512 JPEGs.
 MAX_GIGABYTES = 32
 
@@ -26,6 +27,8 @@ def read_official(folder: Path) -> Arrays:
     for path in (path for paths in splits for path in paths):
         if not path.is_file():
             raise InputError(f"{path} is missing.")
+    if train is pieces and len(pieces) != PIECES:
+        logger.warning(f"Warning: {folder} has {len(pieces)} of the {PIECES} training files.")
     parts = [[_read(path) for path in paths] for paths in splits]
     every = [part for split in parts for part in split]
     adjacency = np.zeros((4, 4), dtype=bool)

@@ -4,7 +4,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from wscrl.errors import InputError
 from wscrl.storage.numeric_table import read_numeric_table
-from wscrl.storage.pictures import as_images, deep_factor, image_files, read_image
+from wscrl.storage.partners import columns_for, partner_rows
+from wscrl.storage.pictures import as_images, image_files, read_image, white_of, white_of_files
 from wscrl.storage.shards import Arrays
 
 MAX_FEATURES, MAX_GIGABYTES = 5000, 4
 CHUNK = 50_000
+CHANNELS = ((), (1,), (3,), (4,))
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class UserPairs:
         names: The features' own names, if they have any.
         labels: The pairs' row labels or file names, if they have any.
         extras: The further arrays of an .npz that were asked for.
+        white: The value that stood for white, in images of more than 8 bits.
     """
 
     x: NDArray[Any]
@@ -35,16 +38,20 @@ class UserPairs:
     names: list[str] | None = None
     labels: list[str] | None = None
     extras: Arrays = field(default_factory=dict)
+    white: int | None = None
 
 
-def read_pairs(paths: Sequence[Path], extras: Collection[str] = ()) -> UserPairs:
+def read_pairs(
+    paths: Sequence[Path], extras: Collection[str] = (), white: int | None = None
+) -> UserPairs:
+    """`white` is that of the images which a model was fitted to."""
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
     if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
         arrays = read_npz(paths[0], ("x", "x_after"), extras)
-        x, x_after = checked_pair(arrays.pop("x"), arrays.pop("x_after"), f"{paths[0]}: ")
-        return UserPairs(x, x_after, extras=arrays)
+        pairs = checked_pairs(arrays.pop("x"), arrays.pop("x_after"), f"{paths[0]}: ", white)
+        return replace(pairs, extras=arrays)
     if any(path.suffix.lower() in (".npy", ".npz") for path in paths):
         raise InputError("Give arrays as one file: numpy.savez('pairs.npz', x=…, x_after=…).")
     if len(paths) == 1 and paths[0].is_file():
@@ -57,7 +64,7 @@ def read_pairs(paths: Sequence[Path], extras: Collection[str] = ()) -> UserPairs
         raise InputError("Give one .npz, or two tables, or two image folders: before, then after.")
     if paths[0].samefile(paths[1]):
         raise InputError(f"{paths[0]} is given twice. Give the one from before, then after.")
-    return _folders(*paths) if paths[0].is_dir() else _tables(*paths)
+    return _folders(paths[0], paths[1], white) if paths[0].is_dir() else _tables(*paths)
 
 
 def read_npz(
@@ -81,24 +88,42 @@ def read_npz(
         raise InputError(f"{path} is damaged, or was not written by numpy.savez.") from None
 
 
-def checked_pair(x: Any, x_after: Any, where: str = "") -> tuple[NDArray[Any], NDArray[Any]]:
-    x, x_after = checked(x, f"{where}x"), checked(x_after, f"{where}x_after")
-    if x.shape != x_after.shape:
+def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = None) -> UserPairs:
+    names = f"{where}x", f"{where}x_after"
+    halves = [*map(_finite, (x, x_after), names)]
+    if halves[0].shape[:3] != halves[1].shape[:3]:
         raise InputError(
-            f"{where}x has the shape {x.shape} and x_after {x_after.shape}. Every row needs a "
-            "partner of the same size."
+            f"{where}x has the shape {halves[0].shape} and x_after {halves[1].shape}. Every row "
+            "needs a partner of the same size."
         )
-    return x, x_after
+    if halves[0].ndim == 2:
+        return UserPairs(halves[0], halves[1])
+    # Alike halves share their scale, or one bright pixel would darken its half alone.
+    alike = halves[0].dtype.kind == halves[1].dtype.kind and halves[0].itemsize > 1
+    alike &= halves[1].itemsize > 1
+    whites = [
+        white_of(halves, f"{where}x or x_after", white) if alike else white_of([half], name, white)
+        for half, name in zip(halves, names, strict=True)
+    ]
+    x, x_after = map(as_images, halves, whites)
+    return UserPairs(x, x_after, white=max(whites))
 
 
-def checked(values: Any, name: str) -> NDArray[Any]:
+def checked(values: Any, name: str, white: int | None = None) -> NDArray[Any]:
     """Finite features, or small 8-bit RGB images."""
+    array = _finite(values, name)
+    return array if array.ndim == 2 else as_images(array, white_of([array], name, white))
+
+
+def _finite(values: Any, name: str) -> NDArray[Any]:
     try:
         is_frame = hasattr(values, "iloc")
         array = values.to_numpy(float, na_value=np.nan) if is_frame else np.asarray(values)
         array = array if array.dtype.kind in "biuf" else array.astype(float, casting="same_kind")
     except (ValueError, TypeError):
-        raise InputError(f"{name} must hold real numbers only, in rows of one length.") from None
+        raise InputError(
+            f"{name} must hold real numbers only, in rows of one length{_first_text(values)}."
+        ) from None
     if not 2 <= array.ndim <= 4 or not array.size:
         raise InputError(
             f"{name} has the shape {array.shape}, but must be (pairs, features) or "
@@ -109,27 +134,28 @@ def checked(values: Any, name: str) -> NDArray[Any]:
             f"{name} has {array.shape[1]:,} features; the limit is {MAX_FEATURES:,}. Rows must be "
             "pairs, and images keep their height and width."
         )
+    if array.ndim > 2 and (min(array.shape[1:3]) <= 4 or array.shape[3:] not in CHANNELS):
+        raise InputError(
+            f"{name} has the shape {array.shape}, but images must be (pairs, height, width, 3)."
+        )
     check_size(name, array.nbytes)
     for start in range(0, len(array) if array.dtype.kind == "f" else 0, CHUNK):
         if not (finite := np.isfinite(array[start : start + CHUNK])).all():
             row, column = divmod(int(finite.argmin()), math.prod(array.shape[1:]))
             place = f"row {start + row + 1}" + f", column {column + 1}" * (array.ndim == 2)
             raise InputError(f"{name}, {place} (counting from 1) is not a finite number.")
-    return array if array.ndim == 2 else as_images(array, name)
+    return array
 
 
-def columns_for(wanted: Sequence[str], given: Sequence[str], where: object) -> list[int]:
-    """Where each wanted column is, in any letter case unless that is ambiguous."""
-    if len(set(given)) < len(given):
-        twice = next(name for name in given if given.count(name) > 1)
-        raise InputError(f"{where} has two columns named {twice!r}.")
-    places = {name.casefold(): i for i, name in enumerate(given)}
-    places |= {name: i for i, name in enumerate(given)}
-    found = [places.get(name, places.get(name.casefold())) for name in wanted]
-    for name, place in zip(wanted, found, strict=True):
-        if place is None or found.count(place) > 1:
-            raise InputError(f"{where} has no column {name!r}; it has {', '.join(given[:30])}.")
-    return [place for place in found if place is not None]
+def _first_text(values: Any) -> str:
+    """Where a table's first cell that is no number lies, as the end of a sentence."""
+    cells = np.asarray(values, dtype=object)
+    for (row, column), cell in np.ndenumerate(cells) if cells.ndim == 2 else ():
+        try:
+            float(cell)
+        except (ValueError, TypeError):
+            return f", but row {row + 1}, column {column + 1} (counting from 1) is {cell!r}"
+    return ""
 
 
 def check_size(name: object, size: float, gigabytes: int = MAX_GIGABYTES) -> None:
@@ -161,47 +187,29 @@ def _tables(before: Path, after: Path) -> UserPairs:
             f"{before} has {len(first.values):,} rows and {after} has {len(values):,}. Every row "
             "needs a partner."
         )
-    pair = checked_pair(
+    pairs = checked_pairs(
         first.values, values[partner_rows(first.labels, second.labels, after)], f"{before}: "
     )
-    return UserPairs(*pair, first.names if first.has_header else None, first.labels)
+    return replace(pairs, names=first.names if first.has_header else None, labels=first.labels)
 
 
-def partner_rows(
-    first: list[Any] | None, second: list[Any] | None, path: object
-) -> list[int] | slice:
-    """Labels pair the rows if both tables have the same ones; otherwise their order does."""
-    labels = set(first or ())
-    if not (first and second) or first == second:
-        return slice(None)
-    if labels == set(second) and len(labels) == len(first):
-        row_of = {label: row for row, label in enumerate(second)}
-        return [row_of[label] for label in first]
-    if labels.isdisjoint(second):
-        return slice(None)
-    raise InputError(
-        f"{path}: its row labels are neither the other table's, each once, nor all different "
-        "from those. Make them agree, or remove them to pair the rows by their order."
-    )
-
-
-def _folders(before: Path, after: Path) -> UserPairs:
+def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
     firsts, seconds = image_files(before), image_files(after)
     for own, other, folder in ((firsts, seconds, after), (seconds, firsts, before)):
         if lonely := sorted(own.keys() - other.keys()):
             more = f", nor have {len(lonely) - 1} more" * (len(lonely) > 1)
             raise InputError(f"{own[lonely[0]]} has no partner of that name in {folder}{more}.")
     model = next(iter(firsts.values()))
-    pixels, size = read_image(model, model)
+    pixels, size = read_image(model, model, 255)
     check_size(before, len(firsts) * pixels.nbytes)
-    factor = deep_factor([*firsts.values(), *seconds.values()])
+    white = white_of_files([*firsts.values(), *seconds.values()], white)
     pair = np.empty((2, len(firsts), *pixels.shape), np.uint8)
     for half, files in zip(pair, (firsts, seconds), strict=True):
         for row, name in enumerate(firsts):
-            pixels, own_size = read_image(files[name], files[name], factor)
+            pixels, own_size = read_image(files[name], files[name], white)
             if own_size != size:
                 raise InputError(
                     f"{files[name]} is {own_size}, but {model} is {size}. All need one size."
                 )
             half[row] = pixels
-    return UserPairs(pair[0], pair[1], labels=[path.name for path in firsts.values()])
+    return UserPairs(pair[0], pair[1], labels=[path.name for path in firsts.values()], white=white)

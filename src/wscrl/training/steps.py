@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 import torch
 from torch import Tensor
 
+from wscrl.errors import check_shape
 from wscrl.images.base import Pairs
 from wscrl.methods.base import TrainedMethod
 from wscrl.nets.adam import FlatAdam
@@ -59,6 +60,7 @@ class Stepper:
         for x, x_after in zip(*(half.chunk(parts) for half in halves), strict=True):
             with mixed_precision(self.mixes):
                 terms = self.method.loss(x, x_after, step, self.generator)
+            check_shape('The "total" of `loss`', terms.get("total"), (), Tensor)
             gradient.add_(self.optimizer.gradient(terms["total"]), alpha=1 / parts)
         # A live autograd graph would tie the next capture to this step's stream.
         return gradient, {name: term.detach() for name, term in terms.items()}

@@ -43,6 +43,7 @@ def train(
     training = Training(method, spec, pairs, seed, checkpoints)
     with checkpoints.deferring_signals() if checkpoints else nullcontext():
         finished = training.run(validation, watched)
+    method.eval()
     if checkpoints and checkpoints.stop_signal:
         raise Stopped(
             f"stopped by {checkpoints.stop_signal.name}; {checkpoints.path} will resume it"
@@ -73,6 +74,7 @@ class Training:
         saved = self.checkpoints.load() if self.checkpoints else None
         done = saved.step if saved else 0
         progress = Progress("step", self.spec.steps, done)
+        self.method.train()
         for phase in self.method.phases:
             # Passed phases are entered too, for what they set besides tensors.
             with torch.no_grad():
@@ -104,7 +106,8 @@ class Training:
             return True
         # The only place, beside checkpoints, where training waits for the device.
         point = {name: term.item() for name, term in terms.items()}
-        point["validation_loss"] = validate(self.method, watched)
+        point["validation_loss"] = validate(self.method.eval(), watched)
+        self.method.train()
         if not all(map(math.isfinite, point.values())):
             return False
         self.history.append({"step": done, "phase": phase.number, **point})
