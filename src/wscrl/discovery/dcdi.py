@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wscrl.arrays import Adjacency
-from wscrl.discovery.regimes import standardised
+from wscrl.discovery.units import standardised
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.graph_distributions import GumbelEdges
 from wscrl.nets.mechanisms import Mechanisms

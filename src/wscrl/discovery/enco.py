@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wscrl.arrays import Adjacency
-from wscrl.discovery.regimes import standardised
+from wscrl.discovery.units import standardised
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.gaussian import Gaussian
 from wscrl.nets.mlp import StackedMlp

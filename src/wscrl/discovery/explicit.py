@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from wscrl.arrays import Adjacency
-from wscrl.discovery.regimes import standardised
-from wscrl.nets.adam import FlatAdam
+from wscrl.discovery.units import standardised
+from wscrl.nets.adam import FlatAdam, cosine_rate
 from wscrl.nets.graph_distributions import graphs_for
 from wscrl.nets.mechanisms import Mechanisms, pair_log_density
 from wscrl.specs.evaluation import SearchSpec
@@ -41,7 +41,7 @@ def find_graph(
         progress = step / spec.steps
         adjacencies, penalty = graphs(len(rows), generator, spec.edge_penalty, progress)
         loss = losses(fitted[:, :, rows], adjacencies) + penalty
-        rate = spec.learning_rate * (1 + math.cos(math.pi * progress)) / 2
+        rate = cosine_rate(spec.learning_rate, step, spec.steps)
         optimizer.minimise(loss.mean(), rate, MAX_GRADIENT_NORM)
     with torch.no_grad():
         dags = graphs.likeliest()

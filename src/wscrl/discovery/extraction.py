@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from wscrl.discovery.heuristic import Mechanisms, paternity
+from wscrl.discovery.heuristic import ImplicitMechanisms, paternity
 from wscrl.nets.solution import SolutionFunctions
 
 
@@ -18,14 +18,14 @@ class ExplicitMechanisms:
     C.4 takes the edges from the solution's Jacobian, but that gives ancestors, not parents.
     """
 
-    implicit: Mechanisms
+    implicit: ImplicitMechanisms
     parents: Tensor
     medians: Tensor
 
     @classmethod
     def of(cls, solution: SolutionFunctions, e: Tensor, min_paternity: float) -> Self:
         """From encodings (samples, n) of typical observations."""
-        implicit = Mechanisms.of(solution, e, torch.Generator().manual_seed(0))
+        implicit = ImplicitMechanisms.of(solution, e, torch.Generator().manual_seed(0))
         parents = paternity(solution, e, torch.Generator().manual_seed(0)) > min_paternity
         return cls(implicit, parents, implicit.solve(e).median(dim=0).values)
 

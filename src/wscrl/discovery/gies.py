@@ -5,7 +5,7 @@ import numpy as np
 from torch import Tensor
 
 from wscrl.arrays import Adjacency
-from wscrl.discovery.regimes import standardised
+from wscrl.discovery.units import standardised
 from wscrl.graphs import member_of
 
 

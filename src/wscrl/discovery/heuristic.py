@@ -14,7 +14,7 @@ from wscrl.specs.evaluation import HeuristicSpec
 
 
 @dataclass(frozen=True)
-class Mechanisms:
+class ImplicitMechanisms:
     """The causal mechanisms f_i(e_i; z) of Eq. 22, acyclic along `order`.
 
     Attributes:
@@ -66,7 +66,7 @@ class Mechanisms:
 @torch.no_grad()
 def paternity(solution: SolutionFunctions, e: Tensor, generator: torch.Generator) -> Tensor:
     """How much f_j depends on z_i (Eq. 23), shape (n, n); 0 unless i precedes j."""
-    mechanisms = Mechanisms.of(solution, e, generator)
+    mechanisms = ImplicitMechanisms.of(solution, e, generator)
     order, z = mechanisms.order, mechanisms.solve(e)
     scores = torch.zeros(len(order), len(order), device=e.device)
     for position, i in enumerate(order):

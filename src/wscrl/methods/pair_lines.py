@@ -9,7 +9,7 @@ from wscrl.images.base import Pairs
 from wscrl.methods.base import Method, Sizes
 from wscrl.methods.lines import Lines, find_lines
 from wscrl.methods.solving import fit_triangular
-from wscrl.nets.movement import Jitter
+from wscrl.nets.jitter import Jitter
 from wscrl.nets.triangular import Triangular
 from wscrl.nets.whitening import SlowWhitening
 from wscrl.specs.methods import MethodSpec

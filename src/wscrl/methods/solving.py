@@ -4,13 +4,11 @@ A perfect intervention makes its target independent of all that it does not affe
 that target i, whatever the other variables explain of coordinate i is no part of variable i.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
 from wscrl.methods.ordering import MIN_PAIRS, MIN_SHARE, causal_order, groups_of
-from wscrl.nets.adam import FlatAdam
+from wscrl.nets.adam import FlatAdam, cosine_rate
 from wscrl.nets.additive import Selection, expand, knots_for, knots_of, moments_of, solve_chosen
 from wscrl.nets.triangular import WARP_PIECES, Triangular, pieces, reshaped
 
@@ -146,7 +144,7 @@ def _fit_network(
         optimizer = FlatAdam(net.requires_grad_().parameters())
         for step in range(steps):
             rows = torch.cat([draw(0, fitted), draw(new, len(u))])
-            rate = NET_RATE * (1 + math.cos(math.pi * step / steps)) / 2
+            rate = cosine_rate(NET_RATE, step, steps)
             optimizer.minimise(loss(rows), rate, max_norm=1.0)
     net.requires_grad_(False)
     solution.netted[i] = loss(held_out) - before < NET_MAX_LOSS

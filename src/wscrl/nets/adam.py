@@ -4,12 +4,17 @@ For small networks the per-tensor bookkeeping of `torch.optim.Adam` costs more t
 arithmetic, and constructing it imports the compiler stack, which doubles a job's start-up.
 """
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adam import adam
+
+
+def cosine_rate(peak: float, step: int, steps: int) -> float:
+    return peak * (1 + math.cos(math.pi * step / steps)) / 2
 
 
 class FlatAdam:

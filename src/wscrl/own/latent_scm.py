@@ -1,6 +1,5 @@
 """Gaussian mechanisms over learned variables, for interventions and counterfactuals."""
 
-import math
 from collections.abc import Mapping
 
 import networkx as nx
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from wscrl.arrays import Adjacency
-from wscrl.nets.adam import FlatAdam
+from wscrl.nets.adam import FlatAdam, cosine_rate
 from wscrl.nets.gaussian import Gaussian
 from wscrl.nets.mlp import StackedMlp
 
@@ -43,7 +42,7 @@ class LatentScm(nn.Module):
         with torch.enable_grad():
             for step in range(STEPS):
                 batch = z[torch.randint(len(z), (BATCH,), generator=generator)]
-                rate = RATE * (1 + math.cos(math.pi * step / STEPS)) / 2
+                rate = cosine_rate(RATE, step, STEPS)
                 optimizer.minimise(-self(batch).log_density(batch).mean(), rate, max_norm=1.0)
 
     def forward(self, z: Tensor) -> Gaussian:

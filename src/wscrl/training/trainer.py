@@ -11,7 +11,7 @@ from torch import Tensor
 from wscrl.errors import Stopped
 from wscrl.images.base import Images, Pairs, chunks
 from wscrl.methods.base import Phase, TrainedMethod
-from wscrl.nets.adam import FlatAdam
+from wscrl.nets.adam import FlatAdam, cosine_rate
 from wscrl.progress import Progress, logger
 from wscrl.specs.methods import TrainedSpec
 from wscrl.training.checkpoints import Checkpoint, Checkpoints
@@ -90,8 +90,8 @@ class Training:
                 logger.info(f"phase {phase.number} from step {phase.start:,}")
             stepper = Stepper(self.method, self.spec, self.pairs, self.optimizer, self.generator)
             for step in range(max(phase.start, done), phase.stop):
-                angle = math.pi * (step - cycle.start) / len(cycle)
-                terms = stepper.take(step, self.spec.learning_rate * (1 + math.cos(angle)) / 2)
+                rate = cosine_rate(self.spec.learning_rate, step - cycle.start, len(cycle))
+                terms = stepper.take(step, rate)
                 if not self._observe(step + 1, phase, terms, watched, progress):
                     return False
                 if not self._keep(step + 1):

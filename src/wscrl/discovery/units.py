@@ -1,4 +1,4 @@
-"""What every finder starts from."""
+"""The units in which finders see the variables."""
 
 from torch import Tensor
 
