@@ -20,7 +20,7 @@ from typing import Any
 import authors
 
 from wscrl.checkout import CHECKOUT
-from wscrl.cli.stage import use_one_thread
+from wscrl.cli.stage import prepare_process
 
 STEP_SIZES = (2, 4, 10, 20)
 SOLVED = {"mcc": 0.99, "intervention_accuracy": 0.93}
@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--authors", type=lambda path: str(Path(path).resolve()))
     arguments = parser.parse_args()
-    use_one_thread()
+    prepare_process()
     for name in arguments.parts:
         print(f"\n{name}", flush=True)
         parts[name](arguments.authors)

@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from wscrl.checkout import PRESETS
-from wscrl.cli.stage import use_one_thread
+from wscrl.cli.stage import prepare_process
 from wscrl.errors import InputError
 from wscrl.plan.demands import wants_gpu
 from wscrl.plan.jobs import Plan
@@ -33,7 +33,7 @@ def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, A
     known = ["all", *target_files(plan)]
     if unknown := [target for target in targets if target not in known]:
         raise InputError(f"Unknown target {unknown[0]!r}; valid targets: {', '.join(known)}")
-    use_one_thread()
+    prepare_process()
     # Imported late, so that a mistake need not wait for torch.
     from wscrl.nets.device import best_device, gpu_name
     from wscrl.operations.estimates import cost_of

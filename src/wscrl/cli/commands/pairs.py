@@ -45,9 +45,9 @@ def fit(
     json
         Print one JSON object.
     """
-    from wscrl.cli.stage import use_one_thread
+    from wscrl.cli.stage import prepare_process
 
-    use_one_thread()
+    prepare_process()
     from wscrl.cli.fitting import as_text, fit_files
 
     result = fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite)
