@@ -6,10 +6,12 @@ import shutil
 import signal
 from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 from sklearn.base import clone
 from systems import pictures, sensors
@@ -18,6 +20,7 @@ from wscrl import CausalRepresentation, progress
 from wscrl.errors import InputError
 from wscrl.metrics.matching import intervention_accuracy, mcc
 from wscrl.own import fitted, latent_scm
+from wscrl.own.restarts import Restart, ranked
 from wscrl.specs.methods import PlusSpec
 from wscrl.storage.graph_file import read_graph
 from wscrl.storage.pair_files import checked_pairs, read_pairs
@@ -466,3 +469,14 @@ def test_data_of_two_levels_give_finite_variables(monkeypatch):
     x, x_after = (half > system.x.mean(axis=0) for half in (system.x, system.x_after))
 
     assert np.isfinite(CausalRepresentation(4).fit_transform(x, x_after)).all()
+
+
+def test_the_lowest_loss_wins_among_restarts_that_lose_no_variable():
+    def restart(loss, encode):
+        model = SimpleNamespace(represent=lambda x: encode(x)[..., None], observe=lambda z: z)
+        return Restart(model, PlusSpec(), loss)
+
+    runs = [restart(-9, torch.abs), restart(2, torch.clone), restart(1, lambda x: 0.9 * x)]
+    x = torch.linspace(-1, 1, 20).view(10, 2)
+
+    assert [run.loss for run in ranked([*runs, restart(np.inf, None)], x)] == [1, 2, -9]

@@ -88,12 +88,19 @@ def outlying_rows(halves: Iterable[Floats]) -> Integers:
 
 
 @torch.no_grad()
+def reconstruction_error(model: Method, x: Tensor) -> float | None:
+    if (decoded := model.observe(model.represent(x)[..., 0])) is None:
+        return None
+    return float((decoded - x).square().mean() / x.var(dim=0).mean())
+
+
+@torch.no_grad()
 def diagnose(model: Method, scm: LatentScm, pair: Tensor, pairs: int) -> Diagnostics:
     """`pair` is the validation split, and `pairs` the number of all."""
     z, z_after = (model.represent(half)[..., 0] for half in pair)
     largest, second = (scm.abduct(z_after) - scm.abduct(z)).abs().topk(2, dim=1).values.T
     several = (second > CHANGED) & (second > SECOND_SHARE * largest)
-    single, warnings, shares, error = 1 - float(several.float().mean()), [], None, None
+    single, warnings, shares = 1 - float(several.float().mean()), [], None
     if single < MIN_SINGLE:
         warnings.append(
             f"Only {single:.1%} of the pairs look like one intervention or none. Several variables "
@@ -107,13 +114,11 @@ def diagnose(model: Method, scm: LatentScm, pair: Tensor, pairs: int) -> Diagnos
                 f"Fewer than about {MIN_TARGET_PAIRS} pairs intervene on {', '.join(rare)}, which "
                 "is too few to identify it. There may be too many latents."
             )
-    if (decoded := model.observe(z)) is not None:
-        error = float((decoded - pair[0]).square().mean() / pair[0].var(dim=0).mean())
-        if not error <= MAX_ERROR:
-            warnings.append(
-                f"The variables miss {error:.0%} of the variance. Unless that is noise, there are "
-                "too few latents."
-            )
+    if (error := reconstruction_error(model, pair[0])) is not None and not error <= MAX_ERROR:
+        warnings.append(
+            f"The variables miss {error:.0%} of the variance. Unless that is noise, there are "
+            "too few latents."
+        )
     return Diagnostics(shares, error, single, warnings)
 
 

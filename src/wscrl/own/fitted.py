@@ -133,8 +133,9 @@ def fit_pairs(
         key = fingerprint(repr(parts))
         kept = scratch and scratch / f"{key}.safetensors"
         runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
-    best, scm = ranked(runs)[0], LatentScm(latents)
-    graph, stability = stable_graph(method, ranked(runs), (pair[0], pair[1]))
+    ranking = ranked(runs, pair[0, :held])
+    best, scm = ranking[0], LatentScm(latents)
+    graph, stability = stable_graph(method, ranking, (pair[0], pair[1]))
     with torch.no_grad():
         scm.fit(best.model.represent(pair[0, : 5 * MOST_VALIDATION])[..., 0], graph)
     found = diagnose(best.model, scm.requires_grad_(False), pair[:, :held], pair.shape[1])

@@ -21,6 +21,7 @@ from wscrl.discovery import enco, paired
 from wscrl.errors import InputError
 from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
 from wscrl.metrics.dci import standardise
+from wscrl.own.diagnostics import reconstruction_error
 from wscrl.plan.config import load_config
 from wscrl.progress import logger
 from wscrl.specs.methods import METHODS, MethodSpec, TrainedSpec
@@ -30,6 +31,8 @@ from wscrl.training.trainer import train
 
 Pair = tuple[Tensor, Tensor]
 GRAPH_PAIRS = 30_000
+# Of the variance, beyond what the best-decoding restart misses.
+LOST_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -89,12 +92,16 @@ def _check_saved(model: Method, fresh: Method, x: Tensor, codes: Tensor) -> None
     )
 
 
-def ranked(restarts: list[Restart]) -> list[Restart]:
-    """Those that did not diverge, the best first."""
+def ranked(restarts: list[Restart], x: Tensor) -> list[Restart]:
+    """Those that did not diverge, the best first; `x` is from the validation split.
+
+    A run that folds a variable onto itself can have the lowest loss, but cannot be decoded.
+    """
     finished = sorted((r for r in restarts if r.loss != math.inf), key=lambda r: r.loss or 0)
     if not finished:
         raise InputError("Every restart diverged. Remove outliers, or try another --seed.")
-    return finished
+    errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
+    return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]
 
 
 @torch.no_grad()
