@@ -1,14 +1,15 @@
 """The two works' claims and our own, each judged by a stated rule."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import pandas as pd
 
 from wscrl.report.convergence import still_improving
-from wscrl.report.frames import means_by_size, metrics_frame
+from wscrl.report.frames import means_by_size, metrics_frame, preset_label
 from wscrl.report.scorecard import NOT_RUN, read_published, scorecard
 from wscrl.report.sortability_figures import study_rows
+from wscrl.report.tables import Cell, Table
 from wscrl.specs.outputs import OF_THE_PAPER
 from wscrl.storage.experiments import Collected
 
@@ -143,3 +144,17 @@ def claims(experiments: list[Collected]) -> list[Claim]:
             verdict, evidence = "not tested", "These results have no case that would test it."
         judged.append(Claim(source, text, verdict, evidence))
     return judged
+
+
+def verdict_table(experiments: list[Collected]) -> Table | None:
+    """None while an experiment is missing, since the verdicts would then rest on a part."""
+    needed = {*OF_THE_PAPER, *(name for _, _, name, _ in RULES if name)}
+    if needed - {each.record.job["experiment"] for each in experiments}:
+        return None
+    judged, label = claims(experiments), preset_label(experiments)
+    rows: list[dict[str, Cell]] = [
+        {"Source": c.source, "Claim": c.text, "Verdict": c.verdict, "Evidence": c.evidence}
+        for c in judged
+    ]
+    data = pd.DataFrame(map(asdict, judged)).assign(preset=label)
+    return Table(data, rows, f"Which claims hold, preset {label}.")

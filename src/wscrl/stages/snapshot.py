@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from wscrl.errors import InputError
+from wscrl.report.claims import verdict_table
 from wscrl.report.frames import metrics_frame
 from wscrl.report.origins import origin_of
 from wscrl.report.scorecard import NOT_RUN, read_published, scorecard
+from wscrl.report.tables import render
 from wscrl.specs.jobs import SnapshotJob
 from wscrl.storage.atomic import write_atomically
 from wscrl.storage.experiments import Collected
@@ -44,6 +46,8 @@ def run(job: SnapshotJob, workspace: Workspace) -> None:
     }
     for name, frame in files.items():
         write_atomically(folder / name, frame.to_csv(index=False).encode())
+    if verdicts := verdict_table(experiments):
+        write_atomically(folder / "verdicts.md", render(verdicts)["md"])
     for record in (*workspace.inputs_from("draw"), *workspace.inputs_from("tabulate")):
         kept = (".png",) if record.job["stage"] == "draw" else (".csv", ".md", ".tex")
         for name in (name for name in record.files if name.endswith(kept)):
