@@ -20,7 +20,7 @@ from typing import Any
 import authors
 
 from wscrl.checkout import CHECKOUT
-from wscrl.cli.stage import prepare_process
+from wscrl.cli.process import prepare_process
 
 STEP_SIZES = (2, 4, 10, 20)
 SOLVED = {"mcc": 0.99, "intervention_accuracy": 0.93}

@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from wscrl.checkout import PRESETS
-from wscrl.cli.stage import prepare_process
+from wscrl.cli.process import prepare_process
 from wscrl.errors import InputError
 from wscrl.plan.demands import wants_gpu
 from wscrl.plan.jobs import Plan

@@ -45,7 +45,7 @@ def fit(
     json
         Print one JSON object.
     """
-    from wscrl.cli.stage import prepare_process
+    from wscrl.cli.process import prepare_process
 
     prepare_process()
     from wscrl.cli.fitting import as_text, fit_files
