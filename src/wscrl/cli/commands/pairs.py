@@ -1,6 +1,5 @@
 """Commands on pairs of observations."""
 
-import json as json_format
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter, validators
 
 from wscrl.cli.commands.flags import NOT_NEGATIVE, Plugins
+from wscrl.cli.commands.printing import show
 from wscrl.errors import InputError
 
 
@@ -50,8 +50,7 @@ def fit(
     prepare_process()
     from wscrl.cli.fitting import as_text, fit_files
 
-    result = fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite)
-    print(json_format.dumps(result) if json else as_text(result))
+    show(fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite), json, as_text)
 
 
 def apply(model: Path, /, *pairs: Path, out: Path, plugin: Plugins = ()) -> None:

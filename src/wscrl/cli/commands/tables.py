@@ -1,13 +1,12 @@
 """Commands on a user's tables and graphs."""
 
-import json as json_format
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from wscrl.cli.commands.flags import NOT_NEGATIVE
+from wscrl.cli.commands.printing import as_lines, show
 
 
 def score(codes: Path, factors: Path, /, *, json: bool = False) -> None:
@@ -24,7 +23,7 @@ def score(codes: Path, factors: Path, /, *, json: bool = False) -> None:
     """
     from wscrl.cli.score import score_files
 
-    _print(score_files(codes, factors), json)
+    show(score_files(codes, factors), json, as_lines)
 
 
 def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
@@ -41,7 +40,7 @@ def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
     """
     from wscrl.cli.graph_distance import compare_files
 
-    _print(compare_files(true, guess), json)
+    show(compare_files(true, guess), json, as_lines)
 
 
 def sortability(
@@ -81,7 +80,7 @@ def sortability(
     """
     from wscrl.cli.sorting import measure_files
 
-    _print(measure_files(data, graph, criterion, pairs, bootstrap, seed, plot), json)
+    show(measure_files(data, graph, criterion, pairs, bootstrap, seed, plot), json, as_lines)
 
 
 def discover(
@@ -121,17 +120,4 @@ def discover(
     """
     from wscrl.cli.sorting import discover_file, edges_as_text
 
-    result = discover_file(data, method, out, graph, bootstrap, seed, plot)
-    print(json_format.dumps(result) if json else edges_as_text(result))
-
-
-def _print(values: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        print(json_format.dumps(values))
-        return
-    width = max(map(len, values))
-    for name, value in values.items():
-        shown = f"{value:.4g}" if isinstance(value, float) else value
-        if isinstance(value, list):
-            shown = " to ".join(f"{bound:.4g}" for bound in value)
-        print(f"{name:<{width}}  {'undefined' if value is None else shown}")
+    show(discover_file(data, method, out, graph, bootstrap, seed, plot), json, edges_as_text)

@@ -1,14 +1,16 @@
 """Commands that run the workflow or look at its results."""
 
-import json as json_format
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import chdir
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from wscrl.cli.commands.flags import Assignments, Files
+from wscrl.cli.commands.printing import show
 from wscrl.errors import InputError
 
 
@@ -45,15 +47,12 @@ def plan(
     json
         Print one JSON object.
     """
-    from contextlib import chdir
-
     from wscrl.cli.plan import as_text, estimate
     from wscrl.operations.folders import given_settings
 
     settings = given_settings(configfile, config) | ({"preset": preset} if preset else {})
     with chdir(directory):
-        result = estimate(settings, targets)
-    print(json_format.dumps(result) if json else as_text(result))
+        show(estimate(settings, targets), json, as_text)
 
 
 def status(
@@ -79,7 +78,7 @@ def status(
     """
     from wscrl.cli.status import as_text, status_of
 
-    _inspect(folder, configfile, config, status_of, None if json else as_text)
+    _inspect(folder, configfile, config, status_of, json, as_text)
 
 
 def verify(
@@ -105,7 +104,7 @@ def verify(
     """
     from wscrl.cli.verify import as_text, findings_of
 
-    findings = _inspect(folder, configfile, config, findings_of, None if json else as_text)
+    findings = _inspect(folder, configfile, config, findings_of, json, as_text)
     if count := sum(len(each["problems"]) for each in findings.values()):
         raise InputError(f"{count} of the results cannot be trusted.")
 
@@ -124,8 +123,7 @@ def compare(a: Path, b: Path, /, *, json: bool = False) -> None:
     """
     from wscrl.cli.side_by_side import as_text, compare_folders
 
-    result = compare_folders(a, b)
-    print(json_format.dumps(result) if json else as_text(result))
+    show(compare_folders(a, b), json, as_text)
 
 
 def stage(*, log: Path, threads: int = 1) -> None:
@@ -140,15 +138,13 @@ def _inspect(
     files: tuple[Path, ...],
     assignments: tuple[str, ...],
     inspect: Callable[[Path, Mapping[str, Any] | None], dict[str, Any]],
-    as_text: Callable[[str, Mapping[str, Any]], str] | None,
+    as_json: bool,
+    as_text: Callable[[str, Mapping[str, Any]], str],
 ) -> dict[str, dict[str, Any]]:
     """Print and return what `inspect` finds in each results folder."""
     from wscrl.operations.folders import given_settings, results_folders
 
     settings = given_settings(files, assignments) if files or assignments else None
     found = {str(root): inspect(root, settings) for root in results_folders(folder)}
-    if as_text:
-        print("\n\n".join(as_text(root, each) for root, each in found.items()))
-    else:
-        print(json_format.dumps(found, default=str))
+    show(found, as_json, lambda roots: "\n\n".join(starmap(as_text, roots.items())))
     return found
