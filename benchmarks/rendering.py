@@ -17,14 +17,13 @@ from wscrl.metrics.dci import dci
 from wscrl.metrics.matching import intervention_accuracy, mcc
 from wscrl.scenes.opening import open_scene
 from wscrl.specs.jobs import ReduceJob, RenderJob, manifest_path, run_folder
-from wscrl.stages.models import load_images, load_method
+from wscrl.stages.models import CPU, load_images, load_method
 from wscrl.stages.reduce import load_reducer
 from wscrl.stages.render import render_pairs
 from wscrl.storage.records import Workspace, read_record
 from wscrl.storage.shards import read_observations
 from wscrl.storage.truth import read_truth
 
-CPU = torch.device("cpu")
 ORIGINAL_SAMPLES = 512
 
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import authors
 
-from wscrl.checkout import CHECKOUT
+from wscrl.checkout import PRESETS
 from wscrl.cli.process import prepare_process
 
 STEP_SIZES = (2, 4, 10, 20)
@@ -74,7 +74,7 @@ def run_stage(folder: str, settings: dict[str, Any], stages: list[str], *run: st
     from wscrl.plan.jobs import Plan
     from wscrl.storage.records import Workspace, read_record
 
-    plan = Plan(CHECKOUT / "config/presets", settings)
+    plan = Plan(PRESETS, settings)
     for stage in stages:
         job = plan.generate(run[0]) if stage == "generate" else getattr(plan, stage)(*run, 0)
         importlib.import_module(f"wscrl.stages.{stage}").run(job, Workspace(Path(folder), job))
@@ -89,7 +89,7 @@ def frame_seconds() -> dict[str, float]:
     from wscrl.operations.scene_probes import scene_cost
     from wscrl.plan.jobs import Plan
 
-    plan = Plan(CHECKOUT / "config/presets", {"preset": "laptop"})
+    plan = Plan(PRESETS, {"preset": "laptop"})
     seconds = {
         name: scene_cost(plan.render(name, "basis", 0).scene, False).item / 2
         for name in ("causal3dident-chain", "causalcircuit")

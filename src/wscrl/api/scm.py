@@ -46,12 +46,8 @@ class Scm:
         reducer: Reducer | None,
         shape: tuple[int, ...],
     ) -> None:
-        self._model, self._mechanisms, self._reducer, self._shape = (
-            model,
-            mechanisms,
-            reducer,
-            shape,
-        )
+        self._model, self._mechanisms = model, mechanisms
+        self._reducer, self._shape = reducer, shape
         self._names = [f"z{i}" for i in range(len(mechanisms.parents))]
         self._held: dict[int, Tensor] = {}
 

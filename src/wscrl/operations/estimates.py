@@ -18,9 +18,9 @@ from wscrl.specs import jobs
 from wscrl.specs.methods import METHODS
 from wscrl.specs.outputs import FIGURES
 from wscrl.specs.scenes import OBJECTS, SpotlightSpec
+from wscrl.stages.models import CPU
 from wscrl.storage.runs import PICTURED_PAIRS
 
-CPU = torch.device("cpu")
 FLOAT, INTEGER = 4, 8
 # A record and a log.
 BOOKKEEPING_BYTES = 5000
@@ -81,9 +81,8 @@ def _work(plan: Plan, job: jobs.Job, device: torch.device) -> Cost:
         case jobs.CompareJob():
             variables = plan.datasets[job.dataset][0].variables
             once = probes.finder_seconds(job.settings, variables)
-            once += (
-                probes.enco_seconds(job.enco, variables) if "enco" in job.settings.finders else 0
-            )
+            if "enco" in job.settings.finders:
+                once += probes.enco_seconds(job.enco, variables)
             return Cost(2 * once)
         case jobs.SimulateJob():
             seconds, rows = probes.study_cost(plan.studies[job.study])
@@ -107,7 +106,7 @@ def _rendering(job: jobs.RenderJob) -> Cost:
 def _fitting(plan: Plan, job: jobs.FitJob, device: torch.device) -> Cost:
     work = fitting(plan, job)
     model, pairs = probes.model_cost(work, device), work.pairs
-    encoded = pairs.test + (pairs.validation if any(METHODS[job.method].finders.values()) else 0)
+    encoded = pairs.test + (pairs.validation if METHODS[job.method].has_finder else 0)
     codes = encoded * (2 * work.codes * FLOAT + INTEGER)
     return Cost(model.training + 2 * encoded * model.encoding, model.size + codes)
 

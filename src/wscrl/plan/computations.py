@@ -102,7 +102,7 @@ class Computations:
     def score(self, dataset: str, method: str, seed: int | str) -> jobs.ScoreJob:
         _, experiment = self.datasets[dataset]
         needs = [self.generate(dataset), self.fit(dataset, method, seed)]
-        if any(METHODS[method].finders.values()):
+        if METHODS[method].has_finder:
             needs.append(self.discover(dataset, method, seed))
         return self._job(
             jobs.ScoreJob, needs, dataset=dataset, method=method, seed=seed, dci=experiment.dci

@@ -17,6 +17,7 @@ from wscrl.specs.outputs import (
     ABLATION,
     ELCM_MODELS,
     FIGURES,
+    OUTPUTS,
     PARTS,
     PLUS,
     TABLES,
@@ -77,8 +78,8 @@ class Plan(Computations):
     def snapshot(self) -> jobs.SnapshotJob:
         """What is asked for or up to date, and the outputs that need nothing else."""
         needs = [job for job in self._covered(self.collections) if job.experiment != "own"]
-        ready, outputs = {"own", *(job.experiment for job in needs)}, FIGURES | TABLES
-        whole = self._outputs(lambda name: set(outputs[name].experiments) <= ready)
+        ready = {"own", *(job.experiment for job in needs)}
+        whole = self._outputs(lambda name: set(OUTPUTS[name].experiments) <= ready)
         return self._job(jobs.SnapshotJob, [*needs, *whole])
 
     def inputs(self, job: Job) -> list[str]:
@@ -100,9 +101,8 @@ class Plan(Computations):
             )
 
         last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.scored) else []
-        outputs = FIGURES | TABLES
         last += self._outputs(
-            lambda n: is_wanted(n, outputs[n].experiments) and not self.obstacle(n)
+            lambda n: is_wanted(n, OUTPUTS[n].experiments) and not self.obstacle(n)
         )
         last += [self.present()] if is_wanted("report", ()) else []
         ordered: dict[str, Job] = {}
@@ -119,10 +119,9 @@ class Plan(Computations):
 
     def obstacle(self, target: str) -> str | None:
         """Why a target cannot be made, if none of its experiments can run."""
-        outputs = FIGURES | TABLES
         if target == "snapshot" and self.config.preset != "laptop":
             return "It takes the laptop preset. Add --config preset=laptop."
-        parts = outputs[target].experiments if target in outputs else PARTS.get(target, (target,))
+        parts = OUTPUTS[target].experiments if target in OUTPUTS else PARTS.get(target, (target,))
         return self.absent[parts[0]] if set(parts) <= self.absent.keys() else None
 
     def _outputs(self, wanted: Callable[[str], bool]) -> list[Job]:
@@ -133,13 +132,12 @@ class Plan(Computations):
 
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
-        outputs = FIGURES | TABLES
         asked: set[str] = set()
         for target in set(self.targets()) - {"snapshot"}:
             if target in self.experiments or target in PARTS:
                 asked.update(PARTS.get(target, [target]))
             else:
-                asked.update(outputs[target].experiments if target in outputs else self.collections)
+                asked.update(OUTPUTS[target].experiments if target in OUTPUTS else self.collections)
         return asked or set(self.collections)
 
     def _covered(self, experiments: Iterable[str]) -> list[jobs.CollectJob]:

@@ -17,7 +17,7 @@ from wscrl.plan.jobs import Plan
 from wscrl.plan.plugins import tell_jobs
 from wscrl.specs.jobs import Job
 from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import FIGURES, TABLES, TARGET_OF
+from wscrl.specs.outputs import FIGURES, OUTPUTS, TABLES, TARGET_OF
 from wscrl.storage.settings import write_settings
 
 Wildcards = Mapping[str, str]
@@ -144,7 +144,7 @@ def inputs_of_target(plan: Plan, target: str) -> Callable[[Wildcards], list[str]
         if target != "all":
             return files[target]
         del files["snapshot"]  # It changes committed files.
-        for name in sorted(files.keys() - {*FIGURES, *TABLES, "own"}):
+        for name in sorted(files.keys() - {*OUTPUTS, "own"}):
             if reason := plan.obstacle(name):
                 print(f"Leaving out {name}. {reason}", file=sys.stderr)
         return [path for name in files if not plan.obstacle(name) for path in files[name]]

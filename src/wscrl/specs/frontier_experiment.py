@@ -2,19 +2,10 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from wscrl.specs.base import Distinct, describe, merge
-from wscrl.specs.datasets import (
-    DatasetSpec,
-    FrontierSpec,
-    VariableCount,
-)
+from wscrl.specs.datasets import DatasetSpec, FrontierSpec, VariableCount
 from wscrl.specs.experiments import Experiment, MethodName
 from wscrl.specs.frontier import CASE, FAMILIES, MAX_DENSE_VARIABLES, FamilyName
 

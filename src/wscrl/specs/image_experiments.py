@@ -3,24 +3,12 @@
 from pathlib import Path
 from typing import Self, get_args
 
-from pydantic import (
-    model_validator,
-)
+from pydantic import model_validator
 
 from wscrl.specs.base import Distinct
-from wscrl.specs.datasets import (
-    CircuitDataSpec,
-    DatasetSpec,
-    Graph,
-    IdentSpec,
-)
+from wscrl.specs.datasets import CircuitDataSpec, DatasetSpec, Graph, IdentSpec
 from wscrl.specs.experiments import Experiment
-from wscrl.specs.methods import (
-    METHODS,
-    NEED_FEATURES,
-    SlotSpec,
-    VaeSpec,
-)
+from wscrl.specs.methods import METHODS, NEED_FEATURES, SlotSpec, VaeSpec
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 

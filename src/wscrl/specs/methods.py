@@ -197,6 +197,10 @@ class MethodEntry:
     variant_of: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_finder(self) -> bool:
+        return any(self.finders.values())
+
 
 METHODS = {
     "ilcm": MethodEntry(

@@ -67,6 +67,7 @@ TABLES = {
         "wscrl.report.audit:audit_table", (*OF_THE_PAPER, "scaling", "limits", AUDIT)
     ),
 }
+OUTPUTS = FIGURES | TABLES
 TARGET_OF = {part: target for target, parts in PARTS.items() for part in parts}
 CAPTIONS = {
     "table2": "Each dataset's true graph, and those that the median seeds found.",
