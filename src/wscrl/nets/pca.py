@@ -1,4 +1,4 @@
-"""Principal components of images, as an encoder and its inverse."""
+"""Principal components, as an encoder and its inverse."""
 
 import torch
 from torch import Tensor, nn

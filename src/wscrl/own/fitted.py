@@ -44,7 +44,7 @@ class Fitted:
     """Observations → `features` → `model` → variables, which follow `scm`.
 
     Attributes:
-        white: The value that stood for white in its images, if they had more than 8 bits.
+        white: As in `UserPairs`. Deep images that it reads later are scaled alike.
         losses: Every restart's validation loss, or None where it has none or diverged.
         sureness: Of the number of latents; None if it was given.
         stability: The share of restarts that found each edge, (latents, latents).

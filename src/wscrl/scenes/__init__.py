@@ -1,1 +1,1 @@
-"""The Blender and MuJoCo scenes. Only render jobs import them."""
+"""The Blender and MuJoCo scenes. Their programs load only when a scene is opened."""

@@ -12,7 +12,7 @@ from wscrl.specs.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
 from wscrl.specs.methods import Finder
 from wscrl.specs.scenes import Reduction, SceneSpec
 
-# Every record's path, below the preset's results folder, matches one of these.
+# Every record's path below the preset's results folder matches one of these, but the snapshot's.
 RECORD_PATTERNS = (
     "data/*/manifest.json",
     "objects/download.json",

@@ -30,7 +30,7 @@ class UserPairs:
         names: The features' own names, if they have any.
         labels: The pairs' row labels or file names, if they have any.
         extras: The further arrays of an .npz that were asked for.
-        white: The value that stood for white, in images of more than 8 bits.
+        white: The value that stood for white; None for features and for 8-bit image files.
     """
 
     x: NDArray[Any]

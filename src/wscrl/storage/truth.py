@@ -1,4 +1,4 @@
-"""A dataset's ground truth. Only scoring and reporting may import this module."""
+"""A dataset's ground truth. Nothing that learns or selects may import this module."""
 
 import numpy as np
 
