@@ -107,43 +107,21 @@ def fit_pairs(
         check_sizes(len(data.x), features.width, latents)
     elif not features.is_image and (count := linear_count(pair)) and count != latents:
         warnings.append(f"The pairs are linear and show {count} variables, not {latents}.")
-    if not any(METHODS[method].finders.values()):
-        warnings.append(f"{method} has no graph finder, so the graph is empty whatever the data.")
-    if method == "elcm" and latents > MOST_SOLVED:
-        warnings.append(
-            f"Above {MOST_SOLVED} latents, elcm takes the paper's form, which is not shown to work."
-        )
-    for warning in warnings:
-        logger.warning(f"Warning: {warning}")
+    warnings += _method_warnings(method, latents)
+    _warn(warnings)
 
     held = min(MOST_VALIDATION, round(VALIDATION_SHARE * pair.shape[1]))
-    splits = (pair[0, held:], pair[1, held:]), (pair[0, :held], pair[1, :held])
     specs = recipes(method, latents, pair.shape[1], features.is_image, restarts)
-    digest = hashlib.sha256(pair.numpy().data)
-    # An edited plug-in must not go on from its earlier version's state.
-    source = inspect.getfile(pkgutil.resolve_name(METHODS[method].implementation))
-    digest.update(Path(source).read_bytes())
-    runs: list[Restart] = []
-    for number, spec in enumerate(specs):
-        logger.info(f"restart {number + 1} of {len(specs)}")
-        if runs and not getattr(runs[0].model, "curved", True):
-            spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
-        own_seed, sizes = (seed * 1000 + number) % 2**32, Sizes(features.width, latents)
-        parts = [library_versions(), digest.hexdigest(), method, spec, sizes, own_seed]
-        key = fingerprint(repr(parts))
-        kept = scratch and scratch / f"{key}.safetensors"
-        runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
+    runs = _restarts(method, specs, Sizes(features.width, latents), pair, held, seed, scratch)
+
     ranking = ranked(runs, pair[0, :held])
     best, scm = ranking[0], LatentScm(latents)
     graph, stability = stable_graph(method, ranking, (pair[0], pair[1]))
     with torch.no_grad():
         scm.fit(best.model.represent(pair[0, : 5 * MOST_VALIDATION])[..., 0], graph)
     found = diagnose(best.model, scm.requires_grad_(False), pair[:, :held], pair.shape[1])
-    found = replace(
-        found, warnings=swap_warnings(best.model, pair[:, :MOST_VALIDATION]) + found.warnings
-    )
-    for warning in found.warnings:
-        logger.warning(f"Warning: {warning}")
+    later = swap_warnings(best.model, pair[:, :MOST_VALIDATION]) + found.warnings
+    _warn(later)
     return Fitted(
         method=method,
         spec=best.spec,
@@ -153,13 +131,55 @@ def fit_pairs(
         seed=seed,
         losses=[None if run.loss == np.inf else run.loss for run in runs],
         sureness=sureness,
-        diagnostics=replace(found, warnings=warnings + found.warnings),
+        diagnostics=replace(found, warnings=warnings + later),
         features=features,
         model=best.model,
         scm=scm,
         stability=stability,
         drives=drives(best.model, features, pair[0, :held]),
     )
+
+
+def _method_warnings(method: str, latents: int) -> list[str]:
+    if not METHODS[method].has_finder:
+        return [f"{method} has no graph finder, so the graph is empty whatever the data."]
+    if method == "elcm" and latents > MOST_SOLVED:
+        return [
+            f"Above {MOST_SOLVED} latents, elcm takes the paper's form, which is not shown to work."
+        ]
+    return []
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        logger.warning(f"Warning: {warning}")
+
+
+def _restarts(
+    method: str,
+    specs: list[MethodSpec],
+    sizes: Sizes,
+    pair: Tensor,
+    held: int,
+    seed: int,
+    scratch: Path | None,
+) -> list[Restart]:
+    """The first `held` pairs are the validation split."""
+    splits = (pair[0, held:], pair[1, held:]), (pair[0, :held], pair[1, :held])
+    digest = hashlib.sha256(pair.numpy().data)
+    # An edited plug-in must not go on from its earlier version's state.
+    source = inspect.getfile(pkgutil.resolve_name(METHODS[method].implementation))
+    digest.update(Path(source).read_bytes())
+    runs: list[Restart] = []
+    for number, spec in enumerate(specs):
+        logger.info(f"restart {number + 1} of {len(specs)}")
+        if runs and not getattr(runs[0].model, "curved", True):
+            spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
+        own_seed = (seed * 1000 + number) % 2**32
+        parts = [library_versions(), digest.hexdigest(), method, spec, sizes, own_seed]
+        kept = scratch and scratch / f"{fingerprint(repr(parts))}.safetensors"
+        runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
+    return runs
 
 
 def _encoded(data: UserPairs, features: Features, outliers: Integers, seed: int) -> Tensor:
