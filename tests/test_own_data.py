@@ -331,6 +331,7 @@ def test_the_papers_methods_fit_and_load(method, monkeypatch):
 
     loaded = CausalRepresentation.load("model")
     assert loaded.get_params() == model.get_params() | {"restarts": 1}
+    assert ("empty whatever the data" in str(loaded.warnings_)) == (method in ("dvae", "beta-vae"))
     np.testing.assert_array_equal(*(m.counterfactual(small.x, {0: 1}) for m in (model, loaded)))
 
 

@@ -141,8 +141,8 @@ def fit_pairs(
 
 
 def _method_warnings(method: str, latents: int) -> list[str]:
-    if not METHODS[method].has_finder:
-        return [f"{method} has no graph finder, so the graph is empty whatever the data."]
+    if METHODS[method].own_finder in (None, "empty"):
+        return [f"{method} looks for no edges, so the graph is empty whatever the data."]
     if method == "elcm" and latents > MOST_SOLVED:
         return [
             f"Above {MOST_SOLVED} latents, elcm takes the paper's form, which is not shown to work."

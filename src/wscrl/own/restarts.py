@@ -125,7 +125,7 @@ def stable_graph(name: str, restarts: list[Restart], pairs: Pair) -> tuple[Adjac
 
 
 def _graph(name: str, model: Method, x: Tensor, x_after: Tensor) -> Adjacency:
-    finder = next(iter(METHODS[name].finders.values()))
+    finder = METHODS[name].own_finder
     z, z_after = (model.represent(half)[..., 0] for half in (x, x_after))
     if finder == "explicit":
         return model.get_buffer("graph")[0, 0].bool().numpy()

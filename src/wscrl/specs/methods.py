@@ -201,6 +201,11 @@ class MethodEntry:
     def has_finder(self) -> bool:
         return any(self.finders.values())
 
+    @property
+    def own_finder(self) -> Finder | None:
+        """The one that gives the graph of a user's pairs."""
+        return next(iter(self.finders.values()))
+
 
 METHODS = {
     "ilcm": MethodEntry(
