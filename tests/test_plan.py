@@ -173,6 +173,15 @@ def test_a_users_mesh_is_found_in_any_letter_case_and_rendered_again_if_edited(p
     assert render("v 0 0 0").digest() != render("v 1 0 0").digest()
 
 
+def test_the_snapshot_counts_its_jobs_and_is_no_part_of_all(presets):
+    def stages(target):
+        plan = Plan(presets, {"preset": "laptop"}, lambda: [target])
+        return {job.stage for job in plan.all_jobs()}
+
+    assert {"fit", "draw", "snapshot"} <= stages("snapshot")
+    assert "snapshot" not in stages("all")
+
+
 def test_outputs_say_when_their_preset_was_modified_and_how(presets):
     plan = Plan(presets, {"preset": "paper", "toy": {"per_method": {"dvae": {"steps": 9000}}}})
     toy = plan.collect("toy")

@@ -105,6 +105,7 @@ class Plan(Computations):
             lambda n: is_wanted(n, OUTPUTS[n].experiments) and not self.obstacle(n)
         )
         last += [self.present()] if is_wanted("report", ()) else []
+        last += [self.snapshot()] if "snapshot" in targets else []
         ordered: dict[str, Job] = {}
 
         def visit(job: Job) -> None:
