@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
 from wscrl.plan.config import load_config
 from wscrl.plan.jobs import Plan
 from wscrl.specs.config import Config
+from wscrl.specs.frontier import FAMILIES
 from wscrl.specs.methods import METHODS
 from wscrl.stages.select import median_seed, rank
 
@@ -180,6 +182,20 @@ def test_the_snapshot_counts_its_jobs_and_is_no_part_of_all(presets):
 
     assert {"fit", "draw", "snapshot"} <= stages("snapshot")
     assert "snapshot" not in stages("all")
+
+
+@pytest.mark.parametrize(
+    ("change", "changed"), [({"bend": 0.1}, {"strong-n20"}), ({"title": "Other"}, set())]
+)
+def test_a_familys_numbers_reach_only_its_own_jobs(change, changed, presets, monkeypatch):
+    def fits():
+        plan, cases = Plan(presets, {"preset": "laptop"}), ("strong-n20", "mild-n50")
+        return {case: plan.fit(f"frontier-{case}-d0", "pair-lines", 0) for case in cases}
+
+    before = fits()
+    monkeypatch.setitem(FAMILIES, "strong", replace(FAMILIES["strong"], **change))
+
+    assert {case for case, job in fits().items() if job != before[case]} == changed
 
 
 def test_outputs_say_when_their_preset_was_modified_and_how(presets):

@@ -1,6 +1,7 @@
 """The jobs that make data, models and scores. No target changes them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -10,7 +11,8 @@ from wscrl.plan.own_files import contents_of
 from wscrl.plan.rendering import scene_of, shard_at, shards
 from wscrl.specs import jobs
 from wscrl.specs.config import Config
-from wscrl.specs.datasets import FilesSpec, generator_of
+from wscrl.specs.datasets import FilesSpec, FrontierSpec, generator_of
+from wscrl.specs.frontier import FAMILIES
 from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.methods import METHODS
@@ -42,7 +44,12 @@ class Computations:
         if isinstance(spec, FilesSpec):
             contents, size = contents_of(spec.files)
             spec = spec.model_copy(update={"contents": contents, "size": size})
-        return self._job(jobs.GenerateJob, [], generator_of(spec), dataset=spec)
+        # The spec only names its family, whose numbers lie in specs, which no hash covers.
+        family = FAMILIES[spec.family] if isinstance(spec, FrontierSpec) else None
+        constants = repr(replace(family, title="")) if family else ""
+        return self._job(
+            jobs.GenerateJob, [], generator_of(spec), constants=constants, dataset=spec
+        )
 
     def download(self) -> jobs.DownloadJob:
         return self._job(jobs.DownloadJob, [])
@@ -159,11 +166,20 @@ class Computations:
         source = self.assemble if experiment.reads_pixels(method) else self.reduce
         return [manifest, source(dataset)]
 
-    def _job(self, kind: type[J], needs: Iterable[Job], *plugged_in: str, **fields: Any) -> J:
+    def _job(
+        self,
+        kind: type[J],
+        needs: Iterable[Job],
+        *plugged_in: str,
+        constants: str = "",
+        **fields: Any,
+    ) -> J:
         """`plugged_in` names, as "module:name", code that the stage imports at run time."""
         needs = list(needs)
         stage = f"wscrl.stages.{kind.model_fields['stage'].default}"
-        own_code = code_digest((stage, *(name.partition(":")[0] for name in plugged_in)))
+        own_code = (
+            code_digest((stage, *(name.partition(":")[0] for name in plugged_in))) + constants
+        )
         job = kind(
             preset=self.config.preset,
             needs={need.record: need.digest() for need in needs},
