@@ -253,3 +253,11 @@ def test_ranking_ignores_the_order_of_seeds_and_puts_diverged_runs_last(losses):
 
     assert ranking == rank(dict(reversed(losses.items())))
     assert diverged == sorted(diverged)
+
+
+def test_a_frontier_case_with_its_own_settings_states_its_own_budget(presets):
+    budgets = Plan(presets, {"preset": "laptop"}).collect("frontier").budgets
+
+    assert budgets["ilcm-plus"].startswith("3,000 steps")
+    assert "For strong-n20: 24,000 steps" in budgets["ilcm-plus"]
+    assert budgets["pair-lines"] == "no training"

@@ -136,8 +136,28 @@ def test_a_diverged_run_counts_against_the_frontier_claim(strong, expected):
     scores = {"mild-n50-d0": 0.99} | {f"strong-n20-d{i}": d for i, d in enumerate(strong)}
     runs = [result(0, d, True, f"frontier-{name}") for name, d in scores.items()]
     experiment = collected(*(replace(run, method="ilcm-plus") for run in runs))
-    experiment.record.job["experiment"] = "frontier"
 
-    verdicts = {claim.text.split()[0]: claim.verdict for claim in claims([experiment])}
+    assert judged(experiment, "frontier", "ILCM-plus").verdict == expected
 
-    assert verdicts["ILCM-plus"] == expected
+
+def judged(experiment, name, first_word):
+    experiment.record.job["experiment"] = name
+    return next(claim for claim in claims([experiment]) if claim.text.startswith(first_word))
+
+
+def test_a_size_whose_runs_all_diverged_counts_against_the_scaling_claim():
+    experiment = collected(result(0, 0.99, dataset="small"), result(0, None, dataset="larger"))
+    experiment.datasets["larger"] = DatasetFacts(["a", "b", "c"], [[0, 1, 1], [0, 0, 0], [0, 0, 0]])
+
+    claim = judged(experiment, "scaling", "Its graphs")
+
+    assert claim.verdict == "holds in part"
+    assert "0% at n = 2, 100% at n = 3" in claim.evidence
+
+
+def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch):
+    sids = {"r2-sortnregress": 50, "random-sortnregress": 90, "pc": 40, "boss": 10}
+    rows = pd.DataFrame({"method": [*sids], "sid": [*sids.values()], "r2_sortability": 0.9})
+    monkeypatch.setattr("wscrl.report.claims.study_rows", lambda _: (rows, {}))
+
+    assert judged(collected(), "sortability-sortnregress", "On sortable").verdict == "does not hold"

@@ -1,7 +1,10 @@
 """How an experiment's settings differ from the paper's, in words for the scorecard."""
 
+from collections.abc import Callable
+
 from wscrl.specs.base import Spec
 from wscrl.specs.experiments import Experiment
+from wscrl.specs.frontier_experiment import Frontier
 from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.methods import METHODS, TrainedSpec
 
@@ -44,6 +47,21 @@ def departures(method: str, ours: Experiment, paper: Experiment) -> str:
     if isinstance(ours, Causal3DIdent) and ours.objects == "shapes":
         changes.append("objects=shapes (paper: scanned and modelled meshes)")
     return "; ".join(changes) or "none"
+
+
+def with_cases(
+    describe: Callable[[str, Experiment, Experiment], str],
+    method: str,
+    ours: Experiment,
+    paper: Experiment,
+) -> str:
+    """The general description, then that of each frontier case whose own settings change it."""
+    texts = [general := describe(method, ours, paper)]
+    if isinstance(ours, Frontier) and isinstance(paper, Frontier):
+        for case in ours.per_case:
+            if (text := describe(method, ours.of_case(case), paper.of_case(case))) != general:
+                texts.append(f"For {case}: {text}")
+    return ". ".join(texts)
 
 
 def _show(value: object) -> str:

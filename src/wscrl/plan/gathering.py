@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from wscrl.plan.departures import budget, departures
+from wscrl.plan.departures import budget, departures, with_cases
 from wscrl.specs.config import Config
 from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.experiments import Experiment
@@ -50,7 +50,8 @@ def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
         needs = _runs(plan, [spec.name for spec in experiment.datasets()], experiment.methods)
         for key, describe in (("budgets", budget), ("departures", departures)):
             fields[key] = {
-                method: describe(method, experiment, paper) for method in experiment.methods
+                method: with_cases(describe, method, experiment, paper)
+                for method in experiment.methods
             }
     else:
         study = name.partition("-")[2]

@@ -15,6 +15,7 @@ from wscrl.specs import jobs
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.outputs import (
     ABLATION,
+    CAPTIONS,
     ELCM_MODELS,
     FIGURES,
     OUTPUTS,
@@ -71,9 +72,8 @@ class Plan(Computations):
     def present(self) -> jobs.PageJob:
         needs = [*self._covered(self.collections), *self._outputs(lambda n: not self.obstacle(n))]
         files = [PUBLISHED, *sorted(PUBLISHED.with_name("templates").iterdir())]
-        return self._job(
-            jobs.PageJob, needs, templates=fingerprint(repr([*map(file_digest, files)]))
-        )
+        templates = fingerprint(repr([*map(file_digest, files), CAPTIONS]))
+        return self._job(jobs.PageJob, needs, templates=templates)
 
     def snapshot(self) -> jobs.SnapshotJob:
         """What is asked for or up to date, and the outputs that need nothing else."""

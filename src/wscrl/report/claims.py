@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from wscrl.report.convergence import still_improving
-from wscrl.report.frames import means_by_size, metrics_frame, preset_label
+from wscrl.report.frames import method_title, metrics_frame, preset_label
 from wscrl.report.scorecard import NOT_RUN, read_published, scorecard
 from wscrl.report.sortability_figures import study_rows
 from wscrl.report.tables import Cell, Table
@@ -58,11 +58,15 @@ def _baselines(results: Results) -> Finding:
 
 def _scaling(small: bool, results: Results) -> Finding:
     experiment = results["scaling"]
-    errors = means_by_size(experiment).query("method == 'ilcm-e' and metric == 'shd'")
-    facts = experiment.datasets.values()
-    edges = pd.Series([sum(map(sum, each.adjacency or [])) for each in facts])
-    edges = edges.groupby([len(each.variables) for each in facts]).mean().clip(lower=1)
-    shares = (errors.set_index("variables")["mean"] / edges).dropna()
+    edges = {
+        name: sum(map(sum, each.adjacency or [])) for name, each in experiment.datasets.items()
+    }
+    runs = metrics_frame([experiment]).query("method == 'ilcm-e' and metric in ('shd', 'diverged')")
+    sizes = runs["dataset"].map(lambda name: len(experiment.datasets[name].variables))
+    true = runs["dataset"].map(edges)
+    # A diverged run has found none of the edges.
+    errors = runs["value"].where(runs["metric"] == "shd", true.clip(lower=1))
+    shares = errors.groupby(sizes).mean() / true.groupby(sizes).mean().clip(lower=1)
     shares = shares[shares.index <= 10] if small else shares[shares.index >= 15]
     listed = ", ".join(f"{share:.0%} at n = {size}" for size, share in shares.items())
     text = f"ILCM-E's SHD, as a share of the edges: {listed}. Good means at most {MOST_ERRORS:.0%}."
@@ -82,9 +86,10 @@ def _competitive(results: Results) -> Finding:
     rows, _ = study_rows([results["sortability-sortnregress"]])
     sortable = rows[rows["r2_sortability"] >= rows["r2_sortability"].quantile(0.75)]
     means = sortable.groupby("method")["sid"].mean()
-    ours, others = means["r2-sortnregress"], means[~means.index.str.match("r2|var")]
-    listed = ", ".join(f"{name} {value:.0f}" for name, value in others.items())
-    return [*(ours <= others)], f"On the most sortable quarter, its SID is {ours:.0f}: {listed}."
+    ours, others = means["r2-sortnregress"], means[~means.index.str.endswith("sortnregress")]
+    listed = ", ".join(f"{method_title(name)} {value:.0f}" for name, value in others.items())
+    text = f"On the most sortable quarter, its SID is {ours:.0f}, and lower is better: {listed}."
+    return [*(ours <= others)], text
 
 
 def _frontier(method: str, prefix: str, results: Results) -> Finding:

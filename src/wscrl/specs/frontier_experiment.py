@@ -36,17 +36,17 @@ class Frontier(Experiment):
         return [
             FrontierSpec(family=family, variables=n, draw=draw, seed=self.data_seed, pairs=pairs)
             for family, n in sorted(cases | {self.ablation}, key=_case_order)
-            for pairs in [self._of_case(f"{family}-n{n}").pairs]
+            for pairs in [self.of_case(f"{family}-n{n}").pairs]
             for draw in range(self.draws)
         ]
 
     def applied_to(self, dataset: DatasetSpec) -> Self:
-        return self._of_case(dataset.name.removeprefix("frontier-").rpartition("-")[0])
+        return self.of_case(dataset.name.removeprefix("frontier-").rpartition("-")[0])
 
     def seeds_of(self, seeds: tuple[int, ...]) -> list[int]:
         return sorted(seeds)[: self.most_seeds]
 
-    def _of_case(self, case: str) -> Self:
+    def of_case(self, case: str) -> Self:
         if case not in self.per_case:
             return self
         return self.model_validate(
@@ -65,7 +65,7 @@ class Frontier(Experiment):
             if set(changes) - {"pairs", "per_method"}:
                 raise ValueError(f"per_case.{case} takes only pairs and per_method")
             try:
-                self._of_case(case)
+                self.of_case(case)
             except ValidationError as error:
                 raise ValueError("; ".join(describe(error, "per_case", case))) from None
         return self
