@@ -14,7 +14,6 @@ plan = wiring.plan_or_exit(
     Path(workflow.basedir, "config", "presets"), config, lambda: workflow.dag_settings.targets
 )
 wiring.put_command_on_path()
-wiring.lift_default_rate_limit(workflow.scheduling_settings)
 
 ROOT = plan.root
 LOGS = f"{ROOT}/logs"
@@ -42,6 +41,7 @@ wildcard_constraints:
 
 onstart:
     wiring.keep_settings(plan)
+    wiring.lift_default_rate_limit(workflow.scheduler)
 
 
 rule all:

@@ -41,6 +41,20 @@ def copy(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "copy")
 
 
+@pytest.mark.parametrize(
+    ("flags", "timers"), [((), False), (("--max-jobs-per-timespan", "50/1s"), True)]
+)
+def test_only_a_rate_limit_that_was_asked_for_starts_timers(tmp_path, flags, timers):
+    spy = "import threading\nthreading.Timer.run = lambda _: print('a timer', flush=True)\n"
+    (tmp_path / "sitecustomize.py").write_text(spy)
+
+    output = snakemake(
+        tmp_path, "results/quick/data/toy/manifest.json", *flags, PYTHONPATH=tmp_path
+    )
+
+    assert ("a timer" in output) == timers
+
+
 def test_all_makes_every_promised_file_and_each_names_its_preset(finished):
     files = files_in(finished)
     texts = [f"figures/{name}.csv" for name in FIGURES] + ["scorecard.csv"]

@@ -152,8 +152,8 @@ def inputs_of_target(plan: Plan, target: str) -> Callable[[Wildcards], list[str]
     return lambda _: paths()
 
 
-def lift_default_rate_limit(scheduling: Any) -> None:
+def lift_default_rate_limit(scheduler: Any) -> None:
     """No run reaches it, and under it every job leaves Snakemake a timer that fires for ever."""
-    limit = scheduling and scheduling.max_jobs_per_timespan
+    limit = scheduler.job_rate_limiter
     if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-        scheduling.max_jobs_per_timespan = None
+        scheduler.job_rate_limiter = None
