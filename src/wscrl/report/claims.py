@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from wscrl.report.convergence import still_improving
-from wscrl.report.frames import method_title, metrics_frame, preset_label
+from wscrl.report.frames import metrics_frame, preset_label
 from wscrl.report.scorecard import NOT_RUN, read_published, scorecard
 from wscrl.report.sortability_figures import study_rows
 from wscrl.report.tables import Cell, Table
+from wscrl.report.titles import FINDER_TITLES
 from wscrl.specs.outputs import OF_THE_PAPER
 from wscrl.storage.experiments import Collected
 
@@ -87,7 +88,7 @@ def _competitive(results: Results) -> Finding:
     sortable = rows[rows["r2_sortability"] >= rows["r2_sortability"].quantile(0.75)]
     means = sortable.groupby("method")["sid"].mean()
     ours, others = means["r2-sortnregress"], means[~means.index.str.endswith("sortnregress")]
-    listed = ", ".join(f"{method_title(name)} {value:.0f}" for name, value in others.items())
+    listed = ", ".join(f"{FINDER_TITLES[name]} {value:.0f}" for name, value in others.items())
     text = f"On the most sortable quarter, its SID is {ours:.0f}, and lower is better: {listed}."
     return [*(ours <= others)], text
 
