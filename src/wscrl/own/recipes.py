@@ -1,9 +1,11 @@
 """The settings that each restart tries."""
 
+from functools import cache
 from typing import Any
 
 from wscrl.checkout import PRESETS
 from wscrl.plan.config import load_config
+from wscrl.specs.config import Config
 from wscrl.specs.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
 
 # Isomap needs exponentially more points for each dimension.
@@ -11,6 +13,12 @@ MOST_EMBEDDED = 6
 # ELCM's solved encoder tries every labelled DAG, and four variables have 543.
 MOST_SOLVED = 3
 DEFAULT_RESTARTS, FEW_PAIRS = 3, 20_000
+
+
+@cache
+def laptop_config() -> Config:
+    """The paper's methods and ENCO take their settings from it."""
+    return load_config(PRESETS, {"preset": "laptop"})
 
 
 def recipes(
@@ -30,7 +38,7 @@ def recipes(
             for number in range(restarts or DEFAULT_RESTARTS)
             for embedded in [starts[number % len(starts)]]
         ]
-    config = load_config(PRESETS, {"preset": "laptop"})
+    config = laptop_config()
     spec = (config.causal3dident if is_image else config.toy).method_spec(method)
     if isinstance(spec, VaeSpec):
         embeds = is_image and latents <= MOST_EMBEDDED

@@ -16,13 +16,12 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.checkout import PRESETS
-from wscrl.discovery import enco, paired
+from wscrl.discovery.finders import graph_of_codes, graph_of_model
 from wscrl.errors import InputError
 from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
 from wscrl.metrics.dci import standardise
 from wscrl.own.diagnostics import reconstruction_error
-from wscrl.plan.config import load_config
+from wscrl.own.recipes import laptop_config
 from wscrl.progress import logger
 from wscrl.specs.methods import METHODS, MethodSpec, TrainedSpec
 from wscrl.storage.atomic import write_atomically
@@ -125,14 +124,8 @@ def stable_graph(name: str, restarts: list[Restart], pairs: Pair) -> tuple[Adjac
 
 
 def _graph(name: str, model: Method, x: Tensor, x_after: Tensor) -> Adjacency:
-    finder = METHODS[name].own_finder
+    if (finder := METHODS[name].own_finder) == "explicit":
+        return graph_of_model(model)
     z, z_after = (model.represent(half)[..., 0] for half in (x, x_after))
-    if finder == "explicit":
-        return model.get_buffer("graph")[0, 0].bool().numpy()
-    if finder in ("paired", "enco") and (target := model.infer_targets(x, x_after)) is not None:
-        if finder == "paired":
-            return paired.find_graph(z, z_after, target)
-        settings = load_config(PRESETS, {"preset": "laptop"}).causal3dident.enco
-        with torch.enable_grad():
-            return enco.find_graph(z, z_after, target, settings, seed=0)
-    return np.zeros((z.shape[1],) * 2, dtype=bool)
+    settings = laptop_config().causal3dident.enco
+    return graph_of_codes(finder, z, z_after, model.infer_targets(x, x_after), settings, seed=0)

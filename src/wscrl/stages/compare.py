@@ -10,16 +10,14 @@ import torch
 from torch import Tensor
 
 from wscrl.arrays import Adjacency, Integers
-from wscrl.discovery import dcdi, enco, explicit, gies, heuristic, paired
-from wscrl.images.base import map_rows
-from wscrl.methods.ilcm import Ilcm
+from wscrl.discovery import dcdi, explicit, gies
+from wscrl.discovery.finders import graph_of_codes
 from wscrl.metrics.graph_distance import shd, sid
 from wscrl.progress import logger
 from wscrl.specs.jobs import CompareJob, manifest_path, run_folder
 from wscrl.specs.methods import Search
-from wscrl.stages.models import CPU, load_method, load_splits
-from wscrl.storage.records import Record, Workspace
-from wscrl.storage.runs import read_codes
+from wscrl.stages.discover import heuristic_search, learned_variables
+from wscrl.storage.records import Workspace
 from wscrl.storage.shards import Arrays
 from wscrl.storage.truth import read_truth, true_graph
 
@@ -37,12 +35,9 @@ def run(job: CompareJob, workspace: Workspace) -> None:
     folder = run_folder(job.dataset, "ilcm", selection.content["seed"])
     fit, score = (workspace.inputs[f"{folder}/{stage}.json"] for stage in ("fit", "score"))
     if not fit.content["diverged"]:
-        codes = {
-            key: torch.from_numpy(array) for key, array in read_codes(fit, "validation").items()
-        }
-        finders = finders_for(job, (codes["z"][..., 0], codes["z_after"][..., 0], codes["target"]))
+        finders = finders_for(job, cast(Variables, learned_variables(fit)))
         if "heuristic" in job.settings.finders:
-            finders["heuristic"] = _heuristic(job, fit, workspace)
+            finders["heuristic"] = heuristic_search(fit, workspace, job.heuristic, job.random_seed)
         rows += _judged("learned", finders, score.content["latent_of"], true)
     workspace.finish({"rows": rows})
 
@@ -60,10 +55,8 @@ def finders_for(job: CompareJob, variables: Variables) -> Finders:
     settings, seed = job.settings, job.random_seed
 
     def find(name: str) -> Adjacency:
-        if name == "enco":
-            return enco.find_graph(*variables, job.enco, seed)
-        if name == "paired":
-            return paired.find_graph(*variables)
+        if name in ("enco", "paired"):
+            return graph_of_codes(name, *variables, job.enco, seed)
         if name == "dcdi":
             return dcdi.find_graph(*variables, settings.dcdi, seed)
         if name == "gies":
@@ -71,13 +64,6 @@ def finders_for(job: CompareJob, variables: Variables) -> Finders:
         return explicit.find_graph(*variables[:2], cast(Search, name), settings.search, seed)
 
     return {name: partial(find, name) for name in settings.finders if name != "heuristic"}
-
-
-def _heuristic(job: CompareJob, fit: Record, workspace: Workspace) -> Callable[[], Adjacency]:
-    model = cast(Ilcm, load_method(fit)).requires_grad_(False)
-    e = map_rows(model.encode, load_splits(workspace, job.dataset, CPU)["validation"][0])
-    generator = torch.Generator().manual_seed(job.random_seed)
-    return partial(heuristic.find_graph, model.solution, e, job.heuristic, generator)
 
 
 def _judged(

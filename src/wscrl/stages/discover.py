@@ -1,19 +1,22 @@
 """Find graphs over one run's learned variables, on the validation split."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import cast
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from wscrl.arrays import Adjacency
-from wscrl.discovery import enco, heuristic, paired
-from wscrl.errors import InputError
+from wscrl.discovery import heuristic
+from wscrl.discovery.finders import graph_of_codes, graph_of_model
 from wscrl.images.base import map_rows
 from wscrl.methods.ilcm import Ilcm
+from wscrl.specs.evaluation import HeuristicSpec
 from wscrl.specs.jobs import DiscoverJob
 from wscrl.specs.methods import Finder
 from wscrl.stages.models import CPU, load_method, load_splits
-from wscrl.storage.records import Workspace
+from wscrl.storage.records import Record, Workspace
 from wscrl.storage.runs import read_codes
 
 
@@ -27,19 +30,25 @@ def run(job: DiscoverJob, workspace: Workspace) -> None:
 
 def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
     fit = workspace.inputs[job.record_of("fit")]
-    if finder in ("enco", "paired"):
-        arrays = read_codes(fit, "validation")
-        if "target" not in arrays:
-            raise InputError(f"The finder {finder} needs targets, and {job.method} infers none.")
-        z, z_after, target = (torch.from_numpy(arrays[key]) for key in ("z", "z_after", "target"))
-        if finder == "enco" and job.enco:
-            return enco.find_graph(z[..., 0], z_after[..., 0], target, job.enco, job.seed)
-        return paired.find_graph(z[..., 0], z_after[..., 0], target)
     if finder == "heuristic" and job.heuristic:
-        model = cast(Ilcm, load_method(fit)).requires_grad_(False)
-        e = map_rows(model.encode, load_splits(workspace, job.dataset, CPU)["validation"][0])
-        generator = torch.Generator().manual_seed(job.seed)
-        return heuristic.find_graph(model.solution, e, job.heuristic, generator)
+        return heuristic_search(fit, workspace, job.heuristic, job.seed)()
     if finder == "explicit":
-        return load_method(fit).get_buffer("graph")[0, 0].bool().numpy()
-    return np.zeros((fit.content["variables"],) * 2, dtype=bool)
+        return graph_of_model(load_method(fit))
+    return graph_of_codes(finder, *learned_variables(fit), job.enco, job.seed)
+
+
+def learned_variables(fit: Record) -> tuple[Tensor, Tensor, Tensor | None]:
+    """z and z_after, both (pairs, n), and the targets if the method infers them."""
+    codes = {key: torch.from_numpy(array) for key, array in read_codes(fit, "validation").items()}
+    return codes["z"][..., 0], codes["z_after"][..., 0], codes.get("target")
+
+
+def heuristic_search(
+    fit: Record, workspace: Workspace, spec: HeuristicSpec, seed: int
+) -> Callable[[], Adjacency]:
+    """With the model loaded and the data encoded, so that the search can be timed alone."""
+    model = cast(Ilcm, load_method(fit)).requires_grad_(False)
+    e = map_rows(model.encode, load_splits(workspace, fit.job["dataset"], CPU)["validation"][0])
+    return partial(
+        heuristic.find_graph, model.solution, e, spec, torch.Generator().manual_seed(seed)
+    )
