@@ -9,6 +9,7 @@ from wscrl.discovery.units import standardised
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.graph_distributions import GumbelEdges
 from wscrl.nets.mechanisms import Mechanisms
+from wscrl.nets.seeding import seeded
 from wscrl.specs.evaluation import DcdiSpec
 
 FIRST_PENALTY, PENALTY_GROWTH = 0.02, 2.0
@@ -23,12 +24,9 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: DcdiSpec, seed:
     _, samples = standardised(z, z_after)
     variables, generator = z.shape[1], torch.Generator().manual_seed(seed)
     counted = 1 - functional.one_hot(target, variables + 1)[:, 1:]
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        mechanisms, graphs = (
-            Mechanisms(1, variables, spec.hidden, "silu", gated=True),
-            GumbelEdges(variables),
-        )
+    with seeded(seed):
+        mechanisms = Mechanisms(1, variables, spec.hidden, "silu", gated=True)
+        graphs = GumbelEdges(variables)
     optimizer = FlatAdam([*mechanisms.parameters(), *graphs.parameters()], second_moment_decay=0.99)
 
     def constraint() -> Tensor:

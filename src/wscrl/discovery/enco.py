@@ -14,6 +14,7 @@ from wscrl.discovery.units import standardised
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.gaussian import Gaussian
 from wscrl.nets.mlp import StackedMlp
+from wscrl.nets.seeding import seeded
 from wscrl.progress import Progress
 from wscrl.specs.evaluation import EncoSpec
 
@@ -41,8 +42,7 @@ class Enco:
     def __init__(self, variables: int, spec: EncoSpec, device: torch.device, seed: int) -> None:
         self.spec = spec
         self.generator = torch.Generator(device).manual_seed(seed)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.conditionals = Conditionals(variables, spec).to(device)
         self.edge = torch.zeros(variables, variables, device=device)
         self.orientation = torch.zeros_like(self.edge)

@@ -10,6 +10,7 @@ from wscrl.discovery.units import standardised
 from wscrl.nets.adam import FlatAdam, cosine_rate
 from wscrl.nets.graph_distributions import graphs_for
 from wscrl.nets.mechanisms import Mechanisms, pair_log_density
+from wscrl.nets.seeding import seeded
 from wscrl.specs.evaluation import SearchSpec
 from wscrl.specs.methods import Search
 
@@ -24,8 +25,7 @@ def find_graph(
     pairs = torch.stack(standardised(z, z_after))[None]
     held_out, fitted = pairs.tensor_split([math.ceil(HELD_OUT_SHARE * len(z))], dim=2)
     generator = torch.Generator().manual_seed(seed)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         graphs = graphs_for(search, z.shape[1], labelled=True)
         mechanisms = Mechanisms(
             graphs.candidates, z.shape[1], spec.hidden, "silu", gated=search != "exhaustive"

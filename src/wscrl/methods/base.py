@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from wscrl.errors import InputError, check_shape
 from wscrl.images.base import Observations, Pairs
+from wscrl.nets.seeding import seeded
 from wscrl.specs.methods import METHODS, Finder, MethodSpec, TrainedSpec
 
 
@@ -100,8 +101,7 @@ class TrainedMethod(Method):
 
 def build_method(name: str, spec: MethodSpec, sizes: Sizes, seed: int) -> Method:
     """A fresh method in evaluation mode, leaving torch's global random state as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         return pkgutil.resolve_name(METHODS[name].implementation)(spec, sizes).eval()
 
 

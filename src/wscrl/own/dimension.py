@@ -12,6 +12,7 @@ from wscrl.arrays import Floats
 from wscrl.methods.lines import find_lines
 from wscrl.nets.adam import FlatAdam
 from wscrl.nets.gaussian import GaussianMlp
+from wscrl.nets.seeding import seeded
 from wscrl.nets.whitening import SlowWhitening
 
 PAIRS, POINTS = 20_000, 4000
@@ -110,8 +111,7 @@ def _by_bottleneck(x: Tensor, count: int, most: int) -> Estimate:
 def _autoencoding_error(x: Tensor, latents: int) -> float:
     """Per feature that is left over, so that it is level where only noise remains."""
     axes, features = torch.linalg.svd(x[:POINTS], full_matrices=False).Vh[:latents], x.shape[1]
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(0)
+    with seeded(0), torch.enable_grad():
         encoder, decoder = (
             GaussianMlp([a, 48, 48, b], "silu", std=1, learn_std=False, skip=skip)
             for a, b, skip in ((features, latents, axes.T), (latents, features, axes))

@@ -10,6 +10,7 @@ from wscrl.arrays import Adjacency
 from wscrl.nets.adam import FlatAdam, cosine_rate
 from wscrl.nets.gaussian import Gaussian
 from wscrl.nets.mlp import StackedMlp
+from wscrl.nets.seeding import seeded
 
 HIDDEN = 16
 STEPS, BATCH, RATE = 600, 256, 0.01
@@ -26,8 +27,7 @@ class LatentScm(nn.Module):
         self.mean = nn.Buffer(torch.zeros(variables))
         self.spread = nn.Buffer(torch.ones(variables))
         self.residual = nn.Buffer(torch.ones(variables))
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded(0):
             self.nets = StackedMlp(variables, [variables, HIDDEN, HIDDEN, 2], "silu")
 
     def fit(self, z: Tensor, graph: Adjacency) -> None:

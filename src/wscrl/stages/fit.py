@@ -50,7 +50,7 @@ def run(job: FitJob, workspace: Workspace) -> None:
     if job.method != "raw":
         checked_codes(method, next(chunks(x, 7)), sizes)
     # Only graph finders and intervention accuracy read the other two.
-    splits = ("test", "validation", NOISY) if any(entry.finders.values()) else ("test",)
+    splits = ("test", "validation", NOISY) if entry.has_finder else ("test",)
     for split in (split for split in splits if split in pairs):
         codes = encode(method, pairs[split])
         diverged |= not all(array.isfinite().all() for array in codes.values())
