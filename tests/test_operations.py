@@ -83,13 +83,15 @@ def test_the_commit_is_marked_when_files_differ_and_is_never_a_parent_folders(tm
             ["git", "-C", tmp_path, *identity, *words], text=True
         ).strip()
 
-    (tmp_path / "inner").mkdir()
-    (tmp_path / "file").write_text("one")
-    for words in (["init", "-q"], ["add", "file"], ["commit", "-qm", "first"]):
+    (snapshot := tmp_path / "results/snapshot").mkdir(parents=True)
+    for folder in (tmp_path, snapshot):
+        (folder / "file").write_text("one")
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
         git(*words)
 
+    (snapshot / "file").write_text("two")
     assert commit.__wrapped__(tmp_path) == git("rev-parse", "HEAD")
-    assert commit.__wrapped__(tmp_path / "inner") is None
+    assert commit.__wrapped__(snapshot) is None
     (tmp_path / "file").write_text("two")
     assert commit.__wrapped__(tmp_path) == git("rev-parse", "HEAD") + "-dirty"
 

@@ -45,7 +45,8 @@ def commit(checkout: Path = CHECKOUT) -> str | None:
         return subprocess.run(words, capture_output=True, text=True, check=True).stdout.strip()
 
     try:
-        changes = git("status", "--porcelain", "--untracked-files=no")
+        # The snapshot is updated between experiments, and no job computes from it.
+        changes = git("status", "--porcelain", "--untracked-files=no", ":!results/snapshot")
         return git("rev-parse", "HEAD") + ("-dirty" if changes else "")
     except (OSError, subprocess.CalledProcessError):
         return None
