@@ -20,7 +20,7 @@ AUDITED = {"var_sortability": 2, "r2_sortability": 2, "var_shd": 0, "r2_shd": 0}
 PANELS = {
     "disentanglement": "DCI disentanglement",
     "intervention_accuracy": "Intervention accuracy",
-    "shd_per_edge": "SHD per true edge (lower is better)",
+    "shd_per_edge": "SHD per true edge\n(lower is better)",
 }
 MEANS = "Means over datasets of the median seed, with the range in brackets."
 
