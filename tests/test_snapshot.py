@@ -55,3 +55,27 @@ def test_compare_judges_the_median_runs_by_the_scorecards_tolerances(wscrl, tmp_
     assert (result["only_in_a"] > 100, result["only_in_b"]) == (True, 0)
     assert "is better in 1 and worse in 1" in wscrl("compare", SNAPSHOT, tmp_path)[1]
     assert "metrics.csv is missing" in wscrl("compare", SNAPSHOT, tmp_path / "none")[0]
+
+
+def test_compare_shows_a_diverged_run_and_refuses_folders_with_nothing_in_common(wscrl, tmp_path):
+    rows = {
+        "sound": "toy,ilcm-e,0,True,shd,1\ntoy,dvae,0,True,shd,1",
+        "broken": "toy,ilcm-e,0,True,diverged,1\ntoy,dvae,0,True,shd,1",
+        "other": "causalcircuit,ilcm-e,0,True,shd,1",
+    }
+    for name, text in rows.items():
+        (tmp_path / name).write_text(f"dataset,method,seed,selected,metric,value\n{text}\n")
+    sound, broken, other = (tmp_path / name for name in rows)
+
+    for pair, expected in {
+        (sound, broken): "diverged",
+        (broken, sound): "better",
+        (broken, broken): "matches",
+    }.items():
+        result = json.loads(wscrl("compare", *pair, "--json")[1])
+        verdicts = {row["method"]: row["b_is"] for row in result["rows"]}
+        assert verdicts == {"ilcm-e": expected, "dvae": "matches"}
+        assert (result["only_in_a"], result["only_in_b"]) == (0, 0)
+    text = wscrl("compare", sound, broken, "--differences")[1]
+    assert ("ilcm-e" in text, "dvae" in text, "lacks 1 because" in text) == (True, False, True)
+    assert "no dataset and method in common" in wscrl("compare", sound, other)[0]

@@ -109,7 +109,7 @@ def verify(
         raise InputError(f"{count} of the results cannot be trusted.")
 
 
-def compare(a: Path, b: Path, /, *, json: bool = False) -> None:
+def compare(a: Path, b: Path, /, *, differences: bool = False, json: bool = False) -> None:
     """Set the median runs of two results folders side by side.
 
     Parameters
@@ -118,12 +118,14 @@ def compare(a: Path, b: Path, /, *, json: bool = False) -> None:
         A folder with a metrics.csv, such as results/snapshot.
     b
         The folder to judge against it, such as results/laptop.
+    differences
+        Leave the values that match out of the table.
     json
         Print one JSON object.
     """
     from wscrl.cli.side_by_side import as_text, compare_folders
 
-    show(compare_folders(a, b), json, as_text)
+    show(compare_folders(a, b), json, lambda result: as_text(result, differences))
 
 
 def stage(*, log: Path, threads: int = 1) -> None:
