@@ -114,7 +114,7 @@ def _scores(runs: pd.DataFrame) -> dict[str, Cell]:
         values = runs[metric].dropna()
         text = _number(values.mean(), digits)
         if len(values) > 1 and metric in ("disentanglement", "shd"):
-            text += f" ({values.min():.{digits - 1}f} to {values.max():.{digits - 1}f})"
+            text += f" ({values.min():.{digits}f} to {values.max():.{digits}f})"
         cells[METRIC_TITLES[metric]] = text
     return cells | {"Diverged": f"{runs['diverged'].sum():.0f}"}
 

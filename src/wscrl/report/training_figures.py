@@ -72,6 +72,7 @@ def _draw(data: pd.DataFrame, panels: list[tuple[str, str, pd.DataFrame]]) -> Pl
         Line2D([], [], color=GREY, linestyle=":", label="Next phase"),
     ]
     figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+    figure.supxlabel("Wide ranges are logarithmic beyond ±10", size="small", color=GREY)
     return Plot(figure, data)
 
 
@@ -95,10 +96,12 @@ def _draw_curves(axes: Axes, runs: pd.DataFrame, term: str) -> None:
         axes.axvline(end, color=GREY, linestyle=":", linewidth=0.8)
     # Losses start in the thousands and may end below zero.
     axes.set_yscale("symlog", linthresh=10, linscale=1.5)
+    axes.autoscale(axis="y")
     low, high = axes.get_ylim()
     ticks = [tick for tick in SYMLOG_TICKS if low <= tick <= high]
     if len(ticks) < 4:
         axes.set_yscale("linear")
+        axes.autoscale(axis="y")
     else:
         axes.set_yticks(ticks[:: 1 + len(ticks) // 10])
     axes.yaxis.set_major_formatter("{x:g}")
