@@ -1,6 +1,7 @@
 """The Blender and MuJoCo scenes, and frames composed from their layers."""
 
 import colorsys
+import os
 import subprocess
 from itertools import product
 
@@ -103,6 +104,16 @@ def test_each_light_shows_in_its_own_colour_and_saturates_nothing(light, circuit
 
     assert (lit.astype(int) - dark).sum(axis=(0, 1)).argmax() == light
     assert circuit.frame(np.r_[BUTTONS[light], 1, 1, 1]).max() < 255
+
+
+def test_mesa_gets_a_runtime_folder_that_exists_so_that_jobs_do_not_race_for_it(monkeypatch):
+    monkeypatch.delenv("XDG_RUNTIME_DIR", raising=False)
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setenv("MUJOCO_GL", "osmesa")
+
+    libraries.prepare_mujoco()
+
+    assert os.access(os.environ["XDG_RUNTIME_DIR"], os.W_OK)
 
 
 def test_a_missing_library_names_its_package_before_anything_loads(monkeypatch):

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -55,6 +56,8 @@ def prepare_mujoco() -> None:
         return
     os.environ.setdefault("MUJOCO_GL", "egl")
     os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa would take every core.
+    # Without this folder, jobs that start together race to create Mesa's own, and one crashes.
+    os.environ.setdefault("XDG_RUNTIME_DIR", tempfile.gettempdir())
     if (vendors := Path(sys.prefix, "share/glvnd/egl_vendor.d")).is_dir():
         os.environ.setdefault("__EGL_VENDOR_LIBRARY_DIRS", str(vendors))
     if os.environ["MUJOCO_GL"] == "egl":
