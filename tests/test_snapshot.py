@@ -40,6 +40,7 @@ def test_the_snapshot_replaces_one_experiment_and_keeps_the_others(tmp_path, mon
     )
     assert new.pop("toy")["preset"] == "laptop (modified)"
     assert new == {name: origin for name, origin in old.items() if name != "toy"}
+    assert (folder / "verdicts.md").read_bytes() == (SNAPSHOT / "verdicts.md").read_bytes()
 
 
 def test_compare_judges_the_median_runs_by_the_scorecards_tolerances(wscrl, tmp_path):
