@@ -71,8 +71,8 @@ def _draw(data: pd.DataFrame, panels: list[tuple[str, str, pd.DataFrame]]) -> Pl
         Line2D([], [], color=GREY, linewidth=0.6, label="Thin: not the median seed"),
         Line2D([], [], color=GREY, linestyle=":", label="Next phase"),
     ]
-    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
-    figure.supxlabel("Wide ranges are logarithmic beyond ±10", size="small", color=GREY)
+    scale = "Wide ranges are logarithmic beyond ±10"
+    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), title=scale)
     return Plot(figure, data)
 
 
