@@ -14,7 +14,13 @@ toy:
     decoder_std: 0.035
     learn_decoder_std: false
     likeliest_targets: 2
+    initialisation: he
+    straight_through: true
   enco: &enco
+    pretraining_epochs: 0
+    model_batch_size: 128
+    activation: relu
+    initialisation: torch
     epochs: 10
     model_steps: 80
     graph_steps: 20
@@ -46,6 +52,8 @@ causal3dident:
       straighten_start: true
       decoder_std: 0.2
       learn_decoder_std: false
+      coordinates: false
+      initialisation: he
   training: &images
     steps: 4000
     batch_size: 256
@@ -64,6 +72,9 @@ causal3dident:
     likeliest_targets: 2
     intervention_start: [-5, 150, 15]
     learn_intervention_encoder: false
+    beta_ramp: 0.5
+    coordinates: false
+    initialisation: he
   per_method:
     ilcm-plus: &plus {isomap_start: true, whiten: false}
     elcm:

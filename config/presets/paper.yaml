@@ -3,6 +3,7 @@
 seeds: [0, 1, 2]
 
 toy: # Section D.2
+  data_seed: &unseen 10 # No setting was chosen with this seed in view.
   methods: [ilcm, dvae, beta-vae, raw]
   pairs: {train: 100000, validation: 10000, test: 10000}
   training:
@@ -15,8 +16,22 @@ toy: # Section D.2
     hidden: [100, 100]
     solution_hidden: [100, 100]
     fix_order: true
+    <<: &authors # The supplement is silent on these, so they are those of the authors' code.
+      initialisation: torch
+      straight_through: false
+  enco: &enco # Theirs too.
+    pretraining_epochs: 10
+    epochs: 40
+    model_steps: 20
+    model_batch_size: 512
+    graph_steps: 40
+    graph_batch_size: 256
+    activation: silu
+    initialisation: he
 
 causal3dident: # Section D.3
+  data_seed: *unseen
+  enco: *enco
   methods: [ilcm, dvae, beta-vae, slot-attention]
   pairs: {train: 100000, validation: 10000, test: 10000}
   objects: download
@@ -33,11 +48,15 @@ causal3dident: # Section D.3
     solution_hidden: [100, 100]
     decoder_std: 1.0
     learn_decoder_std: false
+    coordinates: true
+    <<: *authors
   per_method:
     elcm: # Section E.2. Phase 4 is next to nothing, so the graph is chosen at the end.
       phase_lengths: [1, 2, 6, 0.01]
 
 causalcircuit: # Section D.4
+  data_seed: *unseen
+  enco: *enco
   methods: [ilcm, dvae, beta-vae, slot-attention, raw]
   pairs: {train: 100000, validation: 10000, test: 10000}
   render: {renderer: frames, resolution: 512, positions: 256}
@@ -53,6 +72,8 @@ causalcircuit: # Section D.4
       hidden: [64, 64]
       decoder_std: 1.0
       learn_decoder_std: false
+      coordinates: true
+      initialisation: torch
   training:
     steps: 94000
     batch_size: 64
@@ -65,8 +86,11 @@ causalcircuit: # Section D.4
     solution_hidden: [100, 100]
     decoder_std: 1.0
     learn_decoder_std: false
+    beta_ramp: 1
+    <<: *authors
 
 scaling: # Section D.5
+  enco: *enco
   sizes: [2, 4, 6, 8, 10, 12, 15, 20]
   draws: 3
   methods: [ilcm, dvae, beta-vae, raw]
@@ -81,6 +105,7 @@ scaling: # Section D.5
     hidden: [64, 64]
     solution_hidden: [100, 100]
     fix_order: false
+    <<: *authors
 
 limits: # The paper runs no such experiment, so these are the CPU presets' settings, for longer.
   methods: [ilcm, raw]

@@ -124,17 +124,19 @@ def load_scm(run: str | PathLike[str], *, min_paternity: float | None = None) ->
     if not isinstance(model := load_method(fit).requires_grad_(False), Ilcm):
         raise InputError(f"{folder} holds a model of {fit.job['method']}, not of ilcm or dvae.")
     workspace = Workspace(folder.parents[3], FitJob.model_validate(fit.job))
-    x = load_splits(workspace, fit.job["dataset"], CPU)["validation"][0]
-    threshold = min_paternity or _threshold_of(folder / "discover.json")
-    mechanisms = ExplicitMechanisms.of(model.solution, map_rows(model.encode, x), threshold)
+    x = load_splits(workspace, fit.job["dataset"], CPU, model.spec.reads)["validation"][0]
+    heuristic = _heuristic_of(folder / "discover.json")
+    if min_paternity:
+        heuristic = heuristic.model_copy(update={"min_paternity": min_paternity})
+    mechanisms = ExplicitMechanisms.of(model.solution, map_rows(model.encode, x), heuristic)
     reducer, resolution = None, fit.content["resolution"]
     for record in workspace.inputs_from("reduce"):
-        reducer = load_reducer(record).requires_grad_(False)
+        reducer = load_reducer(record, model.spec.reads).requires_grad_(False)
         resolution = record.content["resolution"]
     shape = (resolution, resolution, 3) if resolution else (fit.content["features"],)
     return Scm(model, mechanisms, reducer, shape)
 
 
-def _threshold_of(discovery: Path) -> float:
+def _heuristic_of(discovery: Path) -> HeuristicSpec:
     settings = read_record(discovery).job["heuristic"] if discovery.is_file() else None
-    return HeuristicSpec.model_validate(settings or {}).min_paternity
+    return HeuristicSpec.model_validate(settings or {})

@@ -12,11 +12,12 @@ from wscrl.errors import check_shape
 
 @dataclass(frozen=True)
 class LatentPairs:
-    """Causal variables (pairs, n), and targets: 0 for none, i + 1 for variable i."""
+    """Causal variables (pairs, n), targets (0 for none, i + 1 for variable i) and z's noise."""
 
     z: Floats
     z_after: Floats
     target: Integers
+    noise: Floats | None = None
 
 
 class LatentCausalModel(ABC):
@@ -63,4 +64,4 @@ class LatentCausalModel(ABC):
             z[:, i] = values
             untouched = self.mechanism(i, noise[:, i], z_after)
             z_after[:, i] = np.where(target == i + 1, new_value, untouched)
-        return LatentPairs(z, z_after, target)
+        return LatentPairs(z, z_after, target, noise)

@@ -5,6 +5,7 @@ where orientation is antisymmetric. Conditionals are fitted on observational dat
 sampled graphs; the logits follow how much each edge helps on interventional data.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,6 +20,7 @@ from wscrl.progress import Progress
 from wscrl.specs.evaluation import EncoSpec
 
 LOG_STD_RANGE = (-7.0, 3.0)
+ROWS_IN_CACHE = 1536
 
 
 class Conditionals(nn.Module):
@@ -26,7 +28,8 @@ class Conditionals(nn.Module):
 
     def __init__(self, variables: int, spec: EncoSpec) -> None:
         super().__init__()
-        self.nets = StackedMlp(variables, [2 * variables, *spec.hidden, 2], spec.activation)
+        widths = [2 * variables, *spec.hidden, 2]
+        self.nets = StackedMlp(variables, widths, spec.activation, spec.initialisation)
 
     def forward(self, z: Tensor, graphs: Tensor) -> Tensor:
         """Negative log-likelihoods (..., n) of z (..., n) under graphs (..., n, n)."""
@@ -34,6 +37,25 @@ class Conditionals(nn.Module):
         inputs = torch.cat([z * parents, parents], dim=-1).flatten(1, -2)
         mean, log_std = self.nets(inputs).permute(2, 1, 0).reshape(2, *z.shape[1:])
         return -Gaussian(mean, log_std.clamp(*LOG_STD_RANGE).exp()).log_density(z[0])
+
+    def under_each(self, z: Tensor, graphs: Tensor) -> Tensor:
+        """The same for all of z (batch, n) under each graph, shape (graphs, batch, n).
+
+        Sampled graphs share most of their parent sets, and each is computed only once.
+        """
+        columns = []
+        for j in range(z.shape[1]):
+            sets, index = np.unique(graphs[:, :, j].cpu().numpy(), axis=0, return_inverse=True)
+            parts = torch.from_numpy(sets).to(z).split(max(1, ROWS_IN_CACHE // len(z)))
+            columns.append(torch.cat([self._given(z, j, part) for part in parts])[index.ravel()])
+        return torch.stack(columns, dim=-1)
+
+    def _given(self, z: Tensor, variable: int, parent_sets: Tensor) -> Tensor:
+        values, parents = torch.broadcast_tensors(z, parent_sets[:, None])
+        inputs = torch.cat([values * parents, parents], dim=-1).view(1, -1, 2 * z.shape[1])
+        outputs = self.nets(inputs, slice(variable, variable + 1))
+        mean, log_std = outputs.view(len(parent_sets), len(z), 2).unbind(-1)
+        return -Gaussian(mean, log_std.clamp(*LOG_STD_RANGE).exp()).log_density(z[:, variable])
 
 
 class Enco:
@@ -62,7 +84,7 @@ class Enco:
         """One step on interventional samples, given their one-hot targets."""
         rows = self._rows(len(z_after), self.spec.graph_batch_size)
         graphs = self._sample_graphs(self.spec.graphs)
-        losses = self.conditionals(z_after[rows], graphs[:, None])
+        losses = self.conditionals.under_each(z_after[rows], graphs)
         edge_gradient, orientation_gradient = logit_gradients(
             self.edge, self.orientation, graphs, losses, intervened[rows], self.spec.sparsity
         )
@@ -124,6 +146,8 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: EncoSpec, seed:
     search = Enco(variables, spec, z.device, seed)
     if len(z_after) == 0:
         return search.adjacency()  # Without interventions no edge can be oriented.
+    for _ in range(spec.pretraining_epochs * spec.model_steps):
+        search.fit_conditionals(z)
     progress = Progress("ENCO epoch", spec.epochs)
     for epoch in range(spec.epochs):
         for _ in range(spec.model_steps):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from wscrl.discovery.heuristic import ImplicitMechanisms, paternity
 from wscrl.nets.solution import SolutionFunctions
+from wscrl.specs.evaluation import HeuristicSpec
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,11 @@ class ExplicitMechanisms:
     medians: Tensor
 
     @classmethod
-    def of(cls, solution: SolutionFunctions, e: Tensor, min_paternity: float) -> Self:
+    def of(cls, solution: SolutionFunctions, e: Tensor, spec: HeuristicSpec) -> Self:
         """From encodings (samples, n) of typical observations."""
-        implicit = ImplicitMechanisms.of(solution, e, torch.Generator().manual_seed(0))
-        parents = paternity(solution, e, torch.Generator().manual_seed(0)) > min_paternity
+        implicit = ImplicitMechanisms.of(solution, e, torch.Generator().manual_seed(0), spec.mask)
+        scores = paternity(solution, e, torch.Generator().manual_seed(0), spec.mask)
+        parents = scores > spec.min_paternity
         return cls(implicit, parents, implicit.solve(e).median(dim=0).values)
 
     def solve(self, noise: Tensor, held: Mapping[int, Tensor]) -> Tensor:

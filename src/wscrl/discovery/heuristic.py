@@ -9,8 +9,9 @@ from torch import Tensor
 
 from wscrl.arrays import Adjacency
 from wscrl.nets.gaussian import Gaussian
-from wscrl.nets.solution import SolutionFunctions, greedy_order, shuffle, standardised_mse
+from wscrl.nets.solution import SolutionFunctions, greedy_order, masked, standardised_mse
 from wscrl.specs.evaluation import HeuristicSpec
+from wscrl.specs.methods import Mask
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class ImplicitMechanisms:
     filler: Tensor
 
     @classmethod
-    def of(cls, solution: SolutionFunctions, e: Tensor, generator: torch.Generator) -> Self:
+    def of(
+        cls, solution: SolutionFunctions, e: Tensor, generator: torch.Generator, mask: Mask
+    ) -> Self:
         """Ordered by their dependence on typical encodings (samples, n)."""
-        return cls(solution, greedy_order(solution.ancestry(e, generator)), e.median(dim=0).values)
+        order = greedy_order(solution.ancestry(e, generator, mask))
+        return cls(solution, order, e.median(dim=0).values)
 
     def solve(self, e: Tensor) -> Tensor:
         """Causal variables from noise, both (batch, n)."""
@@ -64,14 +68,16 @@ class ImplicitMechanisms:
 
 
 @torch.no_grad()
-def paternity(solution: SolutionFunctions, e: Tensor, generator: torch.Generator) -> Tensor:
+def paternity(
+    solution: SolutionFunctions, e: Tensor, generator: torch.Generator, mask: Mask = "shuffle"
+) -> Tensor:
     """How much f_j depends on z_i (Eq. 23), shape (n, n); 0 unless i precedes j."""
-    mechanisms = ImplicitMechanisms.of(solution, e, generator)
+    mechanisms = ImplicitMechanisms.of(solution, e, generator, mask)
     order, z = mechanisms.order, mechanisms.solve(e)
     scores = torch.zeros(len(order), len(order), device=e.device)
     for position, i in enumerate(order):
         later = order[position + 1 :]
-        changed = mechanisms.apply(e, shuffle(z, i, generator))
+        changed = mechanisms.apply(e, masked(z, i, mask, generator))
         scores[i, later] = standardised_mse(z, changed)[later]
     # In deep graphs a shuffled value can make later mechanisms overflow: unbounded dependence.
     return scores.nan_to_num(nan=torch.inf)
@@ -81,4 +87,4 @@ def find_graph(
     solution: SolutionFunctions, e: Tensor, spec: HeuristicSpec, generator: torch.Generator
 ) -> Adjacency:
     """The edges whose paternity passes the threshold (Eq. 24), from encodings (samples, n)."""
-    return (paternity(solution, e, generator) > spec.min_paternity).cpu().numpy()
+    return (paternity(solution, e, generator, spec.mask) > spec.min_paternity).cpu().numpy()

@@ -33,6 +33,7 @@ def autoencoder(spec: VaeSpec, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
         std=INITIAL_ENCODER_STD,
         learn_std=True,
         skip=skip,
+        initialisation=spec.initialisation,
     )
     decoder = GaussianMlp(
         [variables, *reversed(spec.hidden), features],
@@ -40,6 +41,7 @@ def autoencoder(spec: VaeSpec, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
         std=spec.decoder_std,
         learn_std=spec.learn_decoder_std,
         skip=None if skip is None else skip.T,
+        initialisation=spec.initialisation,
     )
     return encoder, decoder
 
@@ -77,7 +79,7 @@ class BetaVae(TrainedMethod):
         return self.decode(z)
 
     def regime(self, step: int) -> Weights:
-        return weights_at(step, self.phases, self.spec.beta)
+        return weights_at(step, self.phases, self.spec.beta, self.spec.beta_ramp)
 
     def loss(
         self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator
@@ -98,7 +100,8 @@ class BetaVae(TrainedMethod):
 
     def factors(self, weights: Weights) -> dict[str, float]:
         """The weight of each term that the total adds to the reconstruction error."""
-        return {"kl": weights.beta, "latent_size": weights.latent_penalty}
+        alpha = self.spec.alpha if weights.phase > 1 else 0  # Eq. 17 has no such term.
+        return {"kl": weights.beta, "latent_size": weights.latent_penalty, "consistency": alpha}
 
     def terms(
         self, pair: Tensor, weights: Weights, generator: torch.Generator
@@ -125,8 +128,10 @@ class BetaVae(TrainedMethod):
         batch = pair.shape[1]
         posterior = self.encoder(pair)
         e = posterior.sample(generator)
+        decoded = self.decoder(e)
         return {
-            "reconstruction": -self.decoder(e).log_density(pair).sum() / batch,
+            "reconstruction": -decoded.log_density(pair).sum() / batch,
             "kl": (posterior.log_density(e) - standard_log_density(e)).sum() / batch,
+            "consistency": (decoded.mean - pair).square().sum() / batch,
             "latent_size": e.square().sum() / batch,
         }

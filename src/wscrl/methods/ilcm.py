@@ -21,6 +21,8 @@ from wscrl.nets.solution import SolutionFunctions, greedy_order
 from wscrl.specs.methods import IlcmSpec
 
 Count = int | Literal["all"]
+# Keeps the entropy's gradient finite in a batch that lacks some target.
+TINY = 1e-9
 
 # The full prior and the soft posterior, with no floor.
 VALIDATION_WEIGHTS = Weights(phase=3, beta=1.0, latent_penalty=0.0, target_floor=0.0)
@@ -47,8 +49,11 @@ class Ilcm(BetaVae):
     def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
         if isinstance(self.encoder, ConvEncoder):
             self.encoder.frozen = phase.number >= 3
+        # Most of the weights are theirs, and Adam would spend the first phases on zeros.
+        self.solution.requires_grad_(phase.number >= 3)
         if phase.number == 4 and self.spec.fix_order:
-            ancestry = self.solution.ancestry(map_rows(self.encode, pairs[0]), generator)
+            e = map_rows(self.encode, pairs[0])
+            ancestry = self.solution.ancestry(e, generator, self.spec.mask)
             self.solution.restrict_to(greedy_order(ancestry))
 
     def represent(self, x: Tensor) -> Tensor:
@@ -61,15 +66,17 @@ class Ilcm(BetaVae):
         return self.intervention_encoder(self.encode(x_after) - self.encode(x)).argmax(dim=-1)
 
     def factors(self, weights: Weights) -> dict[str, float]:
-        regularisers = {"consistency": self.spec.alpha, "collapse": self.spec.gamma}
-        return super().factors(weights) | regularisers
+        return super().factors(weights) | {"collapse": self.spec.gamma}
 
     def terms(
         self, pair: Tensor, weights: Weights, generator: torch.Generator
     ) -> dict[str, Tensor]:
         if weights.phase == 1:
             return super().terms(pair, weights, generator)
-        return self._paired_terms(pair, weights, self.spec.likeliest_targets, generator)
+        # Without a gradient through the argmax, the other targets would be computed for nothing.
+        only_likeliest = weights.phase == 4 and not self.spec.straight_through
+        likeliest = 1 if only_likeliest else self.spec.likeliest_targets
+        return self._paired_terms(pair, weights, likeliest, generator)
 
     def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
         return self._paired_terms(pair, VALIDATION_WEIGHTS, "all", generator)
@@ -106,6 +113,8 @@ class Ilcm(BetaVae):
         q = log_q_kept.exp()
         if weights.phase == 4:
             q = straight_through_argmax(q)  # Eq. 20, under which log q is 0.
+            if not self.spec.straight_through:
+                log_q = (straight_through_argmax(log_q.exp()) + TINY).log()
         else:
             kl = kl + log_q_kept
         return {

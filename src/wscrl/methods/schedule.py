@@ -32,12 +32,14 @@ def four_phases(spec: VaeSpec) -> tuple[Phase, ...]:
     )
 
 
-def weights_at(step: int, phases: tuple[Phase, ...], final_beta: float) -> Weights:
-    """β rises, and the penalty and the floor fade, over the first half of phase 2."""
+def weights_at(
+    step: int, phases: tuple[Phase, ...], final_beta: float, ramp_share: float = 0.5
+) -> Weights:
+    """β rises, and the penalty and the floor fade, over the first share of phase 2."""
     phase = next(phase.number for phase in phases if step < phase.stop)
     if phase == 1:
         return Weights(phase, PRETRAINING_BETA, LATENT_PENALTY, FIRST_TARGET_FLOOR)
-    second = phases[1]
-    ramp = min(1.0, 2 * (step - second.start) / (second.stop - second.start)) if phase == 2 else 1.0
+    length = ramp_share * (phases[1].stop - phases[1].start)
+    ramp = min(1.0, (step - phases[1].start) / length) if phase == 2 else 1.0
     floor = FIRST_TARGET_FLOOR * (LAST_TARGET_FLOOR / FIRST_TARGET_FLOOR) ** ramp
     return Weights(phase, ramp * final_beta, (1 - ramp) * LATENT_PENALTY, floor)

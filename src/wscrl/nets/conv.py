@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from wscrl.nets.device import Convolutions
 from wscrl.nets.gaussian import Gaussian, GaussianMlp
 from wscrl.nets.mlp import ACTIVATIONS, StackedMlp, mlp
-from wscrl.specs.methods import Activation, VaeSpec
+from wscrl.specs.methods import VaeSpec
 
 ELEMENTWISE_HIDDEN = 16
 
@@ -31,17 +31,30 @@ def as_pixels(rows: Tensor) -> Tensor:
     return (255 * rows.clamp(0, 1)).round().byte().unflatten(-1, (size, size, 3)).cpu().contiguous()
 
 
+class CoordinateConv(nn.Conv2d):
+    """A convolution that also reads each pixel's row and column, from -1 to 1."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, padding: int) -> None:
+        super().__init__(inputs + 2, outputs, size, padding=padding)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        axis = torch.linspace(-1, 1, planes.shape[-1], device=planes.device, dtype=planes.dtype)
+        grid = torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1).permute(2, 0, 1)
+        return super().forward(torch.cat([planes, grid.expand(len(planes), -1, -1, -1)], dim=1))
+
+
 class ResidualBlock(nn.Module):
     """Two 3 × 3 convolutions beside a shortcut, with no batch normalisation."""
 
-    def __init__(self, inputs: int, outputs: int, activation: Activation) -> None:
+    def __init__(self, inputs: int, outputs: int, spec: VaeSpec) -> None:
         super().__init__()
         inner = min(inputs, outputs)
+        convolution = CoordinateConv if spec.coordinates else nn.Conv2d
         self.branch = nn.Sequential(
-            ACTIVATIONS[activation](),
-            nn.Conv2d(inputs, inner, 3, padding=1),
-            ACTIVATIONS[activation](),
-            nn.Conv2d(inner, outputs, 3, padding=1),
+            ACTIVATIONS[spec.activation](),
+            convolution(inputs, inner, 3, padding=1),
+            ACTIVATIONS[spec.activation](),
+            convolution(inner, outputs, 3, padding=1),
         )
         self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
@@ -62,11 +75,16 @@ class ConvEncoder(nn.Module):
         stride = spec.stem_stride
         layers: list[nn.Module] = [nn.Conv2d(3, spec.channels[0], stride, stride)]
         for inputs, outputs in pairwise([spec.channels[0], *spec.channels]):
-            layers += [ResidualBlock(inputs, outputs, spec.activation), nn.AvgPool2d(2)]
+            layers += [ResidualBlock(inputs, outputs, spec), nn.AvgPool2d(2)]
         self.convolutions = Convolutions(*layers)
         features = spec.channels[-1] * (resolution // stride // 16) ** 2
         self.head = GaussianMlp(
-            [features, *spec.hidden, variables], spec.activation, std=std, learn_std=True, skip=None
+            [features, *spec.hidden, variables],
+            spec.activation,
+            std=std,
+            learn_std=True,
+            skip=None,
+            initialisation=spec.initialisation,
         )
         self.elementwise = StackedMlp(variables, [1, ELEMENTWISE_HIDDEN, 1], spec.activation)
 
@@ -88,12 +106,13 @@ class ConvDecoder(nn.Module):
         super().__init__()
         stride = spec.stem_stride
         self.grid = (resolution // stride // 16,) * 2 + (spec.channels[-1],)
-        self.head = mlp([variables, *reversed(spec.hidden), math.prod(self.grid)], spec.activation)
+        widths = [variables, *reversed(spec.hidden), math.prod(self.grid)]
+        self.head = mlp(widths, spec.activation, spec.initialisation)
         layers: list[nn.Module] = []
         for inputs, outputs in pairwise([*reversed(spec.channels), spec.channels[0]]):
             layers += [
                 nn.Upsample(scale_factor=2, mode="bilinear"),
-                ResidualBlock(inputs, outputs, spec.activation),
+                ResidualBlock(inputs, outputs, spec),
             ]
         last = nn.ConvTranspose2d(spec.channels[0], 3, stride, stride)
         self.convolutions = Convolutions(*layers, last)

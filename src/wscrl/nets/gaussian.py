@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wscrl.nets.mlp import mlp
-from wscrl.specs.methods import Activation
+from wscrl.specs.methods import Activation, Initialisation
 
 MIN_STD = 1e-4
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -58,10 +58,11 @@ class GaussianMlp(nn.Module):
         std: float,
         learn_std: bool,
         skip: Tensor | None,
+        initialisation: Initialisation = "he",
     ) -> None:
         super().__init__()
         *body, outputs = widths
-        self.net = mlp([*body, 2 * outputs if learn_std else outputs], activation)
+        self.net = mlp([*body, 2 * outputs if learn_std else outputs], activation, initialisation)
         self.skip = None if skip is None else nn.Parameter(skip.clone().contiguous())
         self.learn_std = learn_std
         self.std = nn.Buffer(torch.tensor(std), persistent=False)

@@ -6,18 +6,20 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from wscrl.specs.methods import Activation
+from wscrl.specs.methods import Activation, Initialisation
 
 ACTIVATIONS: dict[Activation, type[nn.Module]] = {"relu": nn.ReLU, "silu": nn.SiLU}
 
 
-def mlp(widths: Sequence[int], activation: Activation) -> nn.Sequential:
+def mlp(
+    widths: Sequence[int], activation: Activation, initialisation: Initialisation = "he"
+) -> nn.Sequential:
     """Linear layers between the given widths, the last without an activation."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths[:-1]):
         layer = nn.Linear(inputs, outputs)
-        # He's scale: from torch's smaller default, deep layers start out nearly linear.
-        nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+        if initialisation == "he":  # From torch's smaller default, deep layers start nearly linear.
+            nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
         layers += [layer, ACTIVATIONS[activation]()]
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
 
@@ -28,14 +30,21 @@ class StackedMlp(nn.Module):
     All of them start with an output of zero.
     """
 
-    def __init__(self, count: int, widths: Sequence[int], activation: Activation) -> None:
+    def __init__(
+        self,
+        count: int,
+        widths: Sequence[int],
+        activation: Activation,
+        initialisation: Initialisation = "torch",
+    ) -> None:
         super().__init__()
         self.activation = ACTIVATIONS[activation]()
         self.weights = nn.ParameterList()
         self.biases = nn.ParameterList()
         for layer, (inputs, outputs) in enumerate(pairwise(widths), start=2):
             bound = 0.0 if layer == len(widths) else inputs**-0.5
-            self.weights.append(torch.empty(count, inputs, outputs).uniform_(-bound, bound))
+            wide = bound * (6**0.5 if initialisation == "he" else 1)
+            self.weights.append(torch.empty(count, inputs, outputs).uniform_(-wide, wide))
             self.biases.append(torch.empty(count, 1, outputs).uniform_(-bound, bound))
 
     def forward(self, inputs: Tensor, members: slice | None = None) -> Tensor:

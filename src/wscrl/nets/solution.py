@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from wscrl.nets.gaussian import Gaussian
 from wscrl.nets.mlp import StackedMlp
-from wscrl.specs.methods import Activation
+from wscrl.specs.methods import Activation, Mask
 
 MIN_SCALE = 0.2
 INITIAL_SCALE = 10.0
@@ -86,19 +86,23 @@ class SolutionFunctions(nn.Module):
         self.context.mul_(position[:, None] < position[None, :])
 
     @torch.no_grad()
-    def ancestry(self, e: Tensor, generator: torch.Generator) -> Tensor:
+    def ancestry(self, e: Tensor, generator: torch.Generator, mask: Mask = "shuffle") -> Tensor:
         """How much z_j depends on e_i (Eq. 21), shape (n, n) with a zero diagonal."""
         z = self(e)
-        scores = [standardised_mse(z, self(shuffle(e, i, generator))) for i in range(e.shape[1])]
+        changed = (self(masked(e, i, mask, generator)) for i in range(e.shape[1]))
+        scores = [standardised_mse(z, other) for other in changed]
         return torch.stack(scores).fill_diagonal_(0)
 
 
-def shuffle(values: Tensor, column: int, generator: torch.Generator) -> Tensor:
+def masked(values: Tensor, column: int, mask: Mask, generator: torch.Generator) -> Tensor:
     """A copy of (batch, n) values in which one column is uninformative."""
-    shuffled = values.clone()
-    rows = torch.randperm(len(values), generator=generator, device=values.device)
-    shuffled[:, column] = values[rows, column]
-    return shuffled
+    changed = values.clone()
+    if mask == "median":
+        changed[:, column] = values[:, column].median()
+    else:
+        rows = torch.randperm(len(values), generator=generator, device=values.device)
+        changed[:, column] = values[rows, column]
+    return changed
 
 
 def standardised_mse(reference: Tensor, other: Tensor) -> Tensor:

@@ -9,7 +9,15 @@ from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
 from wscrl.specs.datasets import PairCounts, features_of, latents_of
 from wscrl.specs.image_experiments import ImageExperiment
 from wscrl.specs.jobs import FitJob, ReduceJob
-from wscrl.specs.methods import ElcmSpec, IlcmSpec, MethodSpec, PlusSpec, SlotSpec, VaeSpec
+from wscrl.specs.methods import (
+    ElcmSpec,
+    IlcmSpec,
+    MethodSpec,
+    PlusSpec,
+    SlotSpec,
+    VaeSpec,
+    source_of,
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,8 @@ def fitting(plan: Plan, job: FitJob) -> Workload:
     spec, features, resolution = experiment.method_spec(job.method), features_of(dataset), None
     if isinstance(experiment, ImageExperiment):
         reduction = experiment.reduce
-        features = reduction.latents if reduction.method == "vae" else reduction.components
+        on_codes = reduction.method == "vae" and source_of(spec) == "codes"
+        features = reduction.latents if on_codes else reduction.components
         if experiment.reads_pixels(job.method):
             shrunk = isinstance(spec, SlotSpec) and spec.resolution
             resolution = shrunk or experiment.render.resolution

@@ -38,6 +38,11 @@ def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
 Distinct = Annotated[tuple[T, ...], AfterValidator(_distinct)]
 
 
+def later_setting(default: Any, **limits: Any) -> Any:
+    """At its default it stays out of the digest, so that results stored without it still hold."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
+
+
 class Spec(BaseModel):
     """Frozen settings that refuse unknown keys and list the known ones."""
 

@@ -2,10 +2,10 @@
 
 from typing import Literal, get_args
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from wscrl.specs.base import Distinct, Spec
-from wscrl.specs.methods import Activation, Search
+from wscrl.specs.base import Distinct, Spec, later_setting
+from wscrl.specs.methods import Activation, Initialisation, Mask, Search
 
 
 class EncoSpec(Spec):
@@ -35,6 +35,10 @@ class EncoSpec(Spec):
     """Adam's rate for the edge logits."""
     orientation_learning_rate: PositiveFloat = 1e-2
     """Adam's rate for the orientation logits."""
+    pretraining_epochs: NonNegativeInt = later_setting(0)
+    """Rounds of fitting only the conditionals, before the others."""
+    initialisation: Initialisation = later_setting("torch")
+    """Start hidden layers at He's scale, or at torch's smaller default."""
 
 
 class HeuristicSpec(Spec):
@@ -42,6 +46,8 @@ class HeuristicSpec(Spec):
 
     min_paternity: PositiveFloat = 0.05
     """The threshold p_min of Eq. 24."""
+    mask: Mask = later_setting("shuffle")
+    """Make a variable uninformative by shuffling it, or by holding it at its median (C.5)."""
 
 
 class DcdiSpec(Spec):

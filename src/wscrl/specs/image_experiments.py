@@ -8,7 +8,7 @@ from pydantic import model_validator
 from wscrl.specs.base import Distinct
 from wscrl.specs.datasets import CircuitDataSpec, DatasetSpec, Graph, IdentSpec
 from wscrl.specs.experiments import Experiment
-from wscrl.specs.methods import METHODS, NEED_FEATURES, SlotSpec, VaeSpec
+from wscrl.specs.methods import METHODS, NEED_FEATURES, SlotSpec, VaeSpec, source_of
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 
@@ -19,7 +19,8 @@ class ImageExperiment(Experiment):
     reduce: Reduction = Reduction()
 
     def reads_pixels(self, method: str) -> bool:
-        return self.reduce.method == "none" or METHODS[method].needs_pixels
+        unreduced = self.reduce.method == "none" or METHODS[method].needs_pixels
+        return unreduced or source_of(self.method_spec(method)) == "pixels"
 
     def check_method(self, method: str) -> None:
         spec, size = self.method_spec(method), self.render.resolution
@@ -32,7 +33,9 @@ class ImageExperiment(Experiment):
             method in NEED_FEATURES or not METHODS[method].trained
         ):
             raise ValueError(f"methods: {method} needs reduce.method pca or vae")
-        unreduced = self.reduce.method == "none"
+        unreduced = self.reads_pixels(method)
+        if source_of(spec) == "components" and not (unreduced or self.reduce.components):
+            raise ValueError(f"per_method.{method}.reads: components needs reduce.components")
         convolutional = spec if unreduced else self.reduce.vae
         if isinstance(convolutional, VaeSpec) and (unreduced or not self.reduce.components):
             if size % (smallest := 16 * convolutional.stem_stride):

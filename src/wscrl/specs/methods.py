@@ -16,9 +16,12 @@ from pydantic import (
     model_validator,
 )
 
-from wscrl.specs.base import Spec
+from wscrl.specs.base import Spec, later_setting
 
 Activation = Literal["relu", "silu"]
+Initialisation = Literal["he", "torch"]
+Mask = Literal["shuffle", "median"]
+Source = Literal["codes", "components", "pixels"]
 Finder = Literal["enco", "heuristic", "empty", "explicit", "paired"]
 Search = Literal["exhaustive", "gumbel", "oriented", "permutation"]
 
@@ -78,9 +81,18 @@ class VaeSpec(TrainedSpec):
     """On pixels: shrink images by this factor in the first layer."""
     isomap_start: bool = False
     """In place of phase 1, regress the encoder on Isomap coordinates of single observations."""
-    # Unset, it stays out of the digest, so that results stored without it still hold.
-    straighten_start: bool = Field(False, exclude_if=lambda value: not value)
+    straighten_start: bool = later_setting(False)
     """Pass over Isomap coordinates that are only cubic curves of wider ones."""
+    alpha: NonNegativeFloat = later_setting(0.0)
+    """Weight of the unprojected reconstruction error."""
+    beta_ramp: float = later_setting(0.5, gt=0, le=1)
+    """The share of phase 2 over which β rises."""
+    initialisation: Initialisation = later_setting("he")
+    """Start hidden layers at He's scale, or at torch's smaller default."""
+    coordinates: bool = later_setting(False)
+    """On pixels: give every convolution the pixels' coordinates as two more channels."""
+    reads: Source = later_setting("codes")
+    """Of reduced images: the reduction's result, the principal components, or the pixels."""
 
 
 class IlcmSpec(VaeSpec):
@@ -102,6 +114,10 @@ class IlcmSpec(VaeSpec):
     """Where the intervention encoder's (a, b, c) start."""
     learn_intervention_encoder: bool = True
     """Train those three, or leave them where they start."""
+    straight_through: bool = later_setting(True)
+    """In phase 4, let the ELBO's gradient pass through the argmax over targets."""
+    mask: Mask = later_setting("shuffle")
+    """How a variable is made uninformative when phase 4 infers the order."""
 
 
 class ElcmSpec(VaeSpec):
@@ -172,6 +188,11 @@ class SlotSpec(TrainedSpec):
     """Dimensions of each slot."""
     iterations: PositiveInt = 3
     """Rounds of attention."""
+
+
+def source_of(spec: MethodSpec) -> Source:
+    """What a method reads of reduced images."""
+    return spec.reads if isinstance(spec, VaeSpec) else "codes"
 
 
 @dataclass(frozen=True)

@@ -39,13 +39,14 @@ def run(job: DepictJob, workspace: Workspace) -> None:
 
 
 def causal_pictures(model: Ilcm, job: DepictJob, workspace: Workspace) -> dict[str, Tensor]:
-    reducers = [load_reducer(record) for record in workspace.inputs_from("reduce")]
+    reads = model.spec.reads
+    reducers = [load_reducer(record, reads) for record in workspace.inputs_from("reduce")]
 
     def show(e: Tensor) -> Tensor:
         decoded = (model.decode(row) for row in e.split(1))
         return torch.cat([as_pixels(reducers[0].decode(x) if reducers else x) for x in decoded])
 
-    x, x_after = load_splits(workspace, job.dataset, CPU)["test"]
+    x, x_after = load_splits(workspace, job.dataset, CPU, reads)["test"]
     e = map_rows(model.encode, x[:SURVEYED_IMAGES])
     e_after = map_rows(model.encode, x_after[:PICTURED_PAIRS])
     target, replayed = replay(model, e[:PICTURED_PAIRS], e_after)

@@ -48,7 +48,8 @@ def heuristic_search(
 ) -> Callable[[], Adjacency]:
     """With the model loaded and the data encoded, so that the search can be timed alone."""
     model = cast(Ilcm, load_method(fit)).requires_grad_(False)
-    e = map_rows(model.encode, load_splits(workspace, fit.job["dataset"], CPU)["validation"][0])
+    pairs = load_splits(workspace, fit.job["dataset"], CPU, model.spec.reads)
+    e = map_rows(model.encode, pairs["validation"][0])
     return partial(
         heuristic.find_graph, model.solution, e, spec, torch.Generator().manual_seed(seed)
     )

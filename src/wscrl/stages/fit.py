@@ -12,7 +12,7 @@ from wscrl.images.reading import ImagePairs
 from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
 from wscrl.progress import logger
 from wscrl.specs.jobs import FitJob, manifest_path
-from wscrl.specs.methods import METHODS, SlotSpec, TrainedSpec
+from wscrl.specs.methods import METHODS, SlotSpec, TrainedSpec, source_of
 from wscrl.stages.models import CPU, load_splits, training_device, weights_of
 from wscrl.storage.records import Workspace
 from wscrl.storage.runs import MODEL, NOISY, codes_file, write_history
@@ -25,7 +25,7 @@ def run(job: FitJob, workspace: Workspace) -> None:
     device = training_device(workspace) if entry.trained else CPU
     checkpoints = Checkpoints.of(workspace, device)
     spec = entry.spec.model_validate(job.settings)
-    pairs = load_splits(workspace, job.dataset, device)
+    pairs = load_splits(workspace, job.dataset, device, source_of(spec))
     if isinstance(spec, SlotSpec):
         pairs = {split: shrunk(images, spec.resolution) for split, images in pairs.items()}
     x = pairs["train"][0]

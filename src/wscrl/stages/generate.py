@@ -56,6 +56,8 @@ def sampled(spec: DatasetSpec) -> tuple[dict[str, tuple[Arrays, Arrays]], dict[s
             "z_after": pairs.z_after.astype(np.float32),
             "target": pairs.target,
         }
+        if pairs.noise is not None:
+            truth["noise"] = pairs.noise.astype(np.float32)
         splits[split] = observations, truth
     facts = {"variables": model.variable_names, "adjacency": model.adjacency.astype(int).tolist()}
     return splits, facts | model.facts()

@@ -8,14 +8,14 @@ from safetensors.torch import load, save
 from wscrl.images.base import Pairs
 from wscrl.images.reading import ImagePairs, read_images
 from wscrl.methods.base import Method, Sizes, build_method
-from wscrl.nets.device import best_device, gpu_name
+from wscrl.nets.device import best_device, gpu_name, is_compiling
 from wscrl.progress import logger
 from wscrl.specs.datasets import RENDERED
 from wscrl.specs.jobs import images_path, manifest_path
-from wscrl.specs.methods import METHODS
+from wscrl.specs.methods import METHODS, Source
 from wscrl.storage.records import Record, Workspace
 from wscrl.storage.runs import MODEL, NOISY
-from wscrl.storage.shards import read_observations
+from wscrl.storage.shards import read_shards
 
 PIXEL_NOISE = 2 / 255
 CPU = torch.device("cpu")
@@ -31,12 +31,16 @@ def training_device(workspace: Workspace) -> torch.device:
             f"Slurm gave this job a GPU, but torch {torch.__version__} cannot use it. "
             "If that is a CPU build, run `WSCRL_HARDWARE=cuda make -B env`."
         )
+    if is_compiling(device):
+        workspace.device += ", compiled"
     logger.info(f"running on {workspace.device}")
     return device
 
 
-def load_splits(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, Pairs]:
-    """What a job's model reads: reduced codes, else images, else the dataset's own arrays."""
+def load_splits(
+    workspace: Workspace, dataset: str, device: torch.device, reads: Source = "codes"
+) -> dict[str, Pairs]:
+    """What a job's model reads: a reduction, else images, else the dataset's own arrays."""
     source = next(iter(workspace.inputs_from("reduce")), None)
     if source is None and images_path(dataset) in workspace.inputs:
         return dict(load_images(workspace, dataset, device))
@@ -45,8 +49,9 @@ def load_splits(workspace: Workspace, dataset: str, device: torch.device) -> dic
         if source.job["dataset"]["kind"] in RENDERED:
             raise RuntimeError(f"Without its images, {dataset} offers only its true factors.")
     splits: dict[str, Pairs] = {}
-    for split in source.content["splits"]:
-        arrays = read_observations(source, split)
+    for split, entries in source.content["splits"].items():
+        # A reduction that ends at the components stores them as its observations.
+        arrays = read_shards(source, entries.get(reads, entries["observations"]))
         x, x_after = (torch.from_numpy(arrays[key]).to(device) for key in ("x", "x_after"))
         splits[split] = x, x_after
     return splits

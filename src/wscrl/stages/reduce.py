@@ -11,6 +11,7 @@ from wscrl.images.base import Pairs, map_rows, sample_of
 from wscrl.methods.reducer import Reducer
 from wscrl.progress import logger
 from wscrl.specs.jobs import ReduceJob, manifest_path
+from wscrl.specs.methods import Source
 from wscrl.specs.scenes import Reduction
 from wscrl.stages.models import load_images, training_device, weights_of
 from wscrl.storage.records import Record, Workspace
@@ -29,8 +30,11 @@ def run(job: ReduceJob, workspace: Workspace) -> None:
     reducer = Reducer(job.reduction, resolution, variables).to(device)
     reducer.fit_components(images["train"][0])
     pairs: dict[str, Pairs] = dict(images)
+    stored = {}
     if reducer.pca:
         pairs = encode_all(reducer.pca.encode, pairs)
+        if reducer.vae:
+            stored["components"] = pairs
     if reducer.vae:
         reducer.vae.prepare(pairs["train"][0])
         splits = pairs["train"], pairs["validation"]
@@ -40,11 +44,12 @@ def run(job: ReduceJob, workspace: Workspace) -> None:
             raise InputError("The reducing β-VAE diverged. Lower reduce.vae.learning_rate.")
         pairs = encode_all(reducer.vae.encode, pairs)
     workspace.write(MODEL, weights_of(reducer))
-    entries = {}
-    for split, halves in pairs.items():
-        x, x_after = (sample_of(half).cpu().numpy() for half in halves)
-        entry = write_shards(workspace, f"{split}-observations", {"x": x, "x_after": x_after})
-        entries[split] = {"observations": entry}
+    entries: dict[str, dict[str, object]] = {split: {} for split in pairs}
+    for kind, arrays in (stored | {"observations": pairs}).items():
+        for split, halves in arrays.items():
+            x, x_after = (sample_of(half).cpu().numpy() for half in halves)
+            shards = write_shards(workspace, f"{split}-{kind}", {"x": x, "x_after": x_after})
+            entries[split][kind] = shards
     workspace.finish({"resolution": resolution, "variables": variables, "splits": entries})
     checkpoints.discard()
 
@@ -58,8 +63,11 @@ def encode_all(encode: Callable[[Tensor], Tensor], splits: dict[str, Pairs]) -> 
     return codes
 
 
-def load_reducer(record: Record) -> Reducer:
+def load_reducer(record: Record, reads: Source = "codes") -> Reducer:
+    """The map between images and what a model reads."""
     spec = Reduction.model_validate(record.job["reduction"])
     reducer = Reducer(spec, record.content["resolution"], record.content["variables"])
     reducer.load_state_dict(load(record.read(MODEL)))
+    if reads == "components":
+        reducer.vae = None
     return reducer

@@ -1,4 +1,4 @@
-"""One step's gradient, on a GPU replayed from a CUDA graph."""
+"""One step's gradient: on a GPU replayed from a CUDA graph, on a CPU compiled if asked for."""
 
 from collections.abc import Callable, Hashable
 
@@ -9,13 +9,12 @@ from wscrl.errors import check_shape
 from wscrl.images.base import Pairs
 from wscrl.methods.base import TrainedMethod
 from wscrl.nets.adam import FlatAdam
-from wscrl.nets.device import is_tuned_gpu, mixed_precision, supports_mixing
+from wscrl.nets.device import is_compiling, is_tuned_gpu, mixed_precision, supports_mixing
 from wscrl.specs.methods import TrainedSpec
+from wscrl.training.compiling import Gradient, compiled
 
 MAX_GRADIENT_NORM = 10.0
 WARM_UP_RUNS = 2
-
-Gradient = tuple[Tensor, dict[str, Tensor]]
 
 
 class Stepper:
@@ -33,13 +32,18 @@ class Stepper:
         self.optimizer, self.generator = optimizer, generator
         # A small network's step is hundreds of tiny kernels, whose launches are all its time.
         self.replays = isinstance(pairs[0], Tensor) and is_tuned_gpu(pairs[0].device)
+        self.compiles = (
+            isinstance(pairs[0], Tensor) and is_compiling(pairs[0].device) and spec.accumulate == 1
+        )
+        self.compiled: Callable[[Tensor, Tensor], Gradient] | None = None
         self.mixes = supports_mixing(pairs[0].device)
         self.regime: Hashable = None
         self.replay: Callable[[], Gradient] | None = None
 
     def take(self, step: int, learning_rate: float) -> dict[str, Tensor]:
         """Returns the terms of the loss, which the next step may overwrite."""
-        gradient, terms = self._replayed(step) if self.replays else self._gradient(step)
+        compute = self._compiled if self.compiles else self._gradient
+        gradient, terms = self._replayed(step) if self.replays else compute(step)
         self.optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM)
         return terms
 
@@ -51,6 +55,16 @@ class Stepper:
             return self._gradient(step)
         self.replay = self.replay or capture(lambda: self._gradient(step), self.generator)
         return self.replay()
+
+    def _compiled(self, step: int) -> Gradient:
+        """So does compiled code. Only the step decides, so a resumed run rounds as a whole one."""
+        regime = self.method.regime(step)
+        if regime is None or regime != self.method.regime(max(0, step - 1)):
+            self.compiled = None
+            return self._gradient(step)
+        batch = random_batch(self.pairs, self.spec.batch_size, self.generator)
+        self.compiled = self.compiled or compiled(self.method, batch, step, self.generator)
+        return self.compiled(*batch)
 
     def _gradient(self, step: int) -> Gradient:
         parts = self.spec.accumulate
