@@ -1,11 +1,11 @@
 # yaml-language-server: $schema=../schema.json
-# What differs from paper.yaml. Tuned on data seeds from 100 up; results use data seed 0.
+# What differs from paper.yaml. docs/method.md says which data seeds these were tuned on.
 toy:
   training: &training
-    steps: 2200
+    steps: 4000
     batch_size: 192
     learning_rate: 0.015
-    phase_lengths: [1, 14, 20, 65]
+    phase_lengths: [1, 32, 34, 33]
     hidden: [32, 32, 32]
     solution_hidden: [32]
     activation: silu
@@ -15,7 +15,18 @@ toy:
     learn_decoder_std: false
     likeliest_targets: 2
     initialisation: he
-    straight_through: true
+  per_method: # For `departures`. Each value is that of paper.yaml, but for the steps.
+    ilcm-paper-weights: {decoder_std: 0.1, learn_decoder_std: true}
+    ilcm-all-targets: {likeliest_targets: all}
+    ilcm-paper-networks: &networks
+      hidden: [100, 100]
+      solution_hidden: [100, 100]
+      solution_features: 0
+      activation: relu
+      initialisation: torch
+      linear_skip: false
+      whiten: false
+    ilcm-longer: &longer {steps: 12000}
   enco: &enco
     pretraining_epochs: 0
     model_batch_size: 128
@@ -32,7 +43,7 @@ toy:
     orientation_learning_rate: 0.1
 
 causal3dident:
-  methods: [ilcm, dvae, beta-vae, slot-attention, raw]
+  methods: [ilcm, dvae, beta-vae, slot-attention, raw, true-noise]
   objects: shapes
   render: {samples: 128, positions: 64, shard_positions: 32}
   reduce:
@@ -58,7 +69,7 @@ causal3dident:
     steps: 4000
     batch_size: 256
     learning_rate: 0.015
-    phase_lengths: [4, 16, 15, 65]
+    phase_lengths: [4, 26, 35, 35]
     beta: 1.0
     gamma: 1.0
     hidden: [48, 48, 48]
@@ -68,18 +79,37 @@ causal3dident:
     linear_skip: true
     isomap_start: true
     straighten_start: true
-    decoder_std: 0.15
+    decoder_std: 0.04
     likeliest_targets: 2
-    intervention_start: [-5, 150, 15]
-    learn_intervention_encoder: false
     beta_ramp: 0.5
     coordinates: false
     initialisation: he
   per_method:
     ilcm-plus: &plus {isomap_start: true, whiten: false}
+    beta-vae: &beta_vae # A wide decoder lets the prior turn its axes.
+      reads: components
+      steps: 8000
+      batch_size: 128
+      learning_rate: 0.012
+      phase_lengths: [3, 10, 86, 1]
+      hidden: [64, 64]
+      linear_skip: false
+      decoder_std: 0.4
     elcm:
-      solved_encoder: true
+      reads: components
+      steps: 4000
+      batch_size: 128
+      phase_lengths: [5, 40, 55, 0.01]
+      hidden: [32, 32]
+      mechanism_hidden: [32, 32]
+      linear_skip: false
+      decoder_std: 0.15
+      thickness: [0.5, 0.05]
+      edge_penalty: 0.005
+    elcm-plus:
       steps: 5000
+      alpha: 0
+      decoder_std: 0.15
       phase_lengths: [3, 40, 12, 45]
       mechanism_hidden: [16, 16]
       learning_rate: 0.01
@@ -93,6 +123,27 @@ causal3dident:
       whiten: true
       resolution: 32
       width: 16
+    # For `departures`.
+    ilcm-no-isomap: {isomap_start: false}
+    ilcm-no-reducer: {reads: components}
+    ilcm-no-isomap-or-reducer: {isomap_start: false, reads: components}
+    ilcm-paper-weights: {beta: 0.05, gamma: 5, decoder_std: 1}
+    ilcm-all-targets: {likeliest_targets: all}
+    ilcm-paper-networks: {<<: *networks, hidden: [64, 64]}
+    ilcm-longer: *longer
+    ilcm-pixels: # As small as a CPU needs it.
+      reads: pixels
+      steps: 5000
+      batch_size: 24
+      learning_rate: 0.004
+      phase_lengths: [15, 45, 10, 30]
+      channels: [16, 16, 32, 32]
+      stem_stride: 4
+      hidden: [64, 64]
+      whiten: true
+      decoder_std: 4
+      gamma: 5
+    ilcm-frozen: {learn_intervention_encoder: false, intervention_start: [-5, 150, 15]}
   enco:
     <<: *enco
     epochs: 20
@@ -114,9 +165,11 @@ causalcircuit:
     learning_rate: 0.012
     hidden: [64, 64, 64]
     solution_features: 16
-    decoder_std: 0.07
-    intervention_start: [-5, 200, 15]
-  per_method: {slot-attention: *slots, ilcm-plus: *plus}
+    decoder_std: 0.03
+  per_method:
+    beta-vae: {<<: *beta_vae, decoder_std: 0.7}
+    slot-attention: *slots
+    ilcm-plus: *plus
   enco: # The buttons' narrow bumps need better conditionals.
     <<: *enco
     epochs: 15
@@ -134,6 +187,7 @@ scaling:
     phase_lengths: [1, 20, 40, 39]
     hidden: [32]
     solution_hidden: [16]
+    straight_through: true
   enco:
     <<: *enco
     epochs: 30

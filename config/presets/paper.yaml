@@ -4,7 +4,7 @@ seeds: [0, 1, 2]
 
 toy: # Section D.2
   data_seed: &unseen 10 # No setting was chosen with this seed in view.
-  methods: [ilcm, dvae, beta-vae, raw]
+  methods: [ilcm, dvae, beta-vae, raw, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
   training:
     steps: 90000
@@ -32,7 +32,7 @@ toy: # Section D.2
 causal3dident: # Section D.3
   data_seed: *unseen
   enco: *enco
-  methods: [ilcm, dvae, beta-vae, slot-attention]
+  methods: [ilcm, dvae, beta-vae, slot-attention, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
   objects: download
   render: {renderer: composed, resolution: 64, samples: 512, positions: 256}
@@ -51,13 +51,14 @@ causal3dident: # Section D.3
     coordinates: true
     <<: *authors
   per_method:
-    elcm: # Section E.2. Phase 4 is next to nothing, so the graph is chosen at the end.
+    elcm: &elcm # Section E.2. Phase 4 is next to nothing, so the graph is chosen at the end.
       phase_lengths: [1, 2, 6, 0.01]
+    elcm-plus: *elcm
 
 causalcircuit: # Section D.4
   data_seed: *unseen
   enco: *enco
-  methods: [ilcm, dvae, beta-vae, slot-attention, raw]
+  methods: [ilcm, dvae, beta-vae, slot-attention, raw, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
   render: {renderer: frames, resolution: 512, positions: 256}
   reduce:

@@ -1,5 +1,8 @@
 # yaml-language-server: $schema=../schema.json
 # What differs from laptop.yaml.
+toy:
+  training: {steps: 3000}
+
 scaling:
   sizes: [2, 4, 6]
   draws: 1
@@ -12,7 +15,9 @@ causal3dident:
     vae: {steps: 4000}
   training: {steps: 2000, batch_size: 192}
   per_method:
-    elcm: {steps: 3000, batch_size: 192}
+    beta-vae: &beta_vae {steps: 4000}
+    elcm: {steps: 1500}
+    elcm-plus: {steps: 3000, batch_size: 192}
     slot-attention: &slots {steps: 900}
   enco: {epochs: 10}
   dci: &dci {fit_samples: 2000}
@@ -20,7 +25,7 @@ causal3dident:
 causalcircuit:
   reduce: *reduce
   training: {steps: 3000, batch_size: 192, hidden: [48, 48, 48]}
-  per_method: {slot-attention: *slots}
+  per_method: {beta-vae: *beta_vae, slot-attention: *slots}
   enco: {epochs: 10}
   dci: *dci
 

@@ -88,6 +88,10 @@ class TrainedMethod(Method):
         """Equal for steps whose losses are the same computation; None if that is unknown."""
         return None
 
+    def owners(self) -> Tensor | None:
+        """If several models train side by side, the model of each of the parameters' entries."""
+        return None
+
     @abstractmethod
     def loss(
         self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator

@@ -86,7 +86,13 @@ class BetaVae(TrainedMethod):
     ) -> dict[str, Tensor]:
         weights = self.regime(step)
         if weights.phase == 1 and self.start:
-            return self._regression_loss(*self.start, 2 * len(x), generator)
+            observations, coordinates = self.start
+            rows = torch.randint(
+                len(coordinates), (2 * len(x),), generator=generator, device=x.device
+            )
+            inputs = self.whitening(observations.index_select(0, rows))
+            terms = self.start_terms(inputs, coordinates[rows])
+            return {"total": terms["reconstruction"] + terms["embedding"], **terms}
         terms = self.terms(self.whitening(torch.stack([x, x_after])), weights, generator)
         total = terms["reconstruction"]
         for name, factor in self.factors(weights).items():
@@ -107,31 +113,38 @@ class BetaVae(TrainedMethod):
         self, pair: Tensor, weights: Weights, generator: torch.Generator
     ) -> dict[str, Tensor]:
         """Unweighted batch means for whitened pairs of shape (2, batch, features)."""
-        return self._unpaired_terms(pair, generator)
+        return unpaired_terms(self.encoder, self.decoder, pair, generator)
 
     def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
         """Like `terms`, but free of schedules."""
-        return self._unpaired_terms(pair, generator)
+        return unpaired_terms(self.encoder, self.decoder, pair, generator)
 
-    def _regression_loss(
-        self, x: Observations, coordinates: Tensor, batch: int, generator: torch.Generator
-    ) -> dict[str, Tensor]:
-        """Fit the encoder to the coordinates and the decoder to their inverse, per pair."""
-        rows = torch.randint(len(coordinates), (batch,), generator=generator, device=x.device)
-        inputs, e = self.whitening(x.index_select(0, rows)), coordinates[rows]
-        reconstruction = -2 * self.decoder(e).log_density(inputs).sum() / batch
-        embedding = ((self.encoder(inputs).mean - e) / EMBEDDING_STD).square().sum() / batch
-        terms = {"reconstruction": reconstruction, "embedding": embedding}
-        return {"total": reconstruction + embedding, **terms}
+    def start_terms(self, x: Tensor, coordinates: Tensor) -> dict[str, Tensor]:
+        """What takes the place of `terms` in phase 1, given Isomap coordinates."""
+        return regression_terms(self.encoder, self.decoder, x, coordinates)
 
-    def _unpaired_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
-        batch = pair.shape[1]
-        posterior = self.encoder(pair)
-        e = posterior.sample(generator)
-        decoded = self.decoder(e)
-        return {
-            "reconstruction": -decoded.log_density(pair).sum() / batch,
-            "kl": (posterior.log_density(e) - standard_log_density(e)).sum() / batch,
-            "consistency": (decoded.mean - pair).square().sum() / batch,
-            "latent_size": e.square().sum() / batch,
-        }
+
+def regression_terms(
+    encoder: nn.Module, decoder: nn.Module, x: Tensor, e: Tensor
+) -> dict[str, Tensor]:
+    """Fit the encoder to the coordinates e and the decoder to their inverse, per pair."""
+    return {
+        "reconstruction": -2 * decoder(e).log_density(x).sum() / len(x),
+        "embedding": ((encoder(x).mean - e) / EMBEDDING_STD).square().sum() / len(x),
+    }
+
+
+def unpaired_terms(
+    encoder: nn.Module, decoder: nn.Module, pair: Tensor, generator: torch.Generator
+) -> dict[str, Tensor]:
+    """Eq. 17's terms, and the squared error, as means over a batch of pairs."""
+    batch = pair.shape[1]
+    posterior = encoder(pair)
+    e = posterior.sample(generator)
+    decoded = decoder(e)
+    return {
+        "reconstruction": -decoded.log_density(pair).sum() / batch,
+        "kl": (posterior.log_density(e) - standard_log_density(e)).sum() / batch,
+        "consistency": (decoded.mean - pair).square().sum() / batch,
+        "latent_size": e.square().sum() / batch,
+    }

@@ -1,7 +1,7 @@
 """The explicit latent causal model (E.1): a VAE over causal variables, with an SCM as its prior.
 
-Phase 1 is a β-VAE's, and phase 2 has the empty graph. In phase 3 the candidate graphs train side
-by side. The one with the lowest validation loss is kept, and phase 4 trains it alone.
+Phase 1 is a β-VAE's. In phases 2 and 3 the candidate graphs train side by side. The one with the
+lowest validation loss is kept, and phase 4 trains it alone.
 """
 
 from collections.abc import Iterable
@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from wscrl.images.base import Pairs, chunks
 from wscrl.methods.base import Phase, Sizes
-from wscrl.methods.beta_vae import BetaVae, autoencoder
+from wscrl.methods.beta_vae import BetaVae, autoencoder, regression_terms, unpaired_terms
 from wscrl.methods.schedule import Weights
+from wscrl.nets.gaussian import side_by_side
 from wscrl.nets.graph_distributions import graphs_for
 from wscrl.nets.intervention import InterventionEncoder
 from wscrl.nets.mechanisms import Mechanisms, noise_log_density, pair_log_density
@@ -34,20 +35,23 @@ class ElcmWeights(Weights):
 
 
 class Elcm(BetaVae):
-    """With `solved_encoder`, the networks' latents are the noise that z is solved from.
+    """In the paper's form each unlabelled DAG is a model of its own, from its first weights on.
 
-    Noise does not depend on the graph, so then all labelled DAGs share one autoencoder. Otherwise
-    each unlabelled DAG gets a copy of its own.
+    With `solved_encoder` (ELCM-plus), the networks' latents are the noise that z is solved from.
+    Noise does not depend on the graph, so phase 2 has the empty one, and all labelled DAGs share
+    its autoencoder.
+
+    Attributes:
+        rivals: Each separate model's encoder and decoder.
+        orders: For each of those, the order in which it takes the Isomap coordinates.
     """
 
     spec: ElcmSpec
 
     def __init__(self, spec: ElcmSpec, sizes: Sizes) -> None:
         super().__init__(spec, sizes)
-        n, shape = (
-            sizes.variables,
-            (spec.mechanism_hidden, spec.activation, spec.search != "exhaustive"),
-        )
+        n, gated = sizes.variables, spec.search != "exhaustive"
+        shape = spec.mechanism_hidden, spec.activation, gated, not spec.solved_encoder
         self.graph = nn.Buffer(torch.zeros(1, 1, n, n))
         self.mechanisms = Mechanisms(1, n, *shape)
         self.graphs = graphs_for(spec.search, n, labelled=spec.solved_encoder)
@@ -59,20 +63,33 @@ class Elcm(BetaVae):
         self.intervention_encoder = (
             InterventionEncoder(start, learned=True) if spec.intervention_encoder else None
         )
+        self.orders = [torch.randperm(n).tolist() for _ in self.rivals]
+        self.undecided = False
 
     def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
-        own = nn.ModuleList([self.encoder, self.decoder])
-        if phase.number == 3:
-            for rival in self.rivals:
-                rival.load_state_dict(own.state_dict())
-        elif phase.number == 4:
+        self.undecided = phase.number < 4
+        if phase.number == 4:
             dags = self.graphs.likeliest()
             self.rival_losses.copy_(self._rival_losses(pairs, dags, generator))
             best = int(self.rival_losses.nan_to_num(torch.inf).argmin())
             self.graph.copy_(dags[best])
             self.mechanisms.take(self.rival_mechanisms, best)
             if self.rivals:
+                own = nn.ModuleList([self.encoder, self.decoder])
                 own.load_state_dict(self.rivals[best].state_dict())
+
+    def owners(self) -> Tensor | None:
+        if not self.rivals:
+            return None
+        # What is no rival's own counts as one more model.
+        count = len(self.rivals)
+        numbers = {p: torch.full_like(p, count, dtype=torch.long) for p in self.parameters()}
+        for number, rival in enumerate(self.rivals):
+            for parameter in rival.parameters():
+                numbers[parameter].fill_(number)
+            for parameter in self.rival_mechanisms.parameters():
+                numbers[parameter].view(count, -1)[number] = number
+        return torch.cat([part.flatten() for part in numbers.values()])
 
     def regime(self, step: int) -> ElcmWeights:
         weights, (_, second, third, _) = super().regime(step), self.phases
@@ -94,8 +111,8 @@ class Elcm(BetaVae):
     ) -> dict[str, Tensor]:
         assert isinstance(weights, ElcmWeights)
         if weights.phase == 1:
-            return super().terms(pair, weights, generator)
-        if weights.phase != 3:
+            return _summed(unpaired_terms(*coder, pair, generator) for coder in self._coders())
+        if weights.phase == 4 or (weights.phase == 2 and self.spec.solved_encoder):
             terms = self._terms(pair, self.graph, False, weights.thickness, generator)
         else:
             graphs, penalty = self.graphs(
@@ -104,11 +121,25 @@ class Elcm(BetaVae):
             terms = self._terms(pair, graphs, True, weights.thickness, generator) | {
                 "graph": penalty
             }
-        return {name: term.mean() for name, term in terms.items()}
+        # Summed over separate models, so that each gets the gradient that it would get alone.
+        return {name: term.sum() if self.rivals else term.mean() for name, term in terms.items()}
+
+    def start_terms(self, x: Tensor, coordinates: Tensor) -> dict[str, Tensor]:
+        if not self.rivals:
+            return super().start_terms(x, coordinates)
+        # In one order for all, a true chain would fit its candidate in one dataset of six.
+        starts = zip(self._coders(), self.orders, strict=True)
+        return _summed(
+            regression_terms(*coder, x, coordinates[:, order]) for coder, order in starts
+        )
 
     def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
-        terms = self._terms(pair, self.graph, False, self.spec.thickness[1], generator)
-        return {name: term.mean() for name, term in terms.items()}
+        """Until one of the separate models is chosen, those of the one that leads."""
+        rivals = self.undecided and bool(self.rivals)
+        graphs = self.graphs.probabilities()[:, None] if rivals else self.graph
+        terms = self._terms(pair, graphs, rivals, self.spec.thickness[1], generator)
+        best = (terms["reconstruction"] + terms["kl"]).argmin()
+        return {name: term[best] for name, term in terms.items()}
 
     def represent(self, x: Tensor) -> Tensor:
         latents = self.encode(x)
@@ -129,6 +160,10 @@ class Elcm(BetaVae):
         density = noise_log_density if self.spec.solved_encoder else pair_log_density
         return density(self.mechanisms, means, self.graph, self.spec.thickness[1])[0].argmax(dim=-1)
 
+    def _coders(self) -> Iterable[tuple[nn.Module, nn.Module]]:
+        coders: Any = self.rivals or [(self.encoder, self.decoder)]
+        return coders
+
     def _terms(
         self,
         pair: Tensor,
@@ -138,20 +173,14 @@ class Elcm(BetaVae):
         generator: torch.Generator,
     ) -> dict[str, Tensor]:
         """Batch means for each candidate, or one for all where they share it."""
-        coders: Iterable[Any] = (
-            self.rivals if rivals and self.rivals else [(self.encoder, self.decoder)]
-        )
-        parts = []
-        for encoder, decoder in coders:
-            posterior = encoder(pair)
-            latents = posterior.sample(generator)
-            log_likelihood = decoder(latents).log_density(pair).sum()
-            parts.append(
-                (latents, posterior.mean, posterior.log_density(latents).sum(), log_likelihood)
-            )
-        latents, means, log_q, log_likelihood = (
-            torch.stack(each) for each in zip(*parts, strict=True)
-        )
+        if rivals and self.rivals:
+            encoders, decoders = map(side_by_side, zip(*self.rivals, strict=True))
+            posterior = encoders(pair.expand(len(self.rivals), *pair.shape))
+        else:
+            decoders, posterior = self.decoder, self.encoder(pair[None])
+        latents, means = posterior.sample(generator), posterior.mean
+        log_q = posterior.log_density(latents).sum(dim=(1, 2, 3))
+        log_likelihood = decoders(latents).log_density(pair).sum(dim=(1, 2, 3))
 
         mechanisms = self.rival_mechanisms if rivals else self.mechanisms
         density = noise_log_density if self.spec.solved_encoder else pair_log_density
@@ -183,3 +212,8 @@ class Elcm(BetaVae):
             terms = self._terms(pair, dags[:, None], True, self.spec.thickness[1], generator)
             total += pair.shape[1] * (terms["reconstruction"] + terms["kl"])
         return total / len(pairs[0]) + self.spec.edge_penalty * dags.sum(dim=(1, 2))
+
+
+def _summed(each: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
+    first, *others = each
+    return {name: sum((terms[name] for terms in others), term) for name, term in first.items()}

@@ -42,9 +42,18 @@ class FlatAdam:
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         return torch.cat([part.reshape(-1) for part in gradients])
 
-    def step(self, gradient: Tensor, learning_rate: float, max_norm: float | None = None) -> None:
-        """One step down a flat gradient."""
-        if max_norm is not None:
+    def step(
+        self,
+        gradient: Tensor,
+        learning_rate: float,
+        max_norm: float | None = None,
+        owners: Tensor | None = None,
+    ) -> None:
+        """One step down a flat gradient. Entries with different `owners` are clipped apart."""
+        if max_norm is not None and owners is not None:
+            norms = torch.zeros_like(gradient).index_add_(0, owners, gradient.square()).sqrt()
+            gradient *= (max_norm / norms).clamp(max=1.0).index_select(0, owners)
+        elif max_norm is not None:
             gradient *= (max_norm / gradient.norm()).clamp(max=1.0)
         adam(
             [self.values],

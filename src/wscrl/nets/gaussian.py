@@ -1,7 +1,7 @@
 """Diagonal Gaussians computed by networks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -35,6 +35,18 @@ class Gaussian(NamedTuple):
 def standard_log_density(value: Tensor) -> Tensor:
     """Elementwise log density of N(0, 1)."""
     return torch.addcmul(value.new_full((), -HALF_LOG_TWO_PI), value, value, value=-0.5)
+
+
+def side_by_side(networks: Sequence[nn.Module]) -> Callable[[Tensor], Gaussian]:
+    """Gaussian networks of one shape in one pass. Inputs and outputs get an axis over them."""
+    each = [dict(network.named_parameters()) for network in networks]
+    stacked = {name: torch.stack([own[name] for own in each]) for name in each[0]}
+
+    def one(parameters: dict[str, Tensor], inputs: Tensor) -> Gaussian:
+        mean, std = torch.func.functional_call(networks[0], parameters, inputs)
+        return Gaussian(mean, std.view((1,) * mean.ndim) if std.ndim == 0 else std)
+
+    return lambda inputs: torch.vmap(one)(stacked, inputs)
 
 
 class GaussianMlp(nn.Module):

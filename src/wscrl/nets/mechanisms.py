@@ -5,6 +5,7 @@ A leading axis runs over candidate SCMs, each with mechanisms of its own.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +26,10 @@ class Mechanisms(nn.Module):
     Args:
         gated: The graph is learned by gradient. Then an even function of each parent is an input
             too: without it, a missing edge with a U-shaped effect would get no gradient at all.
+        learn_after: Learn each variable's Gaussian after an intervention, instead of N(0, 1).
+
+    Attributes:
+        after: The means and log deviations of those Gaussians, shape (candidates, 2, n).
     """
 
     def __init__(
@@ -34,12 +39,20 @@ class Mechanisms(nn.Module):
         hidden: Sequence[int],
         activation: Activation,
         gated: bool = False,
+        learn_after: bool = False,
     ) -> None:
         super().__init__()
         self.gated = gated
         self.nets = StackedMlp(
             candidates * variables, [(2 + gated) * variables, *hidden, 2], activation
         )
+        after = torch.zeros(candidates, 2, variables)
+        self.after = nn.Parameter(after) if learn_after else nn.Buffer(after, persistent=False)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        if isinstance(self.after, nn.Parameter):  # Models stored without it had N(0, 1).
+            state.setdefault(f"{prefix}after", torch.zeros_like(self.after))
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def forward(self, z: Tensor, graphs: Tensor) -> Gaussian:
         """p(z_j | parents) of z (candidates, batch, n), under (candidates, batch or 1, n, n)."""
@@ -59,6 +72,11 @@ class Mechanisms(nn.Module):
             shift, scale = self(z, graphs)
             z = shift + scale * noise
         return z, scale
+
+    def log_density_after(self, z: Tensor) -> Tensor:
+        """Of each of z (candidates, batch, n), had it been the target."""
+        mean, log_std = self.after.split(1, dim=1)
+        return Gaussian(mean, log_std.exp()).log_density(z)
 
     def take(self, rivals: "Mechanisms", candidate: int) -> None:
         """Become one of another's candidates."""
@@ -81,7 +99,7 @@ def pair_log_density(
     both = graphs if graphs.shape[1] == 1 else graphs.repeat(1, 2, 1, 1)
     shift, scale = (part.unflatten(1, (2, -1)) for part in mechanisms(pair.flatten(1, 2), both))
     log_scale = scale.log()
-    new = standard_log_density(pair[:, 1]) + log_scale[:, 1]
+    new = mechanisms.log_density_after(pair[:, 1]) + log_scale[:, 1]
     return _by_target((pair - shift) / scale, new, thickness) - log_scale.sum(dim=(1, 3))[..., None]
 
 
@@ -90,7 +108,7 @@ def noise_log_density(
 ) -> Tensor:
     """The same prior, as a density of the noise (1, 2, batch, n) that z and z̃ are solved from."""
     z_after, scale = mechanisms.solve(noise[:, 1], graphs)
-    return _by_target(noise, standard_log_density(z_after) + scale.log(), thickness)
+    return _by_target(noise, mechanisms.log_density_after(z_after) + scale.log(), thickness)
 
 
 def _by_target(noise: Tensor, new: Tensor, thickness: float) -> Tensor:

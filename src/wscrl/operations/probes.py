@@ -94,14 +94,11 @@ def stepping_seconds(
     if isinstance(x, Images) and device.type == "cpu":
         pairs = min(pairs, -(-CPU_BATCH_PIXELS // x.resolution**2))
     part = spec.model_copy(update={"batch_size": pairs, "accumulate": 1})
-    optimizer, generator = (
-        FlatAdam(p for p in method.parameters() if p.requires_grad),
-        torch.Generator(device),
-    )
-    seconds = 0.0
+    generator, seconds = torch.Generator(device), 0.0
     for phase in (phase for phase in method.phases if phase.stop > phase.start):
         with torch.no_grad():
             method.enter_phase(phase, (x[:2], x[:2]), generator)
+        optimizer = FlatAdam(p for p in method.parameters() if p.requires_grad)
         stepper = Stepper(method, part, (x, x), optimizer, generator)
         step = seconds_of(partial(stepper.take, phase.stop - 1, 0.0), device)
         seconds += (phase.stop - phase.start) * step * spec.batch_size / pairs
@@ -145,7 +142,7 @@ def enco_seconds(spec: EncoSpec, variables: int) -> float:
     z, intervened = torch.randn(ROWS, variables), torch.zeros(ROWS, variables)
     fitting = spec.model_steps * seconds_of(lambda: search.fit_conditionals(z))
     searching = spec.graph_steps * seconds_of(lambda: search.fit_graph(z, intervened))
-    return spec.epochs * (fitting + searching)
+    return spec.pretraining_epochs * fitting + spec.epochs * (fitting + searching)
 
 
 @cache

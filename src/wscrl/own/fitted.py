@@ -25,7 +25,7 @@ from wscrl.own.diagnostics import (
 )
 from wscrl.own.dimension import estimate_latents, linear_count
 from wscrl.own.latent_scm import LatentScm
-from wscrl.own.recipes import MOST_SOLVED, recipes
+from wscrl.own.recipes import MOST_SEARCHED, recipes
 from wscrl.own.restarts import Restart, ranked, run_restart, stable_graph
 from wscrl.progress import logger
 from wscrl.specs.jobs import fingerprint
@@ -143,10 +143,10 @@ def fit_pairs(
 def _method_warnings(method: str, latents: int) -> list[str]:
     if METHODS[method].own_finder in (None, "empty"):
         return [f"{method} looks for no edges, so the graph is empty whatever the data."]
-    if method == "elcm" and latents > MOST_SOLVED:
-        return [
-            f"Above {MOST_SOLVED} latents, elcm takes the paper's form, which is not shown to work."
-        ]
+    if method == "elcm" and latents > MOST_SEARCHED:
+        return [f"Above {MOST_SEARCHED} latents, elcm's search for the graph is not shown to work."]
+    if method == "elcm":
+        return ["elcm is the paper's form, which fails for many seeds. elcm-plus is steadier."]
     return []
 
 

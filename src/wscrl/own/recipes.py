@@ -4,14 +4,15 @@ from functools import cache
 from typing import Any
 
 from wscrl.checkout import PRESETS
+from wscrl.errors import InputError
 from wscrl.plan.config import load_config
 from wscrl.specs.config import Config
 from wscrl.specs.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
 
 # Isomap needs exponentially more points for each dimension.
 MOST_EMBEDDED = 6
-# ELCM's solved encoder tries every labelled DAG, and four variables have 543.
-MOST_SOLVED = 3
+# ELCM tries every DAG, and four variables have 543, or 31 without labels.
+MOST_SEARCHED = 3
 DEFAULT_RESTARTS, FEW_PAIRS = 3, 20_000
 
 
@@ -42,10 +43,13 @@ def recipes(
     spec = (config.causal3dident if is_image else config.toy).method_spec(method)
     if isinstance(spec, VaeSpec):
         embeds = is_image and latents <= MOST_EMBEDDED
-        start = {"isomap_start": embeds, "straighten_start": False}
+        start = {"isomap_start": embeds, "straighten_start": False, "reads": "codes"}
         spec = spec.model_copy(update={"steps": 4000, **start})
-    if isinstance(spec, ElcmSpec):
-        solved = latents <= MOST_SOLVED
-        search = "exhaustive" if solved else "permutation"
-        spec = spec.model_copy(update={"search": search, "solved_encoder": solved})
+    if isinstance(spec, ElcmSpec) and latents > MOST_SEARCHED:
+        if spec.solved_encoder:
+            raise InputError(
+                f"{method} tries every graph, and takes up to {MOST_SEARCHED} latents, not "
+                f"{latents}. Use ilcm-plus."
+            )
+        spec = spec.model_copy(update={"search": "permutation"})
     return [spec] * (restarts or 1)

@@ -15,7 +15,7 @@ from wscrl.specs.datasets import FilesSpec, FrontierSpec, generator_of
 from wscrl.specs.frontier import FAMILIES
 from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
 from wscrl.specs.jobs import Job, fingerprint
-from wscrl.specs.methods import METHODS
+from wscrl.specs.methods import METHODS, UNDONE
 from wscrl.specs.scenes import SCENES
 
 J = TypeVar("J", bound=Job)
@@ -108,7 +108,9 @@ class Computations:
 
     def score(self, dataset: str, method: str, seed: int | str) -> jobs.ScoreJob:
         _, experiment = self.datasets[dataset]
-        needs = [self.generate(dataset), self.fit(dataset, method, seed)]
+        needs: list[Job] = [self.generate(dataset)]
+        if not METHODS[method].reads_truth:
+            needs.append(self.fit(dataset, method, seed))
         if METHODS[method].has_finder:
             needs.append(self.discover(dataset, method, seed))
         return self._job(
@@ -156,6 +158,8 @@ class Computations:
 
     def seeds(self, dataset: str, method: str) -> list[int]:
         seeds = self.datasets[dataset][1].seeds_of(self.config.seeds)
+        if method in UNDONE:
+            return seeds[: self.config.departures.most_seeds]
         return seeds if METHODS[method].trained else seeds[:1]
 
     def _observations(self, dataset: str, method: str) -> list[Job]:

@@ -26,7 +26,12 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
         raise InputError(f"Unknown preset {preset!r}; valid presets: {', '.join(get_args(Preset))}")
     names = PRESET_LAYERS[: PRESET_LAYERS.index(preset) + 1]
     layers = [yaml.safe_load((presets / f"{name}.yaml").read_bytes()) for name in names]
-    settings: dict[str, Any] = reduce(merge, [*layers, overrides], {})
+    defaults: dict[str, Any] = reduce(merge, layers, {})
+    if _solves_elcm(overrides):
+        # As in configurations from before `elcm-plus` had a name, and took the presets' `elcm`.
+        preset_methods = defaults["causal3dident"]["per_method"]
+        preset_methods["elcm"] = preset_methods["elcm-plus"]
+    settings = merge(defaults, overrides)
     sources = settings.get("plugins", [])
     sources = [*map(str, sources)] if isinstance(sources, list | tuple) else [str(sources)]
     load_plugins(sources)
@@ -34,6 +39,12 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
         return _with_plugins(Config.model_validate(settings | {"plugins": sources}))
     except ValidationError as error:
         raise InputError("\n  ".join(["Invalid configuration:", *describe(error)])) from None
+
+
+def _solves_elcm(settings: Any) -> bool:
+    for key in ("causal3dident", "per_method", "elcm", "solved_encoder"):
+        settings = settings.get(key) if isinstance(settings, Mapping) else None
+    return str(settings).lower() == "true"  # Nested values of --config arrive as text.
 
 
 def _with_plugins(config: Config) -> Config:

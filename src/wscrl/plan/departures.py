@@ -6,10 +6,23 @@ from wscrl.specs.base import Spec
 from wscrl.specs.experiments import Experiment
 from wscrl.specs.frontier_experiment import Frontier
 from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
-from wscrl.specs.methods import METHODS, TrainedSpec
+from wscrl.specs.methods import METHODS, MethodSpec, TrainedSpec, source_of
 
 # Shards change no data, and the VAE is compared key by key.
 NO_DEPARTURE = ("shard_positions", "shard_pairs", "vae")
+PAPER, CODE, OURS = "paper", "authors' code", "our choice"
+# The supplement states every setting but these, and ENCO's, which are those of the authors' code.
+FROM_THE_CODE = {
+    *("phase_lengths", "beta_ramp", "decoder_std", "initialisation", "coordinates"),
+    *("intervention_start", "straight_through", "mask", "heuristic.mask"),
+}
+LEFT_OPEN = {
+    *("channels", "stem_stride", "accumulate", "reduce.vae.beta", "reduce.vae.phase_lengths"),
+    *("mechanism_hidden", "thickness", "edge_penalty", "width", "iterations"),
+    *("heuristic.min_paternity", "dci.fit_samples"),
+    *("render.renderer", "render.positions", "render.samples"),
+}
+OPEN_FOR_SLOTS = {"steps", "batch_size", "learning_rate", "whiten"}
 
 
 def budget(method: str, ours: Experiment, paper: Experiment) -> str:
@@ -23,30 +36,73 @@ def budget(method: str, ours: Experiment, paper: Experiment) -> str:
 
 def departures(method: str, ours: Experiment, paper: Experiment) -> str:
     """Every setting behind a method's numbers that is not the `paper` preset's."""
-    sections: dict[str, tuple[Spec, Spec]] = {
-        "": (ours.method_spec(method), paper.method_spec(method)),
-        "pairs.": (ours.pairs, paper.pairs),
-        "dci.": (ours.dci, paper.dci),
-    }
-    if "enco" in METHODS[method].finders.values():
-        sections["enco."] = (ours.enco, paper.enco)
-    if "heuristic" in METHODS[method].finders.values():
-        sections["heuristic."] = (ours.heuristic, paper.heuristic)
-    if isinstance(ours, ImageExperiment) and isinstance(paper, ImageExperiment):
-        sections["render."] = (ours.render, paper.render)
-        if not METHODS[method].needs_pixels:
-            sections["reduce."] = (ours.reduce, paper.reduce)
-            if ours.reduce.method == "vae":
-                sections["reduce.vae."] = (ours.reduce.vae, paper.reduce.vae)
-    changes = [
-        f"{prefix}{key}={_show(value)} (paper: {_show(getattr(published, key))})"
-        for prefix, (used, published) in sections.items()
-        for key, value in used
-        if value != getattr(published, key) and key not in NO_DEPARTURE
+    published = _settings(method, paper, like=ours)
+    listed = [
+        f"{key}={_show(value)} ({_source(method, key)}: {_show(published[key])})"
+        for key, value in _settings(method, ours, like=ours).items()
+        if value != published[key]
     ]
     if isinstance(ours, Causal3DIdent) and ours.objects == "shapes":
-        changes.append("objects=shapes (paper: scanned and modelled meshes)")
-    return "; ".join(changes) or "none"
+        listed.append("objects=shapes (paper: scanned and modelled meshes)")
+    return "; ".join(listed) or "none"
+
+
+def unstated(method: str, ours: Experiment, paper: Experiment) -> str:
+    """The settings of the `paper` preset that the supplement does not give, and whose they are."""
+    listed = (
+        f"{key}={_show(value)} ({_source(method, key)})"
+        for key, value in _settings(method, paper, like=paper).items()
+        if _source(method, key) != PAPER and _applies(key, method, paper)
+    )
+    return "; ".join(listed) or "none"
+
+
+def changes(variant: MethodSpec, shipped: MethodSpec) -> str:
+    """The settings in which a variant differs from the method that it varies."""
+    return "; ".join(
+        f"{key}={_show(value)}" for key, value in variant if value != getattr(shipped, key)
+    )
+
+
+def _settings(method: str, experiment: Experiment, like: Experiment) -> dict[str, object]:
+    """By their dotted keys, for the sections that the method reads under the settings `like`."""
+    sections: dict[str, Spec] = {
+        "": experiment.method_spec(method),
+        "pairs.": experiment.pairs,
+        "dci.": experiment.dci,
+    }
+    if "enco" in METHODS[method].finders.values():
+        sections["enco."] = experiment.enco
+    if "heuristic" in METHODS[method].finders.values():
+        sections["heuristic."] = experiment.heuristic
+    reads_data = not METHODS[method].reads_truth
+    if reads_data and isinstance(experiment, ImageExperiment) and isinstance(like, ImageExperiment):
+        sections["render."] = experiment.render
+        if not METHODS[method].needs_pixels:
+            sections["reduce."] = experiment.reduce
+            if like.reduce.method == "vae" and source_of(like.method_spec(method)) == "codes":
+                sections["reduce.vae."] = experiment.reduce.vae
+    return {
+        prefix + key: value
+        for prefix, section in sections.items()
+        for key, value in section
+        if key not in NO_DEPARTURE
+    }
+
+
+def _source(method: str, key: str) -> str:
+    """Who chose the value that `paper` has."""
+    name = key.removeprefix("reduce.vae.")
+    if key in LEFT_OPEN or (method == "slot-attention" and key in OPEN_FOR_SLOTS):
+        return OURS
+    if name in FROM_THE_CODE or key.startswith("enco."):
+        return CODE
+    return OURS if name in LEFT_OPEN else PAPER
+
+
+def _applies(key: str, method: str, paper: Experiment) -> bool:
+    on_pixels = isinstance(paper, ImageExperiment) and paper.reads_pixels(method)
+    return on_pixels or key not in ("channels", "stem_stride", "coordinates")
 
 
 def with_cases(

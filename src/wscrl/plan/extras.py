@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from wscrl.errors import InputError
 from wscrl.scenes.robot import robot_folder
-from wscrl.specs.outputs import PARTS
+from wscrl.specs.outputs import DEPARTURES, PARTS
 
 RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
 
@@ -16,7 +16,7 @@ def lacking() -> dict[str, str]:
     remedies: dict[str, str] = {}
     if not find_spec("bpy"):
         remedy = f"Blender is missing. Run: {RENDER}"
-        remedies |= dict.fromkeys(("causal3dident", *PARTS["elcm"]), remedy)
+        remedies |= dict.fromkeys(("causal3dident", *PARTS["elcm"], DEPARTURES), remedy)
     problems = [] if find_spec("mujoco") else [f"MuJoCo is missing. Run: {RENDER}."]
     try:
         robot_folder()

@@ -3,19 +3,29 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
-from wscrl.plan.departures import budget, departures, with_cases
+from wscrl.plan.departures import budget, changes, departures, unstated, with_cases
 from wscrl.specs.config import Config
 from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.experiments import Experiment
 from wscrl.specs.image_experiments import ImageExperiment
 from wscrl.specs.jobs import Job
-from wscrl.specs.methods import ABLATIONS, METHODS
-from wscrl.specs.outputs import ABLATION, AUDIT, ELCM_FINDERS, ELCM_MODELS, PLUS
+from wscrl.specs.methods import ABLATIONS, METHODS, UNDONE
+from wscrl.specs.outputs import (
+    ABLATION,
+    AUDIT,
+    CORE,
+    DEPARTURES,
+    ELCM_FINDERS,
+    ELCM_MODELS,
+    ELCM_PLUS,
+    PLUS,
+)
 
 if TYPE_CHECKING:
     from wscrl.plan.jobs import Plan
 
 GRAPHS_PER_JOB = 50
+ELCM_METHODS = {ELCM_MODELS: "elcm", ELCM_PLUS: "elcm-plus"}
 
 
 def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
@@ -45,10 +55,21 @@ def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
             if not getattr(spec, "draw", 0) and spec.kind not in plan.absent
         ]
         needs = _runs(plan, datasets, ["ilcm-plus"])
+    elif name == DEPARTURES:
+        needs = []
+        for each in _undone(plan.config):
+            (spec,), shipped = each.datasets(), each.method_spec("ilcm")
+            needs += _runs(plan, [spec.name], each.methods)
+            fields["departures"] |= {
+                f"{method} on {spec.name}": changes(each.method_spec(method), shipped)
+                for method in each.methods
+                if method in UNDONE
+            }
     elif name in plan.scored:
         experiment, paper = (_experiment(config, name) for config in (plan.config, plan.paper))
         needs = _runs(plan, [spec.name for spec in experiment.datasets()], experiment.methods)
-        for key, describe in (("budgets", budget), ("departures", departures)):
+        described = {"budgets": budget, "departures": departures, "unstated": unstated}
+        for key, describe in described.items():
             fields[key] = {
                 method: with_cases(describe, method, experiment, paper)
                 for method in experiment.methods
@@ -61,9 +82,45 @@ def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
 
 
 def _experiment(config: Config, name: str) -> Experiment:
-    if name == ELCM_MODELS:
-        return config.causal3dident.model_copy(update={"methods": ("elcm",)})
+    if name in ELCM_METHODS:
+        return config.causal3dident.model_copy(update={"methods": (ELCM_METHODS[name],)})
+    if name in CORE:
+        part = {"methods": ("ilcm", "raw"), "sizes": (CORE[name],), "draws": 1}
+        return config.scaling.model_copy(update=part)
     return config.experiments()[name]
+
+
+def _undone(config: Config) -> list[Experiment]:
+    """The toy and one image dataset, each with ILCM, the variants that it sets, and the floor."""
+    images = config.causal3dident.model_copy(update={"graphs": (config.departures.graph,)})
+    return [
+        each.model_copy(update={"methods": ("ilcm", *variants, "raw")})
+        for each in (config.toy, images)
+        for variants in [[name for name in UNDONE if name in each.per_method]]
+    ]
+
+
+def obstacles(config: Config) -> dict[str, str]:
+    """The collections that these settings leave nothing to gather for, each with the reason."""
+    reasons = {
+        name: f"scaling.sizes has none of {', '.join(map(str, CORE.values()))}."
+        for name, size in CORE.items()
+        if size not in config.scaling.sizes
+    }
+    if not config.own.datasets():
+        reasons["own"] = "There is no dataset. Add one under own.data or plugins."
+    if config.preset == "paper":
+        reasons[DEPARTURES] = "The paper preset has none to undo. Add --config preset=laptop."
+    elif config.departures.graph not in config.causal3dident.graphs:
+        reasons[DEPARTURES] = "departures.graph must be one of causal3dident.graphs."
+    else:
+        try:
+            for each in _undone(config):
+                for method in each.methods:
+                    each.check_method(method)
+        except ValueError as error:
+            reasons[DEPARTURES] = f"{error}."
+    return reasons
 
 
 def _with_features(config: Config) -> list[Experiment]:
@@ -89,7 +146,9 @@ def _settings(config: Config, name: str) -> object:
         return config.frontier if name == ABLATION else _with_features(config), config.seeds
     if name == ELCM_FINDERS:
         return config.causal3dident, config.discovery, config.seeds
-    if name == ELCM_MODELS or name in config.experiments():
+    if name == DEPARTURES:
+        return _undone(config), config.departures, config.seeds
+    if name in (*ELCM_METHODS, *CORE, *config.experiments()):
         return _experiment(config, name), config.seeds
     return config.sortability.studies()[name.partition("-")[2]], config.sortability.data_seed
 
@@ -102,6 +161,9 @@ def _runs(plan: "Plan", datasets: list[str], methods: Collection[str]) -> list[J
         if isinstance(experiment, ImageExperiment):
             needs.append(plan.assemble(dataset))
         for method in (name for name in METHODS if name in methods):
+            if METHODS[method].reads_truth:
+                needs.append(plan.score(dataset, method, *plan.seeds(dataset, method)))
+                continue
             needs.append(plan.select(dataset, method))
             if isinstance(experiment, ImageExperiment) and METHODS[method].views:
                 needs.append(plan.depict(dataset, method))

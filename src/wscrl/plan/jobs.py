@@ -10,15 +10,20 @@ from wscrl.plan.code import file_digest
 from wscrl.plan.computations import Computations, J
 from wscrl.plan.config import load_config
 from wscrl.plan.extras import lacking
-from wscrl.plan.gathering import gathered
+from wscrl.plan.gathering import gathered, obstacles
 from wscrl.specs import jobs
 from wscrl.specs.jobs import Job, fingerprint
 from wscrl.specs.outputs import (
     ABLATION,
+    ALSO,
     CAPTIONS,
+    CORE,
+    DEPARTURES,
     ELCM_MODELS,
+    ELCM_PLUS,
     FIGURES,
     OUTPUTS,
+    OUTSIDE_ALL,
     PARTS,
     PLUS,
     TABLES,
@@ -26,6 +31,7 @@ from wscrl.specs.outputs import (
     Output,
 )
 from wscrl.storage.records import is_done
+from wscrl.storage.snapshots import paper_scorecard
 
 PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 
@@ -48,11 +54,10 @@ class Plan(Computations):
         self.paper = load_config(presets, {"preset": "paper"})
         self.root = jobs.results_root(self.config.preset)
         self.collections = list({**self.experiments, **TARGET_OF})
-        self.scored = [*self.experiments, ELCM_MODELS, ABLATION, PLUS]
+        self.scored = [*self.experiments, ELCM_MODELS, ELCM_PLUS, ABLATION, PLUS]
+        self.scored += [*CORE, DEPARTURES]
         # Why each experiment that cannot run is left out.
-        self.absent = dict(lacking())
-        if not self.config.own.datasets():
-            self.absent["own"] = "There is no dataset. Add one under own.data or plugins."
+        self.absent = obstacles(self.config) | lacking()
         self.collect = cache(self._collect)
 
     def _collect(self, experiment: str) -> jobs.CollectJob:
@@ -67,19 +72,25 @@ class Plan(Computations):
 
     def summarise(self) -> jobs.SummariseJob:
         needs = self._covered(self.scored)
-        return self._job(jobs.SummariseJob, needs, published=file_digest(PUBLISHED))
+        return self._job(jobs.SummariseJob, needs, published=self._compared_with())
 
     def present(self) -> jobs.PageJob:
-        needs = [*self._covered(self.collections), *self._outputs(lambda n: not self.obstacle(n))]
-        files = [PUBLISHED, *sorted(PUBLISHED.with_name("templates").iterdir())]
-        templates = fingerprint(repr([*map(file_digest, files), CAPTIONS]))
+        shown = self._outputs(lambda name: bool(self._covered(OUTPUTS[name].experiments)))
+        needs = [*self._covered(self.collections), *shown]
+        files = sorted(PUBLISHED.with_name("templates").iterdir())
+        templates = fingerprint(repr([self._compared_with(), *map(file_digest, files), CAPTIONS]))
         return self._job(jobs.PageJob, needs, templates=templates)
 
     def snapshot(self) -> jobs.SnapshotJob:
         """What is asked for or up to date, and the outputs that need nothing else."""
         needs = [job for job in self._covered(self.collections) if job.experiment != "own"]
         ready = {"own", *(job.experiment for job in needs)}
-        whole = self._outputs(lambda name: set(OUTPUTS[name].experiments) <= ready)
+        if self.config.preset == "paper":  # Few can run all of it, and each output names its part.
+            whole = self._outputs(
+                lambda name: bool((ready - {"own"}) & {*OUTPUTS[name].experiments})
+            )
+        else:
+            whole = self._outputs(lambda name: set(OUTPUTS[name].experiments) <= ready)
         return self._job(jobs.SnapshotJob, [*needs, *whole])
 
     def inputs(self, job: Job) -> list[str]:
@@ -93,12 +104,12 @@ class Plan(Computations):
 
     def all_jobs(self) -> list[Job]:
         """Every job that the targets need, each after those that it needs."""
-        targets = set(self.targets()) or {"all"}
+        targets = self._targets() or {"all"}
 
         def is_wanted(name: str, experiments: Iterable[str]) -> bool:
-            return bool(
-                targets & {"all", name, *(TARGET_OF.get(each, each) for each in experiments)}
-            )
+            names = {name, *(TARGET_OF.get(each, each) for each in experiments)}
+            in_all = name not in OUTPUTS or OUTPUTS[name].in_all
+            return bool(targets & names) or (in_all and "all" in targets)
 
         last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.scored) else []
         last += self._outputs(
@@ -120,8 +131,8 @@ class Plan(Computations):
 
     def obstacle(self, target: str) -> str | None:
         """Why a target cannot be made, if none of its experiments can run."""
-        if target == "snapshot" and self.config.preset != "laptop":
-            return "It takes the laptop preset. Add --config preset=laptop."
+        if target == "snapshot" and self.config.preset == "quick":
+            return "It takes the laptop or the paper preset. Add --config preset=laptop."
         parts = OUTPUTS[target].experiments if target in OUTPUTS else PARTS.get(target, (target,))
         return self.absent[parts[0]] if set(parts) <= self.absent.keys() else None
 
@@ -131,15 +142,23 @@ class Plan(Computations):
             *map(self.tabulate, filter(wanted, TABLES)),
         ]
 
+    def _targets(self) -> set[str]:
+        return {name for target in self.targets() for name in (target, *ALSO.get(target, ()))}
+
+    def _compared_with(self) -> str:
+        beside = paper_scorecard(Path(self.root))
+        return file_digest(PUBLISHED) + (file_digest(beside) if beside else "")
+
     def _asked(self) -> set[str]:
         """The experiments that the targets stand for."""
         asked: set[str] = set()
-        for target in set(self.targets()) - {"snapshot"}:
+        usual = set(self.collections) - OUTSIDE_ALL
+        for target in self._targets() - {"snapshot"}:
             if target in self.experiments or target in PARTS:
                 asked.update(PARTS.get(target, [target]))
             else:
-                asked.update(OUTPUTS[target].experiments if target in OUTPUTS else self.collections)
-        return asked or set(self.collections)
+                asked.update(OUTPUTS[target].experiments if target in OUTPUTS else usual)
+        return asked or usual
 
     def _covered(self, experiments: Iterable[str]) -> list[jobs.CollectJob]:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""

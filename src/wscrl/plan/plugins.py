@@ -15,7 +15,7 @@ from typing import Any
 
 from wscrl.errors import InputError, Stopped
 from wscrl.specs.jobs import fingerprint
-from wscrl.specs.methods import ABLATIONS, METHODS, MethodEntry
+from wscrl.specs.methods import METHODS, MethodEntry
 from wscrl.specs.own import NAME
 from wscrl.specs.plugins import PLUGINS, DatasetEntry, Plugin
 from wscrl.storage.atomic import write_atomically
@@ -52,7 +52,11 @@ def check_method(name: str) -> None:
     installed = metadata.entry_points(group=GROUPS[0]).names
     if name in installed and name not in METHODS:
         load_plugins([name])
-    usable = [n for n, entry in METHODS.items() if not entry.needs_pixels and n not in ABLATIONS]
+    usable = [
+        known
+        for known, entry in METHODS.items()
+        if not (entry.needs_pixels or entry.reads_truth or entry.variant_of)
+    ]
     if name not in usable or name == "raw":
         valid = ", ".join(n for n in dict.fromkeys([*usable, *installed]) if n != "raw")
         raise InputError(

@@ -17,7 +17,7 @@ from wscrl.plan.jobs import Plan
 from wscrl.plan.plugins import tell_jobs
 from wscrl.specs.jobs import Job
 from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import FIGURES, OUTPUTS, TABLES, TARGET_OF
+from wscrl.specs.outputs import ALSO, FIGURES, OUTPUTS, OUTSIDE_ALL, TABLES, TARGET_OF
 from wscrl.storage.settings import write_settings
 
 Wildcards = Mapping[str, str]
@@ -101,7 +101,11 @@ def experiment_of(plan: Plan) -> Callable[[Wildcards], str]:
 
 def method_names(trained: bool) -> str:
     """A wildcard constraint."""
-    return one_of(name for name, entry in METHODS.items() if entry.trained == trained)
+    return one_of(
+        name
+        for name, entry in METHODS.items()
+        if entry.trained == trained and not entry.reads_truth
+    )
 
 
 def one_of(names: Iterable[str]) -> str:
@@ -130,6 +134,8 @@ def target_files(plan: Plan) -> dict[str, list[str]]:
             files.setdefault(name, []).extend(paths)
             for experiment in output.experiments:
                 files.setdefault(TARGET_OF.get(experiment, experiment), []).extend(paths)
+    for name, others in ALSO.items():
+        files[name] += [path for other in others for path in files[other]]
     return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}
 
 
@@ -143,7 +149,10 @@ def inputs_of_target(plan: Plan, target: str) -> Callable[[Wildcards], list[str]
             sys.exit(f"{target} cannot run. {reason}")
         if target != "all":
             return files[target]
-        del files["snapshot"]  # It changes committed files.
+        # The snapshot changes committed files.
+        outside = {"snapshot", *(TARGET_OF[name] for name in OUTSIDE_ALL)}
+        for name in outside | {name for name, output in OUTPUTS.items() if not output.in_all}:
+            del files[name]
         for name in sorted(files.keys() - {*OUTPUTS, "own"}):
             if reason := plan.obstacle(name):
                 print(f"Leaving out {name}. {reason}", file=sys.stderr)

@@ -14,6 +14,7 @@ METHOD_TITLES = {
     "beta-vae": "β-VAE",
     "slot-attention": "Slot attention",
     "elcm": "ELCM",
+    "elcm-plus": "ELCM-plus",
     "ilcm-plus": "ILCM-plus",
     "ilcm-plus-no-lines": "Without the start from lines",
     "ilcm-plus-no-networks": "Without any network: the lines alone",
@@ -23,6 +24,7 @@ METHOD_TITLES = {
     "ilcm-plus-enco": "With ENCO as the graph finder",
     "pair-lines": "Pair lines",
     "raw": "Raw observations",
+    "true-noise": "True noise",
 }
 METRIC_TITLES = {
     "disentanglement": "D",
@@ -35,6 +37,7 @@ METRIC_TITLES = {
     "sid": "SID",
 }
 EMPTY_GRAPH_NOTE = "dVAE's graph is empty by construction; dVAE-E runs ENCO on its codes."
+UNCONVERGED_NOTE = "† marks a run that had not converged."
 
 
 def method_title(method: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from wscrl.report.frames import (
     EMPTY_GRAPH_NOTE,
     METRIC_TITLES,
+    UNCONVERGED_NOTE,
     method_title,
     preset_label,
     unavailable,
@@ -35,12 +36,12 @@ def table2(experiments: list[Collected]) -> Table:
                 {"dataset": result.dataset, "method": result.method, "seed": result.seed}
                 | {metric: result.metrics.get(metric) for metric in METRIC_TITLES}
                 | {"true_graph": true, "learned_graph": learned, "diverged": result.diverged}
-                | {"preset": experiment.label}
+                | {"preset": experiment.label, "unconverged": result.unconverged}
             )
             row: dict[str, Cell] = {
                 "Dataset": result.dataset,
                 "True graph": true or NOT_AVAILABLE,
-                "Method": method_title(result.method),
+                "Method": method_title(result.method) + " †" * result.unconverged,
             }
             unknown = unavailable(experiment, result.dataset)
             row |= {METRIC_TITLES[m]: _cell(result, m, ".2f", unknown) for m in SCORES}
@@ -51,7 +52,8 @@ def table2(experiments: list[Collected]) -> Table:
         f"Table 2, preset {preset_label(experiments)}. The median seed by validation loss: "
         "disentanglement D, completeness C, informativeness I (an error, so lower is better), "
         "intervention accuracy, the same under pixel noise of deviation 2/255, and structural "
-        f"Hamming distance. For images, raw observations are the reduced codes. {EMPTY_GRAPH_NOTE}"
+        f"Hamming distance. For images, raw observations are the reduced codes. {EMPTY_GRAPH_NOTE} "
+        + UNCONVERGED_NOTE
     )
     graphs = (entry[key] for entry in data for key in ("true_graph", "learned_graph") if entry[key])
     caption += "".join(f" {key}." for key in keys_of(graphs))

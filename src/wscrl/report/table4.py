@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from wscrl.report.frames import UNCONVERGED_NOTE
 from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table, keys_of
 from wscrl.storage.experiments import Collected
 
@@ -22,6 +23,7 @@ def table4(experiments: list[Collected]) -> Table:
             {"dataset": run.dataset, "seed": run.seed, "selected": run.selected}
             | {metric: run.metrics.get(metric) for metric in FORMATS}
             | {"true_graph": true, "learned_graph": learned, "diverged": run.diverged}
+            | {"unconverged": run.unconverged}
         )
         loss, score, errors = (
             "diverged" if run.diverged else format(run.metrics[metric], style)
@@ -31,18 +33,20 @@ def table4(experiments: list[Collected]) -> Table:
             {
                 "Dataset": run.dataset,
                 "True graph": true,
-                "Seed": f"{run.seed}{' (median)' * run.selected}",
+                "Seed": f"{run.seed}{' (median)' * run.selected}{' †' * run.unconverged}",
                 "Validation loss": loss,
                 "D": score,
                 "Learned graph": learned or NOT_APPLICABLE,
                 "SHD": errors,
             }
         )
-    solved = "solved_encoder=true" in experiment.record.job["departures"]["elcm"]
+    ((method, departures),) = experiment.record.job["departures"].items()
+    solved = method == "elcm-plus" or "solved_encoder=true" in departures
+    title = "Table 4" if method == "elcm" else "ELCM-plus"
     caption = (
-        f"Table 4, preset {experiment.label}. Explicit latent causal models: each seed's best "
+        f"{title}, preset {experiment.label}. Explicit latent causal models: each seed's best "
         "graph by validation loss, and the median seed by that loss. The paper's table used other "
-        "causal mechanisms, so it is not directly comparable."
+        "causal mechanisms, so it is not directly comparable. " + UNCONVERGED_NOTE
     )
     if solved:
         caption += " Here the encoder ends in the SCM's solution, which the paper's does not."

@@ -24,6 +24,7 @@ LATEX_ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "→": r"$\to$",
         "–": "--",
+        "†": r"\dag{}",
     }
 )
 

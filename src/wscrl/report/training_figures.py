@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from wscrl.report.frames import method_title
 from wscrl.report.style import GREY, Plot, method_style, say
+from wscrl.specs.methods import METHODS
 from wscrl.storage.experiments import Collected
 from wscrl.storage.runs import read_history
 
@@ -41,7 +42,7 @@ def _histories(experiments: list[Collected]) -> pd.DataFrame:
     rows = []
     for experiment in experiments:
         runs = {(run.dataset, run.model, run.seed): run for run in experiment.results}
-        for run in runs.values():
+        for run in (run for run in runs.values() if METHODS[run.model].trained):
             size = len(experiment.datasets[run.dataset].variables)
             keys = (run.dataset, size, run.model, run.seed, run.selected)
             labels = dict(zip(KEYS, keys, strict=False))

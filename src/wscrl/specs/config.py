@@ -5,7 +5,7 @@ from typing import Literal
 
 from wscrl.specs.base import Distinct, Seed, Spec
 from wscrl.specs.evaluation import Discovery
-from wscrl.specs.experiments import Experiment, Limits, Own, Scaling, Toy
+from wscrl.specs.experiments import Departures, Experiment, Limits, Own, Scaling, Toy
 from wscrl.specs.frontier_experiment import Frontier
 from wscrl.specs.image_experiments import Causal3DIdent, CausalCircuit
 from wscrl.specs.sortability import Sortability
@@ -30,6 +30,7 @@ class Config(Spec):
     limits: Limits = Limits()
     frontier: Frontier = Frontier()
     own: Own = Own()
+    departures: Departures = Departures()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
 

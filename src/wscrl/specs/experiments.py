@@ -19,6 +19,7 @@ from wscrl.specs.dags import check_exhaustive
 from wscrl.specs.datasets import (
     DatasetSpec,
     FilesSpec,
+    Graph,
     LimitsSpec,
     PairCounts,
     PluginSpec,
@@ -162,6 +163,15 @@ class Limits(Experiment):
         if all(set(values) <= {BREACHES[name].intact} for name, values in degrees.items()):
             raise ValueError("break at least one assumption")
         return degrees
+
+
+class Departures(Spec):
+    """ILCM on the toy and on one image dataset, with one departure undone at a time."""
+
+    graph: Graph = "chain"
+    """Which of Causal3DIdent's datasets."""
+    most_seeds: PositiveInt = 1
+    """Train each variant with only so many of the seeds."""
 
 
 class Own(Experiment):

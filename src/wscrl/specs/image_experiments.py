@@ -23,6 +23,8 @@ class ImageExperiment(Experiment):
         return unreduced or source_of(self.method_spec(method)) == "pixels"
 
     def check_method(self, method: str) -> None:
+        if METHODS[method].reads_truth:
+            return
         spec, size = self.method_spec(method), self.render.resolution
         if isinstance(spec, SlotSpec) and size % spec.resolution:
             raise ValueError(

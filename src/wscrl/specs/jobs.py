@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
 
-from wscrl.specs.base import Seed, Spec
+from wscrl.specs.base import Seed, Spec, later_setting
 from wscrl.specs.datasets import DatasetSpec
 from wscrl.specs.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
 from wscrl.specs.methods import Finder
@@ -252,6 +252,8 @@ class CollectJob(Job):
     """The preset's name, marked if this experiment's settings differ from it."""
     budgets: dict[str, str]
     departures: dict[str, str]
+    unstated: dict[str, str] = later_setting({})
+    """For each method, the settings of `paper` that the supplement does not give."""
 
     @property
     def record(self) -> str:
@@ -265,7 +267,7 @@ class ReportJob(Job):
 class SummariseJob(ReportJob):
     stage: Literal["summarise"] = "summarise"
     published: str
-    """A checksum of the published values."""
+    """A checksum of the published values, and of the snapshot's values under `paper`."""
 
     @property
     def record(self) -> str:

@@ -206,6 +206,7 @@ class MethodEntry:
         trained: False if it takes no gradient steps, so that one seed suffices.
         needs_pixels: It reads images even where the others read reduced codes.
         views: What it can show of an image, beside its scores.
+        reads_truth: It is no model but a part of the truth, so it is scored and never fitted.
         variant_of: The method whose `per_method` settings it takes, with `changes` on top.
     """
 
@@ -215,6 +216,7 @@ class MethodEntry:
     trained: bool = True
     needs_pixels: bool = False
     views: Literal["traversals", "slots"] | None = None
+    reads_truth: bool = False
     variant_of: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)
 
@@ -247,11 +249,24 @@ METHODS = {
         views="slots",
     ),
     "elcm": MethodEntry("wscrl.methods.elcm:Elcm", ElcmSpec, {"elcm": "explicit"}),
+    "elcm-plus": MethodEntry(
+        "wscrl.methods.elcm:Elcm",
+        ElcmSpec,
+        {"elcm-plus": "explicit"},
+        changes={"solved_encoder": True},
+    ),
     "ilcm-plus": MethodEntry("wscrl.methods.ilcm_plus:IlcmPlus", PlusSpec, {"ilcm-plus": "paired"}),
     "pair-lines": MethodEntry(
         "wscrl.methods.pair_lines:PairLines", MethodSpec, {"pair-lines": "paired"}, trained=False
     ),
     "raw": MethodEntry("wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False),
+    "true-noise": MethodEntry(
+        "wscrl.stages.score:true_noise",
+        MethodSpec,
+        {"true-noise": None},
+        trained=False,
+        reads_truth=True,
+    ),
 }
 _PLUS = replace(METHODS["ilcm-plus"], variant_of="ilcm-plus")
 ABLATIONS = {
@@ -259,6 +274,21 @@ ABLATIONS = {
     for ingredient in get_args(Ingredient)
     for name in [f"ilcm-plus-no-{ingredient}"]
 } | {"ilcm-plus-enco": replace(_PLUS, finders={"ilcm-plus-enco": "enco"})}
-METHODS |= ABLATIONS
+# ILCM with one departure undone. Each runs where an experiment's `per_method` says how.
+UNDONE = {
+    "ilcm-no-isomap": "No Isomap start",
+    "ilcm-no-reducer": "No reducing β-VAE",
+    "ilcm-no-isomap-or-reducer": "Neither of those",
+    "ilcm-paper-weights": "The paper's loss weights",
+    "ilcm-all-targets": "All targets in the loss",
+    "ilcm-paper-networks": "The paper's networks",
+    "ilcm-longer": "Longer training",
+    "ilcm-pixels": "Convolutions on pixels",
+    "ilcm-frozen": "One more departure: a frozen intervention encoder",
+}
+METHODS |= ABLATIONS | {
+    name: replace(METHODS["ilcm"], finders={name: "enco"}, views=None, variant_of="ilcm")
+    for name in UNDONE
+}
 # They are linear algebra on features, and an image has too many.
 NEED_FEATURES = {"ilcm-plus", "pair-lines", *ABLATIONS}

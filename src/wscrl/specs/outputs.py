@@ -10,19 +10,31 @@ class Output:
     function: str
     experiments: tuple[str, ...]
 
+    @property
+    def in_all(self) -> bool:
+        return OUTSIDE_ALL.isdisjoint(self.experiments)
+
 
 OF_THE_PAPER = ("toy", "causal3dident", "causalcircuit")
 IN_TABLE_2 = (*OF_THE_PAPER, "own")
 # Parts that are collected apart, so that each figure needs only its own, under one target.
 AUDIT = "sortability-audit"
-ELCM_MODELS, ELCM_FINDERS = "elcm-models", "elcm-finders"
+ELCM_MODELS, ELCM_PLUS, ELCM_FINDERS = "elcm-models", "elcm-plus", "elcm-finders"
+DEPARTURES = "departures"
+# The sizes of scaling whose first dataset a CPU can train at the paper's settings.
+CORE = {f"core-n{size}": size for size in (4, 10, 15, 20)}
+OUTSIDE_ALL = {DEPARTURES, *CORE}
 ABLATION, PLUS = "frontier-ablation", "plus-paper"
 PARTS = {
     "frontier": ("frontier", ABLATION),
     "plus": (PLUS,),
-    "elcm": (ELCM_MODELS, ELCM_FINDERS),
+    "elcm": (ELCM_MODELS, ELCM_PLUS, ELCM_FINDERS),
+    "core": tuple(CORE),
+    "departures": (DEPARTURES,),
     "sortability": ("sortability-chains", "sortability-sizes", "sortability-sortnregress", AUDIT),
 }
+# Targets that stand for other targets too.
+ALSO = {"core": ("toy",)}
 FIGURES = {
     "table2": Output("wscrl.report.graph_figure:draw_graphs", IN_TABLE_2),
     "figure_toy": Output("wscrl.report.toy_figure:draw_toy", ("toy",)),
@@ -58,6 +70,9 @@ TABLES = {
     "table1": Output("wscrl.report.table1:table1", IN_TABLE_2),
     "table2": Output("wscrl.report.table2:table2", IN_TABLE_2),
     "table4": Output("wscrl.report.table4:table4", (ELCM_MODELS,)),
+    "table_elcm_plus": Output("wscrl.report.table4:table4", (ELCM_PLUS,)),
+    "table_core": Output("wscrl.report.run_tables:core_table", tuple(CORE)),
+    "table_departures": Output("wscrl.report.run_tables:departures_table", (DEPARTURES,)),
     "table_discovery": Output("wscrl.report.discovery_table:discovery_table", (ELCM_FINDERS,)),
     "table_scaling": Output("wscrl.report.scaling_table:scaling_table", ("scaling",)),
     "table_frontier": Output("wscrl.report.frontier:frontier_table", ("frontier",)),

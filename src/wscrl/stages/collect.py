@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from wscrl.report.convergence import still_improving
 from wscrl.specs.jobs import CollectJob, run_folder
 from wscrl.specs.methods import METHODS
 from wscrl.storage.experiments import DatasetFacts, Result
 from wscrl.storage.records import Record, Workspace
+from wscrl.storage.runs import read_history
 
 
 def run(job: CollectJob, workspace: Workspace) -> None:
@@ -21,7 +23,26 @@ def run(job: CollectJob, workspace: Workspace) -> None:
         for selection in workspace.inputs_from("select")
         for result in results_of(selection, workspace)
     ]
+    scores = workspace.inputs_from("score")
+    results += [asdict(reference(s)) for s in scores if METHODS[s.job["method"]].reads_truth]
+    order = list(datasets)
+    results.sort(key=lambda result: order.index(result["dataset"]))
     workspace.finish({"datasets": datasets, "results": results})
+
+
+def reference(score: Record) -> Result:
+    """The one row of a method that is scored and never fitted."""
+    return Result(
+        dataset=score.job["dataset"],
+        model=score.job["method"],
+        method=score.job["method"],
+        seed=score.job["seed"],
+        selected=True,
+        diverged=False,
+        metrics=score.content["metrics"],
+        graph=None,
+        latent_of=score.content["latent_of"],
+    )
 
 
 def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
@@ -30,7 +51,8 @@ def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
     for method in METHODS[model].finders:
         for seed in sorted(entry["seed"] for entry in selection.content["ranking"]):
             folder = run_folder(dataset, model, seed)
-            fit = workspace.inputs[f"{folder}/fit.json"].content
+            record = workspace.inputs[f"{folder}/fit.json"]
+            fit, history = record.content, read_history(record)
             score = workspace.inputs[f"{folder}/score.json"].content
             graph = score["graphs"].get(method, {})
             metrics = score["metrics"] | graph.get("metrics", {})
@@ -46,4 +68,5 @@ def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
                 metrics=metrics,
                 graph=graph.get("adjacency"),
                 latent_of=score["latent_of"],
+                unconverged=not fit["diverged"] and still_improving(history),
             )

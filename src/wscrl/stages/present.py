@@ -6,11 +6,12 @@ from wscrl.report.claims import claims
 from wscrl.report.frames import METRIC_TITLES, preset_label
 from wscrl.report.html import render_page
 from wscrl.report.origins import origin_of
-from wscrl.report.scorecard import read_published, scorecard
+from wscrl.report.scorecard import read_published, scorecard, tally
 from wscrl.specs.jobs import PageJob
 from wscrl.specs.outputs import CAPTIONS
 from wscrl.storage.experiments import Collected, Result
 from wscrl.storage.records import Workspace
+from wscrl.storage.snapshots import paper_scorecard
 
 PER_SEED = {"validation_loss": "Validation loss"} | {
     name: METRIC_TITLES[name] for name in ("disentanglement", "intervention_accuracy", "shd")
@@ -25,12 +26,14 @@ def run(job: PageJob, workspace: Workspace) -> None:
         for record in workspace.inputs_from("draw")
         for name in [record.job["name"]]
     }
+    card = scorecard(read_published(), experiments, paper_scorecard(workspace.root))
     page = render_page(
         "report.html",
         label=preset_label(experiments),
         preset=job.preset,
         claims=claims(experiments),
-        scorecard=scorecard(read_published(), experiments),
+        scorecard=card,
+        tally=tally(card.data),
         figures=figures,
         tables={each.job["name"]: each.content for each in workspace.inputs_from("tabulate")},
         seeds={name: [*map(_row, each.results)] for name, each in by_name.items() if each.results},
@@ -44,6 +47,7 @@ def run(job: PageJob, workspace: Workspace) -> None:
 def _row(run: Result) -> dict[str, Any]:
     row = {"Dataset": run.dataset, "Method": run.method}
     row["Seed"] = f"{run.seed}{' (median)' * run.selected}{' diverged' * run.diverged}"
+    row["Seed"] += " not converged" * run.unconverged
     for metric, title in PER_SEED.items():
         value = run.metrics.get(metric)
         row[title] = "–" if value is None else format(value, ".0f" if metric == "shd" else ".3f")

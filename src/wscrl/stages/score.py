@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
+from wscrl.errors import InputError
 from wscrl.metrics.dci import MOST_EXACT_VARIABLES, dci
 from wscrl.metrics.graph_distance import shd, sid
 from wscrl.metrics.matching import graph_over_factors, intervention_accuracy, match_latents, mcc
 from wscrl.specs.jobs import ScoreJob, manifest_path
 from wscrl.storage.records import Record, Workspace
 from wscrl.storage.runs import NOISY, codes_file, read_codes
+from wscrl.storage.shards import Arrays
 from wscrl.storage.truth import read_truth, true_graph
 
 
 def run(job: ScoreJob, workspace: Workspace) -> None:
-    fit = workspace.inputs[job.record_of("fit")]
-    if fit.content["diverged"]:
+    fit = workspace.inputs.get(job.record_of("fit"))
+    if fit and fit.content["diverged"]:
         workspace.finish({"metrics": {}, "graphs": {}, "latent_of": None})
         return
     manifest = workspace.inputs[manifest_path(job.dataset)]
-    truth, codes = read_truth(manifest, "test"), read_codes(fit, "test")
+    truth = read_truth(manifest, "test")
+    codes = read_codes(fit, "test") if fit else true_noise(job.dataset, truth)
     metrics, importance = {}, None
     if "z" in truth:  # A user's dataset may lack any part of the truth.
         z = codes["z"].reshape(len(codes["z"]), -1)
@@ -35,7 +38,7 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
         metrics, importance = scores.by_name() | {"mcc": mcc(z, truth["z"])}, scores.importance
     if "target" in codes and "target" in truth:
         metrics["intervention_accuracy"] = intervention_accuracy(codes["target"], truth["target"])
-    if codes_file(NOISY) in fit.files and "target" in codes:
+    if fit and codes_file(NOISY) in fit.files and "target" in codes:
         inferred = read_codes(fit, NOISY)["target"]
         metrics["noisy_intervention_accuracy"] = intervention_accuracy(inferred, truth["target"])
 
@@ -46,6 +49,13 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
     latent_of = [] if importance is None else match_latents(importance).tolist()
     matched = latent_of if len(latent_of) == len(manifest.content["variables"]) else None
     workspace.finish({"metrics": metrics, "graphs": graphs, "latent_of": matched})
+
+
+def true_noise(dataset: str, truth: Arrays) -> Arrays:
+    """The codes of a perfect dVAE, which finds the noise and no causal structure."""
+    if "noise" not in truth:
+        raise InputError(f"{dataset} does not keep its noise. Take true-noise out of its methods.")
+    return {"z": truth["noise"][..., None]}
 
 
 def _judged(learned: Adjacency, importance: Floats | None, manifest: Record) -> dict[str, Any]:

@@ -18,6 +18,7 @@ class Result:
         metrics: Empty if the run diverged. None marks an undefined value.
         graph: The learned adjacency, relabelled to the true variables.
         latent_of: For each true variable, the latent matched to it; None if there are too few.
+        unconverged: Its validation loss was still falling when it stopped.
     """
 
     dataset: str
@@ -29,6 +30,7 @@ class Result:
     metrics: dict[str, float | None]
     graph: list[list[int]] | None
     latent_of: list[int] | None
+    unconverged: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class Stepper:
             isinstance(pairs[0], Tensor) and is_compiling(pairs[0].device) and spec.accumulate == 1
         )
         self.compiled: Callable[[Tensor, Tensor], Gradient] | None = None
+        self.owners = method.owners()
         self.mixes = supports_mixing(pairs[0].device)
         self.regime: Hashable = None
         self.replay: Callable[[], Gradient] | None = None
@@ -44,7 +45,7 @@ class Stepper:
         """Returns the terms of the loss, which the next step may overwrite."""
         compute = self._compiled if self.compiles else self._gradient
         gradient, terms = self._replayed(step) if self.replays else compute(step)
-        self.optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM)
+        self.optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM, self.owners)
         return terms
 
     def _replayed(self, step: int) -> Gradient:
