@@ -17,7 +17,8 @@ causal3dident:
   render: {positions: 4}
   training: {steps: 20, batch_size: 4}
   per_method:
-    elcm: {batch_size: 2}
+    elcm: &elcm {batch_size: 2}
+    elcm-plus: *elcm
 causalcircuit:
   <<: *few
   render: {shard_pairs: 50}

@@ -23,19 +23,20 @@ def exact_solution(weights):
     return solution, e
 
 
-def test_paternity_has_its_closed_form_and_ignores_grandparents():
+@pytest.mark.parametrize(("mask", "times"), [("shuffle", 2), ("median", 1)])
+def test_paternity_has_its_closed_form_and_ignores_grandparents(mask, times):
     weights = torch.zeros(3, 3)
     weights[2, 0], weights[0, 1] = 1.0, 2.0
     solution, e = exact_solution(weights)
     generator = torch.Generator().manual_seed(1)
 
-    scores = heuristic.paternity(solution, e, generator)
+    scores = heuristic.paternity(solution, e, generator, mask)
 
-    # Shuffling a parent adds twice its contribution to the child's variance.
+    # Holding a parent takes its part of the child's variance; shuffling adds as much again.
     expected = torch.zeros(3, 3)
-    expected[2, 0], expected[0, 1] = 2 * 1 / 2, 2 * 4 * 2 / 9
+    expected[2, 0], expected[0, 1] = times * 1 / 2, times * 4 * 2 / 9
     torch.testing.assert_close(scores, expected, atol=1e-6, rtol=0.07)
-    assert solution.ancestry(e, generator)[2, 1] == pytest.approx(2 * 4 / 9, rel=0.07)
+    assert solution.ancestry(e, generator, mask)[2, 1] == pytest.approx(times * 4 / 9, rel=0.07)
 
 
 @given(st.integers(0, 1000), st.permutations(range(5)))
@@ -114,6 +115,18 @@ def test_enco_recovers_the_graph_from_the_true_variables(spec, repository):
     assert model.adjacency.any()
     # Whether one seed keeps the weakest edge can turn on the processor's rounding.
     assert sum(np.array_equal(graph[::-1, ::-1], model.adjacency) for graph in graphs) >= 3
+
+
+@torch.no_grad()
+def test_enco_gives_graphs_that_share_parent_sets_the_losses_that_they_have_alone():
+    generator = torch.Generator().manual_seed(0)
+    conditionals = enco.Conditionals(4, EncoSpec(hidden=(5,)))
+    for parameter in conditionals.parameters():
+        parameter.normal_(std=0.3, generator=generator)
+    z = torch.randn(700, 4, generator=generator)
+    graphs = (torch.rand(30, 4, 4, generator=generator) < 0.5) * (1 - torch.eye(4))
+
+    torch.testing.assert_close(conditionals.under_each(z, graphs), conditionals(z, graphs[:, None]))
 
 
 def test_enco_finds_no_edge_without_interventions():

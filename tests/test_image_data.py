@@ -171,3 +171,19 @@ def test_large_frames_are_stored_in_a_tenth_of_their_size_with_little_loss():
 
     assert file.size < frame.size / 10
     assert np.sqrt(np.mean((unpack(file) - frame.astype(float)) ** 2)) < 2
+
+
+@pytest.mark.parametrize(("reads", "features"), [("codes", 4), ("components", 6)])
+def test_a_model_reads_the_stage_of_the_reduction_that_it_asks_for(
+    reads, features, frames, repository
+):
+    reduce = {"components": 6, "latents": 4, "vae": {"steps": 20, "isomap_start": False}}
+    plan, root = make_plan(repository, reduce, renderer="frames", shard_pairs=64), frames[1]
+    run(job := plan.reduce(CIRCUIT), root)
+
+    workspace = Workspace(root, plan.fit(CIRCUIT, "ilcm", 0))
+    x = load_splits(workspace, CIRCUIT, torch.device("cpu"), reads)["test"][0]
+
+    reducer = load_reducer(read_record(root / job.record), reads).requires_grad_(False)
+    assert x.shape == (100, features)
+    torch.testing.assert_close(reducer.encode(pixels(plan, CIRCUIT, root)["test"][0]), x)

@@ -72,6 +72,7 @@ def target_posterior(model, change, floor):
 
 
 def literal_loss(model, x, x_after, schedule, readable, seed, regularise=True, likeliest="all"):
+    straight_through = model.spec.straight_through
     phase, beta, latent_penalty, floor = schedule
     n = model.encoder(x).mean.shape[1]
     generator = torch.Generator().manual_seed(seed)
@@ -92,7 +93,8 @@ def literal_loss(model, x, x_after, schedule, readable, seed, regularise=True, l
             continue
 
         q = target_posterior(model, q_after.mean - q_e.mean, floor)
-        posteriors.append(q)
+        is_hard = phase == 4 and not straight_through
+        posteriors.append((q == q.max()) + q - q.detach() + 1e-9 if is_hard else q)
         ranked = target_posterior(model, q_after.mean - q_e.mean, 0).argsort(descending=True)
         targets = ranked[: None if likeliest == "all" else likeliest].tolist()
         for target in targets:
@@ -118,7 +120,7 @@ def literal_loss(model, x, x_after, schedule, readable, seed, regularise=True, l
                 log_prior += STANDARD.log_prob(z) + slope.abs().log()
             weight = q[target] / q[targets].sum()
             if phase == 4:  # Eq. 20, straight through
-                weight = float(target == targets[0]) + weight - weight.detach()
+                weight = float(target == targets[0]) + straight_through * (weight - weight.detach())
             else:
                 log_q += weight.log()
             fit = log_likelihood(model, x[b], e) + log_likelihood(model, x_after[b], e_after)
@@ -148,6 +150,7 @@ def assert_same_value_and_gradients(model, fast, slow):
         ("ilcm", 4, {"activation": "silu", "linear_skip": True, "learn_decoder_std": False}),
         # Dead ReLUs would tie the targets, and leave the likeliest two undefined.
         ("ilcm", 4, {"likeliest_targets": 2, "activation": "silu"}),
+        ("ilcm", 3, {"straight_through": False, "activation": "silu", "initialisation": "torch"}),
         ("dvae", 3, {"linear_skip": True}),
     ],
 )
@@ -186,9 +189,19 @@ def test_beta_vae_keeps_the_unpaired_loss_and_reaches_its_final_beta():
 
     fast = model.loss(x, x_after, 80, torch.Generator().manual_seed(7))["total"]
 
-    assert_same_value_and_gradients(
-        model, fast, literal_loss(model, x, x_after, (1, 0.7, 0.0, None), None, 7)
-    )
+    noise = torch.randn(2, BATCH, 3, generator=torch.Generator().manual_seed(7), dtype=x.dtype)
+    pair = torch.stack([x, x_after])
+    mean, std = model.encoder(pair)
+    error = (model.decoder(mean + std * noise).mean - pair).square().sum() / BATCH
+    slow = literal_loss(model, x, x_after, (1, 0.7, 0.0, None), None, 7) + 0.3 * error
+    assert_same_value_and_gradients(model, fast, slow)
+
+
+@pytest.mark.parametrize(("share", "betas"), [(0.5, [0, 0.5, 1, 1]), (1, [0, 0.25, 0.5, 1])])
+def test_beta_rises_over_its_share_of_phase_two(share, betas):
+    model = build_method("ilcm", IlcmSpec(steps=90, beta_ramp=share), Sizes(2, 2), seed=0)
+
+    assert [model.regime(step).beta for step in (10, 15, 20, 30)] == betas
 
 
 @pytest.mark.parametrize("step", SCHEDULE)

@@ -318,7 +318,7 @@ def test_the_manuals_commands_and_python_run(system, wscrl, repository):
     np.testing.assert_allclose(names["z"], np.load("codes.npz")["z"], atol=1e-4)
 
 
-@pytest.mark.parametrize("method", ["ilcm", "dvae", "beta-vae", "elcm"])
+@pytest.mark.parametrize("method", ["ilcm", "dvae", "beta-vae", "elcm", "elcm-plus"])
 def test_the_papers_methods_fit_and_load(method, monkeypatch):
     small = sensors(200, n=3, count=400)
     real = fitted.recipes

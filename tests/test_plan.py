@@ -14,7 +14,7 @@ from wscrl.plan.config import load_config
 from wscrl.plan.jobs import Plan
 from wscrl.specs.config import Config
 from wscrl.specs.frontier import FAMILIES
-from wscrl.specs.methods import METHODS
+from wscrl.specs.methods import METHODS, UNDONE
 from wscrl.stages.select import median_seed, rank
 
 
@@ -103,8 +103,73 @@ def test_every_preset_has_full_data_and_gives_baselines_the_same_settings(preset
         full = list(dict(experiment.pairs).values()) == [100_000, 10_000, 10_000]
         assert full or (name, preset) == ("limits", "quick") or name == "frontier"
         ilcm = dict(experiment.method_spec("ilcm"))
-        for method in ("dvae", "beta-vae"):
-            assert dict(experiment.method_spec(method)).items() <= ilcm.items()
+        assert dict(experiment.method_spec("dvae")) == ilcm
+        vae = experiment.method_spec("beta-vae")
+        if "beta-vae" in experiment.per_method:  # It was tuned on its own.
+            assert vae.steps * vae.batch_size >= ilcm["steps"] * ilcm["batch_size"]
+            assert experiment.source("beta-vae") == "components"
+        else:
+            assert dict(vae).items() <= ilcm.items()
+
+
+@pytest.mark.parametrize("preset", ["quick", "laptop", "paper"])
+def test_every_preset_keeps_the_papers_order_of_events(preset, presets):
+    config = load_config(presets, {"preset": preset})
+
+    for experiment in (config.toy, config.causal3dident, config.causalcircuit, config.scaling):
+        *earlier, last = experiment.training.phase_lengths
+        assert sum(earlier) >= 1.5 * last
+        assert experiment.training.learn_intervention_encoder
+        assert experiment.data_seed < 100  # Those from 100 up are for tuning.
+
+
+def test_a_variant_that_undoes_a_departure_has_the_papers_values(presets):
+    laptop, paper = (load_config(presets, {"preset": name}) for name in ("laptop", "paper"))
+    checked = 0
+
+    for name in ("toy", "causal3dident"):
+        ours, published = getattr(laptop, name), getattr(paper, name).training
+        for method in UNDONE.keys() - {"ilcm-longer", "ilcm-pixels", "ilcm-frozen"}:
+            for key in ours.per_method.get(method, {}).keys() - {"reads"}:
+                assert getattr(ours.method_spec(method), key) == getattr(published, key), key
+                checked += 1
+    assert checked > 20
+
+
+def test_core_is_the_toy_and_ilcm_on_four_scaling_datasets_and_no_part_of_all(presets):
+    def fits(target, preset):
+        jobs = Plan(presets, {"preset": preset}, lambda: [target]).all_jobs()
+        return {(j.dataset, j.method, j.seed) for j in jobs if j.stage == "fit"}
+
+    trained = {("toy", method) for method in ("ilcm", "dvae", "beta-vae")}
+    trained |= {(f"scaling-n{n}-d0", "ilcm") for n in (4, 10, 15, 20)}
+    floors = {(dataset, "raw", 0) for dataset, _ in trained}
+
+    assert fits("core", "paper") == {(*run, seed) for run in trained for seed in range(3)} | floors
+    assert {method for _, method, _ in fits("departures", "laptop")} == {"ilcm", "raw", *UNDONE}
+    assert not {method for _, method, _ in fits("all", "laptop")} & UNDONE.keys()
+    assert "none to undo" in Plan(presets, {"preset": "paper"}).obstacle("departures")
+
+
+@pytest.mark.parametrize("value", [True, "true"])
+def test_asking_elcm_for_the_solved_encoder_gives_elcm_plus(value, presets):
+    keys = {"per_method": {"elcm": {"solved_encoder": value, "steps": 77}}}
+    changed = load_config(presets, {"causal3dident": keys}).causal3dident
+    shipped = load_config(presets, {}).causal3dident
+
+    assert dict(changed.method_spec("elcm")) == dict(shipped.method_spec("elcm-plus"), steps=77)
+    assert not shipped.method_spec("elcm").solved_encoder
+
+
+def test_departures_tell_the_papers_settings_from_its_codes_and_from_ours(presets):
+    images = Plan(presets, {"preset": "laptop"}).collect("causal3dident")
+    departures, unstated = images.departures["ilcm"], images.unstated["ilcm"]
+
+    for text in ("(paper: 250000)", "epochs=20 (authors' code: 40)", "3000 (our choice: 8000)"):
+        assert text in departures
+    assert "reads=components (paper: pixels)" in images.departures["beta-vae"]
+    assert "heuristic.min_paternity=0.05 (our choice)" in unstated
+    assert "learning_rate=8e-05" not in unstated
 
 
 def test_the_committed_schema_is_current(repository):

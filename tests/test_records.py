@@ -127,3 +127,16 @@ def test_one_diverged_seed_among_good_ones_ranks_last_and_stays_visible(reposito
     worse = max(results[1:], key=lambda result: result["metrics"]["validation_loss"])
     assert [result["diverged"] for result in results] == [True, False, False]
     assert [result for result in results if result["selected"]] == [worse]
+
+
+def test_the_true_noise_is_scored_without_a_fit_and_has_the_toys_closed_form(repository, root):
+    plan = tiny_plan(repository, pairs={"train": 100, "test": 10_000})
+    score = plan.score("toy", "true-noise", 0)
+
+    run(plan.generate("toy"), root)
+    run(score, root)
+
+    # z1 is its noise, and z2's noise has 0.64 of the variance 0.3² · 2 + 0.6² + 0.64.
+    metrics = json.loads((root / score.record).read_text())["content"]["metrics"]
+    assert list(score.needs) == ["data/toy/manifest.json"]
+    assert metrics["mcc"] == pytest.approx((1 + (0.64 / 1.18) ** 0.5) / 2, abs=0.01)

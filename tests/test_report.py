@@ -10,9 +10,10 @@ import pytest
 
 from wscrl.report import style, tables
 from wscrl.report.claims import claims
+from wscrl.report.convergence import still_improving
 from wscrl.report.frames import means_by_size, metrics_frame
 from wscrl.report.scaling_table import scaling_table
-from wscrl.report.scorecard import read_published, scorecard, verdict
+from wscrl.report.scorecard import read_published, scorecard, tally, verdict
 from wscrl.report.table2 import table2
 from wscrl.specs.outputs import FIGURES
 from wscrl.storage.experiments import Collected, DatasetFacts, Result
@@ -30,7 +31,8 @@ def result(seed, disentanglement, selected=False, dataset="toy", graph=EDGE, sid
 
 
 def collected(*results):
-    job = {"label": "quick", "budgets": {"ilcm": "5 steps"}, "departures": {"ilcm": "steps=5"}}
+    budgets, departures = ({run.model: text for run in results} for text in ("5 steps", "steps=5"))
+    job = {"label": "quick", "budgets": budgets, "departures": departures}
     datasets = {run.dataset: DatasetFacts(["z1", "z2"], EDGE) for run in results}
     return Collected(Path(), Record(Path(), job, "", {}, {}, {}, {}, ""), datasets, list(results))
 
@@ -161,3 +163,105 @@ def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch
     monkeypatch.setattr("wscrl.report.claims.study_rows", lambda _: (rows, {}))
 
     assert judged(collected(), "sortability-sortnregress", "On sortable").verdict == "does not hold"
+
+
+def median(model, disentanglement, dataset="toy", **changes):
+    method = "ilcm-e" if model == "ilcm" else model
+    return replace(result(0, disentanglement, True, dataset), model=model, method=method, **changes)
+
+
+def verdict_on(run, *others, paper=None):
+    card = scorecard(read_published(), [collected(run, *others)], paper).data
+    return card.set_index(["dataset", "method", "metric"]).loc[
+        run.dataset, run.method, "disentanglement"
+    ]
+
+
+def test_copies_and_graphs_that_are_empty_by_construction_are_not_counted():
+    card = scorecard(read_published(), [collected(median("ilcm", 0.99))]).data
+
+    # Of eight datasets: ILCM-H's four scores, and dVAE's graph on all but CausalCircuit.
+    assert (~card["counted"]).sum() == 8 * 4 + 7
+    assert tally(card).startswith("ILCM, 48 values: not run 43, ")
+    assert "Baselines, 78 values: not run 78. ELCM, 12 values" in tally(card)
+
+
+@pytest.mark.parametrize("model", ["ilcm", "beta-vae"])
+def test_an_unconverged_run_gets_no_verdict(model):
+    assert verdict_on(median(model, 0.2))["verdict"] == "worse"
+    assert verdict_on(median(model, 0.2, unconverged=True))["verdict"] == "not converged"
+
+
+@pytest.mark.parametrize(
+    ("dataset", "expected"),
+    [
+        ("toy", "worse"),
+        ("causal3dident-trivial", "worse"),
+        ("causal3dident-fork", "not comparable"),
+    ],
+)
+def test_dvae_is_compared_only_where_the_mechanisms_are_the_papers(dataset, expected):
+    row = verdict_on(median("dvae", 0.2, dataset), median("true-noise", 0.21, dataset))
+
+    assert row["verdict"] == expected
+    assert "the true noise scores 0.210" in row["note"]
+
+
+def test_the_paper_presets_value_stands_beside_ours_where_both_ran(tmp_path):
+    other = scorecard(read_published(), [collected(median("ilcm", 0.98))]).data
+    other.to_csv(paper := tmp_path / "scorecard.csv", index=False)
+
+    row = verdict_on(median("ilcm", 0.5), paper=paper)
+
+    assert row[["ours", "verdict"]].tolist() == [0.5, "worse"]
+    assert row[["paper_ours", "paper_verdict"]].tolist() == [0.98, "matches"]
+    assert pd.isna(verdict_on(median("dvae", 0.3), paper=paper)["paper_verdict"])
+
+
+@pytest.mark.parametrize(
+    ("size", "unconverged", "claim", "expected"),
+    [
+        (6, False, "Its graphs", "undecided"),
+        (10, False, "Its graphs", "holds"),
+        (10, True, "Its graphs", "undecided"),
+        (20, False, "They fail", "does not hold"),
+        (20, True, "They fail", "undecided"),
+        (10, False, "They fail", "not tested"),
+    ],
+)
+def test_a_scaling_claim_needs_converged_runs_over_its_range(size, unconverged, claim, expected):
+    experiment = collected(median("ilcm", 0.99, "scaling", unconverged=unconverged))
+    experiment.datasets["scaling"] = DatasetFacts(["z"] * size, [[1] * size] * size)
+
+    assert judged(experiment, "scaling", claim).verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        (median("dvae", 0.5), "holds"),
+        (median("raw", 0.98), "holds in part"),
+        (median("beta-vae", 0.5, unconverged=True), "undecided"),
+        (median("beta-vae", 0.98, unconverged=True), "holds in part"),
+        (median("ilcm", 0.99, unconverged=True), "undecided"),
+    ],
+)
+def test_ilcm_must_beat_the_strongest_baseline_of_every_dataset(changed, expected):
+    scores = {"ilcm": 0.99, "dvae": 0.5, "beta-vae": 0.5, "slot-attention": 0.5, "raw": 0.5}
+    datasets = read_published()["dataset"].unique()
+    runs = [median(model, score, name) for name in datasets for model, score in scores.items()]
+    runs = [run for run in runs if (run.dataset, run.model) != ("toy", changed.model)]
+
+    assert judged(collected(*runs, changed), "toy", "Baselines").verdict == expected
+
+
+@pytest.mark.parametrize(
+    ("losses", "expected"),
+    [
+        ([100 - step for step in range(50)], True),
+        ([10.0] * 33 + [20 - 10 * step / 14 for step in range(15)] + [10.0] * 2, False),
+        ([10.0] * 33 + [20 - 12 * step / 14 for step in range(15)] + [8.0] * 2, True),
+    ],
+)
+def test_recovering_from_a_restart_of_the_rate_is_not_improving(losses, expected):
+    assert still_improving([{"validation_loss": loss} for loss in losses]) == expected

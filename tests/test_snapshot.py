@@ -22,9 +22,9 @@ def test_the_snapshot_replaces_one_experiment_and_keeps_the_others(tmp_path, mon
     for job in plan.all_jobs():
         run(job, tmp_path / "laptop")
 
-    with pytest.raises(ValueError, match="only the unchanged laptop preset"):
+    with pytest.raises(ValueError, match="only the unchanged laptop or paper preset"):
         run(plan.snapshot(), tmp_path / "laptop")
-    monkeypatch.setattr("wscrl.stages.snapshot.PRESET", "laptop (modified)")
+    monkeypatch.setattr("wscrl.stages.snapshot.PRESETS", ["laptop (modified)"])
     run(plan.snapshot(), tmp_path / "laptop")
 
     for name in ("metrics.csv", "scorecard.csv"):
@@ -41,6 +41,29 @@ def test_the_snapshot_replaces_one_experiment_and_keeps_the_others(tmp_path, mon
     assert new.pop("toy")["preset"] == "laptop (modified)"
     assert new == {name: origin for name, origin in old.items() if name != "toy"}
     assert (folder / "verdicts.md").read_bytes() == (SNAPSHOT / "verdicts.md").read_bytes()
+
+
+def test_the_paper_presets_snapshot_has_its_own_folder_and_shows_in_the_others(
+    tmp_path, monkeypatch
+):
+    shutil.copytree(SNAPSHOT, folder := tmp_path / "snapshot", ignore=lambda *_: ["paper"])
+    tiny = yaml.safe_load(TINY.read_text())
+    settings = {"preset": "paper", "seeds": [0], "toy": tiny["toy"]}
+    settings["scaling"] = tiny["scaling"] | {"sizes": [4]}
+    monkeypatch.setattr("wscrl.stages.snapshot.PRESETS", ["paper (modified)"])
+
+    for job in Plan(
+        REPOSITORY / "config/presets", settings, lambda: ["core", "snapshot"]
+    ).all_jobs():
+        run(job, tmp_path / "paper")
+
+    laptop, paper = (pd.read_csv(each / "scorecard.csv") for each in (folder, folder / "paper"))
+    assert paper["ours"].count() == 18
+    assert laptop["paper_ours"].equals(paper["ours"])
+    assert laptop["ours"].equals(pd.read_csv(SNAPSHOT / "scorecard.csv")["ours"])
+    assert (folder / "metrics.csv").read_bytes() == (SNAPSHOT / "metrics.csv").read_bytes()
+    assert "Not run: n = 10, 15, 20." in (folder / "paper/tables/table_core.md").read_text()
+    assert "Too few converged runs cover" in (folder / "paper/verdicts.md").read_text()
 
 
 def test_compare_judges_the_median_runs_by_the_scorecards_tolerances(wscrl, tmp_path):

@@ -1,5 +1,6 @@
 import copy
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from wscrl.plan.config import load_config
 from wscrl.specs.datasets import ScalingSpec
 from wscrl.specs.methods import IlcmSpec, TrainedSpec
 from wscrl.training import trainer
+from wscrl.training.steps import Stepper
 
 TINY = IlcmSpec(steps=36, batch_size=8, hidden=(4,), solution_hidden=(4,))
 
@@ -150,3 +152,21 @@ def test_training_on_a_gpu_is_repeatable_and_its_model_agrees_with_the_cpu():
     assert outcome.validation_loss is not None
     assert fit(device="cuda")[1] == outcome
     torch.testing.assert_close(model.cpu().represent(x), on_gpu, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.skipif(not shutil.which("g++"), reason="compiling a step needs g++")
+def test_compiled_steps_equal_plain_ones_and_draw_the_same_numbers(monkeypatch):
+    def stepped(compiling):
+        monkeypatch.setenv("WSCRL_COMPILE", compiling)
+        model, generator = build_method("ilcm", TINY, Sizes(3, 3), 0), torch.Generator()
+        stepper = Stepper(model, TINY, random_pairs(), FlatAdam(model.parameters()), generator)
+        losses = [stepper.take(step, 1e-3)["total"].item() for step in range(12, 20)]
+        return losses, generator.get_state(), stepper.compiled
+
+    (plain, position, unused), (fast, other_position, kernel) = stepped("0"), stepped("1")
+
+    assert (unused, callable(kernel)) == (None, True)
+    assert fast == pytest.approx(plain, rel=1e-4)
+    assert torch.equal(position, other_position)

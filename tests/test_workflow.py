@@ -20,6 +20,8 @@ from wscrl.specs.outputs import FIGURES, TABLES
 
 pytestmark = pytest.mark.slow
 
+TABLES = [name for name, output in TABLES.items() if output.in_all]
+
 # These hold the graph finders' run times.
 TIMED = (
     "quick/discovery/",
@@ -95,6 +97,8 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
         "beta-vae",
         "slot-attention",
         "elcm",
+        "elcm-plus",
+        "true-noise",
         "raw",
         "pair-lines",
         "ilcm-plus",
@@ -254,7 +258,7 @@ def test_the_paper_preset_plans_every_run(tmp_path):
         [*words, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
     )
 
-    # Three seeds of: three methods on 25 datasets, four on 7, ELCM on 6, ILCM on 32 limits,
+    # Three seeds of: three methods on 25 datasets, four on 7, two ELCMs on 6, ILCM on 32 limits,
     # ILCM-plus on 78 of the frontier and 10 of the paper, and six ablations on 3.
-    assert re.search(r"^fit +741$", done.stdout, re.MULTILINE), done.stderr
+    assert re.search(r"^fit +759$", done.stdout, re.MULTILINE), done.stderr
     assert re.search(r"^encode +214$", done.stdout, re.MULTILINE)

@@ -1,7 +1,7 @@
 # The whole workflow at a size for tests. Its numbers mean nothing.
 seeds: [0, 1]
 toy: &tiny
-  methods: [ilcm, dvae, beta-vae, raw]
+  methods: [ilcm, dvae, beta-vae, raw, true-noise]
   pairs: {train: 500, validation: 200, test: 200}
   training: {steps: 40, batch_size: 32, hidden: [8], solution_hidden: [8]}
   enco: {epochs: 1, model_steps: 5, graph_steps: 5, graphs: 4, hidden: [8]}
@@ -20,7 +20,8 @@ causal3dident: # On pixels.
   reduce: {method: none}
   training: &small {steps: 20, batch_size: 4, hidden: [8], solution_hidden: [8], channels: [4, 4, 4, 4]}
   per_method:
-    elcm: {steps: 20, batch_size: 4, mechanism_hidden: [4]}
+    elcm: &elcm {steps: 20, batch_size: 4, mechanism_hidden: [4]}
+    elcm-plus: *elcm
 causalcircuit:
   <<: *tiny
   methods: [dvae, slot-attention]

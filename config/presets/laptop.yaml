@@ -167,7 +167,7 @@ causalcircuit:
     solution_features: 16
     decoder_std: 0.03
   per_method:
-    beta-vae: {<<: *beta_vae, decoder_std: 0.7}
+    beta-vae: {<<: *beta_vae, batch_size: 256, decoder_std: 0.7}
     slot-attention: *slots
     ilcm-plus: *plus
   enco: # The buttons' narrow bumps need better conditionals.

@@ -6,7 +6,7 @@ from wscrl.specs.base import Spec
 from wscrl.specs.experiments import Experiment
 from wscrl.specs.frontier_experiment import Frontier
 from wscrl.specs.image_experiments import Causal3DIdent, ImageExperiment
-from wscrl.specs.methods import METHODS, MethodSpec, TrainedSpec, source_of
+from wscrl.specs.methods import METHODS, MethodSpec, TrainedSpec
 
 # Shards change no data, and the VAE is compared key by key.
 NO_DEPARTURE = ("shard_positions", "shard_pairs", "vae")
@@ -80,14 +80,17 @@ def _settings(method: str, experiment: Experiment, like: Experiment) -> dict[str
         sections["render."] = experiment.render
         if not METHODS[method].needs_pixels:
             sections["reduce."] = experiment.reduce
-            if like.reduce.method == "vae" and source_of(like.method_spec(method)) == "codes":
+            if like.source(method) == "codes":
                 sections["reduce.vae."] = experiment.reduce.vae
-    return {
+    settings = {
         prefix + key: value
         for prefix, section in sections.items()
         for key, value in section
         if key not in NO_DEPARTURE
     }
+    if "reads" in settings and isinstance(experiment, ImageExperiment):
+        settings["reads"] = experiment.source(method)
+    return settings
 
 
 def _source(method: str, key: str) -> str:

@@ -16,7 +16,6 @@ from wscrl.specs.methods import (
     PlusSpec,
     SlotSpec,
     VaeSpec,
-    source_of,
 )
 
 
@@ -92,7 +91,7 @@ def fitting(plan: Plan, job: FitJob) -> Workload:
     spec, features, resolution = experiment.method_spec(job.method), features_of(dataset), None
     if isinstance(experiment, ImageExperiment):
         reduction = experiment.reduce
-        on_codes = reduction.method == "vae" and source_of(spec) == "codes"
+        on_codes = experiment.source(job.method) == "codes"
         features = reduction.latents if on_codes else reduction.components
         if experiment.reads_pixels(job.method):
             shrunk = isinstance(spec, SlotSpec) and spec.resolution

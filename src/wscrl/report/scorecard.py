@@ -148,9 +148,10 @@ def _conditions(entry: dict[str, Any], run: Result, experiment: Collected) -> di
         notes.append("our mechanisms set this score")
     if run.model == "dvae" and entry["metric"] in DCI_SCORES:
         notes += [
-            f"the true noise scores {other.metrics[entry['metric']]:.3f}"
+            f"the true noise scores {score:.3f}"
             for other in experiment.results
             if (other.dataset, other.model) == (run.dataset, "true-noise")
+            and (score := other.metrics.get(entry["metric"])) is not None
         ]
     if run.unconverged and (_set_by_mechanisms(entry, run) or run.model == "elcm"):
         notes.append("it had not converged")

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from wscrl.specs.base import Distinct
 from wscrl.specs.datasets import CircuitDataSpec, DatasetSpec, Graph, IdentSpec
 from wscrl.specs.experiments import Experiment
-from wscrl.specs.methods import METHODS, NEED_FEATURES, SlotSpec, VaeSpec, source_of
+from wscrl.specs.methods import METHODS, NEED_FEATURES, SlotSpec, Source, VaeSpec, source_of
 from wscrl.specs.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 
 
@@ -18,9 +18,17 @@ class ImageExperiment(Experiment):
     render: Rendering = Rendering()
     reduce: Reduction = Reduction()
 
+    def source(self, method: str) -> Source:
+        """What the method reads: what it asks for, where the reduction has that."""
+        asked = source_of(self.method_spec(method))
+        if self.reduce.method == "none" or METHODS[method].needs_pixels or asked == "pixels":
+            return "pixels"
+        if self.reduce.method == "pca":
+            return "components"
+        return asked if self.reduce.components else "codes"
+
     def reads_pixels(self, method: str) -> bool:
-        unreduced = self.reduce.method == "none" or METHODS[method].needs_pixels
-        return unreduced or source_of(self.method_spec(method)) == "pixels"
+        return self.source(method) == "pixels"
 
     def check_method(self, method: str) -> None:
         if METHODS[method].reads_truth:
@@ -36,8 +44,6 @@ class ImageExperiment(Experiment):
         ):
             raise ValueError(f"methods: {method} needs reduce.method pca or vae")
         unreduced = self.reads_pixels(method)
-        if source_of(spec) == "components" and not (unreduced or self.reduce.components):
-            raise ValueError(f"per_method.{method}.reads: components needs reduce.components")
         convolutional = spec if unreduced else self.reduce.vae
         if isinstance(convolutional, VaeSpec) and (unreduced or not self.reduce.components):
             if size % (smallest := 16 * convolutional.stem_stride):

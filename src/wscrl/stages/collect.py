@@ -52,7 +52,7 @@ def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
         for seed in sorted(entry["seed"] for entry in selection.content["ranking"]):
             folder = run_folder(dataset, model, seed)
             record = workspace.inputs[f"{folder}/fit.json"]
-            fit, history = record.content, read_history(record)
+            fit = record.content
             score = workspace.inputs[f"{folder}/score.json"].content
             graph = score["graphs"].get(method, {})
             metrics = score["metrics"] | graph.get("metrics", {})
@@ -68,5 +68,5 @@ def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
                 metrics=metrics,
                 graph=graph.get("adjacency"),
                 latent_of=score["latent_of"],
-                unconverged=not fit["diverged"] and still_improving(history),
+                unconverged=not fit["diverged"] and still_improving(read_history(record)),
             )

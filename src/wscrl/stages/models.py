@@ -50,7 +50,7 @@ def load_splits(
             raise RuntimeError(f"Without its images, {dataset} offers only its true factors.")
     splits: dict[str, Pairs] = {}
     for split, entries in source.content["splits"].items():
-        # A reduction that ends at the components stores them as its observations.
+        # A reduction of only one stage has nothing but its observations.
         arrays = read_shards(source, entries.get(reads, entries["observations"]))
         x, x_after = (torch.from_numpy(arrays[key]).to(device) for key in ("x", "x_after"))
         splits[split] = x, x_after

@@ -68,6 +68,6 @@ def load_reducer(record: Record, reads: Source = "codes") -> Reducer:
     spec = Reduction.model_validate(record.job["reduction"])
     reducer = Reducer(spec, record.content["resolution"], record.content["variables"])
     reducer.load_state_dict(load(record.read(MODEL)))
-    if reads == "components":
+    if reads == "components" and reducer.pca:
         reducer.vae = None
     return reducer

@@ -1,0 +1,53 @@
+"""How a method's D on the toy turns on the random flow, under the laptop preset.
+
+python benchmarks/toy_flows.py ilcm 3        # ten flows, three seeds each
+python benchmarks/toy_flows.py beta-vae 2
+"""
+
+import sys
+
+import numpy as np
+import torch
+
+from wscrl.checkout import PRESETS
+from wscrl.methods.base import Sizes, build_method
+from wscrl.metrics.dci import dci
+from wscrl.plan.config import load_config
+from wscrl.specs.datasets import ToySpec
+from wscrl.stages.generate import sampled
+from wscrl.training.trainer import train
+
+# Neither tuned on nor reported elsewhere.
+FLOWS = range(20, 30)
+
+
+def main(method: str, seeds: int) -> None:
+    torch.set_num_threads(1)
+    toy = load_config(PRESETS, {"preset": "laptop"}).toy
+    spec, scores = toy.method_spec(method), []
+
+    def disentanglement(codes: np.ndarray) -> float:
+        return dci(codes, truth["z"], toy.dci.fit_samples).disentanglement
+
+    for flow in FLOWS:
+        splits, _ = sampled(ToySpec(seed=flow))
+        pairs = {k: tuple(map(torch.from_numpy, each.values())) for k, (each, _) in splits.items()}
+        x, truth = pairs["test"][0], splits["test"][1]
+        for seed in range(seeds):
+            model = build_method(method, spec, Sizes(2, 2), seed)
+            model.prepare(pairs["train"][0])
+            train(model, spec, pairs["train"], pairs["validation"], seed)
+            scores.append(disentanglement(model.represent(x)[..., 0].detach().numpy()))
+        floor = disentanglement(x.numpy())
+        print(f"flow {flow}: D {np.round(scores[-seeds:], 3)}, raw {floor:.3f}", flush=True)
+    print(f"{np.sum(np.array(scores) >= 0.95)} of {len(scores)} reach 0.95")
+    print(f"lowest {min(scores):.3f}, mean {np.mean(scores):.3f}, highest {max(scores):.3f}")
+    # Every rotation of the true noise fits a β-VAE's prior exactly.
+    for degrees in range(0, 90, 15):
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        turned = truth["noise"] @ np.array([[cos, sin], [-sin, cos]])
+        print(f"the true noise, turned by {degrees}°: D {disentanglement(turned):.3f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))
