@@ -29,7 +29,7 @@ lint: env
 	$(BIN)/snakemake --lint
 
 schema: env
-	$(BIN)/python -m wscrl.specs.config > config/schema.json
+	$(BIN)/python -m wscrl.config.root > config/schema.json
 
 benchmark: env
 	$(BIN)/python benchmarks/speed.py $(if $(AUTHORS),--authors "$(AUTHORS)")

@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from wscrl.plan import wiring
-from wscrl.plan.environments import environment
-from wscrl.specs.jobs import manifest_path, run_folder
-from wscrl.specs.methods import METHODS
-from wscrl.specs.outputs import FIGURES, TABLES
+from wscrl.pipeline import snakemake as wiring
+from wscrl.pipeline.snakemake import environment
+from wscrl.pipeline.jobs import manifest_path, run_folder
+from wscrl.config.methods import METHODS
+from wscrl.pipeline.outputs import FIGURES, TABLES
 
 
 configfile: Path(workflow.basedir, "config", "config.yaml")

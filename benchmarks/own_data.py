@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from systems import System, latents, pictures, sensors
 
-from wscrl.metrics.graph_distance import shd
-from wscrl.metrics.matching import intervention_accuracy, match_latents, mcc
+from wscrl.evaluation.metrics.graph_distance import shd
+from wscrl.evaluation.metrics.matching import intervention_accuracy, match_latents, mcc
 
 
 def million(seed: int) -> System:

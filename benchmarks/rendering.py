@@ -12,17 +12,19 @@ import cyclopts
 import numpy as np
 import torch
 
-from wscrl.images.base import chunks, map_rows
-from wscrl.metrics.dci import dci
-from wscrl.metrics.matching import intervention_accuracy, mcc
-from wscrl.scenes.opening import open_scene
-from wscrl.specs.jobs import ReduceJob, RenderJob, manifest_path, run_folder
-from wscrl.stages.models import CPU, load_images, load_method
-from wscrl.stages.reduce import load_reducer
-from wscrl.stages.render import render_pairs
-from wscrl.storage.records import Workspace, read_record
-from wscrl.storage.shards import read_observations
-from wscrl.storage.truth import read_truth
+from wscrl.data.kinds import chunks, map_rows
+from wscrl.data.scenes.base import open_scene
+from wscrl.evaluation.metrics.dci import dci
+from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
+from wscrl.io.layout import manifest_path, run_folder
+from wscrl.io.records import read_record
+from wscrl.io.shards import read_observations
+from wscrl.io.truth import read_truth
+from wscrl.pipeline.jobs import ReduceJob, RenderJob
+from wscrl.pipeline.stages.models import CPU, load_images, load_method
+from wscrl.pipeline.stages.reduce import load_reducer
+from wscrl.pipeline.stages.render import render_pairs
+from wscrl.pipeline.workspace import Workspace
 
 ORIGINAL_SAMPLES = 512
 

@@ -20,7 +20,7 @@ from typing import Any
 import authors
 
 from wscrl.checkout import PRESETS
-from wscrl.cli.process import prepare_process
+from wscrl.process import prepare_process
 
 STEP_SIZES = (2, 4, 10, 20)
 SOLVED = {"mcc": 0.99, "intervention_accuracy": 0.93}
@@ -55,9 +55,9 @@ def our_step(variables: int, targets: int | str) -> float:
     """In phase 3, at batch 64, with the widths of the authors' scaling configuration."""
     import torch
 
+    from wscrl.config.methods import IlcmSpec
     from wscrl.methods.base import Sizes, build_method
-    from wscrl.nets.adam import FlatAdam
-    from wscrl.specs.methods import IlcmSpec
+    from wscrl.nn.adam import FlatAdam
     from wscrl.training.steps import Stepper
 
     widths = dict.fromkeys(("hidden", "solution_hidden"), (64, 64))
@@ -71,13 +71,16 @@ def our_step(variables: int, targets: int | str) -> float:
 
 def run_stage(folder: str, settings: dict[str, Any], stages: list[str], *run: str) -> Any:
     """The last stage's record, the process's CPU seconds and its peak memory in MB."""
-    from wscrl.plan.jobs import Plan
-    from wscrl.storage.records import Workspace, read_record
+    from wscrl.io.records import read_record
+    from wscrl.pipeline.plan import Plan
+    from wscrl.pipeline.workspace import Workspace
 
     plan = Plan(PRESETS, settings)
     for stage in stages:
         job = plan.generate(run[0]) if stage == "generate" else getattr(plan, stage)(*run, 0)
-        importlib.import_module(f"wscrl.stages.{stage}").run(job, Workspace(Path(folder), job))
+        importlib.import_module(f"wscrl.pipeline.stages.{stage}").run(
+            job, Workspace(Path(folder), job)
+        )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return read_record(Path(folder, job.record)).content, time.process_time(), peak
 
@@ -85,9 +88,9 @@ def run_stage(folder: str, settings: dict[str, Any], stages: list[str], *run: st
 def frame_seconds() -> dict[str, float]:
     import torch
 
-    from wscrl.operations.probes import image_seconds
-    from wscrl.operations.scene_probes import scene_cost
-    from wscrl.plan.jobs import Plan
+    from wscrl.pipeline.plan import Plan
+    from wscrl.pipeline.probes import image_seconds
+    from wscrl.pipeline.scene_probes import scene_cost
 
     plan = Plan(PRESETS, {"preset": "laptop"})
     seconds = {

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from wscrl.checkout import PRESETS
+from wscrl.config.datasets import ToySpec
+from wscrl.config.loading import load_config
+from wscrl.evaluation.metrics.dci import dci
 from wscrl.methods.base import Sizes, build_method
-from wscrl.metrics.dci import dci
-from wscrl.plan.config import load_config
-from wscrl.specs.datasets import ToySpec
-from wscrl.stages.generate import sampled
+from wscrl.pipeline.stages.generate import sampled
 from wscrl.training.trainer import train
 
 # Neither tuned on nor reported elsewhere.

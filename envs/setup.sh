@@ -90,7 +90,7 @@ export PYTHONNOUSERSITE=1
 pip_install --no-deps --requirement envs/robot.txt
 pip_install --no-deps --editable .
 if [ "$route" = venv ]; then
-    missing=$("$prefix/bin/python" -m wscrl.scenes.libraries)
+    missing=$("$prefix/bin/python" -m wscrl.data.scenes.libraries)
     # Not fatal: only the image experiments need these.
     [ -z "$missing" ] || install_packages "$missing" || true
 fi

@@ -5,14 +5,15 @@ import json
 
 import yaml
 
-from wscrl.plan.jobs import Plan
-from wscrl.storage.records import Workspace, _sealed
+from wscrl.io.records import sealed
+from wscrl.pipeline.plan import Plan
+from wscrl.pipeline.workspace import Workspace
 
 RUN = ("toy", "ilcm", 0)
 
 
 def run(job, root):
-    importlib.import_module(f"wscrl.stages.{job.stage}").run(job, Workspace(root, job))
+    importlib.import_module(f"wscrl.pipeline.stages.{job.stage}").run(job, Workspace(root, job))
 
 
 def tiny_plan(repository, seeds=(0,), **toy):
@@ -25,4 +26,4 @@ def edit_record(path, change):
     """As if its job had written it so."""
     fields = json.loads(path.read_text())
     change(fields)
-    path.write_bytes(_sealed(fields))
+    path.write_bytes(sealed(fields))

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wscrl.errors import InputError
-from wscrl.storage.graph_file import read_graph
-from wscrl.storage.numeric_table import read_numeric_table
+from wscrl.io.graph_file import read_graph
+from wscrl.io.numeric_table import read_numeric_table
 
 VALUES = [[0.5, -1.25], [2.0, 3e-5], [1.5, 4.0]]
 TABLE = "a,b\n0.5,-1.25\n2,3e-5\n1.5,4\n"

@@ -8,9 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from wscrl.datasets.board import BUTTONS, pressed
-from wscrl.datasets.sampling import build_model, sample_splits
-from wscrl.specs.datasets import (
+from wscrl.config.datasets import (
     CircuitDataSpec,
     FrontierSpec,
     Graph,
@@ -20,8 +18,10 @@ from wscrl.specs.datasets import (
     ScalingSpec,
     ToySpec,
 )
-from wscrl.specs.frontier import FAMILIES
-from wscrl.stages.generate import sampled
+from wscrl.config.frontier import FAMILIES
+from wscrl.data.datasets.board import BUTTONS, pressed
+from wscrl.data.datasets.scm import build_model, sample_splits
+from wscrl.pipeline.stages.generate import sampled
 
 SEEDS = st.integers(0, 2**32 - 1)
 SPECS = {

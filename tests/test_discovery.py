@@ -6,12 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wscrl.datasets.sampling import build_model
-from wscrl.discovery import enco, heuristic
-from wscrl.nets.solution import INITIAL_SCALE, SolutionFunctions, greedy_order
-from wscrl.plan.config import load_config
-from wscrl.specs.datasets import ScalingSpec, ToySpec
-from wscrl.specs.evaluation import EncoSpec, HeuristicSpec
+from wscrl.config.datasets import ScalingSpec, ToySpec
+from wscrl.config.evaluation import EncoSpec, HeuristicSpec
+from wscrl.config.loading import load_config
+from wscrl.data.datasets.scm import build_model
+from wscrl.evaluation.finders import enco, heuristic
+from wscrl.nn.solution import INITIAL_SCALE, SolutionFunctions, greedy_order
 
 
 def exact_solution(weights):

@@ -15,10 +15,10 @@ from workflows import BARE_ENVIRONMENT, REPOSITORY
 
 import wscrl as package
 from wscrl.cli.app import app
-from wscrl.operations.folders import given_settings
-from wscrl.plan.config import load_config
-from wscrl.plan.jobs import Plan
-from wscrl.plan.wiring import target_files
+from wscrl.config.loading import load_config
+from wscrl.pipeline.folders import given_settings
+from wscrl.pipeline.plan import Plan
+from wscrl.pipeline.snakemake import target_files
 
 PRESETS = REPOSITORY / "config/presets"
 PAGES = {

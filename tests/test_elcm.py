@@ -11,20 +11,19 @@ from marks import thorough
 from scipy.spatial.transform import Rotation
 from scipy.stats import norm
 
-from wscrl.datasets.sampling import build_model
-from wscrl.discovery import dcdi, enco, explicit, gies, paired
+from wscrl.config.datasets import IdentSpec, ScalingSpec
+from wscrl.config.loading import load_config
+from wscrl.config.methods import UNLABELLED_DAGS, ElcmSpec, count_dags
+from wscrl.data.datasets.scm import build_model
 from wscrl.errors import InputError
+from wscrl.evaluation.finders import dcdi, enco, explicit, gies, paired
+from wscrl.evaluation.metrics.graph_distance import shd
+from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.graphs import all_dags
 from wscrl.methods.base import Sizes, build_method
-from wscrl.metrics.graph_distance import shd
-from wscrl.metrics.matching import intervention_accuracy, mcc
-from wscrl.nets.graph_distributions import cyclicity, graphs_for
-from wscrl.nets.mechanisms import Mechanisms, noise_log_density, pair_log_density
-from wscrl.plan.config import load_config
-from wscrl.specs.dags import UNLABELLED_DAGS, count_dags
-from wscrl.specs.datasets import IdentSpec, ScalingSpec
-from wscrl.specs.methods import ElcmSpec
-from wscrl.stages.compare import shuffled
+from wscrl.methods.elcm.graphs import cyclicity, graphs_for
+from wscrl.methods.elcm.mechanisms import Mechanisms, noise_log_density, pair_log_density
+from wscrl.pipeline.stages.compare import shuffled
 from wscrl.training.trainer import train
 
 DIFFERENTIABLE = ["gumbel", "oriented", "permutation"]

@@ -8,21 +8,21 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wscrl.datasets.sampling import build_model
-from wscrl.discovery import paired
+from wscrl.config.datasets import FrontierSpec
+from wscrl.config.frontier import FAMILIES
+from wscrl.config.methods import MethodSpec, PlusSpec
+from wscrl.data.datasets.scm import build_model
 from wscrl.errors import InputError
-from wscrl.methods import stillness
+from wscrl.evaluation.finders import paired
+from wscrl.evaluation.metrics.dci import dci
+from wscrl.evaluation.metrics.graph_distance import shd
+from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.methods.base import Sizes, build_method
-from wscrl.metrics.dci import dci
-from wscrl.metrics.graph_distance import shd
-from wscrl.metrics.matching import intervention_accuracy, mcc
-from wscrl.nets.additive import Selection, expand, knots_of, moments_of, solve_chosen
-from wscrl.nets.curves import PACE, LatentCurves
-from wscrl.nets.triangular import Triangular
-from wscrl.plan.jobs import Plan
-from wscrl.specs.datasets import FrontierSpec
-from wscrl.specs.frontier import FAMILIES
-from wscrl.specs.methods import MethodSpec, PlusSpec
+from wscrl.methods.ilcm_plus import losses as stillness
+from wscrl.methods.ilcm_plus.networks import PACE, LatentCurves
+from wscrl.methods.ilcm_plus.triangular import Triangular
+from wscrl.nn.additive import Selection, expand, knots_of, moments_of, solve_chosen
+from wscrl.pipeline.plan import Plan
 from wscrl.training.trainer import train
 
 

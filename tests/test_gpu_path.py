@@ -6,13 +6,12 @@ from safetensors.torch import load
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from wscrl.images.base import Images
-from wscrl.images.composed import compose
-from wscrl.methods.base import Sizes, build_method
-from wscrl.nets.device import mixed_precision
-from wscrl.specs.methods import IlcmSpec, SlotSpec
-from wscrl.specs.scenes import CircuitSpec, SpotlightSpec
-from wscrl.stages.models import weights_of
+from wscrl.config.methods import IlcmSpec, SlotSpec
+from wscrl.config.scenes import CircuitSpec, SpotlightSpec
+from wscrl.data.images import compose
+from wscrl.data.kinds import Images
+from wscrl.methods.base import Sizes, build_method, weights_of
+from wscrl.nn.device import mixed_precision
 from wscrl.training import steps
 from wscrl.training.checkpoints import Checkpoints
 from wscrl.training.trainer import train

@@ -7,17 +7,18 @@ import pytest
 import torch
 
 import wscrl
+from wscrl.config.scenes import CircuitSpec
+from wscrl.data.kinds import map_rows
+from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
-from wscrl.images.base import map_rows
-from wscrl.plan.jobs import Plan
-from wscrl.plan.rendering import shards
-from wscrl.scenes.opening import open_scene
-from wscrl.specs.scenes import CircuitSpec
-from wscrl.stages.models import load_images, load_splits
-from wscrl.stages.reduce import load_reducer
-from wscrl.storage.frames import pack, unpack
-from wscrl.storage.records import Workspace, read_record
-from wscrl.storage.shards import read_observations
+from wscrl.io.frames import pack, unpack
+from wscrl.io.records import read_record
+from wscrl.io.shards import read_observations
+from wscrl.pipeline.computations import shards
+from wscrl.pipeline.plan import Plan
+from wscrl.pipeline.stages.models import load_images, load_splits
+from wscrl.pipeline.stages.reduce import load_reducer
+from wscrl.pipeline.workspace import Workspace
 from wscrl.training.trainer import cosine_cycle
 
 pytestmark = [pytest.mark.slow, pytest.mark.render]
@@ -38,7 +39,7 @@ def make_plan(repository, reduce=None, **render):
 
 
 def run(job, root):
-    importlib.import_module(f"wscrl.stages.{job.stage}").run(job, Workspace(root, job))
+    importlib.import_module(f"wscrl.pipeline.stages.{job.stage}").run(job, Workspace(root, job))
 
 
 def render_all(plan, dataset, root):

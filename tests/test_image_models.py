@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 from sklearn.decomposition import PCA
 
-from wscrl.images.base import Images, map_rows
+from wscrl.config.methods import IlcmSpec, SlotSpec
+from wscrl.data.kinds import Images, map_rows
+from wscrl.evaluation.metrics.dci import dci
 from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.embedding import landmark_isomap, straightened
-from wscrl.metrics.dci import dci
-from wscrl.nets.pca import Pca
-from wscrl.nets.solution import SolutionFunctions
-from wscrl.specs.methods import IlcmSpec, SlotSpec
-from wscrl.stages.depict import replay, traverse
+from wscrl.nn.solution import SolutionFunctions
+from wscrl.nn.whitening import Pca
+from wscrl.pipeline.stages.depict import replay, traverse
 from wscrl.training.trainer import train
 
 SIZES = Sizes(3 * 16**2, 3, resolution=16)

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from wscrl.datasets.sampling import build_model
+from wscrl.config.datasets import LimitsSpec
+from wscrl.config.limits import BREACHES
+from wscrl.config.loading import load_config
+from wscrl.data.datasets.scm import build_model
 from wscrl.errors import InputError
-from wscrl.metrics.dci import dci
-from wscrl.metrics.matching import graph_over_factors
-from wscrl.plan.config import load_config
-from wscrl.specs.datasets import LimitsSpec
-from wscrl.specs.limits import BREACHES
+from wscrl.evaluation.metrics.dci import dci
+from wscrl.evaluation.metrics.matching import graph_over_factors
 
 
 def draw(assumption=None, degree=0):

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Normal
 
+from wscrl.config.methods import IlcmSpec
 from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.ilcm import collapse_penalty
 from wscrl.methods.schedule import four_phases, weights_at
-from wscrl.nets.adam import FlatAdam
-from wscrl.specs.methods import IlcmSpec
+from wscrl.nn.adam import FlatAdam
 from wscrl.training.steps import random_batch
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)

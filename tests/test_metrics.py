@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import mmread
 
-from wscrl.metrics.dci import concentration, dci
-from wscrl.metrics.graph_distance import shd, sid
-from wscrl.metrics.matching import intervention_accuracy, match_latents, mcc
+from wscrl.evaluation.metrics.dci import concentration, dci
+from wscrl.evaluation.metrics.graph_distance import shd, sid
+from wscrl.evaluation.metrics.matching import intervention_accuracy, match_latents, mcc
 
 SEEDS = st.integers(0, 2**32 - 1)
 

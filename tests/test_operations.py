@@ -17,14 +17,14 @@ from stages import RUN, edit_record, run, tiny_plan
 from workflows import TINY
 
 from wscrl.errors import InputError
-from wscrl.operations.verify import verify
-from wscrl.plan.demands import demand
-from wscrl.plan.environments import completed
-from wscrl.plan.jobs import Plan
-from wscrl.storage.attempts import attempting
-from wscrl.storage.provenance import commit
-from wscrl.storage.records import read_record
-from wscrl.storage.settings import write_settings
+from wscrl.io.provenance import commit
+from wscrl.io.records import read_record
+from wscrl.pipeline.costs import demand
+from wscrl.pipeline.folders import write_settings
+from wscrl.pipeline.plan import Plan
+from wscrl.pipeline.runner import attempting
+from wscrl.pipeline.snakemake import completed
+from wscrl.pipeline.verify import verify
 
 FIT = "runs/toy/ilcm/seed-0/fit.json"
 

@@ -17,13 +17,14 @@ from sklearn.base import clone
 from systems import pictures, sensors
 
 from wscrl import CausalRepresentation, progress
+from wscrl.config.methods import PlusSpec
 from wscrl.errors import InputError
-from wscrl.metrics.matching import intervention_accuracy, mcc
-from wscrl.own import fitted, latent_scm
-from wscrl.own.restarts import Restart, ranked
-from wscrl.specs.methods import PlusSpec
-from wscrl.storage.graph_file import read_graph
-from wscrl.storage.pair_files import checked_pairs, read_pairs
+from wscrl.estimator import fitted
+from wscrl.estimator import scm as latent_scm
+from wscrl.estimator.restarts import Restart, ranked
+from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
+from wscrl.io.graph_file import read_graph
+from wscrl.io.pair_files import checked_pairs, read_pairs
 
 NAMES = ["<script>", "$x^$", *(f"sensor {i}" for i in range(10))]
 

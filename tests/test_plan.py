@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wscrl.checkout import SOURCE_ROOT
+from wscrl.config.frontier import FAMILIES
+from wscrl.config.loading import load_config
+from wscrl.config.methods import METHODS, UNDONE
+from wscrl.config.root import Config
 from wscrl.errors import InputError
-from wscrl.plan.code import SOURCE_ROOT, code_digest, file_digest
-from wscrl.plan.config import load_config
-from wscrl.plan.jobs import Plan
-from wscrl.specs.config import Config
-from wscrl.specs.frontier import FAMILIES
-from wscrl.specs.methods import METHODS, UNDONE
-from wscrl.stages.select import median_seed, rank
+from wscrl.pipeline.code_hash import code_digest, file_digest
+from wscrl.pipeline.plan import Plan
+from wscrl.pipeline.stages.select import median_seed, rank
 
 
 @pytest.fixture(scope="module")
@@ -285,11 +286,11 @@ def test_outputs_say_when_their_preset_was_modified_and_how(presets):
 )
 def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_path):
     modules = {
-        name: ("wscrl.stages.fit", METHODS[name].implementation.partition(":")[0])
+        name: ("wscrl.pipeline.stages.fit", METHODS[name].implementation.partition(":")[0])
         for name in ("ilcm", "dvae", "beta-vae")
     }
-    modules["figure11"] = ("wscrl.stages.draw", "wscrl.report.scaling_figures")
-    modules["figure_toy"] = ("wscrl.stages.draw", "wscrl.report.toy_figure")
+    modules["figure11"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.scaling_figures")
+    modules["figure_toy"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.toy_figure")
     path = shutil.copytree(SOURCE_ROOT / "wscrl", tmp_path / "wscrl") / file
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))

@@ -17,11 +17,11 @@ from systems import sensors
 from workflows import REPOSITORY, TINY
 
 from wscrl import CausalRepresentation
+from wscrl.config import plugins
+from wscrl.config.methods import METHODS
 from wscrl.errors import InputError
-from wscrl.nets.adam import FlatAdam
-from wscrl.plan import plugins
-from wscrl.plan.jobs import Plan
-from wscrl.specs.methods import METHODS
+from wscrl.nn.adam import FlatAdam
+from wscrl.pipeline.plan import Plan
 from wscrl.training.checkpoints import Checkpoints
 
 METHOD, DATASET = (REPOSITORY / "examples" / n for n in ("slow_features.py", "greenhouse.py"))

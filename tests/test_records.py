@@ -9,8 +9,8 @@ from safetensors.numpy import save
 from stages import RUN, edit_record, run, tiny_plan
 
 from wscrl.errors import InputError
-from wscrl.storage.records import Workspace
-from wscrl.storage.truth import read_truth
+from wscrl.io.truth import read_truth
+from wscrl.pipeline.workspace import Workspace
 
 
 @pytest.fixture(scope="module")

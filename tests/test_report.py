@@ -8,16 +8,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from wscrl.report import style, tables
-from wscrl.report.claims import claims
-from wscrl.report.convergence import still_improving
-from wscrl.report.frames import means_by_size, metrics_frame
-from wscrl.report.scaling_table import scaling_table
-from wscrl.report.scorecard import read_published, scorecard, tally, verdict
-from wscrl.report.table2 import table2
-from wscrl.specs.outputs import FIGURES
-from wscrl.storage.experiments import Collected, DatasetFacts, Result
-from wscrl.storage.records import Record
+from wscrl.io import figures as style
+from wscrl.io.records import Record
+from wscrl.pipeline.outputs import FIGURES
+from wscrl.pipeline.report import tables
+from wscrl.pipeline.report.claims import claims
+from wscrl.pipeline.report.collected import Collected, DatasetFacts, Result
+from wscrl.pipeline.report.frames import means_by_size, metrics_frame
+from wscrl.pipeline.report.scaling_table import scaling_table
+from wscrl.pipeline.report.scorecard import read_published, scorecard, tally, verdict
+from wscrl.pipeline.report.table2 import table2
+from wscrl.pipeline.stages.collect import still_improving
 
 EDGE = [[0, 1], [0, 0]]
 
@@ -160,7 +161,7 @@ def test_a_size_whose_runs_all_diverged_counts_against_the_scaling_claim():
 def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch):
     sids = {"r2-sortnregress": 50, "random-sortnregress": 90, "pc": 40, "boss": 10}
     rows = pd.DataFrame({"method": [*sids], "sid": [*sids.values()], "r2_sortability": 0.9})
-    monkeypatch.setattr("wscrl.report.claims.study_rows", lambda _: (rows, {}))
+    monkeypatch.setattr("wscrl.pipeline.report.claims.study_rows", lambda _: (rows, {}))
 
     assert judged(collected(), "sortability-sortnregress", "On sortable").verdict == "does not hold"
 

@@ -9,12 +9,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from stages import RUN, run, tiny_plan
 
+from wscrl.config.methods import ElcmSpec, IlcmSpec, PlusSpec, SlotSpec
+from wscrl.data.kinds import Images
 from wscrl.errors import InputError, Stopped
-from wscrl.images.base import Images
-from wscrl.methods.base import Sizes, build_method
-from wscrl.specs.methods import ElcmSpec, IlcmSpec, PlusSpec, SlotSpec
-from wscrl.stages.models import weights_of
-from wscrl.storage.records import Workspace
+from wscrl.methods.base import Sizes, build_method, weights_of
+from wscrl.pipeline.stages.models import checkpoints_of
+from wscrl.pipeline.workspace import Workspace
 from wscrl.training.checkpoints import STOP_SIGNALS, Checkpoints
 from wscrl.training.steps import Stepper
 from wscrl.training.trainer import train
@@ -137,7 +137,7 @@ def test_the_key_follows_settings_data_code_and_device(repository, tmp_path):
         plan = tiny_plan(repository, **toy)
         run(plan.generate("toy"), tmp_path)
         job = plan.fit(*RUN).model_copy(update={"code": code} if code else {})
-        return Checkpoints.of(Workspace(tmp_path, job), torch.device(device)).key
+        return checkpoints_of(Workspace(tmp_path, job), torch.device(device)).key
 
     others = [key(training={"steps": 41}), key(data_seed=1), key(code="new"), key("cuda")]
 

@@ -12,17 +12,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from marks import thorough
 
-from wscrl.datasets.board import BUTTON_RADIUS, BUTTONS, on_arc, pressed
+from wscrl.config.loading import load_config
+from wscrl.config.scenes import OBJECTS, CircuitSpec, SpotlightSpec
+from wscrl.data.datasets.board import BUTTON_RADIUS, BUTTONS, on_arc, pressed
+from wscrl.data.images import compose, hue_to_rgb
+from wscrl.data.scenes import libraries
+from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
-from wscrl.images.composed import compose, hue_to_rgb
-from wscrl.plan.config import load_config
-from wscrl.scenes import libraries
-from wscrl.scenes.opening import open_scene
-from wscrl.specs.jobs import DownloadJob
-from wscrl.specs.scenes import OBJECTS, CircuitSpec, SpotlightSpec
-from wscrl.stages import download
-from wscrl.stages.render import render_layers
-from wscrl.storage.records import Workspace, read_record
+from wscrl.io.records import read_record
+from wscrl.pipeline.jobs import DownloadJob
+from wscrl.pipeline.stages import download
+from wscrl.pipeline.stages.render import render_layers
+from wscrl.pipeline.workspace import Workspace
 
 pytestmark = pytest.mark.render
 

@@ -7,9 +7,9 @@ from stages import RUN, run, tiny_plan
 from test_discovery import exact_solution
 
 import wscrl
-from wscrl.datasets.sampling import build_model
-from wscrl.discovery.extraction import ExplicitMechanisms
-from wscrl.plan.jobs import Plan
+from wscrl.data.datasets.scm import build_model
+from wscrl.evaluation.finders.heuristic import ExplicitMechanisms
+from wscrl.pipeline.plan import Plan
 
 FOLDER = "runs/toy/ilcm"
 

@@ -9,7 +9,7 @@ import yaml
 from stages import run
 from workflows import REPOSITORY, TINY
 
-from wscrl.plan.jobs import Plan
+from wscrl.pipeline.plan import Plan
 
 SNAPSHOT = REPOSITORY / "results/snapshot"
 
@@ -24,7 +24,7 @@ def test_the_snapshot_replaces_one_experiment_and_keeps_the_others(tmp_path, mon
 
     with pytest.raises(ValueError, match="only the unchanged laptop or paper preset"):
         run(plan.snapshot(), tmp_path / "laptop")
-    monkeypatch.setattr("wscrl.stages.snapshot.PRESETS", ["laptop (modified)"])
+    monkeypatch.setattr("wscrl.pipeline.stages.snapshot.PRESETS", ["laptop (modified)"])
     run(plan.snapshot(), tmp_path / "laptop")
 
     for name in ("metrics.csv", "scorecard.csv"):
@@ -50,7 +50,7 @@ def test_the_paper_presets_snapshot_has_its_own_folder_and_shows_in_the_others(
     tiny = yaml.safe_load(TINY.read_text())
     settings = {"preset": "paper", "seeds": [0], "toy": tiny["toy"]}
     settings["scaling"] = tiny["scaling"] | {"sizes": [4]}
-    monkeypatch.setattr("wscrl.stages.snapshot.PRESETS", ["paper (modified)"])
+    monkeypatch.setattr("wscrl.pipeline.stages.snapshot.PRESETS", ["paper (modified)"])
 
     for job in Plan(
         REPOSITORY / "config/presets", settings, lambda: ["core", "snapshot"]

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from wscrl.datasets.sampling import build_model
+from wscrl.config.datasets import ScalingSpec
+from wscrl.config.loading import load_config
+from wscrl.config.methods import IlcmSpec, TrainedSpec
+from wscrl.data.datasets.scm import build_model
+from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.methods.base import Phase, Sizes, TrainedMethod, build_method
-from wscrl.metrics.matching import intervention_accuracy, mcc
-from wscrl.nets.adam import FlatAdam
-from wscrl.nets.mlp import mlp
-from wscrl.nets.whitening import Whitening
-from wscrl.plan.config import load_config
-from wscrl.specs.datasets import ScalingSpec
-from wscrl.specs.methods import IlcmSpec, TrainedSpec
+from wscrl.nn.adam import FlatAdam
+from wscrl.nn.mlp import mlp
+from wscrl.nn.whitening import Whitening
 from wscrl.training import trainer
 from wscrl.training.steps import Stepper
 

@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 from workflows import REPOSITORY, command, differences, files_in, planned, snakemake
 
-from wscrl.specs.methods import ABLATIONS
-from wscrl.specs.outputs import FIGURES, TABLES
+from wscrl.config.methods import ABLATIONS
+from wscrl.pipeline.outputs import FIGURES, TABLES
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wscrl.api.representation import CausalRepresentation
-    from wscrl.api.scm import Scm, load_scm
-    from wscrl.api.sorting import (
+    from wscrl.estimator.representation import CausalRepresentation
+    from wscrl.pipeline.trained_scm import Scm, load_scm
+    from wscrl.sorting.api import (
         discover,
         expected_log_weight,
         plot_sortability,
@@ -31,15 +31,19 @@ __all__ = [
     "sortability",
     "sortability_interval",
 ]
-_MODULES = {"CausalRepresentation": "representation", "Scm": "scm", "load_scm": "scm"}
+_MODULES = {
+    "CausalRepresentation": "estimator.representation",
+    "Scm": "pipeline.trained_scm",
+    "load_scm": "pipeline.trained_scm",
+}
 
 
 def __getattr__(name: str) -> Any:
     """On first use, so that `wscrl --help` loads no numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'wscrl' has no attribute {name!r}")
-    module = _MODULES.get(name, "sorting")
-    return getattr(importlib.import_module(f"wscrl.api.{module}"), name)
+    module = _MODULES.get(name, "sorting.api")
+    return getattr(importlib.import_module(f"wscrl.{module}"), name)
 
 
 def __dir__() -> list[str]:

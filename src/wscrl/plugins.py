@@ -1,9 +1,9 @@
 """What a user's own method or dataset builds on."""
 
-from wscrl.datasets.scm import LatentCausalModel
+from wscrl.config.methods import MethodSpec, TrainedSpec
+from wscrl.config.plugins import load_plugins
+from wscrl.data.datasets.scm import LatentCausalModel
 from wscrl.methods.base import Method, Phase, Sizes, TrainedMethod
-from wscrl.plan.plugins import load_plugins
-from wscrl.specs.methods import MethodSpec, TrainedSpec
 
 __all__ = [
     "LatentCausalModel",

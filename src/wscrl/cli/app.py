@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cyclopts import App, Group, Parameter
 
 from wscrl import __version__
-from wscrl.cli.commands import pairs, tables, workflow
+from wscrl.cli import pairs, tables, workflow
 from wscrl.errors import InputError, Stopped
 
 app = App(

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
+from safetensors.torch import save
 from torch import Tensor, nn
 
+from wscrl.config.methods import METHODS, Finder, MethodSpec, TrainedSpec
+from wscrl.data.kinds import Observations, Pairs
 from wscrl.errors import InputError, check_shape
-from wscrl.images.base import Observations, Pairs
-from wscrl.nets.seeding import seeded
-from wscrl.specs.methods import METHODS, Finder, MethodSpec, TrainedSpec
+from wscrl.nn.mlp import seeded
 
 
 @dataclass(frozen=True)
@@ -122,3 +123,8 @@ def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
     if width == 1 and (decoded := method.observe(z[..., 0])) is not None:
         check_shape(f"{name}.observe", decoded, tuple(x.shape), Tensor)
     return z
+
+
+def weights_of(method: torch.nn.Module) -> bytes:
+    # Copies, because the optimiser makes all parameters views of one tensor.
+    return save({name: tensor.cpu().clone() for name, tensor in method.state_dict().items()})

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wscrl.images.base import Observations, sample_of
+from wscrl.config.methods import VaeSpec
+from wscrl.data.kinds import Observations, sample_of
 from wscrl.methods.base import Sizes, TrainedMethod
 from wscrl.methods.embedding import embed
 from wscrl.methods.schedule import Weights, four_phases, weights_at
-from wscrl.nets.conv import ConvDecoder, ConvEncoder
-from wscrl.nets.gaussian import GaussianMlp, standard_log_density
-from wscrl.nets.whitening import Centring, Whitening
-from wscrl.specs.methods import VaeSpec
+from wscrl.nn.conv import ConvDecoder, ConvEncoder
+from wscrl.nn.gaussian import GaussianMlp, standard_log_density
+from wscrl.nn.whitening import Centring, Whitening
 
 INITIAL_ENCODER_STD = 0.01
 EMBEDDING_STD = 0.1

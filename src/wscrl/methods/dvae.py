@@ -1,8 +1,8 @@
 """The disentanglement VAE baseline (D.1)."""
 
+from wscrl.config.methods import IlcmSpec
 from wscrl.methods.base import Sizes
 from wscrl.methods.ilcm import Ilcm
-from wscrl.specs.methods import IlcmSpec
 
 
 class Dvae(Ilcm):

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from wscrl.arrays import Floats
-from wscrl.images.base import Images, Observations, map_rows, sample_of
-from wscrl.nets.pca import Pca
+from wscrl.data.kinds import Images, Observations, map_rows, sample_of
+from wscrl.nn.whitening import Pca
 
 POINTS = 20_000
 NEIGHBOURS = 20

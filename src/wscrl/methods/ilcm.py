@@ -10,15 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wscrl.images.base import Pairs, map_rows
+from wscrl.config.methods import IlcmSpec
+from wscrl.data.kinds import Pairs, map_rows
 from wscrl.methods.base import Phase, Sizes
 from wscrl.methods.beta_vae import BetaVae
 from wscrl.methods.schedule import Weights
-from wscrl.nets.conv import ConvEncoder
-from wscrl.nets.gaussian import Gaussian, standard_log_density
-from wscrl.nets.intervention import InterventionEncoder
-from wscrl.nets.solution import SolutionFunctions, greedy_order
-from wscrl.specs.methods import IlcmSpec
+from wscrl.nn.conv import ConvEncoder
+from wscrl.nn.gaussian import Gaussian, standard_log_density
+from wscrl.nn.solution import InterventionEncoder, SolutionFunctions, greedy_order
 
 Count = int | Literal["all"]
 # Keeps the entropy's gradient finite in a batch that lacks some target.

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from wscrl.config.methods import MethodSpec
 from wscrl.methods.base import Method, Sizes
-from wscrl.specs.methods import MethodSpec
 
 
 class Raw(Method):

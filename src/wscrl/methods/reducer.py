@@ -3,14 +3,38 @@
 from dataclasses import replace
 from typing import cast
 
+import torch
 from torch import Tensor, nn
 
-from wscrl.images.base import Images, sample_of
+from wscrl.config.scenes import Reduction
+from wscrl.data.kinds import Images, sample_of
 from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.beta_vae import BetaVae
-from wscrl.nets.detail import Detail
-from wscrl.nets.pca import Pca
-from wscrl.specs.scenes import Reduction
+from wscrl.nn.whitening import Pca
+
+LANDMARKS = 400
+RIDGE = 1e-3
+
+
+class Detail(nn.Module):
+    """A kernel regression. It sharpens pictures and has no part in any score."""
+
+    def __init__(self, components: int, features: int) -> None:
+        super().__init__()
+        self.landmarks = nn.Buffer(torch.zeros(LANDMARKS, components))
+        self.weights = nn.Buffer(torch.zeros(LANDMARKS, features))
+
+    def fit(self, codes: Tensor, residuals: Tensor) -> None:
+        self.landmarks.copy_(codes[torch.arange(LANDMARKS) % len(codes)])
+        kernel = self._kernel(codes).double()
+        gram = kernel.T @ kernel + RIDGE * torch.eye(LANDMARKS, device=codes.device)
+        self.weights.copy_(torch.linalg.solve(gram, kernel.T).float() @ residuals)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        return self._kernel(codes) @ self.weights
+
+    def _kernel(self, codes: Tensor) -> Tensor:
+        return (-torch.cdist(codes, self.landmarks).square() / codes.shape[1]).exp()
 
 
 class Reducer(nn.Module):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from wscrl.config.methods import VaeSpec
 from wscrl.methods.base import Phase
-from wscrl.specs.methods import VaeSpec
 
 PRETRAINING_BETA = 1e-3
 LATENT_PENALTY = 0.01

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from wscrl.images.base import Observations, sample_of
+from wscrl.config.methods import SlotSpec
+from wscrl.data.kinds import Observations, sample_of
 from wscrl.methods.base import Phase, Sizes, TrainedMethod
-from wscrl.nets.conv import as_planes, as_rows
-from wscrl.nets.device import Convolutions
-from wscrl.nets.mlp import mlp
-from wscrl.nets.whitening import Centring
-from wscrl.specs.methods import SlotSpec
+from wscrl.nn.conv import as_planes, as_rows
+from wscrl.nn.device import Convolutions
+from wscrl.nn.mlp import mlp
+from wscrl.nn.whitening import Centring
 
 # The decoder starts from a grid this many times smaller than the image.
 UPSAMPLING = 4

@@ -1,13 +1,15 @@
 """The built-in sorting criteria: variance, R² and cause-explained variance."""
 
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.config.sortability import Criterion, PairRule
+from wscrl.errors import InputError
 from wscrl.sorting.moments import Moments
-from wscrl.specs.sortability import Criterion
 
 # Wide enough that standardised data still tie after they were rounded for a file.
 VARIANCE_TOLERANCE = 1e-4
@@ -58,3 +60,33 @@ def unexplained_by_all(moments: Moments) -> Floats:
 def unexplained_by_parents(moments: Moments, adjacency: Adjacency) -> Floats:
     families = ([*np.flatnonzero(parents), child] for child, parents in enumerate(adjacency.T))
     return np.array([moments.factor(family)[-1, -1] ** 2 for family in families]).clip(max=1)
+
+
+def pair_counts(adjacency: Adjacency, rule: PairRule = "lengths") -> Integers:
+    """How often each (cause, effect) counts: per distinct path length, once, or only as an edge."""
+    if rule == "adjacent":
+        return adjacency.astype(np.int32)
+    nodes = len(adjacency)
+    parents = {node: np.flatnonzero(adjacency[:, node]).tolist() for node in range(nodes)}
+    shift = nodes if rule == "lengths" else 0
+    # Bit k * nodes + i of a node's integer says that a path of k + 1 edges leads to it from i.
+    paths: dict[int, int] = {}
+    counts = np.zeros((nodes, nodes), np.int32)
+    for node in TopologicalSorter(parents).static_order():
+        longer = direct = 0
+        for parent in parents[node]:
+            longer |= paths[parent]
+            direct |= 1 << parent
+        paths[node] = bits = longer << shift | direct
+        length = -(-bits.bit_length() // nodes)
+        packed = np.frombuffer(bits.to_bytes(length * nodes // 8 + 1, "little"), np.uint8)
+        by_length = np.unpackbits(packed, count=length * nodes, bitorder="little")
+        counts[node] = by_length.reshape(length, nodes).sum(axis=0)
+    return counts.T
+
+
+def sortability_of(scores: Scores, counts: Integers) -> float:
+    causes, effects = np.nonzero(counts)
+    if not len(causes):
+        raise InputError("The graph has no edges, so sortability is undefined.")
+    return float(np.average(scores.rises(causes, effects), weights=counts[causes, effects]))

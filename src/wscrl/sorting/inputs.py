@@ -8,12 +8,12 @@ import networkx as nx
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
+from wscrl.config.sortability import MAX_VARIABLES
 from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
+from wscrl.io.graph_file import edge_columns
 from wscrl.progress import logger
 from wscrl.sorting.moments import Moments
-from wscrl.specs.sortability import MAX_VARIABLES
-from wscrl.storage.graph_file import edge_columns
 
 MIN_ROWS = 3
 

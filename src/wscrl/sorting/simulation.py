@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
+from wscrl.config.sortability import AnmSpec, RandomGraph
 from wscrl.errors import InputError
-from wscrl.specs.sortability import AnmSpec, RandomGraph
 
 Family = Literal["chain"] | RandomGraph
 # Each with a mean of 0 and a variance of 1.

@@ -10,10 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path_gram
 
 from wscrl.arrays import Floats, Integers
+from wscrl.config.base import fingerprint
+from wscrl.config.sortability import SortingMethod
 from wscrl.sorting.criteria import Scores, scores_of
 from wscrl.sorting.moments import Moments
-from wscrl.specs.jobs import fingerprint
-from wscrl.specs.sortability import SortingMethod
 
 FIRST_PATH_STEPS = 16
 # The lasso's path may drop a variable again, so it is followed this far past any hope.

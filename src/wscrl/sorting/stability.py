@@ -6,13 +6,13 @@ import networkx as nx
 import numpy as np
 
 from wscrl.arrays import Floats
+from wscrl.config.sortability import SortingMethod
 from wscrl.errors import InputError
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, resampled
 from wscrl.sorting.inputs import warn_of_dependence
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.sortnregress import scores_for, sortnregress
-from wscrl.specs.sortability import SortingMethod
 
 
 def discovered_graph(

@@ -1,18 +1,17 @@
 """The three simulations of the slides. Each gives rows of results for one random model."""
 
+import random
 from collections.abc import Iterator
 from typing import Any, get_args
 
 import numpy as np
+from causallearn.search.ConstraintBased.PC import pc
+from causallearn.search.PermutationBased.BOSS import boss
+from causallearn.search.ScoreBased.GES import ges
 
-from wscrl.arrays import Adjacency
-from wscrl.graphs import member_of
-from wscrl.metrics.graph_distance import shd, sid
-from wscrl.sorting.criteria import scores_of
-from wscrl.sorting.moments import Moments
-from wscrl.sorting.pairs import pair_counts, sortability_of
-from wscrl.sorting.simulation import simulate
-from wscrl.specs.sortability import (
+from wscrl.arrays import Adjacency, Floats
+from wscrl.config.sortability import (
+    Baseline,
     ChainStudy,
     Criterion,
     DiscoveryStudy,
@@ -20,6 +19,31 @@ from wscrl.specs.sortability import (
     SortingMethod,
     Study,
 )
+from wscrl.evaluation.metrics.graph_distance import shd, sid
+from wscrl.graphs import member_of
+from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
+from wscrl.sorting.moments import Moments
+from wscrl.sorting.simulation import simulate
+
+ARROW, TAIL = 1, -1
+
+
+def equivalence_class(name: Baseline, values: Floats, seed: int) -> Adjacency:
+    """An undirected edge is set in both directions."""
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    state = random.getstate()
+    random.seed(seed)  # BOSS draws from Python's global generator.
+    try:
+        if name == "pc":
+            graph = pc(values, show_progress=False).G
+        else:
+            graph = boss(values, verbose=False) if name == "boss" else ges(values)["G"]
+    finally:
+        random.setstate(state)
+    # graph[i, j] is the mark at i's end. Two arrowheads are a conflict, which settles nothing.
+    marks = np.asarray(graph.graph)
+    return (marks == TAIL) | ((marks == ARROW) & (marks.T == ARROW))
+
 
 Rows = Iterator[dict[str, Any]]
 
@@ -67,7 +91,6 @@ def _errors(
 ) -> dict[str, Any]:
     """`lenient_shd` counts an edge that the method left undirected as rightly directed."""
     # Imported late: they take seconds, and the other studies need neither.
-    from wscrl.sorting.baselines import equivalence_class
     from wscrl.sorting.sortnregress import sortnregress
 
     if method in get_args(SortingMethod):

@@ -1,7 +1,6 @@
 """Training states on disk, so that a stopped job goes on where it was, to the same bytes."""
 
 import json
-import os
 import signal
 import time
 from collections.abc import Iterator
@@ -9,19 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from wscrl.errors import InputError
+from wscrl.io.atomic import write_atomically
+from wscrl.io.records import checksum
 from wscrl.progress import logger
-from wscrl.specs.jobs import fingerprint
-from wscrl.storage.atomic import write_atomically
-from wscrl.storage.records import Workspace, checksum
 
 FORMAT_VERSION = 1
-INTERVAL_VARIABLE = "WSCRL_CHECKPOINT_SECONDS"
 DEFAULT_SECONDS = 60
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -43,19 +38,6 @@ class Checkpoints:
         self.key, self.seconds = key, seconds
         self.stop_signal: signal.Signals | None = None
         self.saved_at = time.monotonic()
-
-    @classmethod
-    def of(cls, workspace: Workspace, device: torch.device) -> "Checkpoints":
-        """Keyed by the settings, the code, the inputs and the kind of random generator."""
-        inputs = [record.checksum for record in workspace.inputs.values()]
-        key = fingerprint(
-            repr([FORMAT_VERSION, workspace.job.model_dump_json(), inputs, device.type])
-        )
-        interval = os.environ.get(INTERVAL_VARIABLE) or DEFAULT_SECONDS
-        try:
-            return cls(workspace.path.parent, key, float(interval))
-        except ValueError:
-            raise InputError(f"{INTERVAL_VARIABLE} must be a number, not {interval!r}.") from None
 
     def due(self) -> bool:
         return bool(self.stop_signal) or time.monotonic() - self.saved_at >= self.seconds

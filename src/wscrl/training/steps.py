@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable
 import torch
 from torch import Tensor
 
+from wscrl.config.methods import TrainedSpec
+from wscrl.data.kinds import Pairs
 from wscrl.errors import check_shape
-from wscrl.images.base import Pairs
 from wscrl.methods.base import TrainedMethod
-from wscrl.nets.adam import FlatAdam
-from wscrl.nets.device import is_compiling, is_tuned_gpu, mixed_precision, supports_mixing
-from wscrl.specs.methods import TrainedSpec
+from wscrl.nn.adam import FlatAdam
+from wscrl.nn.device import is_compiling, is_tuned_gpu, mixed_precision, supports_mixing
 from wscrl.training.compiling import Gradient, compiled
 
 MAX_GRADIENT_NORM = 10.0

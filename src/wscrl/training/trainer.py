@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from wscrl.config.methods import TrainedSpec
+from wscrl.data.kinds import Images, Pairs, chunks
 from wscrl.errors import Stopped
-from wscrl.images.base import Images, Pairs, chunks
 from wscrl.methods.base import Phase, TrainedMethod
-from wscrl.nets.adam import FlatAdam, cosine_rate
+from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.progress import Progress, logger
-from wscrl.specs.methods import TrainedSpec
 from wscrl.training.checkpoints import Checkpoint, Checkpoints
 from wscrl.training.steps import Stepper
 

@@ -1,1 +1,0 @@
-"""What `wscrl` exports. Bad input raises a ValueError that names the cause."""

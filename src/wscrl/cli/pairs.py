@@ -1,0 +1,117 @@
+"""Commands on pairs of observations."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter, validators
+
+from wscrl.cli.conventions import NOT_NEGATIVE, Plugins, show
+from wscrl.errors import InputError
+
+
+def fit(
+    *pairs: Path,
+    out: Path,
+    latents: Annotated[int | None, Parameter(validator=validators.Number(gte=2))] = None,
+    method: str = "ilcm-plus",
+    restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
+    seed: Annotated[int, NOT_NEGATIVE] = 0,
+    plugin: Plugins = (),
+    overwrite: bool = False,
+    json: bool = False,
+) -> None:
+    """Learn causal variables and their graph from your own pairs.
+
+    Parameters
+    ----------
+    pairs
+        An .npz with x and x_after, or two tables or two image folders: before, then after.
+    out
+        The model's folder. If a run is interrupted, the same command goes on with it.
+    latents
+        The number of variables. By default it is estimated.
+    method
+        ilcm-plus, ilcm, dvae or any other that is registered.
+    restarts
+        Runs to choose from by validation loss. The default is 3 of ilcm-plus, and otherwise 1.
+    seed
+        Draws the validation split and the runs.
+    plugin
+        A Python file that defines the method.
+    overwrite
+        Replace a model that is in the folder.
+    json
+        Print one JSON object.
+    """
+    from wscrl.process import prepare_process
+
+    prepare_process()
+    from wscrl.estimator.files import as_text, fit_files
+
+    show(fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite), json, as_text)
+
+
+def apply(model: Path, /, *pairs: Path, out: Path, plugin: Plugins = ()) -> None:
+    """Encode pairs with a fitted model, and infer their targets.
+
+    Parameters
+    ----------
+    model
+        A folder that `wscrl fit` wrote.
+    pairs
+        An .npz with x and x_after, or two tables or two image folders: before, then after.
+    out
+        The .npz to write, with z, z_after and target.
+    plugin
+        The Python file that defines the model's method.
+    """
+    from wscrl.estimator.files import apply_files
+
+    apply_files(model, pairs, out, plugin)
+
+
+def export(
+    dataset: Path,
+    /,
+    *,
+    out: Path,
+    pairs: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+) -> None:
+    """Write a generated dataset, with its truth, as one plain .npz.
+
+    Parameters
+    ----------
+    dataset
+        Its folder, such as results/quick/data/toy.
+    out
+        The .npz to write.
+    pairs
+        Keep only so many of each split.
+    """
+    from wscrl.pipeline.stages.exporting import exported
+
+    _write_new_npz(out, lambda: exported(dataset, pairs))
+
+
+def import_causalcircuit(folder: Path, /, *, out: Path) -> None:
+    """Turn the official CausalCircuit files into one .npz of 64 × 64 pairs.
+
+    Parameters
+    ----------
+    folder
+        It holds train.npz or train-0.npz to train-9.npz, val.npz and test.npz.
+    out
+        The .npz to write.
+    """
+    from wscrl.io.official_circuit import read_official
+
+    _write_new_npz(out, lambda: read_official(folder))
+
+
+def _write_new_npz(path: Path, make: Callable[[], Mapping[str, Any]]) -> None:
+    from wscrl.io.atomic import write_npz
+
+    if path.exists() or path.suffix.lower() != ".npz":
+        raise InputError(f"--out must be an .npz that does not exist yet, not {path}.")
+    write_npz(path, make())

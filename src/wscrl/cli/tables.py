@@ -1,0 +1,122 @@
+"""Commands on a user's tables and graphs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from wscrl.cli.conventions import NOT_NEGATIVE, as_lines, show
+
+
+def score(codes: Path, factors: Path, /, *, json: bool = False) -> None:
+    """Score learned codes against true factors: DCI and MCC.
+
+    Parameters
+    ----------
+    codes
+        A table with one row per sample and one column per latent.
+    factors
+        A table with the same rows and one column per true factor.
+    json
+        Print one JSON object.
+    """
+    from wscrl.evaluation.metrics.files import score_files
+
+    show(score_files(codes, factors), json, as_lines)
+
+
+def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
+    """Compare two graphs: SHD and SID.
+
+    Parameters
+    ----------
+    true
+        The true graph: an edge list with columns source,target, or a labelled matrix.
+    guess
+        The graph to judge, in the same format.
+    json
+        Print one JSON object.
+    """
+    from wscrl.evaluation.metrics.files import compare_files
+
+    show(compare_files(true, guess), json, as_lines)
+
+
+def sortability(
+    data: Path,
+    /,
+    *,
+    graph: Path,
+    criterion: Annotated[
+        tuple[Literal["var", "r2", "cev"], ...], Parameter(consume_multiple=True)
+    ] = ("var", "r2"),
+    pairs: Literal["lengths", "connected", "adjacent"] = "lengths",
+    bootstrap: Annotated[int | None, NOT_NEGATIVE] = None,
+    seed: Annotated[int, NOT_NEGATIVE] = 0,
+    plot: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Measure how far variance and R² give away a table's causal order.
+
+    Parameters
+    ----------
+    data
+        A table with one row per sample and one named column per variable.
+    graph
+        The true graph: an edge list with columns source,target, or a labelled matrix.
+    criterion
+        Variance, R² or cause-explained variance; one or more.
+    pairs
+        Count a pair once per distinct path length, once, or only if it is an edge.
+    bootstrap
+        Resamples behind the 95% intervals. The default is 200, or 0 for a large table.
+    seed
+        Draws the resamples.
+    plot
+        Write each variable's criteria against its depth to this .png, .pdf or .svg file.
+    json
+        Print one JSON object.
+    """
+    from wscrl.sorting.files import measure_files
+
+    show(measure_files(data, graph, criterion, pairs, bootstrap, seed, plot), json, as_lines)
+
+
+def discover(
+    data: Path,
+    /,
+    *,
+    method: Literal[
+        "var-sortnregress", "r2-sortnregress", "random-sortnregress"
+    ] = "r2-sortnregress",
+    out: Path | None = None,
+    graph: Path | None = None,
+    bootstrap: Annotated[int, NOT_NEGATIVE] = 0,
+    seed: Annotated[int, NOT_NEGATIVE] = 0,
+    plot: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Find a graph by sorting a table's columns and regressing each on those before it.
+
+    Parameters
+    ----------
+    data
+        A table with one row per sample and one column per variable.
+    method
+        What to sort by.
+    out
+        Write the edges to this file, with columns source,target.
+    graph
+        A true graph, to print SHD and SID against. The search never sees it.
+    bootstrap
+        Resamples behind each edge's stability and the 95% interval of its weight.
+    seed
+        Draws the resamples and the random order.
+    plot
+        Write the adjacency matrix to this .png, .pdf or .svg file.
+    json
+        Print one JSON object.
+    """
+    from wscrl.sorting.files import discover_file, edges_as_text
+
+    show(discover_file(data, method, out, graph, bootstrap, seed, plot), json, edges_as_text)

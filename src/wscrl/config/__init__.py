@@ -1,0 +1,1 @@
+"""Settings only: frozen models, the presets' layers and the plug-ins' names."""

@@ -1,0 +1,108 @@
+"""What all specs share."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+T = TypeVar("T")
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
+# Pydantic speaks of Python's types; users write YAML.
+YAML_WORDING = {
+    "tuple_type": "Input should be a list, such as [1, 2]",
+    "missing": "The list needs more entries",
+    "model_type": "Input should be a section of keys and values",
+}
+
+
+def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
+    if not values:
+        raise ValueError("list at least one")
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"{value!r} is listed twice")
+    return values
+
+
+Distinct = Annotated[tuple[T, ...], AfterValidator(_distinct)]
+
+
+def later_setting(default: Any, **limits: Any) -> Any:
+    """At its default it stays out of the digest, so that results stored without it still hold."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
+
+
+class Spec(BaseModel):
+    """Frozen settings that refuse unknown keys and list the known ones."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        known = list(cls.model_fields)
+        if isinstance(values, dict) and (unknown := [key for key in values if key not in known]):
+            named = ", ".join(_with_suggestion(str(key), known) for key in unknown)
+            raise ValueError(f"unknown key {named}; valid keys: {', '.join(known) or 'none'}")
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_exponents(cls, values: Any) -> Any:
+        """YAML takes 1e5 for text, and the paper writes its counts that way."""
+        if not isinstance(values, dict):
+            return values
+        counts = {name for name, field in cls.model_fields.items() if field.annotation is int}
+        return {
+            key: float(value) if key in counts and EXPONENT.fullmatch(str(value)) else value
+            for key, value in values.items()
+        }
+
+
+def _with_suggestion(key: str, known: list[str]) -> str:
+    close = get_close_matches(key.lower(), known, n=1)
+    return f"{key!r} (did you mean {close[0]!r}?)" if close else repr(key)
+
+
+def describe(error: ValidationError, *section: str) -> list[str]:
+    """One line per problem: the key, what is wrong and the value given."""
+    lines = []
+    problems = error.errors()
+    for problem in problems:
+        if problem["type"] == "too_short" and len(problems) > 1:
+            continue  # Only the echo of a bad entry.
+        key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
+        if problem["type"] == "value_error":
+            text = str(problem["ctx"]["error"])
+        else:
+            text = f"{YAML_WORDING.get(problem['type'], problem['msg'])}, not {problem['input']!r}"
+        lines.append(f"{key}: {text}" if key else text)
+    return lines
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """Sections merge key by key, lists replace, and a key left blank changes nothing."""
+    if not isinstance(changes, Mapping):
+        return changes
+    base = base if isinstance(base, Mapping) else {}
+    given = {key: value for key, value in changes.items() if value is not None}
+    return {**base, **{key: merge(base.get(key), value) for key, value in given.items()}}
+
+
+def fingerprint(text: str) -> str:
+    """A short, stable hash."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,327 @@
+"""Settings of the methods, and what each method can do.
+
+Defaults are the supplement's settings for the toy experiment (D.2).
+"""
+
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from math import comb
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    Field,
+    NegativeFloat,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from wscrl.config.base import Spec, later_setting
+
+UNLABELLED_DAGS = {2: 2, 3: 6, 4: 31}
+MAX_EXHAUSTIVE_NODES = max(UNLABELLED_DAGS)
+
+
+def count_dags(nodes: int) -> int:
+    """Robinson's recurrence, over the number of roots."""
+    counts = [1]
+    for n in range(1, nodes + 1):
+        terms = (
+            (-1) ** (k + 1) * comb(n, k) * 2 ** (k * (n - k)) * counts[n - k]
+            for k in range(1, n + 1)
+        )
+        counts.append(sum(terms))
+    return counts[nodes]
+
+
+def check_exhaustive(nodes: int) -> None:
+    if nodes > MAX_EXHAUSTIVE_NODES:
+        count = count_dags(nodes)
+        shown = f"{count:,}" if count < 10**15 else f"{Decimal(count):.1e}"
+        raise ValueError(
+            f"{nodes} variables have {shown} DAGs, and exhaustive search takes at most "
+            f"{MAX_EXHAUSTIVE_NODES} variables; set search to gumbel, oriented or permutation"
+        )
+
+
+Activation = Literal["relu", "silu"]
+Initialisation = Literal["he", "torch"]
+Mask = Literal["shuffle", "median"]
+Source = Literal["codes", "components", "pixels"]
+Finder = Literal["enco", "heuristic", "empty", "explicit", "paired"]
+Search = Literal["exhaustive", "gumbel", "oriented", "permutation"]
+
+
+class MethodSpec(Spec):
+    """A method with nothing to set."""
+
+
+class TrainedSpec(MethodSpec):
+    """The optimiser that all trained methods share."""
+
+    steps: int = Field(90_000, ge=20)
+    """Gradient steps over all phases."""
+    batch_size: int = Field(100, ge=2)
+    """Pairs per step."""
+    accumulate: PositiveInt = 1
+    """Compute each step's gradient in this many parts, to save memory."""
+    learning_rate: PositiveFloat = 1e-3
+    """Adam's rate at each start of the cosine schedule."""
+    whiten: bool = False
+    """Whiten observations with the training split's statistics; centre and scale pixels."""
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if self.batch_size % self.accumulate:
+            raise ValueError(
+                f"batch_size {self.batch_size} is no multiple of accumulate {self.accumulate}"
+            )
+        return self
+
+
+class VaeSpec(TrainedSpec):
+    """An autoencoder and its schedule."""
+
+    phase_lengths: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (
+        1,
+        2,
+        3,
+        3,
+    )
+    """Relative lengths of the four phases."""
+    beta: NonNegativeFloat = 1.0
+    """Final weight of the KL divergence."""
+    hidden: tuple[PositiveInt, ...] = Field((100, 100), min_length=1)
+    """Widths of the encoder's and the decoder's hidden layers."""
+    activation: Activation = "relu"
+    """Nonlinearity of every network."""
+    linear_skip: bool = False
+    """Add a linear path around every network."""
+    decoder_std: PositiveFloat = 0.1
+    """The decoder's deviation; its starting value if it is learned."""
+    learn_decoder_std: bool = True
+    """Let the decoder network compute its deviation."""
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 32, 64, 64)
+    """On pixels: the widths of the four residual blocks."""
+    stem_stride: Literal[1, 2, 4] = 1
+    """On pixels: shrink images by this factor in the first layer."""
+    isomap_start: bool = False
+    """In place of phase 1, regress the encoder on Isomap coordinates of single observations."""
+    straighten_start: bool = later_setting(False)
+    """Pass over Isomap coordinates that are only cubic curves of wider ones."""
+    alpha: NonNegativeFloat = later_setting(0.0)
+    """Weight of the unprojected reconstruction error."""
+    beta_ramp: float = later_setting(0.5, gt=0, le=1)
+    """The share of phase 2 over which β rises."""
+    initialisation: Initialisation = later_setting("he")
+    """Start hidden layers at He's scale, or at torch's smaller default."""
+    coordinates: bool = later_setting(False)
+    """On pixels: give every convolution the pixels' coordinates as two more channels."""
+    reads: Source = later_setting("codes")
+    """Of reduced images: the reduction's result, the principal components, or the pixels."""
+
+
+class IlcmSpec(VaeSpec):
+    """Adds what ILCM and dVAE need to model pairs."""
+
+    alpha: NonNegativeFloat = 0.01
+    """Weight of the unprojected reconstruction error."""
+    gamma: NonNegativeFloat = 0.0
+    """Weight of the batch entropy of the target posterior."""
+    solution_hidden: tuple[PositiveInt, ...] = Field((100, 100), min_length=1)
+    """Widths of each solution function's hidden layers."""
+    fix_order: bool = True
+    """Restrict the solution functions to the inferred order in phase 4."""
+    likeliest_targets: Annotated[int, Field(ge=2)] | Literal["all"] = "all"
+    """Sum the loss over only this many targets per pair."""
+    solution_features: Annotated[int, Field(ge=2)] | Literal[0] = 0
+    """Fixed triangular features that the solution functions get of each input."""
+    intervention_start: tuple[NegativeFloat, PositiveFloat, PositiveFloat] = (-3, 15, 15)
+    """Where the intervention encoder's (a, b, c) start."""
+    learn_intervention_encoder: bool = True
+    """Train those three, or leave them where they start."""
+    straight_through: bool = later_setting(True)
+    """In phase 4, let the ELBO's gradient pass through the argmax over targets."""
+    mask: Mask = later_setting("shuffle")
+    """How a variable is made uninformative when phase 4 infers the order."""
+
+
+class ElcmSpec(VaeSpec):
+    """An explicit latent causal model (E.1)."""
+
+    search: Search = "exhaustive"
+    """Try every DAG, or learn one of the three distributions over graphs of E.2."""
+    solved_encoder: bool = False
+    """End the encoder in the SCM's own solution, and start the decoder with its inverse."""
+    mechanism_hidden: tuple[PositiveInt, ...] = Field((100, 100), min_length=1)
+    """Widths of each mechanism's hidden layers."""
+    thickness: tuple[PositiveFloat, PositiveFloat] = (0.5, 0.05)
+    """How far shared noise may drift within a pair, at the start and at the end of phase 2."""
+    edge_penalty: NonNegativeFloat = 0.01
+    """The price of an edge, in nats per pair."""
+    intervention_encoder: bool = False
+    """Infer the target with ILCM's intervention encoder, instead of summing over it."""
+
+    @model_validator(mode="after")
+    def _check_encoder(self) -> Self:
+        if self.solved_encoder and self.search != "exhaustive":
+            raise ValueError(f"search {self.search} needs solved_encoder: false")
+        return self
+
+
+Ingredient = Literal["lines", "networks", "curves", "prices", "solving"]
+
+
+class PlusSpec(TrainedSpec):
+    """ILCM-plus. It takes nothing from an experiment's `training`."""
+
+    steps: int = Field(3000, ge=20)
+    """Gradient steps over all phases. Linear data need none."""
+    batch_size: int = Field(256, ge=16)
+    """Pairs per step."""
+    learning_rate: PositiveFloat = 6e-3
+    """Adam's rate at each start of the cosine schedule."""
+    whiten: bool = True
+    """Whiten the observations, or only give them a common scale."""
+    width: PositiveInt = 64
+    """Hidden width of every network."""
+    blocks: PositiveInt = 3
+    """Residual blocks of the encoder and of the decoder."""
+    extra_price: NonNegativeFloat = 15
+    """The most that a faint movement, or one in both directions, costs beyond others."""
+    solution_steps: NonNegativeInt = 400
+    """Gradient steps for each variable's network in the final solution."""
+    isomap_start: bool = False
+    """Find the lines among Isomap coordinates, for few variables on a curled manifold."""
+    without: tuple[Ingredient, ...] = ()
+    """Ingredients to leave out."""
+
+    @model_validator(mode="after")
+    def _check_start(self) -> Self:
+        if self.isomap_start and {"lines", "networks"} & set(self.without):
+            raise ValueError("isomap_start needs both the lines and the networks")
+        return self
+
+
+class SlotSpec(TrainedSpec):
+    """Slot attention (D.1)."""
+
+    resolution: int = Field(64, ge=16, le=256, multiple_of=8)
+    """Images are averaged down to this size."""
+    width: PositiveInt = 64
+    """Channels of every hidden layer."""
+    slot_size: PositiveInt = 6
+    """Dimensions of each slot."""
+    iterations: PositiveInt = 3
+    """Rounds of attention."""
+
+
+def source_of(spec: MethodSpec) -> Source:
+    """What a method reads of reduced images."""
+    return spec.reads if isinstance(spec, VaeSpec) else "codes"
+
+
+@dataclass(frozen=True)
+class MethodEntry:
+    """What the plan must know about a method without importing it.
+
+    Attributes:
+        implementation: Its class, as "module:name".
+        spec: The settings that it takes.
+        finders: The names it is reported under, each with its graph finder.
+        trained: False if it takes no gradient steps, so that one seed suffices.
+        needs_pixels: It reads images even where the others read reduced codes.
+        views: What it can show of an image, beside its scores.
+        reads_truth: It is no model but a part of the truth, so it is scored and never fitted.
+        variant_of: The method whose `per_method` settings it takes, with `changes` on top.
+    """
+
+    implementation: str
+    spec: type[MethodSpec]
+    finders: dict[str, Finder | None]
+    trained: bool = True
+    needs_pixels: bool = False
+    views: Literal["traversals", "slots"] | None = None
+    reads_truth: bool = False
+    variant_of: str | None = None
+    changes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_finder(self) -> bool:
+        return any(self.finders.values())
+
+    @property
+    def own_finder(self) -> Finder | None:
+        """The one that gives the graph of a user's pairs."""
+        return next(iter(self.finders.values()))
+
+
+METHODS = {
+    "ilcm": MethodEntry(
+        "wscrl.methods.ilcm:Ilcm",
+        IlcmSpec,
+        {"ilcm-e": "enco", "ilcm-h": "heuristic"},
+        views="traversals",
+    ),
+    "dvae": MethodEntry(
+        "wscrl.methods.dvae:Dvae", IlcmSpec, {"dvae": "empty", "dvae-e": "enco"}, views="traversals"
+    ),
+    "beta-vae": MethodEntry("wscrl.methods.beta_vae:BetaVae", VaeSpec, {"beta-vae": None}),
+    "slot-attention": MethodEntry(
+        "wscrl.methods.slot_attention:SlotAutoencoder",
+        SlotSpec,
+        {"slot-attention": None},
+        needs_pixels=True,
+        views="slots",
+    ),
+    "elcm": MethodEntry("wscrl.methods.elcm.model:Elcm", ElcmSpec, {"elcm": "explicit"}),
+    "elcm-plus": MethodEntry(
+        "wscrl.methods.elcm.model:Elcm",
+        ElcmSpec,
+        {"elcm-plus": "explicit"},
+        changes={"solved_encoder": True},
+    ),
+    "ilcm-plus": MethodEntry(
+        "wscrl.methods.ilcm_plus.model:IlcmPlus", PlusSpec, {"ilcm-plus": "paired"}
+    ),
+    "pair-lines": MethodEntry(
+        "wscrl.methods.ilcm_plus.pair_lines:PairLines",
+        MethodSpec,
+        {"pair-lines": "paired"},
+        trained=False,
+    ),
+    "raw": MethodEntry("wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False),
+    "true-noise": MethodEntry(
+        "wscrl.pipeline.stages.score:true_noise",
+        MethodSpec,
+        {"true-noise": None},
+        trained=False,
+        reads_truth=True,
+    ),
+}
+_PLUS = replace(METHODS["ilcm-plus"], variant_of="ilcm-plus")
+ABLATIONS = {
+    name: replace(_PLUS, finders={name: "paired"}, changes={"without": [ingredient]})
+    for ingredient in get_args(Ingredient)
+    for name in [f"ilcm-plus-no-{ingredient}"]
+} | {"ilcm-plus-enco": replace(_PLUS, finders={"ilcm-plus-enco": "enco"})}
+# ILCM with one departure undone. Each runs where an experiment's `per_method` says how.
+UNDONE = {
+    "ilcm-no-isomap": "No Isomap start",
+    "ilcm-no-reducer": "No reducing β-VAE",
+    "ilcm-no-isomap-or-reducer": "Neither of those",
+    "ilcm-paper-weights": "The paper's loss weights",
+    "ilcm-all-targets": "All targets in the loss",
+    "ilcm-paper-networks": "The paper's networks",
+    "ilcm-longer": "Longer training",
+    "ilcm-pixels": "Convolutions on pixels",
+    "ilcm-frozen": "One more departure: a frozen intervention encoder",
+}
+METHODS |= ABLATIONS | {
+    name: replace(METHODS["ilcm"], finders={name: "enco"}, views=None, variant_of="ilcm")
+    for name in UNDONE
+}
+# They are linear algebra on features, and an image has too many.
+NEED_FEATURES = {"ilcm-plus", "pair-lines", *ABLATIONS}

@@ -1,0 +1,44 @@
+"""Settings of a user's own datasets, and the limits on their size."""
+
+import os
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from wscrl.config.base import Spec
+from wscrl.errors import InputError
+
+MAX_LATENTS = 100
+MIN_PAIRS, MIN_PAIRS_PER_TARGET = 200, 30
+# It names folders, wildcards and Slurm jobs.
+NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$"
+
+
+class PairFiles(Spec):
+    """Pairs in files."""
+
+    files: Annotated[
+        tuple[str, ...],
+        BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+        Field(min_length=1, max_length=2),
+        AfterValidator(lambda files: tuple(map(os.path.expanduser, files))),
+    ]
+    """One .npz, or two tables or two image folders: before, then after."""
+    latents: int = Field(ge=2, le=MAX_LATENTS)
+    """The number of causal variables."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_what_is_missing(cls, values: object) -> Self | object:
+        if isinstance(values, dict) and len(values) < 2:
+            raise ValueError("give both files and latents")
+        return values
+
+
+def check_sizes(pairs: int, features: int, latents: int) -> None:
+    if not 2 <= latents <= MAX_LATENTS:
+        raise InputError(f"The number of latents must be from 2 to {MAX_LATENTS}, not {latents}.")
+    if latents > features:
+        raise InputError(f"There are more latents ({latents}) than features ({features}).")
+    if pairs < (needed := max(MIN_PAIRS, MIN_PAIRS_PER_TARGET * (latents + 1))):
+        raise InputError(f"{pairs} pairs are too few: {latents} latents need at least {needed}.")

@@ -1,0 +1,152 @@
+"""Users' methods and datasets, from Python files and from entry points."""
+
+import inspect
+import json
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata, util
+from pathlib import Path
+from typing import Any
+
+from wscrl.config.base import fingerprint
+from wscrl.config.methods import METHODS, MethodEntry
+from wscrl.config.own import NAME
+from wscrl.errors import InputError, Stopped
+
+
+@dataclass(frozen=True)
+class DatasetEntry:
+    """`implementation` is its class, as "module:name"."""
+
+    implementation: str
+    variables: int
+
+
+@dataclass(frozen=True)
+class Plugin:
+    methods: list[str]
+    datasets: dict[str, DatasetEntry]
+
+
+# By the file or entry point that the user named.
+PLUGINS: dict[str, Plugin] = {}
+
+
+GROUPS = ("wscrl.methods", "wscrl.datasets")
+# Jobs, which get no configuration, learn of the plug-ins from this.
+VARIABLE = "WSCRL_PLUGINS"
+LOG = Path("wscrl-plugin.log")
+BUILT_IN = frozenset(METHODS) | {name for entry in METHODS.values() for name in entry.finders}
+
+
+def load_plugins(sources: Iterable[str]) -> None:
+    """Each source is a Python file, or the name of an entry point."""
+    offered_by: dict[str, Plugin] = {}
+    for source in sources:
+        is_file = source.lower().endswith(".py")
+        plugin = _load(Path(source).expanduser().resolve() if is_file else source)
+        for name in (*plugin.methods, *plugin.datasets):
+            if offered_by.setdefault(name, plugin) is not plugin:
+                raise InputError(f"{source}: another plug-in already has the name {name!r}.")
+        PLUGINS[source] = plugin
+
+
+def tell_jobs(sources: Iterable[str]) -> None:
+    os.environ[VARIABLE] = json.dumps(list(sources))
+
+
+def load_for_job() -> None:
+    load_plugins(json.loads(os.environ.get(VARIABLE, "[]")))
+
+
+def check_method(name: str) -> None:
+    """That it can fit a user's pairs. An installed package's method is loaded by its name."""
+    installed = metadata.entry_points(group=GROUPS[0]).names
+    if name in installed and name not in METHODS:
+        load_plugins([name])
+    usable = [
+        known
+        for known, entry in METHODS.items()
+        if not (entry.needs_pixels or entry.reads_truth or entry.variant_of)
+    ]
+    if name not in usable or name == "raw":
+        valid = ", ".join(n for n in dict.fromkeys([*usable, *installed]) if n != "raw")
+        raise InputError(
+            f"There is no method {name!r} for pairs; valid methods: {valid}. "
+            "If it is in a file of yours, name that with --plugin."
+        )
+
+
+@contextmanager
+def logging_failures(plugin: object) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, Stopped):
+        raise
+    except Exception as error:
+        LOG.write_text(traceback.format_exc(), encoding="utf-8")
+        raise InputError(
+            f"The plug-in {plugin} raised {error!r}. Its traceback is in {LOG.resolve()}."
+        ) from None
+
+
+@cache
+def _load(source: Path | str) -> Plugin:
+    if isinstance(source, Path):
+        classes = {cls.name: cls for cls in _classes_in(source)}
+    else:
+        points = [p for group in GROUPS for p in metadata.entry_points(group=group, name=source)]
+        with logging_failures(source):
+            classes = {point.name: point.load() for point in points}
+    if not classes:
+        raise InputError(
+            f"The plug-in {source} offers nothing. Name a .py file with a Method or a "
+            "LatentCausalModel that has a `name`, or an installed entry point."
+        )
+    plugin = Plugin([], {})
+    for name, cls in classes.items():
+        if not re.fullmatch(NAME, str(name)) or name in BUILT_IN:
+            raise InputError(
+                f"{source}: the name {name!r} is taken, or has more than letters, digits, - and _."
+            )
+        implementation = f"{cls.__module__}:{cls.__qualname__}"
+        if lacking := sorted(getattr(cls, "__abstractmethods__", ())):
+            raise InputError(f"{source}: {cls.__name__} must define {', '.join(lacking)}.")
+        if hasattr(cls, "represent"):
+            if cls.finder not in (None, "paired", "enco", "empty"):
+                raise InputError(f"{source}: finder must be 'paired', 'enco', 'empty' or None.")
+            METHODS[name] = MethodEntry(
+                implementation, cls.settings, {name: cls.finder}, trained=hasattr(cls, "loss")
+            )
+            plugin.methods.append(name)
+        elif isinstance(getattr(cls, "variables", None), int):
+            plugin.datasets[name] = DatasetEntry(implementation, cls.variables)
+        else:
+            raise InputError(f"{source}: {cls.__name__} must give its number of `variables`.")
+    return plugin
+
+
+def _classes_in(path: Path) -> list[Any]:
+    if not path.is_file():
+        raise InputError(f"The plug-in {path} does not exist.")
+    # Named by its content, so that results do not depend on where the file lies.
+    name = f"wscrl_plugin_{fingerprint(path.read_bytes().hex())}"
+    spec = util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = util.module_from_spec(spec)
+    with logging_failures(path):
+        spec.loader.exec_module(module)
+    return [
+        cls
+        for _, cls in inspect.getmembers(module, inspect.isclass)
+        if cls.__module__ == name
+        and "name" in vars(cls)
+        and (hasattr(cls, "represent") or hasattr(cls, "mechanism"))
+    ]

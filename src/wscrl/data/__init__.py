@@ -1,0 +1,1 @@
+"""The kinds of data, causal models, images and scenes."""

@@ -1,0 +1,1 @@
+"""Causal models and their decoders. Nothing that learns or selects may import them."""

@@ -1,0 +1,1 @@
+"""Blender and MuJoCo, which only render jobs import."""

@@ -1,1 +1,0 @@
-"""Causal models and their maps to observations."""

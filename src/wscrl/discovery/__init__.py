@@ -1,1 +1,0 @@
-"""Graph finders. They see learned variables and inferred targets only."""

@@ -1,0 +1,1 @@
+"""`CausalRepresentation`: prepare a user's pairs, fit, check and save."""

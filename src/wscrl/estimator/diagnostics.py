@@ -1,0 +1,145 @@
+"""What can be said of a fitted model without any truth."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl.arrays import Floats, Integers
+from wscrl.data.features import Features
+from wscrl.estimator.dimension import lasting_directions
+from wscrl.estimator.scm import LatentScm
+from wscrl.methods.base import Method
+
+DRIVEN_SAMPLES = 200
+# In deviations of a mechanism's noise, and as a share of the largest change.
+CHANGED, SECOND_SHARE = 0.5, 0.5
+MIN_SINGLE, MIN_TARGET_PAIRS, MAX_ERROR = 0.8, 30, 0.25
+MIN_MARK = 0.03
+# In widths of the central 98%.
+FAR, OUTLIER_SAMPLE = 10, 20_000
+UNPAIRED = (
+    "Nothing persists from before to after, so the rows do not look like pairs. "
+    "Are both halves in the same order?"
+)
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Measured on the validation pairs; None where the method cannot tell.
+
+    Attributes:
+        target_shares: Of no intervention, then of each variable.
+        reconstruction_error: The share of the features' variance that decoding misses.
+        single_share: Of the pairs in which at most one mechanism's noise changes clearly.
+    """
+
+    target_shares: list[float] | None
+    reconstruction_error: float | None
+    single_share: float
+    warnings: list[str]
+
+
+def data_warnings(pair: Tensor) -> list[str]:
+    """What the pairs show before any training."""
+    lasting = lasting_directions(pair)
+    if not lasting.shape[2]:
+        return [UNPAIRED]
+    moves = ((lasting[1] - lasting[0]).abs() > 1).float().mean(dim=0)
+    if still := int((moves < 0.02 / lasting.shape[2]).sum()):
+        return [
+            f"{still} direction(s) of the data vary between pairs but never move within one. "
+            "A variable that is never intervened on cannot be identified, nor can its edges."
+        ]
+    return []
+
+
+@torch.no_grad()
+def swap_warnings(model: Method, pair: Tensor) -> list[str]:
+    """Before, pairs look alike whatever their target. After, each target has left its mark."""
+    if (target := model.infer_targets(pair[0], pair[1])) is None:
+        return []
+    z, marks = torch.stack([model.represent(half)[..., 0] for half in pair]).double(), []
+    groups = [
+        target == each for each in target.unique() if (target == each).sum() > 10 * z.shape[2]
+    ]
+    for half in z:
+        ridge = 1e-6 * torch.diag(half.var(dim=0))
+        within = sum(rows.sum() * (half[rows].T.cov() + ridge).logdet() for rows in groups)
+        marks.append((half.T.cov() + ridge).logdet() - within / sum(map(torch.sum, groups), 1e-9))
+    if groups and marks[0] > 2 * marks[1] + MIN_MARK:
+        return [
+            "The targets show in the first half of the pairs more than in the second. "
+            "Are before and after swapped?"
+        ]
+    return []
+
+
+def outlying_rows(halves: Iterable[Floats]) -> Integers:
+    """Those with a value far beyond its column's usual range, such as a sensor's dropout."""
+    far = []
+    for x in halves:
+        low, high = np.quantile(x[:OUTLIER_SAMPLE].astype(float), [0.01, 0.99], axis=0)
+        margin = np.where(high > low, FAR * (high - low), np.inf)
+        far.append(((x < low - margin) | (x > high + margin)).any(axis=1))
+    return np.flatnonzero(np.any(far, axis=0))
+
+
+@torch.no_grad()
+def reconstruction_error(model: Method, x: Tensor) -> float | None:
+    if (decoded := model.observe(model.represent(x)[..., 0])) is None:
+        return None
+    return float((decoded - x).square().mean() / x.var(dim=0).mean())
+
+
+@torch.no_grad()
+def diagnose(model: Method, scm: LatentScm, pair: Tensor, pairs: int) -> Diagnostics:
+    """`pair` is the validation split, and `pairs` the number of all."""
+    z, z_after = (model.represent(half)[..., 0] for half in pair)
+    largest, second = (scm.abduct(z_after) - scm.abduct(z)).abs().topk(2, dim=1).values.T
+    several = (second > CHANGED) & (second > SECOND_SHARE * largest)
+    single, warnings, shares = 1 - float(several.float().mean()), [], None
+    if single < MIN_SINGLE:
+        warnings.append(
+            f"Only {single:.1%} of the pairs look like one intervention or none. Several variables "
+            "may change at once, the number of latents may be wrong, or training may have failed."
+        )
+    if (target := model.infer_targets(pair[0], pair[1])) is not None:
+        shares = (target.bincount(minlength=z.shape[1] + 1) / len(z)).tolist()
+        rare = [f"z{i}" for i, share in enumerate(shares[1:]) if share * pairs < MIN_TARGET_PAIRS]
+        if rare:
+            warnings.append(
+                f"Fewer than about {MIN_TARGET_PAIRS} pairs intervene on {', '.join(rare)}, which "
+                "is too few to identify it. There may be too many latents."
+            )
+    if (error := reconstruction_error(model, pair[0])) is not None and not error <= MAX_ERROR:
+        warnings.append(
+            f"The variables miss {error:.0%} of the variance. Unless that is noise, there are "
+            "too few latents."
+        )
+    return Diagnostics(shares, error, single, warnings)
+
+
+@torch.no_grad()
+def drives(model: Method, features: Features, x: Tensor) -> Floats:
+    """How far each feature or pixel moves with each variable alone, shape (variables, ...).
+
+    A feature's unit is its deviation. Without a decoder, it is the linear regression's.
+    """
+    z = model.represent(x)[..., 0]
+    if model.observe(z[:2]) is None:
+        slopes = (z - z.mean(dim=0)).pinverse() @ x * z.std(dim=0)[:, None]
+        effects = np.abs(features.decode(slopes) - features.decode(0 * slopes))
+    else:
+        near, steps = z[:DRIVEN_SAMPLES], torch.diag(z.std(dim=0) / 2)
+        ends = [[model.observe(near + sign * step) for sign in (1, -1)] for step in steps]
+        effects = np.stack(
+            [
+                np.abs(features.decode(high) - features.decode(low)).mean(axis=0)
+                for high, low in ends
+                if high is not None and low is not None
+            ]
+        )
+    return effects / features.scale.view(features.shape).numpy()

@@ -1,0 +1,133 @@
+"""`wscrl fit` and `wscrl apply`."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress as Bars
+
+from wscrl import progress
+from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_failures
+from wscrl.errors import InputError
+from wscrl.io.atomic import write_npz
+from wscrl.io.pair_files import read_pairs
+
+# True variables are saved under the same names as codes, so only this tells them apart.
+CODES_MARK = b"wscrl codes, format version 1"
+
+
+def fit_files(
+    paths: Sequence[Path],
+    out: Path,
+    latents: int | None,
+    method: str,
+    restarts: int | None,
+    seed: int,
+    plugins: Sequence[Path],
+    overwrite: bool,
+) -> dict[str, Any]:
+    from wscrl.estimator.fitted import fit_pairs
+    from wscrl.estimator.saving import PAGE, check_free, write_model
+
+    check_free(out, overwrite)
+    load_plugins(map(str, plugins))
+    check_method(method)
+    if plugins and method in BUILT_IN:
+        raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
+    data = read_pairs(paths)
+    scratch = out.resolve().with_name(f".{out.resolve().name}.unfinished")
+    scratch.mkdir(parents=True, exist_ok=True)  # A folder that cannot be written fails here.
+    try:
+        with _bars(), _guarded(method):
+            fitted = fit_pairs(data, latents, method, restarts, seed, scratch)
+    finally:
+        if not any(scratch.iterdir()):
+            scratch.rmdir()
+    write_model(fitted, out, overwrite)
+    shutil.rmtree(scratch)
+    return {
+        "latents": len(fitted.variables),
+        "sureness": fitted.sureness or "given",
+        "edges": [
+            {"source": source, "target": target, "stability": stability}
+            for source, target, stability in fitted.edges()
+        ],
+        "warnings": fitted.diagnostics.warnings,
+        "diagnostics": str(out / PAGE),
+    }
+
+
+def as_text(result: dict[str, Any]) -> str:
+    edges = [
+        "{source} → {target} ({stability:.0%} of restarts)".format(**e) for e in result["edges"]
+    ]
+    count = len(result["warnings"])
+    return "\n".join(
+        [
+            f"{result['latents']} latents ({result['sureness']})",
+            *(edges or ["no edges"]),
+            f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
+        ]
+    )
+
+
+def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence[Path]) -> None:
+    from wscrl.estimator.fitted import codes_of, matched, targets_of
+    from wscrl.estimator.saving import read_model
+
+    if out.suffix.lower() != ".npz" or out.resolve() in [path.resolve() for path in paths]:
+        raise InputError(f"--out must be an .npz other than the pairs, not {out}.")
+    if out.exists() and not _holds_codes(out):
+        raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
+    load_plugins(map(str, plugins))
+    fitted = read_model(model)
+    data = read_pairs(paths, white=fitted.white)
+    x, x_after = (matched(fitted, half, data.names, paths[0]) for half in (data.x, data.x_after))
+    with _guarded(fitted.method):
+        arrays: dict[str, Any] = {"z": codes_of(fitted, x), "z_after": codes_of(fitted, x_after)}
+        if (target := targets_of(fitted, x, x_after)) is None:
+            progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
+        else:
+            arrays["target"] = target
+    write_npz(out, arrays | ({"label": np.array(data.labels)} if data.labels else {}), CODES_MARK)
+
+
+def _holds_codes(path: Path) -> bool:
+    with suppress(BadZipFile, OSError), ZipFile(path) as archive:
+        return archive.comment == CODES_MARK
+    return False
+
+
+def _guarded(method: str) -> AbstractContextManager[None]:
+    return nullcontext() if method in BUILT_IN else logging_failures(method)
+
+
+@contextmanager
+def _bars() -> Iterator[None]:
+    """In a terminal, a bar in place of the lines of progress."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    with Bars(console=Console(stderr=True), transient=True, redirect_stderr=False) as bars:
+        task = bars.add_task("", visible=False)
+
+        def show(unit: str, done: int, total: int) -> None:
+            bars.update(task, description=unit, completed=done, total=total, visible=done < total)
+
+        def clear(record: Any) -> bool:
+            bars.console.print(record.getMessage(), markup=False, highlight=False)
+            return False
+
+        progress.watchers.append(show)
+        progress.logger.addFilter(clear)
+        try:
+            yield
+        finally:
+            progress.watchers.remove(show)
+            progress.logger.removeFilter(clear)

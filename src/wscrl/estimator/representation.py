@@ -1,0 +1,167 @@
+"""Causal variables and their graph, from a user's pairs."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from torch import Tensor
+
+from wscrl.arrays import Floats, Integers
+from wscrl.config.plugins import check_method
+from wscrl.errors import InputError
+from wscrl.estimator.fitted import Fitted, codes_of, fit_pairs, matched, targets_of
+from wscrl.estimator.saving import read_model, write_model
+from wscrl.estimator.scm import (
+    Interventions,
+    check_lengths,
+    checked_rows,
+    fresh_noise,
+    held_values,
+    whole,
+)
+from wscrl.io.pair_files import checked, checked_pairs
+from wscrl.io.partners import columns_for, partner_rows
+
+
+class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
+    """Learns variables z0, z1, … from pairs before and after single, unknown interventions.
+
+    Observations are arrays or DataFrames (samples, features), or images (samples, height, width,
+    3). DataFrames' columns are matched by name. An intervention maps a variable's name or column
+    to a number, or to one number per sample.
+
+    Args:
+        latents: The number of variables. By default it is estimated.
+        method: Any registered method that reads features.
+        restarts: Runs to choose from by validation loss; by default 3 of ilcm-plus, else 1.
+        seed: Draws the validation split and the runs.
+    """
+
+    def __init__(
+        self,
+        latents: int | None = None,
+        *,
+        method: str = "ilcm-plus",
+        restarts: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.latents, self.method, self.restarts, self.seed = latents, method, restarts, seed
+
+    def fit(self, x: Any, x_after: Any) -> Self:
+        check_method(self.method)
+        names, after_names = _names(x), _names(x_after)
+        if names and after_names:
+            columns_for(after_names, names, "x")
+            x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
+        self.fitted_ = fit_pairs(
+            replace(checked_pairs(x, _aligned(x, x_after)), names=names),
+            None if self.latents is None else whole("latents", self.latents, 2),
+            self.method,
+            None if self.restarts is None else whole("restarts", self.restarts, 1),
+            whole("seed", self.seed, 0),
+        )
+        return self
+
+    def fit_transform(self, x: Any, x_after: Any) -> Floats:
+        return self.fit(x, x_after).transform(x)
+
+    @property
+    def graph_(self) -> nx.DiGraph:
+        """The DAG. Each edge's `stability` is the share of restarts that found it."""
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self._fitted.variables)
+        graph.add_weighted_edges_from(self._fitted.edges(), weight="stability")
+        return graph
+
+    @property
+    def warnings_(self) -> list[str]:
+        """The assumptions that seem broken."""
+        return list(self._fitted.diagnostics.warnings)
+
+    def transform(self, x: Any) -> Floats:
+        """The variables, shape (samples, latents)."""
+        return codes_of(self._fitted, self._read(x))
+
+    def inverse_transform(self, z: Any) -> Floats:
+        """The likeliest observations of these variables; images as floats from 0 to 1."""
+        return self._shown(self._decoded(checked_rows("z", z, (len(self._fitted.variables),))))
+
+    def infer_targets(self, x: Any, x_after: Any) -> Integers:
+        """0 for no intervention, and i + 1 for column i of the variables."""
+        pairs = checked_pairs(self._read(x), self._read(_aligned(x, x_after)))
+        targets = targets_of(self._fitted, pairs.x, pairs.x_after)
+        if targets is None:
+            raise InputError(f"{self._fitted.method} infers no targets.")
+        return targets
+
+    def intervene(self, do: Interventions, count: int = 1000, seed: int = 0) -> Floats:
+        """Fresh samples of the variables, with these held at these values."""
+        return self._solved(fresh_noise(count, len(self._fitted.variables), seed), do).numpy()
+
+    def counterfactual(self, x: Any, do: Interventions) -> Floats:
+        """What these observations would have been, with their own noise and details kept.
+
+        An array, whose columns are in the order that `fit` saw.
+        """
+        observed = self._read(x)
+        z = torch.from_numpy(codes_of(self._fitted, observed))
+        changed = self._solved(self._fitted.scm.abduct(z), do)
+        return self._shown(observed + self._decoded(changed) - self._decoded(z))
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """As `wscrl fit` does, with the graph and the diagnostics."""
+        write_model(self._fitted, Path(folder), overwrite)
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        fitted = read_model(Path(folder))
+        model = cls(
+            len(fitted.variables),
+            method=fitted.method,
+            restarts=len(fitted.losses),
+            seed=fitted.seed,
+        )
+        model.fitted_ = fitted
+        return model
+
+    @property
+    def _fitted(self) -> Fitted:
+        if "fitted_" not in vars(self):
+            raise NotFittedError("Call fit(x, x_after) or load(folder) first.")
+        return self.fitted_
+
+    def _read(self, x: Any) -> NDArray[Any]:
+        if self._fitted.names and (names := _names(x)):
+            x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
+        return matched(self._fitted, checked(x, "x", self._fitted.white), None, "x")
+
+    def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
+        held = held_values(do, self._fitted.variables)
+        check_lengths(held, len(noise))
+        return self._fitted.scm.solve(noise, held)
+
+    def _decoded(self, z: Tensor) -> Floats:
+        if (features := self._fitted.model.observe(z)) is None:
+            raise InputError(f"{self._fitted.method} has no decoder.")
+        return self._fitted.features.decode(features)
+
+    def _shown(self, x: Floats) -> Floats:
+        return np.clip(x / 255, 0, 1) if self._fitted.features.is_image else x
+
+
+def _names(x: Any) -> list[str] | None:
+    return [str(name) for name in x.columns] if hasattr(x, "iloc") and x.ndim == 2 else None
+
+
+def _aligned(x: Any, x_after: Any) -> Any:
+    """DataFrames' rows are paired as those of two files are."""
+    if not (_names(x) and _names(x_after)) or len(x) != len(x_after):
+        return x_after
+    return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]

@@ -1,0 +1,180 @@
+"""Several runs of one method: the best by validation loss, and how well their graphs agree."""
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import networkx as nx
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.checkout import PRESETS
+from wscrl.config.loading import load_config
+from wscrl.config.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, TrainedSpec, VaeSpec
+from wscrl.config.root import Config
+from wscrl.errors import InputError
+from wscrl.estimator.diagnostics import reconstruction_error
+from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
+from wscrl.evaluation.metrics.dci import standardise
+from wscrl.io.atomic import write_atomically
+from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
+from wscrl.progress import logger
+from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
+from wscrl.training.trainer import train
+
+# Isomap needs exponentially more points for each dimension.
+MOST_EMBEDDED = 6
+# ELCM tries every DAG, and four variables have 543, or 31 without labels.
+MOST_SEARCHED = 3
+DEFAULT_RESTARTS, FEW_PAIRS = 3, 20_000
+
+
+@cache
+def laptop_config() -> Config:
+    """The paper's methods and ENCO take their settings from it."""
+    return load_config(PRESETS, {"preset": "laptop"})
+
+
+def recipes(
+    method: str, latents: int, pairs: int, is_image: bool, restarts: int | None
+) -> list[MethodSpec]:
+    """One per restart. The paper's methods run once unless more are asked for, as in the paper."""
+    if METHODS[method].spec is PlusSpec:
+        embeds = latents <= MOST_EMBEDDED
+        starts = [is_image and embeds, False, embeds]
+        shared: dict[str, Any] = {"steps": min(12_000, max(2000, pairs // 10, 150 * latents))}
+        if latents > 8:
+            shared["width"] = 128
+        elif pairs < FEW_PAIRS and not is_image:  # A larger network would learn the noise.
+            shared |= {"width": 32, "blocks": 2, "learning_rate": 0.01}
+        return [
+            PlusSpec(**shared, isomap_start=embedded, whiten=not embedded)
+            for number in range(restarts or DEFAULT_RESTARTS)
+            for embedded in [starts[number % len(starts)]]
+        ]
+    config = laptop_config()
+    spec = (config.causal3dident if is_image else config.toy).method_spec(method)
+    if isinstance(spec, VaeSpec):
+        embeds = is_image and latents <= MOST_EMBEDDED
+        start = {"isomap_start": embeds, "straighten_start": False, "reads": "codes"}
+        spec = spec.model_copy(update={"steps": 4000, **start})
+    if isinstance(spec, ElcmSpec) and latents > MOST_SEARCHED:
+        if spec.solved_encoder:
+            raise InputError(
+                f"{method} tries every graph, and takes up to {MOST_SEARCHED} latents, not "
+                f"{latents}. Use ilcm-plus."
+            )
+        spec = spec.model_copy(update={"search": "permutation"})
+    return [spec] * (restarts or 1)
+
+
+Pair = tuple[Tensor, Tensor]
+GRAPH_PAIRS = 30_000
+# Of the variance, beyond what the best-decoding restart misses.
+LOST_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Restart:
+    """`loss` is None if the method has no validation loss, and infinite if the run diverged."""
+
+    model: Method
+    spec: MethodSpec
+    loss: float | None
+
+
+def run_restart(
+    name: str,
+    spec: MethodSpec,
+    sizes: Sizes,
+    splits: tuple[Pair, Pair],
+    seed: int,
+    kept: Path | None,
+) -> Restart:
+    """`kept` is the file that holds it once it is finished, with its checkpoints beside it."""
+    model = build_method(name, spec, sizes, seed)
+    if kept and kept.exists():
+        logger.info("finished earlier")
+        model.load_state_dict(load_file(kept))
+        with safe_open(kept, "pt") as file:
+            return Restart(model.requires_grad_(False), spec, json.loads(file.metadata()["loss"]))
+    (pairs, validation), generator, loss = splits, torch.Generator().manual_seed(seed), None
+    model.prepare(pairs[0])
+    model.begin(pairs, generator)
+    if isinstance(model, TrainedMethod):
+        checked_codes(model, validation[0], sizes)
+        checkpoints = Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4) if kept else None
+        outcome = train(model, cast(TrainedSpec, spec), pairs, validation, seed, checkpoints)
+        loss = math.inf if outcome.validation_loss is None else outcome.validation_loss
+    if loss != math.inf:
+        model.conclude(pairs, generator)
+    if (codes := checked_codes(model, validation[0], sizes)).isfinite().all():
+        _check_saved(model, build_method(name, spec, sizes, seed), validation[0], codes)
+    else:
+        loss = math.inf
+    if kept:
+        tensors = {key: value.clone().contiguous() for key, value in model.state_dict().items()}
+        write_atomically(kept, save(tensors, {"loss": json.dumps(loss)}))
+    return Restart(model.requires_grad_(False), spec, loss)
+
+
+@torch.no_grad()
+def _check_saved(model: Method, fresh: Method, x: Tensor, codes: Tensor) -> None:
+    """That the model would be the same once loaded."""
+    with suppress(RuntimeError):
+        fresh.load_state_dict(model.state_dict())
+        if torch.allclose(fresh.represent(x), codes, rtol=1e-3, atol=1e-3):
+            return
+    raise InputError(
+        f"{type(model).__name__} would not be the same once saved and loaded. Keep all that it "
+        "learns in parameters or buffers, at the shapes that __init__ gives them."
+    )
+
+
+def ranked(restarts: list[Restart], x: Tensor) -> list[Restart]:
+    """Those that did not diverge, the best first; `x` is from the validation split.
+
+    A run that folds a variable onto itself can have the lowest loss, but cannot be decoded.
+    """
+    finished = sorted((r for r in restarts if r.loss != math.inf), key=lambda r: r.loss or 0)
+    if not finished:
+        raise InputError("Every restart diverged. Remove outliers, or try another --seed.")
+    errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
+    return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]
+
+
+@torch.no_grad()
+def stable_graph(name: str, restarts: list[Restart], pairs: Pair) -> tuple[Adjacency, Floats]:
+    """The first restart's DAG, and the share of restarts that find each edge.
+
+    The others look at resampled pairs, so that identical models still show the sampling noise.
+    """
+    x, x_after = (half[:GRAPH_PAIRS] for half in pairs)
+    rng, graphs = np.random.default_rng(0), []
+    reference = standardise(restarts[0].model.represent(x)[..., 0].numpy())
+    for number, restart in enumerate(restarts):
+        codes = standardise(restart.model.represent(x)[..., 0].numpy())
+        match = linear_sum_assignment(np.abs(reference.T @ codes), maximize=True)[1]
+        rows = rng.integers(len(x), size=len(x)) if number else np.arange(len(x))
+        graphs.append(_graph(name, restart.model, x[rows], x_after[rows])[np.ix_(match, match)])
+    stability, graph = np.mean(graphs, axis=0), nx.DiGraph(graphs[0])
+    while not nx.is_directed_acyclic_graph(graph):  # ENCO allows long cycles.
+        graph.remove_edge(*min(nx.find_cycle(graph), key=lambda edge: stability[edge]))
+    return nx.to_numpy_array(graph, dtype=bool), stability
+
+
+def _graph(name: str, model: Method, x: Tensor, x_after: Tensor) -> Adjacency:
+    if (finder := METHODS[name].own_finder) == "explicit":
+        return graph_of_model(model)
+    z, z_after = (model.represent(half)[..., 0] for half in (x, x_after))
+    settings = laptop_config().causal3dident.enco
+    return graph_of_codes(finder, z, z_after, model.infer_targets(x, x_after), settings, seed=0)

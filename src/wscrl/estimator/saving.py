@@ -1,0 +1,117 @@
+"""A model's folder: its weights and facts, its graph, and the page of diagnostics."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors.torch import load
+from torch import nn
+
+from wscrl.config.methods import METHODS
+from wscrl.config.plugins import check_method
+from wscrl.data.features import Features
+from wscrl.errors import InputError
+from wscrl.estimator.diagnostics import Diagnostics
+from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.scm import LatentScm
+from wscrl.io.atomic import write_atomically
+from wscrl.io.graph_file import write_edges
+from wscrl.io.provenance import library_versions
+from wscrl.io.records import checksum
+from wscrl.methods.base import Sizes, build_method, weights_of
+
+FORMAT_VERSION = 1
+FACTS, WEIGHTS, GRAPH, DRAWING, PAGE = FILES = (
+    "model.json",
+    "weights.safetensors",
+    "graph.csv",
+    "graph.png",
+    "diagnostics.html",
+)
+PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses", "sureness")
+
+
+def check_free(folder: Path, overwrite: bool) -> None:
+    """Only a model is ever replaced, and only when asked."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*"))):
+        return
+    if not all((folder / name).is_file() for name in (FACTS, WEIGHTS, PAGE)):
+        raise InputError(f"{folder} exists and is no model. Name a new or an empty folder.")
+    if not overwrite:
+        raise InputError(
+            f"{folder} already holds a model. Name another, or give --overwrite (overwrite=True)."
+        )
+
+
+def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
+    """All is made first and then moved in, and other files in the folder stay."""
+    from wscrl.estimator.page import graph_drawing, page
+
+    check_free(folder, overwrite)
+    weights, drawing = weights_of(_modules(fitted)), graph_drawing(fitted)
+    facts = {
+        "format_version": FORMAT_VERSION,
+        "libraries": library_versions(),
+        **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
+        "settings": fitted.spec.model_dump(mode="json"),
+        "shape": fitted.features.shape,
+        "white": fitted.white,
+        "latents": len(fitted.variables),
+        "diagnostics": asdict(fitted.diagnostics),
+        "weights": checksum(weights),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.resolve().parent, prefix=".wscrl-") as name:
+        made = Path(name)
+        write_atomically(made / WEIGHTS, weights)
+        write_edges(made / GRAPH, (edge[:2] for edge in fitted.edges()))
+        write_atomically(made / DRAWING, drawing)
+        write_atomically(made / PAGE, page(fitted, drawing).encode())
+        write_atomically(made / FACTS, (json.dumps(facts, indent=1) + "\n").encode())
+        for file in reversed(FILES):
+            shutil.move(made / file, folder / file)
+
+
+def read_model(folder: Path) -> Fitted:
+    if not (folder / FACTS).is_file():
+        raise InputError(f"{folder} holds no model. Name a folder that `wscrl fit` wrote.")
+    try:
+        facts = json.loads((folder / FACTS).read_bytes())
+        if (version := facts["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has format version {version}, but this release of wscrl reads up to "
+                f"{FORMAT_VERSION}. Upgrade wscrl."
+            )
+        if checksum(weights := (folder / WEIGHTS).read_bytes()) != facts["weights"]:
+            raise InputError(f"{folder / WEIGHTS} is damaged or another model's. Fit it again.")
+        check_method(facts["method"])
+        tensors, features = load(weights), Features(tuple(facts["shape"]))
+        spec = METHODS[facts["method"]].spec.model_validate(facts["settings"])
+        sizes = Sizes(features.width, facts["latents"])
+        fitted = Fitted(
+            **{name: facts[name] for name in PLAIN_FIELDS},
+            spec=spec,
+            white=facts.get("white"),
+            diagnostics=Diagnostics(**facts["diagnostics"]),
+            features=features,
+            model=build_method(facts["method"], spec, sizes, seed=0),
+            scm=LatentScm(sizes.variables),
+            stability=tensors["stability"].numpy(),
+            drives=tensors["drives"].numpy(),
+        )
+        _modules(fitted).requires_grad_(False).load_state_dict(tensors)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{folder / FACTS} is damaged or does not fit: {error!r}") from None
+    return fitted
+
+
+def _modules(fitted: Fitted) -> nn.Module:
+    parts = nn.ModuleDict({name: getattr(fitted, name) for name in ("features", "model", "scm")})
+    for name in ("stability", "drives"):
+        parts.register_buffer(name, torch.from_numpy(getattr(fitted, name)).contiguous())
+    return parts

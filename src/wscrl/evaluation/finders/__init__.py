@@ -1,0 +1,1 @@
+"""Graphs from learned or given variables."""

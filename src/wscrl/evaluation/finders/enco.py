@@ -1,0 +1,157 @@
+"""ENCO (Lippe, Cohen and Gavves, 2022) for continuous variables.
+
+An edge i → j is sampled with probability sigmoid(edge[i, j]) * sigmoid(orientation[i, j]),
+where orientation is antisymmetric. Conditionals are fitted on observational data under
+sampled graphs; the logits follow how much each edge helps on interventional data.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wscrl.arrays import Adjacency
+from wscrl.config.evaluation import EncoSpec
+from wscrl.nn.adam import FlatAdam
+from wscrl.nn.gaussian import Gaussian
+from wscrl.nn.mlp import StackedMlp, seeded
+from wscrl.nn.whitening import standardised
+from wscrl.progress import Progress
+
+LOG_STD_RANGE = (-7.0, 3.0)
+ROWS_IN_CACHE = 1536
+
+
+class Conditionals(nn.Module):
+    """For each variable, a Gaussian given any subset of the others."""
+
+    def __init__(self, variables: int, spec: EncoSpec) -> None:
+        super().__init__()
+        widths = [2 * variables, *spec.hidden, 2]
+        self.nets = StackedMlp(variables, widths, spec.activation, spec.initialisation)
+
+    def forward(self, z: Tensor, graphs: Tensor) -> Tensor:
+        """Negative log-likelihoods (..., n) of z (..., n) under graphs (..., n, n)."""
+        z, parents = torch.broadcast_tensors(z, graphs.movedim(-1, 0))
+        inputs = torch.cat([z * parents, parents], dim=-1).flatten(1, -2)
+        mean, log_std = self.nets(inputs).permute(2, 1, 0).reshape(2, *z.shape[1:])
+        return -Gaussian(mean, log_std.clamp(*LOG_STD_RANGE).exp()).log_density(z[0])
+
+    def under_each(self, z: Tensor, graphs: Tensor) -> Tensor:
+        """The same for all of z (batch, n) under each graph, shape (graphs, batch, n).
+
+        Sampled graphs share most of their parent sets, and each is computed only once.
+        """
+        columns = []
+        for j in range(z.shape[1]):
+            sets, index = np.unique(graphs[:, :, j].cpu().numpy(), axis=0, return_inverse=True)
+            parts = torch.from_numpy(sets).to(z).split(max(1, ROWS_IN_CACHE // len(z)))
+            columns.append(torch.cat([self._given(z, j, part) for part in parts])[index.ravel()])
+        return torch.stack(columns, dim=-1)
+
+    def _given(self, z: Tensor, variable: int, parent_sets: Tensor) -> Tensor:
+        values, parents = torch.broadcast_tensors(z, parent_sets[:, None])
+        inputs = torch.cat([values * parents, parents], dim=-1).view(1, -1, 2 * z.shape[1])
+        outputs = self.nets(inputs, slice(variable, variable + 1))
+        mean, log_std = outputs.view(len(parent_sets), len(z), 2).unbind(-1)
+        return -Gaussian(mean, log_std.clamp(*LOG_STD_RANGE).exp()).log_density(z[:, variable])
+
+
+class Enco:
+    """The state of one search."""
+
+    def __init__(self, variables: int, spec: EncoSpec, device: torch.device, seed: int) -> None:
+        self.spec = spec
+        self.generator = torch.Generator(device).manual_seed(seed)
+        with seeded(seed):
+            self.conditionals = Conditionals(variables, spec).to(device)
+        self.edge = torch.zeros(variables, variables, device=device)
+        self.orientation = torch.zeros_like(self.edge)
+        self.model_optimizer = FlatAdam(self.conditionals.parameters())
+        # The short memory of the edges' second moment is ENCO's own choice.
+        self.edge_optimizer = FlatAdam([self.edge], second_moment_decay=0.9)
+        self.orientation_optimizer = FlatAdam([self.orientation])
+
+    def fit_conditionals(self, z: Tensor) -> None:
+        """One step on observational samples, each under a graph of its own."""
+        batch = z[self._rows(len(z), self.spec.model_batch_size)]
+        loss = self.conditionals(batch, self._sample_graphs(len(batch))).mean()
+        self.model_optimizer.minimise(loss, self.spec.model_learning_rate)
+
+    @torch.no_grad()
+    def fit_graph(self, z_after: Tensor, intervened: Tensor) -> None:
+        """One step on interventional samples, given their one-hot targets."""
+        rows = self._rows(len(z_after), self.spec.graph_batch_size)
+        graphs = self._sample_graphs(self.spec.graphs)
+        losses = self.conditionals.under_each(z_after[rows], graphs)
+        edge_gradient, orientation_gradient = logit_gradients(
+            self.edge, self.orientation, graphs, losses, intervened[rows], self.spec.sparsity
+        )
+        self.edge_optimizer.step(edge_gradient, self.spec.edge_learning_rate)
+        self.orientation_optimizer.step(orientation_gradient, self.spec.orientation_learning_rate)
+
+    def adjacency(self) -> Adjacency:
+        """The likeliest graph. It may hold cycles of three or more nodes."""
+        return ((self.edge > 0) & (self.orientation > 0)).cpu().numpy()
+
+    def _rows(self, available: int, count: int) -> Tensor:
+        return torch.randint(available, (count,), generator=self.generator, device=self.edge.device)
+
+    def _sample_graphs(self, count: int) -> Tensor:
+        probability = (self.edge.sigmoid() * self.orientation.sigmoid()).fill_diagonal_(0)
+        shape = (count, *probability.shape)
+        draws = torch.rand(shape, generator=self.generator, device=probability.device)
+        return (draws < probability).float()
+
+
+def logit_gradients(
+    edge: Tensor,
+    orientation: Tensor,
+    graphs: Tensor,
+    losses: Tensor,
+    intervened: Tensor,
+    sparsity: float,
+) -> tuple[Tensor, Tensor]:
+    """ENCO's estimators for the edge and the orientation logits.
+
+    Args:
+        edge: Logits, shape (n, n).
+        orientation: Antisymmetric logits, shape (n, n).
+        graphs: Sampled adjacencies, shape (graphs, n, n).
+        losses: Negative log-likelihoods, shape (graphs, batch, n).
+        intervened: One-hot targets, shape (batch, n).
+        sparsity: The price of an edge.
+    """
+    with_edge, without_edge = graphs.sum(dim=0), (1 - graphs).sum(dim=0)
+    contrast = graphs / with_edge.clamp(min=1) - (1 - graphs) / without_edge.clamp(min=1)
+    # An edge that is in all of the graphs or in none has no estimate.
+    comparable = (with_edge > 0) & (without_edge > 0)
+    harm = torch.einsum("gij,gbj->bij", contrast, losses)
+
+    # A variable's own intervention says nothing about its parents.
+    edge_harm = ((harm + sparsity) * (1 - intervened)[:, None, :]).mean(dim=0) * comparable
+    # Only an intervention on i tells i → j from j → i.
+    direction_harm = (harm * intervened[:, :, None]).mean(dim=0) * comparable
+    exists, points = edge.sigmoid(), orientation.sigmoid()
+    one_way = points * (1 - points) * exists * direction_harm
+    return exists * (1 - exists) * points * edge_harm, one_way - one_way.T
+
+
+def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: EncoSpec, seed: int) -> Adjacency:
+    """The graph over the columns of z (pairs, n), given each pair's inferred target."""
+    variables = z.shape[1]
+    z, z_after = standardised(z, z_after[target > 0])
+    intervened = functional.one_hot(target[target > 0] - 1, variables).float()
+    search = Enco(variables, spec, z.device, seed)
+    if len(z_after) == 0:
+        return search.adjacency()  # Without interventions no edge can be oriented.
+    for _ in range(spec.pretraining_epochs * spec.model_steps):
+        search.fit_conditionals(z)
+    progress = Progress("ENCO epoch", spec.epochs)
+    for epoch in range(spec.epochs):
+        for _ in range(spec.model_steps):
+            search.fit_conditionals(z)
+        for _ in range(spec.graph_steps):
+            search.fit_graph(z_after, intervened)
+        progress.update(epoch + 1)
+    return search.adjacency()

@@ -1,0 +1,44 @@
+"""Scores and labellings that hold up to a permutation of the learned variables."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.evaluation.metrics.dci import standardise
+
+
+def mcc(codes: Floats, factors: Floats) -> float:
+    """Mean absolute Pearson correlation of each factor with its own latent.
+
+    Spare latents are ignored. A factor left without a latent counts as 0.
+    """
+    correlation = np.abs(standardise(codes).T @ standardise(factors)) / len(codes)
+    return min(1.0, _best_total(correlation) / factors.shape[1])
+
+
+def intervention_accuracy(inferred: Integers, true: Integers) -> float:
+    """The share of right targets under the best relabelling that keeps "none" (0) fixed."""
+    counts = np.zeros((inferred.max() + 1, true.max() + 1))
+    np.add.at(counts, (inferred, true), 1)
+    return float(counts[0, 0] + _best_total(counts[1:, 1:])) / len(true)
+
+
+def match_latents(importance: Floats) -> Integers:
+    """For each factor, its latent in the one-to-one match of most importance (D.1)."""
+    return linear_sum_assignment(importance.T, maximize=True)[1]
+
+
+def graph_over_factors(learned: Adjacency, importance: Floats) -> Adjacency:
+    """A graph over latents, as one over the factors that they are matched to.
+
+    A spare latent joins the factor that it matters most to. A factor without a latent has no edges.
+    """
+    factors, latents = linear_sum_assignment(importance.T, maximize=True)
+    factor_of = importance.argmax(axis=1)
+    factor_of[latents] = factors
+    members = np.eye(importance.shape[1], dtype=bool)[factor_of]
+    return members.T @ learned @ members & ~np.eye(importance.shape[1], dtype=bool)
+
+
+def _best_total(gains: Floats) -> float:
+    return float(gains[linear_sum_assignment(gains, maximize=True)].sum())

@@ -1,1 +1,0 @@
-"""A dataset's images, composed or decoded when they are read."""

@@ -1,0 +1,1 @@
+"""Stored results and users' files."""

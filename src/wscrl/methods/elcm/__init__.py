@@ -1,0 +1,1 @@
+"""The explicit latent causal model, its prior and its graph searches."""

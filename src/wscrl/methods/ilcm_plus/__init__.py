@@ -1,0 +1,1 @@
+"""ILCM-plus, and the network-free baseline that it starts from."""

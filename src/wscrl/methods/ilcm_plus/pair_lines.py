@@ -1,0 +1,151 @@
+"""The network-free baseline: the mixing, read from the directions of the pairs' differences."""
+
+import math
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wscrl.config.methods import MethodSpec
+from wscrl.data.kinds import Pairs
+from wscrl.methods.base import Method, Sizes
+from wscrl.methods.ilcm_plus.lines import Lines, find_lines
+from wscrl.methods.ilcm_plus.solving import fit_triangular
+from wscrl.methods.ilcm_plus.triangular import Triangular
+from wscrl.nn.whitening import SlowWhitening
+
+SHORT_SHARE, ROUNDS = 0.2, 4
+CLEAR, MIN_CLEAR, MOST_OVERLAP = 6.0, 50, 0.99
+# If this share of the pairs is identical, there is no observation noise.
+IDENTICAL_SHARE = 0.002
+MEDIAN_SIZE = 0.6745  # Of a standard Gaussian.
+
+
+class Jitter(nn.Module):
+    """How far coordinates move by observation noise alone."""
+
+    def __init__(self, variables: int) -> None:
+        super().__init__()
+        self.deviations = nn.Buffer(torch.zeros(variables))
+
+    def measure(self, change: Tensor, likeliest: Tensor, least: float) -> None:
+        """Off the target among the shortest changes, then among all that this noise explains."""
+        on_target = functional.one_hot(likeliest, len(self.deviations)) > 0
+        scales = change.square().mean(dim=0).sqrt().clamp(min=1e-30)
+        lengths = (change / scales).abs().amax(dim=1)
+        if (lengths == 0).float().mean() >= IDENTICAL_SHARE:
+            self.deviations.fill_(least)
+            return
+        short = lengths.argsort()[: math.ceil(SHORT_SHARE * len(change))]
+        self._take(change.masked_fill(on_target, math.nan)[short], least)
+        # If most pairs have no intervention, the shortest understate the noise.
+        for _ in range(ROUNDS):
+            if (still := self.explains(change)).sum() > len(short):
+                self._take(change[still], least)
+
+    def measure_on_lines(self, change: Tensor, likeliest: Tensor, probe: Tensor) -> None:
+        """From what clear interventions leave off their lines, however rare those are."""
+        along = change.gather(1, likeliest[:, None])
+        clear = (along[:, 0].abs() > CLEAR).nonzero()[:, 0]
+        if len(clear) < MIN_CLEAR or (along == 0).float().mean() >= IDENTICAL_SHARE:
+            self.measure(change, likeliest, 0)
+            return
+        rows = clear[along[clear, 0].abs().argsort()[: max(MIN_CLEAR, len(clear) // 3)]]
+        overlap = (probe / probe.diagonal()[:, None])[likeliest[rows]]
+        left = (change[rows] - along[rows] * overlap) / (1 - overlap**2).sqrt()
+        # The evidence is in units of the noise, so one deviation serves every line.
+        self._take(left[overlap.abs() < MOST_OVERLAP][:, None], 0)
+
+    def _take(self, noise: Tensor, least: float) -> None:
+        typical = noise.abs().nanmedian(dim=0).values if len(noise) else noise.new_ones(1)
+        self.deviations.copy_((typical.nan_to_num() / MEDIAN_SIZE).clamp(min=least))
+
+    def explains(self, change: Tensor) -> Tensor:
+        """Whether noise alone explains each change."""
+        bound = math.sqrt(2 * math.log(30 * len(self.deviations))) * self.deviations
+        return (change.abs() <= bound).all(dim=1)
+
+
+# More pairs than this for each variable sharpen nothing that a score would show.
+PAIRS_PER_VARIABLE, MIN_PAIRS = 1000, 20_000
+CHUNK = 2000
+
+
+class PairLines(Method):
+    """Observations → whitened → coordinates u → causal variables z.
+
+    Attributes:
+        probe: Turns a change of u into the evidence for each target.
+    """
+
+    def __init__(self, spec: MethodSpec, sizes: Sizes, networks: bool = False) -> None:
+        super().__init__()
+        features, variables = sizes.features, sizes.variables
+        self.sizes, self.straight = sizes, False
+        self.whitening = SlowWhitening(features)
+        self.reading = nn.Parameter(torch.eye(features, variables))
+        self.writing = nn.Parameter(torch.eye(variables, features))
+        self.probe = nn.Buffer(torch.eye(variables))
+        self.jitter = Jitter(variables)
+        self.solution = Triangular(variables, networks)
+
+    @torch.no_grad()
+    def begin(self, pairs: Pairs, generator: torch.Generator) -> None:
+        pair = self.first_of(pairs)
+        self.whitening.fit(pair)
+        self.take_lines(self.whitening(pair), generator)
+
+    def take_lines(self, pair: Tensor, generator: torch.Generator) -> Lines:
+        lines = find_lines(pair, self.sizes.variables, generator)
+        deviations = (pair[0] @ lines.inverse.to(pair)).std(dim=0).clamp(min=1e-30)
+        self.reading.copy_(lines.inverse / deviations)
+        self.writing.copy_(lines.directions * deviations[:, None])
+        self.probe.copy_(lines.probe * deviations[:, None])
+        self.straight = lines.straight
+        return lines
+
+    @torch.no_grad()
+    def conclude(self, pairs: Pairs, generator: torch.Generator) -> None:
+        self.solve(self.first_of(pairs), 0, generator)
+
+    def solve(
+        self, pair: Tensor, net_steps: int, generator: torch.Generator, least_jitter: float = 0
+    ) -> None:
+        u = torch.cat([self.encode(part) for part in pair.split(CHUNK, dim=1)], dim=1)
+        change, likeliest = (u[1] - u[0]) @ self.probe, self._likeliest(u)
+        if self.straight:
+            self.jitter.measure_on_lines(change, likeliest, self.probe)
+        else:
+            self.jitter.measure(change, likeliest, least_jitter)
+        target = torch.where(self.jitter.explains(change), 0, likeliest + 1)
+        fit_triangular(self.solution, u, target, net_steps, generator)
+
+    def first_of(self, pairs: Pairs, multiple: int = 1) -> Tensor:
+        """As many as are of use, shape (2, pairs, features)."""
+        count = multiple * max(MIN_PAIRS, PAIRS_PER_VARIABLE * self.sizes.variables)
+        return torch.stack([cast(Tensor, half)[:count] for half in pairs])
+
+    def encode(self, x: Tensor) -> Tensor:
+        return self.whitening(x) @ self.reading
+
+    def decode(self, u: Tensor) -> Tensor:
+        return self.whitening.undo(u @ self.writing)
+
+    def represent(self, x: Tensor) -> Tensor:
+        return self.solution(self.encode(x))[..., None]
+
+    def observe(self, z: Tensor) -> Tensor:
+        return self.decode(self.solution.inverse(z))
+
+    def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
+        u = torch.stack([self.encode(x), self.encode(x_after)])
+        still = self.jitter.explains((u[1] - u[0]) @ self.probe)
+        return torch.where(still, 0, self._likeliest(u) + 1)
+
+    def evidence(self, u: Tensor) -> Tensor:
+        """For each target (batch, n), from coordinates (2, batch, n)."""
+        return ((u[1] - u[0]) @ self.probe).abs()
+
+    def _likeliest(self, u: Tensor) -> Tensor:
+        return torch.cat([self.evidence(part).argmax(dim=1) for part in u.split(CHUNK, dim=1)])

@@ -1,1 +1,0 @@
-"""Comparisons of what was learned with the truth."""

@@ -1,1 +1,0 @@
-"""Fitting a model to a user's own pairs, with no ground truth."""

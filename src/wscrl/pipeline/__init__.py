@@ -1,0 +1,1 @@
+"""Jobs, the plan, their stages and costs, and the report."""

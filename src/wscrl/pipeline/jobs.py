@@ -1,0 +1,284 @@
+"""Jobs: everything that one stage needs to know, and nothing else."""
+
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, TypeAdapter
+
+from wscrl.config.base import Seed, Spec, fingerprint, later_setting
+from wscrl.config.datasets import DatasetSpec
+from wscrl.config.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
+from wscrl.config.methods import Finder
+from wscrl.config.scenes import Reduction, SceneSpec
+from wscrl.io.layout import experiment_path, images_path, manifest_path, run_folder, views_path
+
+
+class Job(Spec):
+    """A unit of work. Its digest covers its settings and, through `needs`, all upstream."""
+
+    covers_what_is_done: ClassVar[bool] = False
+    """Its needs depend on which experiments were asked for or are finished."""
+
+    stage: str
+    preset: str
+    needs: dict[str, str] = Field(default_factory=dict)
+    """The records to read, each with the digest of the job that must have written it."""
+    code: str = ""
+    """A hash of this stage's code and of all code upstream."""
+
+    @property
+    @abstractmethod
+    def record(self) -> str:
+        """The file written last, below the preset's results folder."""
+
+    @property
+    def random_seed(self) -> int | None:
+        """The seed of the job's own random draws, if it makes any."""
+        return None
+
+    def digest(self) -> str:
+        """Leaves the code out, so that results stay readable after an upgrade."""
+        return fingerprint(self.model_dump_json(exclude={"code"}))
+
+
+class GenerateJob(Job):
+    stage: Literal["generate"] = "generate"
+    dataset: DatasetSpec
+
+    @property
+    def record(self) -> str:
+        return manifest_path(self.dataset.name)
+
+    @property
+    def random_seed(self) -> int:
+        return self.dataset.seed
+
+
+class DownloadJob(Job):
+    stage: Literal["download"] = "download"
+
+    @property
+    def record(self) -> str:
+        return "objects/download.json"
+
+
+class RenderJob(Job):
+    """Renders the items from `start` up to `stop`, of `total`, in one part of a dataset."""
+
+    stage: Literal["render"] = "render"
+    dataset: str
+    scene: SceneSpec
+    mesh: str | None
+    part: str
+    """The basis, whose items are positions, or a split, whose items are pairs."""
+    start: int
+    stop: int
+    total: int
+
+    @property
+    def record(self) -> str:
+        return f"rendered/{self.dataset}/{self.part}-{self.start}.json"
+
+
+class AssembleJob(Job):
+    stage: Literal["assemble"] = "assemble"
+    dataset: str
+
+    @property
+    def record(self) -> str:
+        return images_path(self.dataset)
+
+
+class ReduceJob(Job):
+    stage: Literal["reduce"] = "reduce"
+    dataset: str
+    reduction: Reduction
+
+    @property
+    def record(self) -> str:
+        return f"reduced/{self.dataset}/reduce.json"
+
+    @property
+    def random_seed(self) -> int:
+        return 0
+
+
+class RunJob(Job):
+    """A stage of one dataset, method and seed."""
+
+    dataset: str
+    method: str
+    seed: Seed
+
+    @property
+    def record(self) -> str:
+        return self.record_of(self.stage)
+
+    @property
+    def random_seed(self) -> int:
+        return self.seed
+
+    def record_of(self, stage: str) -> str:
+        return f"{run_folder(self.dataset, self.method, self.seed)}/{stage}.json"
+
+
+class FitJob(RunJob):
+    stage: Literal["fit"] = "fit"
+    settings: dict[str, Any]
+
+
+class DiscoverJob(RunJob):
+    stage: Literal["discover"] = "discover"
+    finders: dict[str, Finder]
+    enco: EncoSpec | None
+    heuristic: HeuristicSpec | None
+
+
+class ScoreJob(RunJob):
+    stage: Literal["score"] = "score"
+    dci: DciSpec
+
+
+class SelectJob(Job):
+    stage: Literal["select"] = "select"
+    dataset: str
+    method: str
+
+    @property
+    def record(self) -> str:
+        return f"runs/{self.dataset}/{self.method}/median/select.json"
+
+
+class DepictJob(Job):
+    stage: Literal["depict"] = "depict"
+    dataset: str
+    method: str
+
+    @property
+    def record(self) -> str:
+        return views_path(self.dataset, self.method)
+
+
+class CompareJob(Job):
+    stage: Literal["compare"] = "compare"
+    dataset: str
+    settings: Discovery
+    enco: EncoSpec
+    heuristic: HeuristicSpec
+
+    @property
+    def record(self) -> str:
+        return f"discovery/{self.dataset}.json"
+
+    @property
+    def random_seed(self) -> int:
+        return 0
+
+
+class SimulateJob(Job):
+    """The random models from `start` up to `stop` of one sortability study."""
+
+    stage: Literal["simulate"] = "simulate"
+    study: str
+    settings: dict[str, Any]
+    seed: Seed
+    start: int
+    stop: int
+
+    @property
+    def record(self) -> str:
+        return f"sortability/{self.study}-{self.start}.json"
+
+    @property
+    def random_seed(self) -> int:
+        return self.seed
+
+
+class CollectJob(Job):
+    stage: Literal["collect"] = "collect"
+    experiment: str
+    label: str
+    """The preset's name, marked if this experiment's settings differ from it."""
+    budgets: dict[str, str]
+    departures: dict[str, str]
+    unstated: dict[str, str] = later_setting({})
+    """For each method, the settings of `paper` that the supplement does not give."""
+
+    @property
+    def record(self) -> str:
+        return experiment_path(self.experiment)
+
+
+class ReportJob(Job):
+    covers_what_is_done = True
+
+
+class SummariseJob(ReportJob):
+    stage: Literal["summarise"] = "summarise"
+    published: str
+    """A checksum of the published values, and of the snapshot's values under `paper`."""
+
+    @property
+    def record(self) -> str:
+        return "summary.json"
+
+
+class FigureJob(ReportJob):
+    stage: Literal["draw"] = "draw"
+    name: str
+
+    @property
+    def record(self) -> str:
+        return f"figures/{self.name}.json"
+
+
+class TableJob(ReportJob):
+    stage: Literal["tabulate"] = "tabulate"
+    name: str
+
+    @property
+    def record(self) -> str:
+        return f"tables/{self.name}.json"
+
+
+class PageJob(ReportJob):
+    stage: Literal["present"] = "present"
+    templates: str
+    """A hash of the page's templates and of the published values."""
+
+    @property
+    def record(self) -> str:
+        return "report.json"
+
+
+class SnapshotJob(ReportJob):
+    stage: Literal["snapshot"] = "snapshot"
+
+    @property
+    def record(self) -> str:
+        return "snapshot.json"
+
+
+ANY_JOB: TypeAdapter[Job] = TypeAdapter(
+    Annotated[
+        GenerateJob
+        | DownloadJob
+        | RenderJob
+        | AssembleJob
+        | ReduceJob
+        | DepictJob
+        | FitJob
+        | DiscoverJob
+        | ScoreJob
+        | SelectJob
+        | CompareJob
+        | SimulateJob
+        | CollectJob
+        | SummariseJob
+        | FigureJob
+        | TableJob
+        | PageJob
+        | SnapshotJob,
+        Field(discriminator="stage"),
+    ]
+)

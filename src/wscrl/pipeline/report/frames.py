@@ -1,0 +1,87 @@
+"""Collected results as data frames, and the words used for their columns."""
+
+import pandas as pd
+
+from wscrl.pipeline.report.collected import Collected
+
+METRICS_COLUMNS = ["dataset", "method", "seed", "selected", "metric", "value"]
+METHOD_TITLES = {
+    "ilcm": "ILCM",
+    "ilcm-e": "ILCM-E",
+    "ilcm-h": "ILCM-H",
+    "dvae": "dVAE",
+    "dvae-e": "dVAE-E",
+    "beta-vae": "β-VAE",
+    "slot-attention": "Slot attention",
+    "elcm": "ELCM",
+    "elcm-plus": "ELCM-plus",
+    "ilcm-plus": "ILCM-plus",
+    "ilcm-plus-no-lines": "Without the start from lines",
+    "ilcm-plus-no-networks": "Without any network: the lines alone",
+    "ilcm-plus-no-curves": "Without curves for the targets",
+    "ilcm-plus-no-prices": "With even prices",
+    "ilcm-plus-no-solving": "Without solving for the variables",
+    "ilcm-plus-enco": "With ENCO as the graph finder",
+    "pair-lines": "Pair lines",
+    "raw": "Raw observations",
+    "true-noise": "True noise",
+}
+METRIC_TITLES = {
+    "disentanglement": "D",
+    "completeness": "C",
+    "informativeness": "I",
+    "mcc": "MCC",
+    "intervention_accuracy": "Int. accuracy",
+    "noisy_intervention_accuracy": "With noise",
+    "shd": "SHD",
+    "sid": "SID",
+}
+EMPTY_GRAPH_NOTE = "dVAE's graph is empty by construction; dVAE-E runs ENCO on its codes."
+UNCONVERGED_NOTE = "† marks a run that had not converged."
+
+
+def method_title(method: str) -> str:
+    return METHOD_TITLES.get(method, method)
+
+
+def preset_label(experiments: list[Collected]) -> str:
+    return ", ".join(dict.fromkeys(experiment.label for experiment in experiments))
+
+
+def metrics_frame(experiments: list[Collected]) -> pd.DataFrame:
+    """One row per run and metric. A diverged run has the single metric `diverged`."""
+    rows = [
+        (result.dataset, result.method, result.seed, result.selected, metric, value)
+        for experiment in experiments
+        for result in experiment.results
+        for metric, value in ({"diverged": 1} if result.diverged else result.metrics).items()
+    ]
+    # ELCM is collected twice if it is also among Causal3DIdent's methods.
+    return pd.DataFrame([*dict.fromkeys(rows)], columns=METRICS_COLUMNS).astype({"value": float})
+
+
+def means_by_size(experiment: Collected) -> pd.DataFrame:
+    """Each metric's mean and standard error over all datasets and seeds of a size (D.5).
+
+    `runs` counts the values behind a mean, and `diverged` the runs that gave none.
+    """
+    frame = metrics_frame([experiment])
+    sizes = {name: len(facts.variables) for name, facts in experiment.datasets.items()}
+    frame["variables"] = frame["dataset"].map(sizes)
+    groups = frame.groupby(["variables", "method", "metric"], sort=False)["value"]
+    means = groups.agg(mean="mean", standard_error="sem", runs="count").reset_index()
+    diverged = means[means["metric"] == "diverged"].set_index(["variables", "method"])["runs"]
+    means = means.join(diverged.rename("diverged"), on=["variables", "method"])
+    return means.fillna({"diverged": 0}).astype({"diverged": int})
+
+
+def unavailable(experiment: Collected, dataset: str) -> set[str]:
+    """The metrics that need a part of the truth which a user's dataset lacks."""
+    if not dataset.startswith("own-"):
+        return set()
+    manifest = experiment.manifest(dataset).content
+    known = manifest["splits"]["test"]["truth"]["shapes"]
+    metrics = set() if "target" in known else {"intervention_accuracy"}
+    if "z" not in known:
+        metrics |= {"disentanglement", "completeness", "informativeness", "mcc"}
+    return metrics | (set() if "z" in known and manifest["adjacency"] else {"shd", "sid"})

@@ -1,0 +1,123 @@
+"""The frontier benchmark: its table, its figure, and what each ingredient is worth."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from wscrl.config.frontier import FAMILIES
+from wscrl.io.figures import GREY, Plot, method_style
+from wscrl.io.truth import read_truth, true_graph
+from wscrl.pipeline.report.audit import TITLES, audit
+from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.frames import METRIC_TITLES, method_title, metrics_frame
+from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+
+DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 1}
+AUDITED = {"var_sortability": 2, "r2_sortability": 2, "var_shd": 0, "r2_shd": 0}
+PANELS = {
+    "disentanglement": "DCI disentanglement",
+    "intervention_accuracy": "Intervention accuracy",
+    "shd_per_edge": "SHD per true edge\n(lower is better)",
+}
+MEANS = "Means over datasets of the median seed, with the range in brackets."
+
+
+def frontier_table(experiments: list[Collected]) -> Table:
+    (experiment,) = experiments
+    data = _runs(experiment)
+    audits = pd.DataFrame(_audit(experiment, name) for name in experiment.datasets)
+    data = data.merge(audits.reindex(columns=["dataset", *AUDITED]), on="dataset")
+    rows = [
+        {"Data": case, "Edges": f"{runs['edges'].mean():.0f}", "Method": method_title(method)}
+        | _scores(runs)
+        | {TITLES[key]: _number(runs[key].mean(), digits) for key, digits in AUDITED.items()}
+        for (case, method), runs in data.groupby(["case", "method"], sort=False)
+    ]
+    caption = (
+        f"The frontier benchmark, preset {experiment.label}. {MEANS} Above 20 variables, D comes "
+        "from trees on binned values. The last four columns audit the true variables: their "
+        "sortability, and the SHD of sorting alone."
+    )
+    return Table(data, rows, caption)
+
+
+def ablation_table(experiments: list[Collected]) -> Table:
+    (experiment,) = experiments
+    data = _runs(experiment)
+    rows = [
+        {"Variant": method_title(method)} | _scores(runs)
+        for method, runs in data.groupby("method", sort=False)
+    ]
+    caption = (
+        f"ILCM-plus with one ingredient left out, preset {experiment.label}. Data: "
+        f"{data['case'][0]}, with {data['edges'].mean():.0f} edges. {MEANS}"
+    )
+    return Table(data, rows, caption)
+
+
+def draw_frontier(experiments: list[Collected]) -> Plot:
+    (experiment,) = experiments
+    data = _runs(experiment)
+    data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
+    cases, methods = list(data["case"].unique()), list(data["method"].unique())
+    figure = Figure(figsize=(9.5, 1.3 + 0.42 * len(cases)))
+    panels = figure.subplots(1, len(PANELS), sharey=True)
+    for axes, (metric, title) in zip(panels, PANELS.items(), strict=True):
+        for number, method in enumerate(methods):
+            colour, marker = method_style(method)
+            runs = data[data["method"] == method]
+            rows = runs["case"].map(cases.index) + 0.7 * ((number + 0.5) / len(methods) - 0.5)
+            means = runs[metric].groupby(rows).mean()
+            axes.scatter(runs[metric], rows, color=colour, marker="|", s=22, linewidths=0.8)
+            axes.scatter(means, means.index, color=colour, marker=marker, s=26, zorder=3)
+        highest = max(1, data[metric].fillna(0).max())
+        axes.set(xlabel=title, xlim=(-0.04 * highest, 1.04 * highest))
+        axes.grid(axis="x", alpha=0.4)
+        for row in range(0, len(cases), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
+    panels[0].set(yticks=range(len(cases)), yticklabels=cases, ylim=(len(cases) - 0.5, -0.5))
+    styles = [(method_title(method), *method_style(method)) for method in methods]
+    handles = [
+        Line2D([], [], color=colour, marker=marker, linestyle="", label=label)
+        for label, colour, marker in (*styles, ("One dataset", GREY, "|"))
+    ]
+    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+    return Plot(figure, data)
+
+
+def _runs(experiment: Collected) -> pd.DataFrame:
+    """One row for each dataset's and method's median seed."""
+    rows = []
+    selected = metrics_frame([experiment]).query("selected")
+    for (dataset, method), metrics in selected.groupby(["dataset", "method"], sort=False):
+        spec = experiment.manifest(dataset).job["dataset"]
+        case = f"{FAMILIES[spec['family']].title}, n = {spec['variables']}"
+        edges = int(np.sum(experiment.datasets[dataset].adjacency or []))
+        values = metrics.set_index("metric")["value"].reindex([*DECIMALS, "diverged"])
+        rows.append({"case": case, "dataset": dataset, "edges": edges, "method": method, **values})
+    return pd.DataFrame(rows).fillna({"diverged": 0}).assign(preset=experiment.label)
+
+
+def _audit(experiment: Collected, dataset: str) -> dict[str, Any]:
+    manifest = experiment.manifest(dataset)
+    true, z = true_graph(manifest), read_truth(manifest, "test")["z"]
+    methods = ("var-sortnregress", "r2-sortnregress")
+    return {"dataset": dataset} | audit(z, true, np.arange(len(true)), methods)
+
+
+def _scores(runs: pd.DataFrame) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {}
+    for metric, digits in DECIMALS.items():
+        values = runs[metric].dropna()
+        text = _number(values.mean(), digits)
+        if len(values) > 1 and metric in ("disentanglement", "shd"):
+            text += f" ({values.min():.{digits}f} to {values.max():.{digits}f})"
+        cells[METRIC_TITLES[metric]] = text
+    return cells | {"Diverged": f"{runs['diverged'].sum():.0f}"}
+
+
+def _number(value: float, digits: int) -> str:
+    return NOT_APPLICABLE if pd.isna(value) else f"{value:.{digits}f}"

@@ -1,0 +1,92 @@
+"""Disentanglement and graph error as each assumption of the theorem is broken."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wscrl.config.limits import BREACHES
+from wscrl.io.figures import GREY, Plot, method_style
+from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.frames import method_title, metrics_frame
+
+PANELS_PER_ROW = 5
+
+
+def draw_limits(experiments: list[Collected]) -> Plot:
+    (experiment,) = experiments
+    data = _by_degree(experiment)
+    assumptions = list(dict.fromkeys(data["assumption"]))
+    columns = min(PANELS_PER_ROW, len(assumptions))
+    blocks = -(-len(assumptions) // columns)
+    figure = Figure(figsize=(max(6, 2.3 * columns), 3.5 * blocks + 0.8))
+    grid = figure.subplots(2 * blocks, columns, squeeze=False, sharey="row")
+    # Graph finders share their model's variables, so each model gets one line of D.
+    models = {result.model: result.method for result in reversed(experiment.results)}
+    edges = max(sum(map(sum, facts.adjacency or [])) for facts in experiment.datasets.values())
+    for index in range(blocks * columns):
+        upper, lower = grid[2 * (index // columns) :, index % columns][:2]
+        if index >= len(assumptions):
+            upper.set_axis_off()
+            lower.set_axis_off()
+            continue
+        runs, breach = data[data["assumption"] == assumptions[index]], BREACHES[assumptions[index]]
+        _draw(upper, runs[runs["method"].isin(list(models.values()))], "disentanglement")
+        _draw(lower, runs, "shd")
+        lower.axhline(edges, color=GREY, ls=":", label="Empty graph")
+        diverged = runs[runs["metric"] == "diverged"].drop_duplicates(["degree", "seed"])
+        title = breach.title + (f"\n{len(diverged)} diverged" if len(diverged) else "")
+        upper.set(title=title, ylim=(0, 1.05), xticklabels=[])
+        lower.set(xlabel=breach.unit, ylim=(-0.3, 6.3))
+        if index % columns == 0:
+            upper.set_ylabel("Disentanglement")
+            lower.set_ylabel("SHD")
+    key = {
+        label: line
+        for axes in grid[:2, 0]
+        for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    title = "Lines join the median seeds; dots are the others"
+    figure.legend(key.values(), key, loc="outside upper center", ncols=6, title=title)
+    return Plot(figure, data)
+
+
+def _by_degree(experiment: Collected) -> pd.DataFrame:
+    """The intact dataset stands in every assumption's series."""
+    specs = {name: experiment.manifest(name).job["dataset"] for name in experiment.datasets}
+    broken = dict.fromkeys(spec["assumption"] for spec in specs.values() if spec["assumption"])
+    places: list[tuple[str, str, Any]] = [
+        (name, assumption, spec["degree"] if spec["assumption"] else BREACHES[assumption].intact)
+        for assumption in broken
+        for name, spec in specs.items()
+        if spec["assumption"] in (assumption, None)
+    ]
+    runs = metrics_frame([experiment]).query("metric in ('disentanglement', 'shd', 'diverged')")
+    return pd.DataFrame(places, columns=["dataset", "assumption", "degree"]).merge(runs)
+
+
+def _draw(axes: Axes, runs: pd.DataFrame, metric: str) -> None:
+    """Degrees are spaced evenly, since most rise by factors."""
+    degrees = sorted(set(runs["degree"]))
+    runs = runs[runs["metric"] == metric].assign(
+        place=lambda each: each["degree"].map(degrees.index)
+    )
+    for offset, (method, own) in enumerate(runs.groupby("method", sort=False)):
+        colour, marker = method_style(method)
+        place = own["place"] + 0.06 * offset
+        median = own[own["selected"]].sort_values("place")
+        axes.plot(
+            place[median.index],
+            median["value"],
+            color=colour,
+            marker=marker,
+            ms=4,
+            label=method_title(method),
+        )
+        axes.scatter(
+            place[~own["selected"]], own["value"][~own["selected"]], color=colour, s=6, alpha=0.6
+        )
+    axes.set_xticks(range(len(degrees)), [f"{degree:g}" for degree in degrees])
+    axes.set_xlim(-0.3, len(degrees) - 0.7)
+    axes.grid(axis="y", alpha=0.4)

@@ -1,0 +1,75 @@
+"""Tables with a row for each of ILCM's runs: the core of scaling, and the departures undone."""
+
+from typing import Any
+
+import pandas as pd
+
+from wscrl.config.methods import UNDONE
+from wscrl.pipeline.outputs import CORE
+from wscrl.pipeline.report.collected import Collected, Result
+from wscrl.pipeline.report.frames import METRIC_TITLES, UNCONVERGED_NOTE, method_title, preset_label
+from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+
+FORMATS = {"disentanglement": ".3f", "mcc": ".3f", "intervention_accuracy": ".3f", "shd": ".0f"}
+FLOOR_NOTE = "The raw observations, with the empty graph, are the floor."
+
+
+def core_table(experiments: list[Collected]) -> Table:
+    data, rows = [], []
+    for experiment in experiments:
+        by_heuristic = {r.seed: r for r in experiment.results if r.method == "ilcm-h"}
+        for run in (run for run in experiment.results if run.method != "ilcm-h"):
+            size = len(experiment.datasets[run.dataset].variables)
+            facts = _facts(experiment, run)
+            errors = (
+                facts["shd"] if run.model == "raw" else by_heuristic[run.seed].metrics.get("shd")
+            )
+            data.append(facts | {"variables": size, "heuristic_shd": errors})
+            labels: dict[str, Cell] = {"n": str(size), "Method": method_title(run.method)}
+            rows.append(labels | _cells(facts) | {"SHD of ILCM-H": _cell(errors, ".0f")})
+    missing = sorted({*CORE.values()} - {entry["variables"] for entry in data})
+    caption = (
+        f"Every seed of ILCM on the first scaling dataset of each size n, preset "
+        f"{preset_label(experiments)}. {FLOOR_NOTE} {UNCONVERGED_NOTE}"
+    )
+    if missing:
+        caption += f" Not run: n = {', '.join(map(str, missing))}."
+    return Table(pd.DataFrame(data), rows, caption)
+
+
+def departures_table(experiments: list[Collected]) -> Table:
+    (experiment,) = experiments
+    titles = {"ilcm": "Nothing", **UNDONE, "raw": "Raw observations"}
+    runs = [run for run in experiment.results if run.method != "ilcm-h"]
+    data, rows = [], []
+    for run in sorted(runs, key=lambda run: (run.dataset != "toy", [*titles].index(run.model))):
+        changes = experiment.record.job["departures"].get(f"{run.model} on {run.dataset}", "")
+        data.append(facts := _facts(experiment, run) | {"changes": changes})
+        labels: dict[str, Cell] = {"Dataset": run.dataset, "Undone": titles[run.model]}
+        rows.append(labels | _cells(facts))
+    caption = (
+        f"ILCM-E with the departures of the preset {experiment.label} undone one at a time, and "
+        "nothing tuned anew. The seeds with nothing undone show how much a score varies by itself. "
+        f"{FLOOR_NOTE} {UNCONVERGED_NOTE} The CSV gives each row's changed settings."
+    )
+    return Table(pd.DataFrame(data), rows, caption)
+
+
+def _facts(experiment: Collected, run: Result) -> dict[str, Any]:
+    edges = sum(map(sum, experiment.datasets[run.dataset].adjacency or []))
+    metrics = run.metrics | ({"shd": edges} if run.model == "raw" else {})
+    return (
+        {"dataset": run.dataset, "method": run.method, "seed": run.seed}
+        | {name: metrics.get(name) for name in FORMATS}
+        | {"diverged": run.diverged, "unconverged": run.unconverged, "preset": experiment.label}
+    )
+
+
+def _cells(facts: dict[str, Any]) -> dict[str, Cell]:
+    seed = f"{facts['seed']}{' †' * facts['unconverged']}{' diverged' * facts['diverged']}"
+    scores = {METRIC_TITLES[name]: _cell(facts[name], style) for name, style in FORMATS.items()}
+    return {"Seed": NOT_APPLICABLE if facts["method"] == "raw" else seed, **scores}
+
+
+def _cell(value: float | None, style: str) -> str:
+    return NOT_APPLICABLE if value is None else format(value, style)

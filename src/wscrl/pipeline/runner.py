@@ -1,0 +1,133 @@
+"""A marker beside each job's log. It exists while the job runs, and stays if the job fails."""
+
+import gc
+import importlib
+import json
+import logging
+import os
+import resource
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+import psutil
+
+from wscrl.config.plugins import load_for_job
+from wscrl.io.atomic import write_atomically
+from wscrl.io.layout import results_root
+from wscrl.pipeline.jobs import ANY_JOB, Job
+from wscrl.pipeline.workspace import Workspace
+from wscrl.process import prepare_process
+from wscrl.progress import logger
+
+FORMAT_VERSION = 1
+SUFFIX = ".attempt"
+# Another node's processes cannot be seen, so a running job keeps touching its marker.
+SECONDS_BETWEEN_TOUCHES = 10
+SECONDS_UNTIL_DEAD = 120
+KILLED = "ended without a word: killed, out of memory, or its node failed"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A job that started and has not finished. It has no `error` while it runs."""
+
+    record: str
+    digest: str
+    log: Path
+    host: str
+    slurm_job: str | None
+    error: str | None
+
+
+@contextmanager
+def attempting(job: Job, log: Path) -> Iterator[None]:
+    marker = log.with_suffix(SUFFIX)
+    fields = {
+        "format_version": FORMAT_VERSION,
+        "record": job.record,
+        "digest": job.digest(),
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        "slurm_job": os.environ.get("SLURM_JOB_ID"),
+    }
+    write_atomically(marker, f"{json.dumps(fields)}\n".encode())
+    ended = threading.Event()
+    threading.Thread(target=_keep_touching, args=(marker, ended), daemon=True).start()
+    try:
+        yield
+    except BaseException as error:
+        # Appended, which usually works even on a full disk.
+        with suppress(OSError), marker.open("a", encoding="utf-8") as file:
+            file.write(str(error) or type(error).__name__)
+        raise
+    finally:
+        ended.set()
+    marker.unlink(missing_ok=True)
+
+
+def read_attempts(root: Path) -> Iterator[Attempt]:
+    for marker in sorted(root.glob(f"logs/**/*{SUFFIX}")):
+        # Its job may finish meanwhile, and a damaged marker is worth no more than none.
+        with suppress(FileNotFoundError, ValueError, KeyError):
+            first_line, _, error = marker.read_text(encoding="utf-8").partition("\n")
+            fields = json.loads(first_line)
+            silent = time.time() - marker.stat().st_mtime > SECONDS_UNTIL_DEAD
+            gone = fields["host"] == socket.gethostname() and not _is_alive(fields["pid"])
+            yield Attempt(
+                fields["record"],
+                fields["digest"],
+                marker.with_suffix(".log"),
+                fields["host"],
+                fields["slurm_job"],
+                error or (KILLED if silent or gone else None),
+            )
+
+
+def _keep_touching(marker: Path, ended: threading.Event) -> None:
+    while not ended.wait(SECONDS_BETWEEN_TOUCHES):
+        with suppress(OSError):
+            os.utime(marker)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+# getrusage counts bytes on macOS and kibibytes elsewhere.
+RUSAGE_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
+
+
+def run_stage(job_json: str, threads: int, log: Path) -> None:
+    """`threads` serve only to decode images."""
+    started = time.monotonic()
+    prepare_process()
+    job = ANY_JOB.validate_json(job_json)
+    name = job.record.removesuffix(".json")
+    logging.basicConfig(format=f"[{job.preset}/{name}] %(message)s", force=True)
+    with attempting(job, log):
+        load_for_job()
+        workspace = Workspace(Path(results_root(job.preset)), job, threads)
+        _import_stage(job.stage).run(job, workspace)
+    gc.freeze()  # Or the interpreter's exit would search it all for garbage.
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RUSAGE_UNITS_PER_MB
+    logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
+
+
+def _import_stage(name: str) -> ModuleType:
+    """Searching torch's modules for garbage would be over a third of a short job."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"wscrl.pipeline.stages.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()

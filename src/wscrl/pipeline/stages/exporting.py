@@ -1,0 +1,46 @@
+"""A generated dataset as plain arrays."""
+
+from pathlib import Path
+
+import numpy as np
+
+from wscrl.config.datasets import RENDERED
+from wscrl.data.images import read_images
+from wscrl.data.kinds import map_rows
+from wscrl.errors import InputError
+from wscrl.io.layout import images_path
+from wscrl.io.pair_files import check_size
+from wscrl.io.records import read_record
+from wscrl.io.shards import Arrays, read_observations
+from wscrl.io.truth import read_truth
+from wscrl.nn.conv import as_pixels
+from wscrl.pipeline.stages.models import CPU
+
+
+def exported(folder: Path, most: int | None) -> Arrays:
+    """The first `most` pairs of each split, one split after another."""
+    if not (folder / "manifest.json").is_file():
+        raise InputError(f"{folder} is no dataset. Name one like results/quick/data/toy.")
+    manifest, root = read_record(folder / "manifest.json"), folder.resolve().parents[1]
+    parts = {
+        split: {
+            key: array[:most]
+            for key, array in (
+                read_observations(manifest, split) | read_truth(manifest, split)
+            ).items()
+        }
+        for split in manifest.content["splits"]
+    }
+    sizes = [len(part["x"]) for part in parts.values()]
+    if manifest.job["dataset"]["kind"] in RENDERED:
+        if not (path := root / images_path(folder.resolve().name)).is_file():
+            raise InputError(f"{path} is missing: the images have not been rendered.")
+        record = read_record(path)
+        check_size("Each half", sum(sizes) * 3 * record.content["resolution"] ** 2)
+        shards = [record.upstream(root, name) for name in record.inputs if "rendered/" in name]
+        for split, halves in read_images(manifest, shards, CPU).items():
+            for key, images in zip(("x", "x_after"), halves, strict=True):
+                parts[split][key] = map_rows(as_pixels, images[:most]).numpy()
+    arrays = {key: np.concatenate([p[key] for p in parts.values()]) for key in parts["train"]}
+    facts = {key: manifest.content[key] for key in ("adjacency", "variables")} | {"splits": sizes}
+    return arrays | {key: np.array(value) for key, value in facts.items() if value is not None}

@@ -1,0 +1,63 @@
+"""A user's pairs as the splits of a dataset, with whatever truth they have."""
+
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from wscrl.config.datasets import FilesSpec
+from wscrl.config.own import check_sizes
+from wscrl.data.features import Features
+from wscrl.errors import InputError
+from wscrl.graphs import cycle_in
+from wscrl.io.pair_files import checked, read_pairs
+from wscrl.io.shards import Arrays
+
+PER_PAIR = ("z", "z_after", "target")
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
+Splits = dict[str, tuple[Arrays, Arrays]]
+
+
+def imported(spec: FilesSpec) -> tuple[Splits, dict[str, Any]]:
+    """Each split's features and truth, and the manifest's facts."""
+    data = read_pairs([*map(Path, spec.files)], (*PER_PAIR, "adjacency", "variables", "splits"))
+    features, extras, n = Features(data.x.shape[1:]), data.extras, spec.variables
+    check_sizes(len(data.x), features.width, n)
+    _check_truth(extras, len(data.x), n, spec.files[0])
+    if "splits" in extras:
+        order, ends = np.arange(len(data.x)), np.cumsum(extras["splits"])[:2].tolist()
+    else:
+        held = min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(data.x)))
+        order, ends = np.random.default_rng(spec.seed).permutation(len(data.x)), [-2 * held, -held]
+    splits: Splits = {}
+    for split, rows in zip(("train", "validation", "test"), np.split(order, ends), strict=True):
+        if split == "train":
+            features.fit(data.x[rows])
+        halves = {"x": data.x, "x_after": data.x_after}
+        splits[split] = (
+            {key: features.encode(half[rows]).numpy() for key, half in halves.items()},
+            {key: extras[key][rows] for key in PER_PAIR if key in extras},
+        )
+    names = extras.get("variables", [f"z{i}" for i in range(n)])
+    adjacency = (extras["adjacency"] != 0).astype(int).tolist() if "adjacency" in extras else None
+    return splits, {"variables": [*map(str, names)], "adjacency": adjacency}
+
+
+def _check_truth(extras: Arrays, pairs: int, n: int, file: str) -> None:
+    shapes = dict.fromkeys(("z", "z_after"), (pairs, n)) | {"adjacency": (n, n)}
+    for key, shape in (shapes | {"target": (pairs,), "variables": (n,), "splits": (3,)}).items():
+        if key in extras and extras[key].shape != shape:
+            raise InputError(f"{file}: {key} has the shape {extras[key].shape}, not {shape}.")
+        if key in extras and key in shapes:
+            checked(extras[key], f"{file}: {key}")
+    if "target" in extras:
+        if not np.isin(extras["target"], np.arange(n + 1)).all():
+            raise InputError(f"{file}: target must be 0 for none, or from 1 to {n}.")
+        extras["target"] = extras["target"].astype(np.int64)
+    if "adjacency" in extras and (cycle := cycle_in(nx.DiGraph(extras["adjacency"]))):
+        raise InputError(f"{file}: adjacency has the cycle {cycle}.")
+    if (sizes := extras.get("splits")) is not None and (
+        sizes.dtype.kind not in "iu" or sizes.sum() != pairs or sizes.min() < 30
+    ):
+        raise InputError(f"{file}: splits must be three counts from 30 up that sum to {pairs}.")

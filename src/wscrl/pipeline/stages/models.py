@@ -1,0 +1,97 @@
+"""What the stages that run a model share: its device, its data and its weights."""
+
+import os
+
+import torch
+from safetensors.torch import load
+
+from wscrl.config.base import fingerprint
+from wscrl.config.datasets import RENDERED
+from wscrl.config.methods import METHODS, Source
+from wscrl.data.images import ImagePairs, read_images
+from wscrl.data.kinds import Pairs
+from wscrl.errors import InputError
+from wscrl.io.layout import MODEL, NOISY, images_path, manifest_path
+from wscrl.io.records import Record
+from wscrl.io.shards import read_shards
+from wscrl.methods.base import Method, Sizes, build_method
+from wscrl.nn.device import best_device, gpu_name, is_compiling
+from wscrl.pipeline.workspace import Workspace
+from wscrl.progress import logger
+from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
+
+INTERVAL_VARIABLE = "WSCRL_CHECKPOINT_SECONDS"
+PIXEL_NOISE = 2 / 255
+CPU = torch.device("cpu")
+
+
+def training_device(workspace: Workspace) -> torch.device:
+    """The GPU if there is one. The job's record will name it."""
+    device = best_device()
+    if device.type == "cuda":
+        workspace.device = gpu_name(device)
+    elif os.environ.get("SLURM_STEP_GPUS"):
+        logger.warning(
+            f"Slurm gave this job a GPU, but torch {torch.__version__} cannot use it. "
+            "If that is a CPU build, run `WSCRL_HARDWARE=cuda make -B env`."
+        )
+    if is_compiling(device):
+        workspace.device += ", compiled"
+    logger.info(f"running on {workspace.device}")
+    return device
+
+
+def checkpoints_of(workspace: Workspace, device: torch.device) -> Checkpoints:
+    """Keyed by the settings, the code, the inputs and the kind of random generator."""
+    inputs = [record.checksum for record in workspace.inputs.values()]
+    key = fingerprint(repr([workspace.job.model_dump_json(), inputs, device.type]))
+    interval = os.environ.get(INTERVAL_VARIABLE) or DEFAULT_SECONDS
+    try:
+        return Checkpoints(workspace.path.parent, key, float(interval))
+    except ValueError:
+        raise InputError(f"{INTERVAL_VARIABLE} must be a number, not {interval!r}.") from None
+
+
+def load_splits(
+    workspace: Workspace, dataset: str, device: torch.device, reads: Source = "codes"
+) -> dict[str, Pairs]:
+    """What a job's model reads: a reduction, else images, else the dataset's own arrays."""
+    source = next(iter(workspace.inputs_from("reduce")), None)
+    if source is None and images_path(dataset) in workspace.inputs:
+        return dict(load_images(workspace, dataset, device))
+    if source is None:
+        source = workspace.inputs[manifest_path(dataset)]
+        if source.job["dataset"]["kind"] in RENDERED:
+            raise RuntimeError(f"Without its images, {dataset} offers only its true factors.")
+    splits: dict[str, Pairs] = {}
+    for split, entries in source.content["splits"].items():
+        # A reduction of only one stage has nothing but its observations.
+        arrays = read_shards(source, entries.get(reads, entries["observations"]))
+        x, x_after = (torch.from_numpy(arrays[key]).to(device) for key in ("x", "x_after"))
+        splits[split] = x, x_after
+    return splits
+
+
+def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, ImagePairs]:
+    """Every split, and the test split again with slight pixel noise."""
+    record = workspace.inputs[images_path(dataset)]
+    shards = [
+        record.upstream(workspace.root, name)
+        for name in record.inputs
+        if name != manifest_path(dataset)
+    ]
+    splits = read_images(
+        workspace.inputs[manifest_path(dataset)], shards, device, workspace.threads
+    )
+    x, x_after = splits["test"]
+    return splits | {NOISY: (x.noisy(PIXEL_NOISE, seed=0), x_after.noisy(PIXEL_NOISE, seed=1))}
+
+
+def load_method(fit: Record) -> Method:
+    """The trained model of a finished run, on the CPU wherever it was trained."""
+    name = fit.job["method"]
+    spec = METHODS[name].spec.model_validate(fit.job["settings"])
+    sizes = Sizes(*(fit.content[key] for key in ("features", "variables", "resolution")))
+    method = build_method(name, spec, sizes, seed=0)
+    method.load_state_dict(load(fit.read(MODEL)))
+    return method

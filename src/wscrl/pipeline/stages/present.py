@@ -1,0 +1,53 @@
+"""Write report.html: the verdicts, then everything behind them."""
+
+from typing import Any
+
+from wscrl.io.layout import paper_scorecard
+from wscrl.io.pages import render_page
+from wscrl.pipeline.jobs import PageJob
+from wscrl.pipeline.outputs import CAPTIONS
+from wscrl.pipeline.report.claims import claims
+from wscrl.pipeline.report.collected import Collected, Result, origin_of
+from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
+from wscrl.pipeline.report.scorecard import read_published, scorecard, tally
+from wscrl.pipeline.workspace import Workspace
+
+PER_SEED = {"validation_loss": "Validation loss"} | {
+    name: METRIC_TITLES[name] for name in ("disentanglement", "intervention_accuracy", "shd")
+}
+
+
+def run(job: PageJob, workspace: Workspace) -> None:
+    experiments = Collected.all_in(workspace)
+    by_name = {each.record.job["experiment"]: each for each in experiments}
+    figures = {
+        name: (CAPTIONS[name], record.read(f"{name}.png"))
+        for record in workspace.inputs_from("draw")
+        for name in [record.job["name"]]
+    }
+    card = scorecard(read_published(), experiments, paper_scorecard(workspace.root))
+    page = render_page(
+        "report.html",
+        label=preset_label(experiments),
+        preset=job.preset,
+        claims=claims(experiments),
+        scorecard=card,
+        tally=tally(card.data),
+        figures=figures,
+        tables={each.job["name"]: each.content for each in workspace.inputs_from("tabulate")},
+        seeds={name: [*map(_row, each.results)] for name, each in by_name.items() if each.results},
+        jobs={name: each.record.job for name, each in by_name.items()},
+        origins={name: origin_of(each) for name, each in by_name.items()},
+    )
+    workspace.write("report.html", page.encode())
+    workspace.finish({})
+
+
+def _row(run: Result) -> dict[str, Any]:
+    row = {"Dataset": run.dataset, "Method": run.method}
+    row["Seed"] = f"{run.seed}{' (median)' * run.selected}{' diverged' * run.diverged}"
+    row["Seed"] += " not converged" * run.unconverged
+    for metric, title in PER_SEED.items():
+        value = run.metrics.get(metric)
+        row[title] = "–" if value is None else format(value, ".0f" if metric == "shd" else ".3f")
+    return row

@@ -1,0 +1,20 @@
+"""Run some of the random models of one sortability study."""
+
+import pandas as pd
+
+from wscrl.config.sortability import STUDIES
+from wscrl.pipeline.jobs import SimulateJob
+from wscrl.pipeline.workspace import Workspace
+from wscrl.progress import Progress
+from wscrl.sorting.studies import rows_of
+
+
+def run(job: SimulateJob, workspace: Workspace) -> None:
+    study = STUDIES[job.study].model_validate(job.settings)
+    progress, rows = Progress("graph", job.stop - job.start), []
+    for done, graph in enumerate(range(job.start, job.stop), start=1):
+        rows += [{"graph": graph, **row} for row in rows_of(study, job.seed, graph)]
+        progress.update(done)
+    name = f"{job.study}-{job.start}.csv"
+    workspace.write(name, pd.DataFrame(rows).to_csv(index=False).encode())
+    workspace.finish({"rows": name})

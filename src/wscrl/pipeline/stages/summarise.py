@@ -1,0 +1,20 @@
+"""Write metrics.csv and the scorecard over the experiments that have run."""
+
+from wscrl.io.layout import paper_scorecard
+from wscrl.pipeline.jobs import SummariseJob
+from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.frames import metrics_frame
+from wscrl.pipeline.report.scorecard import read_published, scorecard
+from wscrl.pipeline.report.tables import render
+from wscrl.pipeline.workspace import Workspace
+
+
+def run(job: SummariseJob, workspace: Workspace) -> None:
+    experiments = Collected.all_in(workspace)
+    workspace.write("metrics.csv", metrics_frame(experiments).to_csv(index=False).encode())
+    files = render(scorecard(read_published(), experiments, paper_scorecard(workspace.root)))
+    workspace.write("scorecard.csv", files["csv"])
+    for suffix, content in files.items():
+        workspace.write(f"tables/scorecard.{suffix}", content)
+    presets = {each.record.job["experiment"]: each.label for each in experiments}
+    workspace.finish({"experiments": presets})

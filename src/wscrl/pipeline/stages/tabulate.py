@@ -1,0 +1,17 @@
+"""Write one table in all its formats."""
+
+import pkgutil
+
+from wscrl.pipeline.jobs import TableJob
+from wscrl.pipeline.outputs import TABLES
+from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.tables import render
+from wscrl.pipeline.workspace import Workspace
+
+
+def run(job: TableJob, workspace: Workspace) -> None:
+    table = pkgutil.resolve_name(TABLES[job.name].function)(Collected.all_in(workspace))
+    for suffix, content in render(table).items():
+        workspace.write(f"{job.name}.{suffix}", content)
+    rows = [{key: str(cell) for key, cell in row.items()} for row in table.rows]
+    workspace.finish({"caption": table.caption, "rows": rows})

@@ -1,0 +1,74 @@
+"""A job's view of the results folder."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save
+
+from wscrl.errors import InputError
+from wscrl.io import records
+from wscrl.io.atomic import write_atomically
+from wscrl.io.provenance import commit, cpu_name, library_versions
+from wscrl.io.records import Record, checksum, read_record, remedy, sealed
+from wscrl.io.shards import Arrays
+from wscrl.pipeline.jobs import Job
+
+
+class Workspace:
+    """One job's view of the results folder: checked inputs in, checksummed files out."""
+
+    def __init__(self, root: Path, job: Job, threads: int = 1) -> None:
+        self.root = root
+        self.job = job
+        self.threads = threads
+        self.device = cpu_name()
+        self.path = root / job.record
+        self.files: dict[str, str] = {}
+        self.inputs = {name: self._checked_input(name) for name in job.needs}
+
+    def inputs_from(self, stage: str) -> list[Record]:
+        return [record for record in self.inputs.values() if record.job["stage"] == stage]
+
+    def write(self, name: str, content: bytes) -> None:
+        """Write a file beside the record."""
+        write_atomically(self.path.parent / name, content)
+        self.files[name] = checksum(content)
+
+    def finish(self, content: dict[str, Any]) -> None:
+        """Write the record, which comes last so that it marks a complete job."""
+        fields = {
+            "format_version": records.FORMAT_VERSION,
+            "job": self.job.model_dump(mode="json"),
+            "digest": self.job.digest(),
+            "inputs": {name: record.checksum for name, record in self.inputs.items()},
+            "files": self.files,
+            "content": content,
+            "provenance": {
+                "seed": self.job.random_seed,
+                "commit": commit(),
+                "libraries": library_versions(),
+                "device": self.device,
+            },
+        }
+        write_atomically(self.path, sealed(fields))
+
+    def _checked_input(self, name: str) -> Record:
+        """Snakemake forgets what changed once `.snakemake/` is gone; the records do not."""
+        record = read_record(self.root / name)
+        if record.digest != self.job.needs[name]:
+            raise InputError(
+                f"{record.path} was made with other settings than these. {remedy(record.path)}"
+            )
+        for upstream, expected in record.inputs.items():
+            path = self.root / upstream
+            # Upstream results may be deleted to save space, but not replaced.
+            if path.exists() and checksum(path.read_bytes()) != expected:
+                record.upstream(self.root, upstream)  # Raises, naming which of the two is at fault.
+        return record
+
+    def write_shards(self, stem: str, arrays: Arrays) -> dict[str, Any]:
+        """Store arrays of equal length, and return their entry for the manifest."""
+        name = f"{stem}-0.safetensors"
+        self.write(name, save({key: np.ascontiguousarray(a) for key, a in arrays.items()}))
+        return {"shards": [name], "shapes": {key: array.shape for key, array in arrays.items()}}

@@ -1,1 +1,0 @@
-"""Validated settings: the one source of truth for what a job does."""
