@@ -25,7 +25,7 @@ lint: env
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	PATH="$$PWD/$(BIN):$$PATH" snakefmt --check Snakefile workflow
+	PATH="$$PWD/$(BIN):$$PATH" snakefmt --check Snakefile
 	$(BIN)/snakemake --lint
 
 schema: env

@@ -10,8 +10,10 @@ import importlib
 import resource
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -20,6 +22,7 @@ from typing import Any
 import authors
 
 from wscrl.checkout import PRESETS
+from wscrl.data.kinds import Pairs
 from wscrl.process import prepare_process
 
 STEP_SIZES = (2, 4, 10, 20)
@@ -65,7 +68,9 @@ def our_step(variables: int, targets: int | str) -> float:
     method = build_method("ilcm", spec, Sizes(variables, variables), seed=0)
     x = torch.randn(10_000, variables)
     x_after = x + torch.randn_like(x) * (torch.rand_like(x) < 1 / variables)
-    stepper = Stepper(method, spec, (x, x_after), FlatAdam(method.parameters()), torch.Generator())
+    stepper = Stepper(
+        method, spec, Pairs(x, x_after), FlatAdam(method.parameters()), torch.Generator()
+    )
     return typical(lambda: stepper.take(method.phases[2].start, spec.learning_rate))
 
 
@@ -85,19 +90,25 @@ def run_stage(folder: str, settings: dict[str, Any], stages: list[str], *run: st
     return read_record(Path(folder, job.record)).content, time.process_time(), peak
 
 
-def frame_seconds() -> dict[str, float]:
+def frame_seconds(dataset: str | None) -> float:
+    """Of one of a dataset's direct frames, or without a dataset of a composed one."""
+    import numpy as np
     import torch
 
+    from wscrl.config.scenes import CircuitSpec
+    from wscrl.data.images import compose
+    from wscrl.data.scenes.base import open_scene
     from wscrl.pipeline.plan import Plan
-    from wscrl.pipeline.probes import image_seconds
-    from wscrl.pipeline.scene_probes import scene_cost
 
-    plan = Plan(PRESETS, {"preset": "laptop"})
-    seconds = {
-        name: scene_cost(plan.render(name, "basis", 0).scene, False).item / 2
-        for name in ("causal3dident-chain", "causalcircuit")
-    }
-    return seconds | {"composed": image_seconds(64, 1, torch.device("cpu"))}
+    if dataset:
+        spec = Plan(PRESETS, {"preset": "laptop"}).render(dataset, "basis", 0).scene
+        count, controls = 1, np.full(3 if spec.kind == "spotlight" else 4, 0.5)
+        make = partial(open_scene(spec).frame, controls)
+    else:
+        count, basis = 32, torch.rand(2, 4, 64, 64, 3)
+        make = partial(compose, CircuitSpec(resolution=64), basis, torch.rand(count, 4))
+    make()
+    return timeit.timeit(make, number=3) / 3 / count
 
 
 def fresh(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -155,8 +166,9 @@ def growth(_: str | None) -> None:
 
 
 def rendering(_: str | None) -> None:
-    for name, seconds in fresh(frame_seconds).items():
-        print(f"{name}: {1 / seconds:,.1f} frames of 64 × 64 a second", flush=True)
+    for name in ("causal3dident-chain", "causalcircuit", None):
+        seconds = fresh(frame_seconds, name)
+        print(f"{name or 'composed'}: {1 / seconds:,.1f} frames of 64 × 64 a second", flush=True)
 
 
 def _scores(scores: dict[str, Any]) -> str:

@@ -9,13 +9,14 @@ import sys
 import numpy as np
 import torch
 
+from wscrl import training
 from wscrl.checkout import PRESETS
 from wscrl.config.datasets import ToySpec
 from wscrl.config.loading import load_config
+from wscrl.data.kinds import Pairs
 from wscrl.evaluation.metrics.dci import dci
 from wscrl.methods.base import Sizes, build_method
 from wscrl.pipeline.stages.generate import sampled
-from wscrl.training.trainer import train
 
 # Neither tuned on nor reported elsewhere.
 FLOWS = range(20, 30)
@@ -31,12 +32,11 @@ def main(method: str, seeds: int) -> None:
 
     for flow in FLOWS:
         splits, _ = sampled(ToySpec(seed=flow))
-        pairs = {k: tuple(map(torch.from_numpy, each.values())) for k, (each, _) in splits.items()}
+        pairs = {k: Pairs(*map(torch.from_numpy, each.values())) for k, (each, _) in splits.items()}
         x, truth = pairs["test"][0], splits["test"][1]
         for seed in range(seeds):
             model = build_method(method, spec, Sizes(2, 2), seed)
-            model.prepare(pairs["train"][0])
-            train(model, spec, pairs["train"], pairs["validation"], seed)
+            training.fit(model, spec, pairs["train"], pairs["validation"], seed)
             scores.append(disentanglement(model.represent(x)[..., 0].detach().numpy()))
         floor = disentanglement(x.numpy())
         print(f"flow {flow}: D {np.round(scores[-seeds:], 3)}, raw {floor:.3f}", flush=True)

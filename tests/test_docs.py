@@ -17,8 +17,7 @@ import wscrl as package
 from wscrl.cli.app import app
 from wscrl.config.loading import load_config
 from wscrl.pipeline.folders import given_settings
-from wscrl.pipeline.plan import Plan
-from wscrl.pipeline.snakemake import target_files
+from wscrl.pipeline.plan import TARGETS
 
 PRESETS = REPOSITORY / "config/presets"
 PAGES = {
@@ -41,7 +40,7 @@ def shown(program, text=MANUAL):
 
 
 def test_every_target_and_setting_in_a_snakemake_command_exists():
-    targets = {"all", *target_files(Plan(PRESETS, {}))}
+    targets = set(TARGETS)
     inline = [shlex.split(words) for words in re.findall(r"`snakemake ([^`<]*)`", MANUAL)]
     assert len(inline) > 10
 

@@ -15,6 +15,7 @@ from wscrl.config.datasets import IdentSpec, ScalingSpec
 from wscrl.config.loading import load_config
 from wscrl.config.methods import UNLABELLED_DAGS, ElcmSpec, count_dags
 from wscrl.data.datasets.scm import build_model
+from wscrl.data.kinds import Pairs
 from wscrl.errors import InputError
 from wscrl.evaluation.finders import dcdi, enco, explicit, gies, paired
 from wscrl.evaluation.metrics.graph_distance import shd
@@ -155,7 +156,7 @@ def test_every_variant_trains_and_keeps_its_best_candidate_whole(settings, inter
     pairs = tuple(random_pairs(200)[0].float())
     model = build_method("elcm", spec, Sizes(3, 3), seed=0)
 
-    assert train(model, spec, pairs, pairs, seed=0).validation_loss is not None
+    assert train(model, spec, Pairs(*pairs), Pairs(*pairs), seed=0).validation_loss is not None
 
     best, dags = int(model.rival_losses.argmin()), model.graphs.likeliest()[:, None]
     assert len(model.rival_losses) == (1 if "search" in settings else 25 if settings else 6)
@@ -186,7 +187,7 @@ def test_each_graph_trains_on_its_own_whatever_becomes_of_another():
         model, pairs = build_method("elcm", spec, Sizes(3, 3), seed=0), random_pairs(200)[0].float()
         for parameter in model.rivals[0].parameters():
             parameter.data *= scale
-        train(model, spec, tuple(pairs), tuple(pairs), seed=0)
+        train(model, spec, Pairs(*pairs), Pairs(*pairs), seed=0)
         return model
 
     calm, wild = trained(1), trained(3)
@@ -238,7 +239,7 @@ def test_the_papers_form_recovers_a_chain_whose_model_starts_with_its_axes_in_a_
     rough = truth.z @ Rotation.from_rotvec([0.3, 0.3, 0.3]).as_matrix()
     model.start = pairs[0], torch.tensor(rough / rough.std(axis=0)).float()
 
-    train(model, spec, pairs, tuple(half[:4000] for half in pairs), seed=0)
+    train(model, spec, Pairs(*pairs), Pairs(*pairs).first(4000), seed=0)
 
     assert mcc(rough, truth.z) < 0.95
     assert mcc(model.represent(pairs[0])[..., 0].detach().numpy(), truth.z) > 0.98
@@ -266,7 +267,7 @@ def test_elcm_plus_learns_the_variables_and_the_graph_of_a_linear_chain():
     model = build_method("elcm", spec, Sizes(3, 3), seed=0)
     model.prepare(pairs[0])
 
-    train(model, spec, pairs, tuple(half[:4000] for half in pairs), seed=0)
+    train(model, spec, Pairs(*pairs), Pairs(*pairs).first(4000), seed=0)
 
     z = model.represent(pairs[0])[..., 0].detach().numpy()
     latent_of = np.abs(np.corrcoef(truth.z.T, z.T)[:3, 3:]).argmax(axis=1)

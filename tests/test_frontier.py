@@ -12,6 +12,7 @@ from wscrl.config.datasets import FrontierSpec
 from wscrl.config.frontier import FAMILIES
 from wscrl.config.methods import MethodSpec, PlusSpec
 from wscrl.data.datasets.scm import build_model
+from wscrl.data.kinds import Pairs
 from wscrl.errors import InputError
 from wscrl.evaluation.finders import paired
 from wscrl.evaluation.metrics.dci import dci
@@ -39,7 +40,7 @@ def fitted(pairs, variables, spec=None):
     model = build_method(name, spec or MethodSpec(), Sizes(pairs[0].shape[1], variables), seed=0)
     model.begin(pairs, generator)
     if spec:
-        assert train(model, spec, pairs, pairs, seed=0).validation_loss is not None
+        assert train(model, spec, Pairs(*pairs), Pairs(*pairs), seed=0).validation_loss is not None
     model.conclude(pairs, generator)
     return model.requires_grad_(False)
 

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from wscrl.config.methods import IlcmSpec, SlotSpec
 from wscrl.config.scenes import CircuitSpec, SpotlightSpec
 from wscrl.data.images import compose
-from wscrl.data.kinds import Images
+from wscrl.data.kinds import Images, Pairs
 from wscrl.methods.base import Sizes, build_method, weights_of
 from wscrl.nn.device import mixed_precision
 from wscrl.training import steps
@@ -44,7 +44,7 @@ def fit(spec, name="ilcm", device="cpu", checkpoints=None):
     pairs = random_pairs(3, device)
     method = build_method(name, spec, Sizes(3, 3), seed=0).to(device)
     method.prepare(pairs[0])
-    return method, train(method, spec, pairs, pairs, 0, checkpoints)
+    return method, train(method, spec, Pairs(*pairs), Pairs(*pairs), 0, checkpoints)
 
 
 class Tape(TorchDispatchMode):
@@ -180,7 +180,9 @@ class TestOnAGpu:
         halves = random_pairs(PIXELS.features, "cuda")
         pairs = tuple(Images(half.__getitem__, torch.arange(40).cuda(), 32) for half in halves)
         trained = build_method(name, spec, PIXELS, seed=0).cuda()
-        assert train(trained, spec, pairs, pairs, seed=0).validation_loss is not None
+        assert (
+            train(trained, spec, Pairs(*pairs), Pairs(*pairs), seed=0).validation_loss is not None
+        )
         loaded = build_method(name, spec, PIXELS, seed=1)
         loaded.load_state_dict(load(weights_of(trained)))
 

@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 from sklearn.decomposition import PCA
 
 from wscrl.config.methods import IlcmSpec, SlotSpec
-from wscrl.data.kinds import Images, map_rows
+from wscrl.data.kinds import Images, Pairs, map_rows
 from wscrl.evaluation.metrics.dci import dci
 from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.embedding import landmark_isomap, straightened
@@ -46,7 +46,7 @@ def test_phase_3_freezes_the_encoders_convolutions_and_nothing_else(monkeypatch)
 
     monkeypatch.setattr(model, "enter_phase", spy)
     pairs = random_images(0), random_images(1)
-    train(model, CONVOLUTIONAL, pairs, pairs, seed=0)
+    train(model, CONVOLUTIONAL, Pairs(*pairs), Pairs(*pairs), seed=0)
 
     def unchanged(before, after):
         return {name for name in before if torch.equal(before[name], after[name])}

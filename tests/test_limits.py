@@ -129,3 +129,14 @@ def test_graphs_over_spare_or_too_few_latents():
 def test_a_degree_out_of_range_is_named(degrees, message, repository):
     with pytest.raises(InputError, match=message):
         load_config(repository / "config/presets", {"limits": {"degrees": degrees}})
+
+
+def test_the_mask_of_targets_holds_the_second_one_too():
+    model = build_model(LimitsSpec(assumption="multiple", degree=1))
+    pairs = model.sample_pairs(500, np.random.default_rng(0))
+
+    mask = pairs.target_mask(4)
+
+    assert np.array_equal(mask.sum(axis=1), 2 * (pairs.target > 0))
+    assert mask[pairs.target > 0, pairs.target[pairs.target > 0] - 1].all()
+    assert np.array_equal(mask[:, 0], pairs.z[:, 0] != pairs.z_after[:, 0])  # The root.

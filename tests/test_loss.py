@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from torch.distributions import Normal
 
 from wscrl.config.methods import IlcmSpec
+from wscrl.data.kinds import Pairs
 from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.ilcm import collapse_penalty
 from wscrl.methods.schedule import four_phases, weights_at
 from wscrl.nn.adam import FlatAdam
-from wscrl.training.steps import random_batch
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)
 BATCH = 5
@@ -212,7 +212,7 @@ def test_a_training_step_never_reads_a_tensor_on_the_host(step, likeliest):
     model, pairs = model.to("meta"), (x.to("meta"), x_after.to("meta"))
     optimizer, generator = FlatAdam(model.parameters()), torch.Generator()
 
-    terms = model.loss(*random_batch(pairs, 4, generator), step, generator)
+    terms = model.loss(*Pairs(*pairs).batch(4, generator), step, generator)
     optimizer.minimise(terms["total"], 1e-3, max_norm=10)
 
     with pytest.raises(RuntimeError, match="meta"):

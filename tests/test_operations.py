@@ -19,7 +19,7 @@ from workflows import TINY
 from wscrl.errors import InputError
 from wscrl.io.provenance import commit
 from wscrl.io.records import read_record
-from wscrl.pipeline.costs import demand
+from wscrl.pipeline.costs import resources_for
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.runner import attempting
@@ -196,6 +196,7 @@ def test_other_code_commits_and_libraries_are_notes(wscrl, root):
     error, out, _ = wscrl("verify", root)
 
     assert error is None
+    assert "all sound" not in out
     for part in ("other code: experiments/toy.json", "abc", "numpy 0.9", "vouches for metrics.csv"):
         assert part in out
 
@@ -207,7 +208,12 @@ def test_results_of_format_version_1_verify_and_feed_later_jobs(repository, tmp_
     stored = read_record(root / FIT.replace("fit", "score")).content
 
     assert wscrl("verify", root, "--configfile", root / "config.yaml")[0] is None
-    for job in (plan.tabulate("table2"), plan.discover(*RUN), plan.score(*RUN)):
+    for job in (
+        plan.collect("toy"),
+        plan.tabulate("table2"),
+        plan.discover(*RUN),
+        plan.score(*RUN),
+    ):
         run(job, root)
     assert read_record(root / job.record).content["metrics"] == pytest.approx(stored["metrics"])
 
@@ -217,7 +223,9 @@ def test_results_of_format_version_1_verify_and_feed_later_jobs(repository, tmp_
     [
         (["verify", "nowhere"], "nowhere is not a folder"),
         (["status", "."], "holds no results"),
-        (["plan", "figure99"], "Unknown target 'figure99'; valid targets: all, "),
+        (["plan", "figure99"], "'figure99' (did you mean 'figure9'?); valid targets: all, "),
+        (["plan", "--config", "toy.trainig.steps=5"], 'Write "toy={training: {steps: 5}}".'),
+        (["reproduce", "toy", "--config", "seeds=[0]", "toy.data_seed=1"], '"toy={data_seed: 1}"'),
         (["plan", "--preset", "papr"], "valid presets"),
         (["plan", "--config", "paper"], "KEY=VALUE, not 'paper'"),
         (["plan", "--config", "toy={a"], "is not valid YAML"),
@@ -292,12 +300,12 @@ def test_plan_counts_the_jobs_and_the_disk_of_a_real_run_and_nothing_once_it_is_
 
 def test_demands_follow_the_size_and_grow_with_each_attempt(repository):
     paper = Plan(repository / "config/presets", {"preset": "paper"})
-    small, large = (demand(paper, paper.fit(f"scaling-n{n}-d0", "ilcm", 0)) for n in (2, 20))
+    small, large = (resources_for(paper, paper.fit(f"scaling-n{n}-d0", "ilcm", 0)) for n in (2, 20))
 
     assert large.minutes(1) > small.minutes(1)
     assert large.mem_mb(1) > small.mem_mb(1)
     for job in paper.all_jobs():
-        needs = demand(paper, job)
+        needs = resources_for(paper, job)
         for resource in (needs.mem_mb, partial(needs.minutes, limit=10**6)):
             values = [resource(attempt) for attempt in range(1, 7)]
             assert values == sorted(set(values))

@@ -19,7 +19,7 @@ from systems import pictures, sensors
 from wscrl import CausalRepresentation, progress
 from wscrl.config.methods import PlusSpec
 from wscrl.errors import InputError
-from wscrl.estimator import fitted
+from wscrl.estimator import fitting
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.restarts import Restart, ranked
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
@@ -170,7 +170,7 @@ def test_broken_assumptions_get_warnings(system):
 def test_an_interrupted_fit_goes_on_to_the_same_model(wscrl, monkeypatch, tmp_path):
     curved = sensors(200, n=2, count=600, curved=True, noise=0)
     np.savez("pairs.npz", x=curved.x, x_after=curved.x_after)
-    monkeypatch.setattr(fitted, "recipes", lambda *_: [PlusSpec(steps=40, width=8)] * 2)
+    monkeypatch.setattr(fitting, "recipes", lambda *_: [PlusSpec(steps=40, width=8)] * 2)
     arguments, calls = ("fit", "pairs.npz", "--latents", 2, "--out"), []
 
     def interrupt(*_):
@@ -322,9 +322,9 @@ def test_the_manuals_commands_and_python_run(system, wscrl, repository):
 @pytest.mark.parametrize("method", ["ilcm", "dvae", "beta-vae", "elcm", "elcm-plus"])
 def test_the_papers_methods_fit_and_load(method, monkeypatch):
     small = sensors(200, n=3, count=400)
-    real = fitted.recipes
+    real = fitting.recipes
     monkeypatch.setattr(
-        fitted, "recipes", lambda *a: [s.model_copy(update={"steps": 40}) for s in real(*a)]
+        fitting, "recipes", lambda *a: [s.model_copy(update={"steps": 40}) for s in real(*a)]
     )
 
     model = CausalRepresentation(3, method=method, seed=4).fit(small.x, small.x_after)
@@ -467,7 +467,7 @@ def test_a_given_number_of_latents_that_linear_data_contradict_gets_a_warning(sy
 
 def test_data_of_two_levels_give_finite_variables(monkeypatch):
     system = sensors(0, count=2000)
-    monkeypatch.setattr(fitted, "recipes", lambda *_: [PlusSpec(steps=40, solution_steps=5)])
+    monkeypatch.setattr(fitting, "recipes", lambda *_: [PlusSpec(steps=40, solution_steps=5)])
     x, x_after = (half > system.x.mean(axis=0) for half in (system.x, system.x_after))
 
     assert np.isfinite(CausalRepresentation(4).fit_transform(x, x_after)).all()

@@ -7,10 +7,12 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import create_model
 
 from wscrl.checkout import SOURCE_ROOT
+from wscrl.config.evaluation import DciSpec
 from wscrl.config.frontier import FAMILIES
-from wscrl.config.loading import load_config
+from wscrl.config.loading import ignored_settings, load_config
 from wscrl.config.methods import METHODS, UNDONE
 from wscrl.config.root import Config
 from wscrl.errors import InputError
@@ -179,6 +181,7 @@ def test_the_committed_schema_is_current(repository):
     assert committed == Config.model_json_schema(), "run `make schema`"
 
 
+EVERY_JOB = {"ilcm", "dvae", "beta-vae", "figure11", "figure_toy"}
 TOY_METHODS = ("ilcm", "dvae", "beta-vae", "raw")
 
 
@@ -276,12 +279,21 @@ def test_outputs_say_when_their_preset_was_modified_and_how(presets):
 @pytest.mark.parametrize(
     ("file", "old", "new", "changed"),
     [
-        ("nets/solution.py", "MIN_SCALE = 0.2", "MIN_SCALE = 0.3", {"ilcm", "dvae"}),
-        ("nets/solution.py", "MIN_SCALE = 0.2", "# Why.\nMIN_SCALE  =  0.2", set()),
-        ("nets/solution.py", '"""The solution', '"""Our solution', set()),
+        ("nn/solution.py", "MIN_SCALE = 0.2", "MIN_SCALE = 0.3", {"ilcm", "dvae"}),
+        ("nn/solution.py", "MIN_SCALE = 0.2", "# Why.\nMIN_SCALE  =  0.2", set()),
+        ("nn/solution.py", '"""The solution', '"""Our solution', set()),
+        ("methods/base.py", "needs targets, and", "wants targets, but", set()),
+        ("io/records.py", "is missing.", "is gone.", set()),
+        ("errors.py", "Rerun your", "Run again your", set()),
+        ("training/trainer.py", "resuming after", "going on after", set()),
+        ("config/methods.py", "    fix_order:", "    new: int = 3\n    fix_order:", set()),
+        ("config/methods.py", '"Pair lines"', '"Lines"', set()),
+        ("config/methods.py", "= (-3, 15, 15)", "= (-4, 15, 15)", EVERY_JOB),
+        ("config/datasets.py", "return int(self.degree)", "return 2", EVERY_JOB),
+        ("methods/__init__.py", '"""\n', '"""\nimport os\n', {"ilcm", "dvae", "beta-vae"}),
         ("methods/dvae.py", "zero_()", "fill_(0)", {"dvae"}),
         ("training/steps.py", "= 10.0", "= 5.0", {"ilcm", "dvae", "beta-vae"}),
-        ("report/scaling_figures.py", "capsize=2", "capsize=3", {"figure11"}),
+        ("pipeline/report/scaling_figures.py", "capsize=2", "capsize=3", {"figure11"}),
     ],
 )
 def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_path):
@@ -327,3 +339,42 @@ def test_a_frontier_case_with_its_own_settings_states_its_own_budget(presets):
     assert budgets["ilcm-plus"].startswith("3,000 steps")
     assert "For strong-n20: 24,000 steps" in budgets["ilcm-plus"]
     assert budgets["pair-lines"] == "no training"
+
+
+def test_a_new_setting_enters_the_digest_only_when_it_leaves_its_default():
+    Later = create_model("DciSpec", __base__=DciSpec, __module__=DciSpec.__module__, new=(int, 3))
+
+    assert Later().model_dump_json() == DciSpec().model_dump_json() == '{"fit_samples":8000}'
+    assert Later(new=4).model_dump() == {"fit_samples": 8000, "new": 4}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ({"frontier": {"training": {"steps": 50}}}, ["ilcm-plus ignores frontier.training.steps"]),
+        ({"frontier": {"training": {"beta": 2}}}, ["frontier.training.beta is ignored"]),
+        (
+            {
+                "causalcircuit": {
+                    "training": {"steps": 50},
+                    "per_method": {"beta-vae": {"steps": 60}},
+                }
+            },
+            ["slot-attention ignores causalcircuit.training.steps"],
+        ),
+        ({"toy": {"training": {"steps": 50, "gamma": 2, "beta": None}}, "scaling": None}, []),
+    ],
+)
+def test_a_setting_that_does_not_reach_a_method_gets_a_warning(overrides, expected, presets):
+    warnings = [*ignored_settings(load_config(presets, overrides), overrides)]
+
+    assert len(warnings) == len(expected)
+    assert all(map(str.startswith, warnings, expected))
+
+
+def test_a_method_gets_only_the_kinds_of_data_that_it_takes(presets, monkeypatch):
+    monkeypatch.setitem(METHODS, "dvae", replace(METHODS["dvae"], kinds=("environments",)))
+
+    jobs = Plan(presets, {}, lambda: ["toy"]).all_jobs()
+
+    assert {job.method for job in jobs if job.stage == "fit"} == {"ilcm", "beta-vae", "raw"}

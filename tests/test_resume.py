@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stages import RUN, run, tiny_plan
 
 from wscrl.config.methods import ElcmSpec, IlcmSpec, PlusSpec, SlotSpec
-from wscrl.data.kinds import Images
+from wscrl.data.kinds import Images, Pairs
 from wscrl.errors import InputError, Stopped
 from wscrl.methods.base import Sizes, build_method, weights_of
 from wscrl.pipeline.stages.models import checkpoints_of
@@ -59,7 +59,7 @@ def fit(case, checkpoints=None, after_step=lambda done: None):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Stepper, "take", spy)
-        outcome = train(method, spec, pairs, pairs, 0, checkpoints)
+        outcome = train(method, spec, Pairs(*pairs), Pairs(*pairs), 0, checkpoints)
     return weights_of(method), outcome, taken
 
 

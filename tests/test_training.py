@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import torch
 
+from wscrl import training
 from wscrl.config.datasets import ScalingSpec
 from wscrl.config.loading import load_config
 from wscrl.config.methods import IlcmSpec, TrainedSpec
 from wscrl.data.datasets.scm import build_model
+from wscrl.data.kinds import Environments, Pairs
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.methods.base import Phase, Sizes, TrainedMethod, build_method
 from wscrl.nn.adam import FlatAdam
@@ -22,7 +24,7 @@ TINY = IlcmSpec(steps=36, batch_size=8, hidden=(4,), solution_hidden=(4,))
 
 
 def random_pairs(device="cpu"):
-    return tuple(torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0)).to(device))
+    return Pairs(*torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0)).to(device))
 
 
 def fit(spec=TINY, seed=0, name="ilcm", device="cpu"):
@@ -133,7 +135,7 @@ def test_ilcm_finds_the_causal_variables_where_dvae_cannot(repository):
     for name in ("ilcm", "dvae"):
         model = build_method(name, spec, Sizes(4, 4), seed=0)
         model.prepare(x[0])
-        trainer.train(model, spec, x, x, seed=0)
+        trainer.train(model, spec, Pairs(*x), Pairs(*x), seed=0)
         model.requires_grad_(False)
         assert intervention_accuracy(model.infer_targets(*x).numpy(), pairs.target) > 0.93
         correlation[name] = mcc(model.represent(x[0])[..., 0].numpy(), pairs.z)
@@ -170,3 +172,30 @@ def test_compiled_steps_equal_plain_ones_and_draw_the_same_numbers(monkeypatch):
     assert (unused, callable(kernel)) == (None, True)
     assert fast == pytest.approx(plain, rel=1e-4)
     assert torch.equal(position, other_position)
+
+
+class EnvironmentMeans(TrainedMethod):
+    phases = (Phase(1, 0, 300, restarts=True),)
+
+    def __init__(self):
+        super().__init__()
+        self.means = torch.nn.Parameter(torch.zeros(3, 1))
+
+    def represent(self, x):
+        return x[..., None]
+
+    def loss(self, x, environment, step, generator):
+        return {"total": self.validation_loss(x, environment, generator)}
+
+    def validation_loss(self, x, environment, generator):
+        return (x - self.means[environment]).square().mean()
+
+
+def test_the_same_fit_trains_on_environments():
+    environment, model = torch.arange(90) % 3, EnvironmentMeans()
+    data = Environments(environment[:, None] - 1.0, environment)
+
+    outcome = training.fit(model, TrainedSpec(steps=300, learning_rate=0.05), data, data, seed=0)
+
+    assert model.means.flatten().tolist() == pytest.approx([-1, 0, 1], abs=0.01)
+    assert outcome.validation_loss == pytest.approx(0, abs=1e-4)

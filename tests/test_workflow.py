@@ -17,10 +17,11 @@ from workflows import REPOSITORY, command, differences, files_in, planned, snake
 
 from wscrl.config.methods import ABLATIONS
 from wscrl.pipeline.outputs import FIGURES, TABLES
+from wscrl.pipeline.plan import IN_ALL
 
 pytestmark = pytest.mark.slow
 
-TABLES = [name for name, output in TABLES.items() if output.in_all]
+TABLES = [name for name, output in TABLES.items() if {*output.collections} <= IN_ALL]
 
 # These hold the graph finders' run times.
 TIMED = (
@@ -215,13 +216,37 @@ def test_a_diverged_method_is_recorded_and_stops_nothing(copy):
     assert set(card[card["verdict"] == "diverged"]["method"]) == {"dvae"}
 
 
-def test_stale_results_are_refused_when_snakemake_has_forgotten_them(copy):
+def test_a_changed_setting_reruns_its_jobs_when_snakemake_has_forgotten_them(copy):
     shutil.rmtree(copy / ".snakemake")
-    (copy / "results/quick/figures/figure11.png").unlink()
+    change = ["--config", "scaling={data_seed: 5}"]
 
-    output = snakemake(copy, "figure11", "--config", "scaling={data_seed: 5}", succeeds=False)
+    assert planned(copy, "figure11") == {}
+    assert planned(copy, "figure11", *change)["generate"] == ["dataset=scaling-n3-d0"]
 
-    assert "was made with other settings" in output
+
+@pytest.mark.parametrize("lost", [["fit.json", "model.safetensors"], ["model.safetensors"]])
+def test_a_fit_that_was_killed_when_forced_is_made_again(lost, copy):
+    for name in lost:
+        (copy / "results/quick/runs/toy/ilcm/seed-1" / name).unlink()
+
+    assert planned(copy, "toy")["fit"] == ["dataset=toy, method=ilcm, seed=1"]
+
+
+def test_a_target_beside_one_of_its_own_files_plans_nothing_more(finished, tmp_path):
+    both = ["toy", "results/quick/figures/figure_toy.png"]
+
+    assert planned(finished, *both) == {}
+    assert planned(tmp_path, *both)["generate"] == ["dataset=toy"]
+
+
+def test_a_mistyped_target_and_an_ignored_setting_are_named(tmp_path):
+    output = snakemake(
+        tmp_path, "figur11", "--config", "frontier={training: {steps: 50}}", succeeds=False
+    )
+
+    assert "Unknown target 'figur11' (did you mean 'figure11'?)" in output
+    assert "Warning: ilcm-plus ignores frontier.training.steps." in output
+    assert "Traceback" not in output
 
 
 def test_a_killed_render_loses_only_its_unfinished_shard(tmp_path):

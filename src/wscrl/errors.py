@@ -7,6 +7,13 @@ class InputError(ValueError):
     """A file, key or value is unusable; the message names it and the remedy."""
 
 
+class Damaged(InputError):
+    """A stored result is missing, changed or not the one expected, and must be made again."""
+
+    def __init__(self, problem: str, record: object) -> None:
+        super().__init__(f"{problem} Rerun your snakemake command with `--forcerun {record}`.")
+
+
 class Stopped(Exception):
     """A job ended early on request, and left what it needs to go on."""
 

@@ -1,10 +1,13 @@
 """What all specs share."""
 
 import hashlib
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -12,12 +15,22 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 
 T = TypeVar("T")
+DataKind = Literal["pairs", "environments"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
+# The settings that each spec had when digests were first stored. Any other stays out of a dump
+# while it has its default, so that adding one makes no result stale.
+FIRST_SETTINGS = {
+    name: set(keys.split())
+    for name, keys in json.loads(
+        Path(__file__).with_name("first_settings.json").read_bytes()
+    ).items()
+}
 EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
 # Pydantic speaks of Python's types; users write YAML.
 YAML_WORDING = {
@@ -39,11 +52,6 @@ def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
 Distinct = Annotated[tuple[T, ...], AfterValidator(_distinct)]
 
 
-def later_setting(default: Any, **limits: Any) -> Any:
-    """At its default it stays out of the digest, so that results stored without it still hold."""
-    return Field(default, exclude_if=lambda value: value == default, **limits)
-
-
 class Spec(BaseModel):
     """Frozen settings that refuse unknown keys and list the known ones."""
 
@@ -51,12 +59,20 @@ class Spec(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    @model_serializer(mode="wrap")
+    def _omit_later_defaults(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        values = dump(self)
+        for key, default in _later_defaults(type(self)).items():
+            if getattr(self, key) == default:
+                values.pop(key, None)
+        return values
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         known = list(cls.model_fields)
         if isinstance(values, dict) and (unknown := [key for key in values if key not in known]):
-            named = ", ".join(_with_suggestion(str(key), known) for key in unknown)
+            named = ", ".join(with_suggestion(str(key), known) for key in unknown)
             raise ValueError(f"unknown key {named}; valid keys: {', '.join(known) or 'none'}")
         return values
 
@@ -73,7 +89,18 @@ class Spec(BaseModel):
         }
 
 
-def _with_suggestion(key: str, known: list[str]) -> str:
+@cache
+def _later_defaults(spec: type[Spec]) -> dict[str, Any]:
+    if not (spec.__module__.startswith("wscrl.") and spec.__name__ in FIRST_SETTINGS):
+        return {}
+    return {
+        key: field.get_default(call_default_factory=True)
+        for key, field in spec.model_fields.items()
+        if key not in FIRST_SETTINGS[spec.__name__] and not field.is_required()
+    }
+
+
+def with_suggestion(key: str, known: Iterable[str]) -> str:
     close = get_close_matches(key.lower(), known, n=1)
     return f"{key!r} (did you mean {close[0]!r}?)" if close else repr(key)
 

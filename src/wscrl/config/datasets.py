@@ -1,10 +1,10 @@
 """Settings of the generated datasets."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, cast
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
-from wscrl.config.base import Seed, Spec
+from wscrl.config.base import DataKind, Seed, Spec
 from wscrl.config.frontier import FAMILIES, FamilyName
 from wscrl.config.limits import VARIABLES, Assumption
 
@@ -25,10 +25,33 @@ class PairCounts(Spec):
         return self.train + self.validation + self.test
 
 
-class ToySpec(Spec):
+class Dataset(Spec):
+    """What the plan must know about a dataset without making it.
+
+    Attributes:
+        implementation: What makes it, as "module:name", so that planning imports no generator.
+        rendered: Its observations are a scene's controls, which only renderers may read.
+    """
+
+    data_kind: ClassVar[DataKind] = "pairs"
+    rendered: ClassVar[bool] = False
+
+    @property
+    def latents(self) -> int:
+        """How many a model gets: one per dimension, unless a wrong number is the point."""
+        return cast(DatasetSpec, self).variables
+
+    @property
+    def features(self) -> int:
+        """Of one observation, or of a scene's controls."""
+        return cast(DatasetSpec, self).variables
+
+
+class ToySpec(Dataset):
     """The 2D toy dataset (D.2)."""
 
     kind: Literal["toy"] = "toy"
+    implementation: ClassVar[str] = "wscrl.data.datasets.toy:ToyModel"
     variables: ClassVar[int] = 2
     seed: Seed = 0
     pairs: PairCounts = PairCounts()
@@ -38,10 +61,11 @@ class ToySpec(Spec):
         return "toy"
 
 
-class ScalingSpec(Spec):
+class ScalingSpec(Dataset):
     """One random linear SCM behind a random rotation (D.5)."""
 
     kind: Literal["scaling"] = "scaling"
+    implementation: ClassVar[str] = "wscrl.data.datasets.scaling:ScalingModel"
     variables: VariableCount
     draw: int = Field(0, ge=0)
     seed: Seed = 0
@@ -52,10 +76,12 @@ class ScalingSpec(Spec):
         return f"scaling-n{self.variables}-d{self.draw}"
 
 
-class IdentSpec(Spec):
+class IdentSpec(Dataset):
     """One of Causal3DIdent's six SCMs (D.3)."""
 
     kind: Literal["causal3dident"] = "causal3dident"
+    implementation: ClassVar[str] = "wscrl.data.datasets.causal3dident:IdentModel"
+    rendered = True
     variables: ClassVar[int] = 3
     graph: Graph
     seed: Seed = 0
@@ -66,10 +92,12 @@ class IdentSpec(Spec):
         return f"causal3dident-{self.graph}"
 
 
-class CircuitDataSpec(Spec):
+class CircuitDataSpec(Dataset):
     """CausalCircuit's SCM (D.4)."""
 
     kind: Literal["causalcircuit"] = "causalcircuit"
+    implementation: ClassVar[str] = "wscrl.data.datasets.causalcircuit:CircuitModel"
+    rendered = True
     variables: ClassVar[int] = 4
     seed: Seed = 0
     pairs: PairCounts = PairCounts()
@@ -79,10 +107,11 @@ class CircuitDataSpec(Spec):
         return "causalcircuit"
 
 
-class LimitsSpec(Spec):
+class LimitsSpec(Dataset):
     """A four-variable SCM with one assumption broken to some degree, or with none."""
 
     kind: Literal["limits"] = "limits"
+    implementation: ClassVar[str] = "wscrl.data.datasets.limits:LimitsModel"
     variables: ClassVar[int] = VARIABLES
     assumption: Assumption | None = None
     degree: float = 0
@@ -93,11 +122,18 @@ class LimitsSpec(Spec):
     def name(self) -> str:
         return f"limits-{self.assumption}-{self.degree:g}" if self.assumption else "limits-intact"
 
+    @property
+    def latents(self) -> int:
+        if self.assumption == "latents":
+            return int(self.degree)
+        return self.variables + (int(self.degree) if self.assumption == "vector" else 0)
 
-class FrontierSpec(Spec):
+
+class FrontierSpec(Dataset):
     """One random SCM of a family of the frontier benchmark."""
 
     kind: Literal["frontier"] = "frontier"
+    implementation: ClassVar[str] = "wscrl.data.datasets.frontier:FrontierModel"
     family: FamilyName
     variables: VariableCount
     draw: int = Field(0, ge=0)
@@ -113,7 +149,7 @@ class FrontierSpec(Spec):
         return self.variables * (2 if FAMILIES[self.family].bend else 1)
 
 
-class OwnSpec(Spec):
+class OwnSpec(Dataset):
     """A user's dataset."""
 
     label: str
@@ -124,6 +160,10 @@ class OwnSpec(Spec):
     @property
     def name(self) -> str:
         return f"own-{self.label}"
+
+    @property
+    def features(self) -> int:
+        return max(50, 2 * self.variables)  # Unknown until it is read.
 
 
 class PluginSpec(OwnSpec):
@@ -137,6 +177,7 @@ class FilesSpec(OwnSpec):
     """Read from files. Until then, `pairs` is only a guess for the scheduler."""
 
     kind: Literal["files"] = "files"
+    implementation: ClassVar[str] = "wscrl.pipeline.stages.importing:imported"
     files: tuple[str, ...]
     contents: str = ""
     """A hash of the files."""
@@ -156,33 +197,7 @@ DatasetSpec = Annotated[
     Field(discriminator="kind"),
 ]
 
-# By name, so that planning imports no generator.
-GENERATORS = {
-    "toy": "wscrl.data.datasets.toy:ToyModel",
-    "scaling": "wscrl.data.datasets.scaling:ScalingModel",
-    "causal3dident": "wscrl.data.datasets.causal3dident:IdentModel",
-    "causalcircuit": "wscrl.data.datasets.causalcircuit:CircuitModel",
-    "limits": "wscrl.data.datasets.limits:LimitsModel",
-    "frontier": "wscrl.data.datasets.frontier:FrontierModel",
-    "files": "wscrl.pipeline.stages.importing:imported",
-}
-# Their observations are a scene's controls, which only renderers may read.
-RENDERED = ("causal3dident", "causalcircuit")
 
-
-def generator_of(dataset: DatasetSpec) -> str:
-    return dataset.implementation if isinstance(dataset, PluginSpec) else GENERATORS[dataset.kind]
-
-
-def features_of(dataset: DatasetSpec) -> int:
-    """Of one observation, or for a rendered dataset of its scene's controls."""
-    if isinstance(dataset, OwnSpec):
-        return max(50, 2 * dataset.variables)  # Unknown until it is read.
-    return dataset.features if isinstance(dataset, FrontierSpec) else dataset.variables
-
-
-def latents_of(dataset: DatasetSpec) -> int:
-    """How many latents a model gets: one per dimension, unless a wrong number is the point."""
-    if isinstance(dataset, LimitsSpec) and dataset.assumption in ("latents", "vector"):
-        return int(dataset.degree) + (dataset.variables if dataset.assumption == "vector" else 0)
-    return dataset.variables
+def stored_spec(fields: object) -> DatasetSpec:
+    """From the `dataset` of a manifest's job."""
+    return TypeAdapter(DatasetSpec).validate_python(fields)

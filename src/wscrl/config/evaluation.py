@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from wscrl.config.base import Distinct, Spec, later_setting
+from wscrl.config.base import Distinct, Spec
 from wscrl.config.methods import Activation, Initialisation, Mask, Search
 
 
@@ -35,9 +35,9 @@ class EncoSpec(Spec):
     """Adam's rate for the edge logits."""
     orientation_learning_rate: PositiveFloat = 1e-2
     """Adam's rate for the orientation logits."""
-    pretraining_epochs: NonNegativeInt = later_setting(0)
+    pretraining_epochs: NonNegativeInt = 0
     """Rounds of fitting only the conditionals, before the others."""
-    initialisation: Initialisation = later_setting("torch")
+    initialisation: Initialisation = "torch"
     """Start hidden layers at He's scale, or at torch's smaller default."""
 
 
@@ -46,7 +46,7 @@ class HeuristicSpec(Spec):
 
     min_paternity: PositiveFloat = 0.05
     """The threshold p_min of Eq. 24."""
-    mask: Mask = later_setting("shuffle")
+    mask: Mask = "shuffle"
     """Make a variable uninformative by shuffling it, or by holding it at its median (C.5)."""
 
 

@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from wscrl.config import own
 from wscrl.config.base import Distinct, Seed, Spec, describe, merge
 from wscrl.config.datasets import (
     CircuitDataSpec,
@@ -28,25 +29,22 @@ from wscrl.config.datasets import (
     ScalingSpec,
     ToySpec,
     VariableCount,
-    latents_of,
 )
 from wscrl.config.evaluation import DciSpec, EncoSpec, HeuristicSpec
 from wscrl.config.frontier import CASE, FAMILIES, MAX_DENSE_VARIABLES, FamilyName
 from wscrl.config.limits import BREACHES, VARIABLES, Assumption, check_degree
 from wscrl.config.methods import (
     METHODS,
-    NEED_FEATURES,
     ElcmSpec,
     IlcmSpec,
     MethodSpec,
-    PlusSpec,
     SlotSpec,
     Source,
     VaeSpec,
     check_exhaustive,
     source_of,
 )
-from wscrl.config.own import NAME, PairFiles
+from wscrl.config.own import NAME
 from wscrl.config.plugins import DatasetEntry
 from wscrl.config.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
 from wscrl.errors import InputError
@@ -85,7 +83,7 @@ class Experiment(Spec):
     def method_spec(self, method: str) -> MethodSpec:
         """Only the settings that the method reads, so that others never rerun it."""
         entry = METHODS[method]
-        keys = set() if entry.spec is PlusSpec else set(entry.spec.model_fields)
+        keys = entry.spec.taken_from_training()
         inherited = self.per_method.get(entry.variant_of or method, {}) | entry.changes
         own = self.per_method.get(method, {})
         return entry.spec.model_validate(self.training.model_dump(include=keys) | inherited | own)
@@ -114,7 +112,7 @@ class Experiment(Spec):
                 isinstance(spec := self.method_spec(method), ElcmSpec)
                 and spec.search == "exhaustive"
             ):
-                check_exhaustive(max(map(latents_of, self.datasets()), default=2))
+                check_exhaustive(max((each.latents for each in self.datasets()), default=2))
         return self
 
 
@@ -158,7 +156,10 @@ class Limits(Experiment):
 
     def check_method(self, method: str) -> None:
         super().check_method(method)
-        if method in NEED_FEATURES and max(self.degrees.get("latents", ()), default=0) > VARIABLES:
+        if (
+            METHODS[method].needs_features
+            and max(self.degrees.get("latents", ()), default=0) > VARIABLES
+        ):
             raise ValueError(
                 f"methods: {method} takes no more latents than features, so degrees.latents must "
                 f"stay at or below {VARIABLES}"
@@ -187,7 +188,7 @@ class Departures(Spec):
 class Own(Experiment):
     """A user's own datasets. `pairs` applies to those of plug-ins."""
 
-    data: dict[Annotated[str, Field(pattern=NAME)], PairFiles] = Field(default_factory=dict)
+    data: dict[Annotated[str, Field(pattern=NAME)], own.Source] = Field(default_factory=dict)
     """Pairs in files, by a name of your choice."""
     _sampled: dict[str, DatasetEntry] = PrivateAttr(default_factory=dict)
 
@@ -237,7 +238,7 @@ class ImageExperiment(Experiment):
                 f"render.resolution {size}"
             )
         if self.reduce.method == "none" and (
-            method in NEED_FEATURES or not METHODS[method].trained
+            METHODS[method].needs_features or not METHODS[method].trained
         ):
             raise ValueError(f"methods: {method} needs reduce.method pca or vae")
         unreduced = self.reads_pixels(method)

@@ -1,15 +1,17 @@
 """Layer the presets and the user's settings into one validated configuration."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import yaml
 from pydantic import ValidationError
 
 from wscrl.config.base import describe, merge
 from wscrl.config.experiments import ImageExperiment
+from wscrl.config.methods import METHODS
 from wscrl.config.plugins import PLUGINS, load_plugins
 from wscrl.config.root import DEFAULT_PRESET, Config, Preset
 from wscrl.errors import InputError
@@ -18,8 +20,8 @@ from wscrl.errors import InputError
 PRESET_LAYERS = ("paper", "laptop", "quick")
 
 
-def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
-    """The preset that `overrides` names, with `overrides` on top."""
+def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False) -> Config:
+    """The preset that `overrides` names, with `overrides` on top; or if `whole`, those alone."""
     preset = overrides.get("preset") or DEFAULT_PRESET
     if preset not in PRESET_LAYERS:
         raise InputError(f"Unknown preset {preset!r}; valid presets: {', '.join(get_args(Preset))}")
@@ -30,7 +32,7 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
         # As in configurations from before `elcm-plus` had a name, and took the presets' `elcm`.
         preset_methods = defaults["causal3dident"]["per_method"]
         preset_methods["elcm"] = preset_methods["elcm-plus"]
-    settings = merge(defaults, overrides)
+    settings = merge({} if whole else defaults, overrides)
     sources = settings.get("plugins", [])
     sources = [*map(str, sources)] if isinstance(sources, list | tuple) else [str(sources)]
     load_plugins(sources)
@@ -38,6 +40,39 @@ def load_config(presets: Path, overrides: Mapping[str, Any]) -> Config:
         return _with_plugins(Config.model_validate(settings | {"plugins": sources}))
     except ValidationError as error:
         raise InputError("\n  ".join(["Invalid configuration:", *describe(error)])) from None
+
+
+def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[str]:
+    """Keys of `training` that the user set, and that do not reach a method as they would expect."""
+    for name, experiment in config.experiments().items():
+        given = overrides.get(name) or {}
+        trained = [method for method in experiment.methods if METHODS[method].trained]
+        for key, value in (given.get("training") or {}).items():
+            having = [method for method in trained if key in METHODS[method].spec.model_fields]
+            if value is not None and not having:
+                yield f"{name}.training.{key} is ignored: none of the experiment's methods has it."
+            for method in having * (value is not None):
+                is_own = key in ((given.get("per_method") or {}).get(method) or {})
+                taken = getattr(experiment.method_spec(method), key)
+                if not is_own and taken != getattr(experiment.training, key):
+                    yield (
+                        f"{method} ignores {name}.training.{key}. "
+                        f"Set {name}.per_method.{method}.{key} for it."
+                    )
+
+
+def refuse_dotted_key(assignment: str) -> None:
+    """With the same assignment as it must be written, and the nearest valid keys."""
+    dotted, _, value = assignment.partition("=")
+    if "." not in dotted:
+        return
+    keys, spec = [], cast(Any, Config)
+    for key in dotted.split("."):
+        fields = getattr(spec, "model_fields", {})
+        keys.append([*get_close_matches(key.lower(), fields, n=1), key][0])
+        spec = fields[keys[-1]].annotation if keys[-1] in fields else None
+    nested = reduce(lambda inner, key: f"{{{key}: {inner}}}", keys[:0:-1], value)
+    raise InputError(f'--config takes no dotted key such as {dotted}. Write "{keys[0]}={nested}".')
 
 
 def _solves_elcm(settings: Any) -> bool:

@@ -6,7 +6,7 @@ Defaults are the supplement's settings for the toy experiment (D.2).
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from math import comb
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from wscrl.config.base import Spec, later_setting
+from wscrl.config.base import DataKind, Spec
 
 UNLABELLED_DAGS = {2: 2, 3: 6, 4: 31}
 MAX_EXHAUSTIVE_NODES = max(UNLABELLED_DAGS)
@@ -52,10 +52,16 @@ Mask = Literal["shuffle", "median"]
 Source = Literal["codes", "components", "pixels"]
 Finder = Literal["enco", "heuristic", "empty", "explicit", "paired"]
 Search = Literal["exhaustive", "gumbel", "oriented", "permutation"]
+INTERVENTION_START = (-3, 15, 15)
 
 
 class MethodSpec(Spec):
     """A method with nothing to set."""
+
+    @classmethod
+    def taken_from_training(cls) -> set[str]:
+        """The settings that it shares with an experiment's other methods."""
+        return set(cls.model_fields)
 
 
 class TrainedSpec(MethodSpec):
@@ -109,17 +115,17 @@ class VaeSpec(TrainedSpec):
     """On pixels: shrink images by this factor in the first layer."""
     isomap_start: bool = False
     """In place of phase 1, regress the encoder on Isomap coordinates of single observations."""
-    straighten_start: bool = later_setting(False)
+    straighten_start: bool = False
     """Pass over Isomap coordinates that are only cubic curves of wider ones."""
-    alpha: NonNegativeFloat = later_setting(0.0)
+    alpha: NonNegativeFloat = 0.0
     """Weight of the unprojected reconstruction error."""
-    beta_ramp: float = later_setting(0.5, gt=0, le=1)
+    beta_ramp: float = Field(0.5, gt=0, le=1)
     """The share of phase 2 over which β rises."""
-    initialisation: Initialisation = later_setting("he")
+    initialisation: Initialisation = "he"
     """Start hidden layers at He's scale, or at torch's smaller default."""
-    coordinates: bool = later_setting(False)
+    coordinates: bool = False
     """On pixels: give every convolution the pixels' coordinates as two more channels."""
-    reads: Source = later_setting("codes")
+    reads: Source = "codes"
     """Of reduced images: the reduction's result, the principal components, or the pixels."""
 
 
@@ -138,13 +144,13 @@ class IlcmSpec(VaeSpec):
     """Sum the loss over only this many targets per pair."""
     solution_features: Annotated[int, Field(ge=2)] | Literal[0] = 0
     """Fixed triangular features that the solution functions get of each input."""
-    intervention_start: tuple[NegativeFloat, PositiveFloat, PositiveFloat] = (-3, 15, 15)
+    intervention_start: tuple[NegativeFloat, PositiveFloat, PositiveFloat] = INTERVENTION_START
     """Where the intervention encoder's (a, b, c) start."""
     learn_intervention_encoder: bool = True
     """Train those three, or leave them where they start."""
-    straight_through: bool = later_setting(True)
+    straight_through: bool = True
     """In phase 4, let the ELBO's gradient pass through the argmax over targets."""
-    mask: Mask = later_setting("shuffle")
+    mask: Mask = "shuffle"
     """How a variable is made uninformative when phase 4 infers the order."""
 
 
@@ -163,6 +169,10 @@ class ElcmSpec(VaeSpec):
     """The price of an edge, in nats per pair."""
     intervention_encoder: bool = False
     """Infer the target with ILCM's intervention encoder, instead of summing over it."""
+
+    @classmethod
+    def taken_from_training(cls) -> set[str]:
+        return super().taken_from_training() - {"alpha"}  # Nothing is projected.
 
     @model_validator(mode="after")
     def _check_encoder(self) -> Self:
@@ -198,6 +208,10 @@ class PlusSpec(TrainedSpec):
     without: tuple[Ingredient, ...] = ()
     """Ingredients to leave out."""
 
+    @classmethod
+    def taken_from_training(cls) -> set[str]:
+        return set()
+
     @model_validator(mode="after")
     def _check_start(self) -> Self:
         if self.isomap_start and {"lines", "networks"} & set(self.without):
@@ -228,21 +242,27 @@ class MethodEntry:
     """What the plan must know about a method without importing it.
 
     Attributes:
+        title: Its name in tables and figures.
         implementation: Its class, as "module:name".
         spec: The settings that it takes.
         finders: The names it is reported under, each with its graph finder.
         trained: False if it takes no gradient steps, so that one seed suffices.
         needs_pixels: It reads images even where the others read reduced codes.
+        needs_features: It is linear algebra on features, of which an image has too many.
+        kinds: The data that it takes. The plan gives it no others.
         views: What it can show of an image, beside its scores.
         reads_truth: It is no model but a part of the truth, so it is scored and never fitted.
         variant_of: The method whose `per_method` settings it takes, with `changes` on top.
     """
 
+    title: str
     implementation: str
     spec: type[MethodSpec]
     finders: dict[str, Finder | None]
     trained: bool = True
     needs_pixels: bool = False
+    needs_features: bool = False
+    kinds: tuple[DataKind, ...] = ("pairs",)
     views: Literal["traversals", "slots"] | None = None
     reads_truth: bool = False
     variant_of: str | None = None
@@ -260,40 +280,56 @@ class MethodEntry:
 
 METHODS = {
     "ilcm": MethodEntry(
+        "ILCM",
         "wscrl.methods.ilcm:Ilcm",
         IlcmSpec,
         {"ilcm-e": "enco", "ilcm-h": "heuristic"},
         views="traversals",
     ),
     "dvae": MethodEntry(
-        "wscrl.methods.dvae:Dvae", IlcmSpec, {"dvae": "empty", "dvae-e": "enco"}, views="traversals"
+        "dVAE",
+        "wscrl.methods.dvae:Dvae",
+        IlcmSpec,
+        {"dvae": "empty", "dvae-e": "enco"},
+        views="traversals",
     ),
-    "beta-vae": MethodEntry("wscrl.methods.beta_vae:BetaVae", VaeSpec, {"beta-vae": None}),
+    "beta-vae": MethodEntry("β-VAE", "wscrl.methods.beta_vae:BetaVae", VaeSpec, {"beta-vae": None}),
     "slot-attention": MethodEntry(
+        "Slot attention",
         "wscrl.methods.slot_attention:SlotAutoencoder",
         SlotSpec,
         {"slot-attention": None},
         needs_pixels=True,
         views="slots",
     ),
-    "elcm": MethodEntry("wscrl.methods.elcm.model:Elcm", ElcmSpec, {"elcm": "explicit"}),
+    "elcm": MethodEntry("ELCM", "wscrl.methods.elcm.model:Elcm", ElcmSpec, {"elcm": "explicit"}),
     "elcm-plus": MethodEntry(
+        "ELCM-plus",
         "wscrl.methods.elcm.model:Elcm",
         ElcmSpec,
         {"elcm-plus": "explicit"},
         changes={"solved_encoder": True},
     ),
     "ilcm-plus": MethodEntry(
-        "wscrl.methods.ilcm_plus.model:IlcmPlus", PlusSpec, {"ilcm-plus": "paired"}
+        "ILCM-plus",
+        "wscrl.methods.ilcm_plus.model:IlcmPlus",
+        PlusSpec,
+        {"ilcm-plus": "paired"},
+        needs_features=True,
     ),
     "pair-lines": MethodEntry(
+        "Pair lines",
         "wscrl.methods.ilcm_plus.pair_lines:PairLines",
         MethodSpec,
         {"pair-lines": "paired"},
         trained=False,
+        needs_features=True,
     ),
-    "raw": MethodEntry("wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False),
+    "raw": MethodEntry(
+        "Raw observations", "wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False
+    ),
     "true-noise": MethodEntry(
+        "True noise",
         "wscrl.pipeline.stages.score:true_noise",
         MethodSpec,
         {"true-noise": None},
@@ -301,27 +337,42 @@ METHODS = {
         reads_truth=True,
     ),
 }
-_PLUS = replace(METHODS["ilcm-plus"], variant_of="ilcm-plus")
+
+
+def _variant(of: str, name: str, title: str, finder: Finder, **changes: Any) -> MethodEntry:
+    return replace(
+        METHODS[of], title=title, finders={name: finder}, views=None, variant_of=of, changes=changes
+    )
+
+
 ABLATIONS = {
-    name: replace(_PLUS, finders={name: "paired"}, changes={"without": [ingredient]})
-    for ingredient in get_args(Ingredient)
+    name: _variant("ilcm-plus", name, title, "paired", without=[ingredient])
+    for ingredient, title in {
+        "lines": "Without the start from lines",
+        "networks": "Without any network: the lines alone",
+        "curves": "Without curves for the targets",
+        "prices": "With even prices",
+        "solving": "Without solving for the variables",
+    }.items()
     for name in [f"ilcm-plus-no-{ingredient}"]
-} | {"ilcm-plus-enco": replace(_PLUS, finders={"ilcm-plus-enco": "enco"})}
+} | {
+    "ilcm-plus-enco": _variant(
+        "ilcm-plus", "ilcm-plus-enco", "With ENCO as the graph finder", "enco"
+    )
+}
 # ILCM with one departure undone. Each runs where an experiment's `per_method` says how.
 UNDONE = {
-    "ilcm-no-isomap": "No Isomap start",
-    "ilcm-no-reducer": "No reducing β-VAE",
-    "ilcm-no-isomap-or-reducer": "Neither of those",
-    "ilcm-paper-weights": "The paper's loss weights",
-    "ilcm-all-targets": "All targets in the loss",
-    "ilcm-paper-networks": "The paper's networks",
-    "ilcm-longer": "Longer training",
-    "ilcm-pixels": "Convolutions on pixels",
-    "ilcm-frozen": "One more departure: a frozen intervention encoder",
+    name: _variant("ilcm", name, title, "enco")
+    for name, title in {
+        "ilcm-no-isomap": "No Isomap start",
+        "ilcm-no-reducer": "No reducing β-VAE",
+        "ilcm-no-isomap-or-reducer": "Neither of those",
+        "ilcm-paper-weights": "The paper's loss weights",
+        "ilcm-all-targets": "All targets in the loss",
+        "ilcm-paper-networks": "The paper's networks",
+        "ilcm-longer": "Longer training",
+        "ilcm-pixels": "Convolutions on pixels",
+        "ilcm-frozen": "One more departure: a frozen intervention encoder",
+    }.items()
 }
-METHODS |= ABLATIONS | {
-    name: replace(METHODS["ilcm"], finders={name: "enco"}, views=None, variant_of="ilcm")
-    for name in UNDONE
-}
-# They are linear algebra on features, and an image has too many.
-NEED_FEATURES = {"ilcm-plus", "pair-lines", *ABLATIONS}
+METHODS |= ABLATIONS | UNDONE

@@ -14,7 +14,7 @@ MIN_PAIRS, MIN_PAIRS_PER_TARGET = 200, 30
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$"
 
 
-class PairFiles(Spec):
+class Source(Spec):
     """Pairs in files."""
 
     files: Annotated[

@@ -73,7 +73,8 @@ def check_method(name: str) -> None:
     usable = [
         known
         for known, entry in METHODS.items()
-        if not (entry.needs_pixels or entry.reads_truth or entry.variant_of)
+        if "pairs" in entry.kinds
+        and not (entry.needs_pixels or entry.reads_truth or entry.variant_of)
     ]
     if name not in usable or name == "raw":
         valid = ", ".join(n for n in dict.fromkeys([*usable, *installed]) if n != "raw")
@@ -122,7 +123,7 @@ def _load(source: Path | str) -> Plugin:
             if cls.finder not in (None, "paired", "enco", "empty"):
                 raise InputError(f"{source}: finder must be 'paired', 'enco', 'empty' or None.")
             METHODS[name] = MethodEntry(
-                implementation, cls.settings, {name: cls.finder}, trained=hasattr(cls, "loss")
+                name, implementation, cls.settings, {name: cls.finder}, trained=hasattr(cls, "loss")
             )
             plugin.methods.append(name)
         elif isinstance(getattr(cls, "variables", None), int):

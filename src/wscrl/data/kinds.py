@@ -1,14 +1,15 @@
-"""Images that behave like a tensor of rows without ever being in memory at once."""
+"""The kinds of data, whose observations are tensors or images that are read as they are needed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wscrl.config.base import DataKind
 from wscrl.nn.conv import as_planes, as_rows
 
 # A CPU is quickest within its cache, and a GPU when it is full.
@@ -70,15 +71,67 @@ class Images:
 
 
 Observations = Tensor | Images
-Pairs = tuple[Observations, Observations]
+
+
+class Data(tuple[Observations, Observations]):
+    """Observations and what goes with each of them, row by row. A batch of both feeds a loss.
+
+    Attributes:
+        keys: The two parts' names in stored shards.
+    """
+
+    keys: ClassVar[tuple[str, str]]
+
+    def __new__(cls, x: Observations, other: Observations) -> Self:
+        return super().__new__(cls, (x, other))
+
+    def __getnewargs__(self) -> tuple[Observations, ...]:
+        return tuple(self)
+
+    @property
+    def x(self) -> Observations:
+        return self[0]
+
+    def first(self, count: int) -> Self:
+        return type(self)(*(part[:count] for part in self))
+
+    def batch(self, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Rows drawn with replacement, on the data's own device."""
+        rows = torch.randint(len(self.x), (size,), generator=generator, device=self.x.device)
+        return self[0].index_select(0, rows), self[1].index_select(0, rows)
+
+    def chunks(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """Consecutive rows, as `chunks` cuts the observations."""
+        size = _rows_at_once(self.x, size)
+        return zip(chunks(self[0], size), chunks(self[1], size), strict=True)
+
+
+class Pairs(Data):
+    """Observations before and after an intervention."""
+
+    keys = ("x", "x_after")
+
+
+class Environments(Data):
+    """Unpaired observations, and the number of the environment that each comes from."""
+
+    keys = ("x", "environment")
+
+
+KINDS: dict[DataKind, type[Data]] = {"pairs": Pairs, "environments": Environments}
 
 
 def chunks(x: Observations, size: int) -> Iterator[Tensor]:
     """Consecutive rows, at most `size` at a time and fewer if they are large."""
     if isinstance(x, Tensor):
         return iter(x.split(size))
-    images = -(-PIXELS_PER_CHUNK[x.device.type] // x.resolution**2)
-    return map(x.load, x.rows.split(min(size, images)))
+    return map(x.load, x.rows.split(_rows_at_once(x, size)))
+
+
+def _rows_at_once(x: Observations, most: int) -> int:
+    if isinstance(x, Tensor):
+        return most
+    return min(most, -(-PIXELS_PER_CHUNK[x.device.type] // x.resolution**2))
 
 
 def map_rows(function: Callable[[Tensor], Tensor], x: Observations) -> Tensor:

@@ -1,15 +1,13 @@
 """What can be said of a fitted model without any truth."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Floats
 from wscrl.data.features import Features
-from wscrl.estimator.dimension import lasting_directions
 from wscrl.estimator.scm import LatentScm
 from wscrl.methods.base import Method
 
@@ -18,12 +16,6 @@ DRIVEN_SAMPLES = 200
 CHANGED, SECOND_SHARE = 0.5, 0.5
 MIN_SINGLE, MIN_TARGET_PAIRS, MAX_ERROR = 0.8, 30, 0.25
 MIN_MARK = 0.03
-# In widths of the central 98%.
-FAR, OUTLIER_SAMPLE = 10, 20_000
-UNPAIRED = (
-    "Nothing persists from before to after, so the rows do not look like pairs. "
-    "Are both halves in the same order?"
-)
 
 
 @dataclass(frozen=True)
@@ -40,20 +32,6 @@ class Diagnostics:
     reconstruction_error: float | None
     single_share: float
     warnings: list[str]
-
-
-def data_warnings(pair: Tensor) -> list[str]:
-    """What the pairs show before any training."""
-    lasting = lasting_directions(pair)
-    if not lasting.shape[2]:
-        return [UNPAIRED]
-    moves = ((lasting[1] - lasting[0]).abs() > 1).float().mean(dim=0)
-    if still := int((moves < 0.02 / lasting.shape[2]).sum()):
-        return [
-            f"{still} direction(s) of the data vary between pairs but never move within one. "
-            "A variable that is never intervened on cannot be identified, nor can its edges."
-        ]
-    return []
 
 
 @torch.no_grad()
@@ -75,16 +53,6 @@ def swap_warnings(model: Method, pair: Tensor) -> list[str]:
             "Are before and after swapped?"
         ]
     return []
-
-
-def outlying_rows(halves: Iterable[Floats]) -> Integers:
-    """Those with a value far beyond its column's usual range, such as a sensor's dropout."""
-    far = []
-    for x in halves:
-        low, high = np.quantile(x[:OUTLIER_SAMPLE].astype(float), [0.01, 0.99], axis=0)
-        margin = np.where(high > low, FAR * (high - low), np.inf)
-        far.append(((x < low - margin) | (x > high + margin)).any(axis=1))
-    return np.flatnonzero(np.any(far, axis=0))
 
 
 @torch.no_grad()

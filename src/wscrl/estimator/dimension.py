@@ -28,7 +28,7 @@ class Estimate:
     """The count, and in words how sure it is."""
 
     count: int
-    sureness: str
+    confidence: str
 
 
 def lasting_directions(pair: Tensor) -> Tensor:
@@ -100,10 +100,10 @@ def _by_bottleneck(x: Tensor, count: int, most: int) -> Estimate:
     while count < min(most, x.shape[1] - 1) and error(count) > STEEP * error(count + 1):
         count += 1
     last, following = (error(k) / error(k + 1) for k in (count - 1, min(count, x.shape[1] - 2)))
-    sureness = "fairly sure" if last > 1.5 * STEEP and following < 0.85 * STEEP else "unsure"
+    confidence = "fairly sure" if last > 1.5 * STEEP and following < 0.85 * STEEP else "unsure"
     return Estimate(
         count,
-        f"{sureness}: the data are curved; the last latent divides an autoencoder's error by "
+        f"{confidence}: the data are curved; the last latent divides an autoencoder's error by "
         f"{last:.1f}, and another would by {following:.1f}",
     )
 

@@ -32,7 +32,7 @@ def fit_files(
     plugins: Sequence[Path],
     overwrite: bool,
 ) -> dict[str, Any]:
-    from wscrl.estimator.fitted import fit_pairs
+    from wscrl.estimator.fitting import fit_pairs
     from wscrl.estimator.saving import PAGE, check_free, write_model
 
     check_free(out, overwrite)
@@ -53,7 +53,7 @@ def fit_files(
     shutil.rmtree(scratch)
     return {
         "latents": len(fitted.variables),
-        "sureness": fitted.sureness or "given",
+        "sureness": fitted.confidence or "given",
         "edges": [
             {"source": source, "target": target, "stability": stability}
             for source, target, stability in fitted.edges()

@@ -16,7 +16,8 @@ from torch import Tensor
 from wscrl.arrays import Floats, Integers
 from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
-from wscrl.estimator.fitted import Fitted, codes_of, fit_pairs, matched, targets_of
+from wscrl.estimator.fitted import Fitted, codes_of, matched, targets_of
+from wscrl.estimator.fitting import fit_pairs
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
     Interventions,

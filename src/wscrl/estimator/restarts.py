@@ -1,10 +1,13 @@
 """Several runs of one method: the best by validation loss, and how well their graphs agree."""
 
+import hashlib
+import inspect
 import json
 import math
+import pkgutil
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,20 +19,23 @@ from safetensors.torch import load_file, save
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from wscrl import training
 from wscrl.arrays import Adjacency, Floats
 from wscrl.checkout import PRESETS
+from wscrl.config.base import fingerprint
 from wscrl.config.loading import load_config
-from wscrl.config.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, TrainedSpec, VaeSpec
+from wscrl.config.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
 from wscrl.config.root import Config
+from wscrl.data.kinds import Pairs
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import reconstruction_error
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
 from wscrl.evaluation.metrics.dci import standardise
 from wscrl.io.atomic import write_atomically
-from wscrl.methods.base import Method, Sizes, TrainedMethod, build_method, checked_codes
+from wscrl.io.provenance import library_versions
+from wscrl.methods.base import Method, Sizes, build_method, checked_codes
 from wscrl.progress import logger
 from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
-from wscrl.training.trainer import train
 
 # Isomap needs exponentially more points for each dimension.
 MOST_EMBEDDED = 6
@@ -77,7 +83,6 @@ def recipes(
     return [spec] * (restarts or 1)
 
 
-Pair = tuple[Tensor, Tensor]
 GRAPH_PAIRS = 30_000
 # Of the variance, beyond what the best-decoding restart misses.
 LOST_SHARE = 0.05
@@ -92,11 +97,38 @@ class Restart:
     loss: float | None
 
 
+def run_restarts(
+    method: str,
+    specs: list[MethodSpec],
+    sizes: Sizes,
+    pair: Tensor,
+    held: int,
+    seed: int,
+    scratch: Path | None,
+) -> list[Restart]:
+    """The first `held` pairs are the validation split."""
+    splits = Pairs(*pair[:, held:]), Pairs(*pair[:, :held])
+    digest = hashlib.sha256(pair.numpy().data)
+    # An edited plug-in must not go on from its earlier version's state.
+    source = inspect.getfile(pkgutil.resolve_name(METHODS[method].implementation))
+    digest.update(Path(source).read_bytes())
+    runs: list[Restart] = []
+    for number, spec in enumerate(specs):
+        logger.info(f"restart {number + 1} of {len(specs)}")
+        if runs and not getattr(runs[0].model, "curved", True):
+            spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
+        own_seed = (seed * 1000 + number) % 2**32
+        parts = [library_versions(), digest.hexdigest(), method, spec, sizes, own_seed]
+        kept = scratch and scratch / f"{fingerprint(repr(parts))}.safetensors"
+        runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
+    return runs
+
+
 def run_restart(
     name: str,
     spec: MethodSpec,
     sizes: Sizes,
-    splits: tuple[Pair, Pair],
+    splits: tuple[Pairs, Pairs],
     seed: int,
     kept: Path | None,
 ) -> Restart:
@@ -107,18 +139,13 @@ def run_restart(
         model.load_state_dict(load_file(kept))
         with safe_open(kept, "pt") as file:
             return Restart(model.requires_grad_(False), spec, json.loads(file.metadata()["loss"]))
-    (pairs, validation), generator, loss = splits, torch.Generator().manual_seed(seed), None
-    model.prepare(pairs[0])
-    model.begin(pairs, generator)
-    if isinstance(model, TrainedMethod):
-        checked_codes(model, validation[0], sizes)
-        checkpoints = Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4) if kept else None
-        outcome = train(model, cast(TrainedSpec, spec), pairs, validation, seed, checkpoints)
-        loss = math.inf if outcome.validation_loss is None else outcome.validation_loss
-    if loss != math.inf:
-        model.conclude(pairs, generator)
-    if (codes := checked_codes(model, validation[0], sizes)).isfinite().all():
-        _check_saved(model, build_method(name, spec, sizes, seed), validation[0], codes)
+    x = cast(Tensor, splits[1].x)
+    check = partial(checked_codes, model, x, sizes)
+    checkpoints = Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4) if kept else None
+    outcome = training.fit(model, spec, *splits, seed, checkpoints, check)
+    loss = math.inf if outcome.diverged else outcome.validation_loss
+    if (codes := check()).isfinite().all():
+        _check_saved(model, build_method(name, spec, sizes, seed), x, codes)
     else:
         loss = math.inf
     if kept:
@@ -153,7 +180,7 @@ def ranked(restarts: list[Restart], x: Tensor) -> list[Restart]:
 
 
 @torch.no_grad()
-def stable_graph(name: str, restarts: list[Restart], pairs: Pair) -> tuple[Adjacency, Floats]:
+def stable_graph(name: str, restarts: list[Restart], pairs: Tensor) -> tuple[Adjacency, Floats]:
     """The first restart's DAG, and the share of restarts that find each edge.
 
     The others look at resampled pairs, so that identical models still show the sampling noise.

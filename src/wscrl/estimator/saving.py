@@ -31,7 +31,7 @@ FACTS, WEIGHTS, GRAPH, DRAWING, PAGE = FILES = (
     "graph.png",
     "diagnostics.html",
 )
-PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses", "sureness")
+PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses")
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -56,6 +56,7 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         "format_version": FORMAT_VERSION,
         "libraries": library_versions(),
         **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
+        "sureness": fitted.confidence,
         "settings": fitted.spec.model_dump(mode="json"),
         "shape": fitted.features.shape,
         "white": fitted.white,
@@ -94,6 +95,7 @@ def read_model(folder: Path) -> Fitted:
         fitted = Fitted(
             **{name: facts[name] for name in PLAIN_FIELDS},
             spec=spec,
+            confidence=facts["sureness"],
             white=facts.get("white"),
             diagnostics=Diagnostics(**facts["diagnostics"]),
             features=features,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wscrl.errors import InputError
+from wscrl.errors import Damaged, InputError
 
 FORMAT_VERSION = 2
 
@@ -39,25 +39,21 @@ class Record:
         """One of the job's files, checked against its checksum."""
         path = self.path.parent / name
         if not path.is_file():
-            raise InputError(f"{path} is missing. {remedy(self.path)}")
+            raise Damaged(f"{path} is missing.", self.path)
         content = path.read_bytes()
         if checksum(content) != self.files.get(name):
-            raise InputError(f"{path} is damaged or was changed. {remedy(self.path)}")
+            raise Damaged(f"{path} is damaged or was changed.", self.path)
         return content
 
     def upstream(self, root: Path, name: str) -> "Record":
         """One of the records that the job read, as it was then."""
         path = root / name
         if not path.is_file():
-            raise InputError(f"{path} is missing. {remedy(path)}")
+            raise Damaged(f"{path} is missing.", path)
         record = read_record(path)
         if record.checksum != self.inputs[name]:
-            raise InputError(f"{self.path} was made from an earlier {path}. {remedy(self.path)}")
+            raise Damaged(f"{self.path} was made from an earlier {path}.", self.path)
         return record
-
-
-def remedy(record: Path) -> str:
-    return f"Rerun your snakemake command with `--forcerun {record}`."
 
 
 def checksum(content: bytes) -> str:
@@ -67,7 +63,7 @@ def checksum(content: bytes) -> str:
 def read_record(path: Path) -> Record:
     """A record of this or an earlier format version."""
     text = path.read_bytes()
-    damaged = InputError(f"{path} is damaged or was changed. {remedy(path)}")
+    damaged = Damaged(f"{path} is damaged or was changed.", path)
     try:
         fields = json.loads(text)
         if (version := fields["format_version"]) > FORMAT_VERSION:

@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from wscrl.config.methods import METHODS, Finder, MethodSpec, TrainedSpec
-from wscrl.data.kinds import Observations, Pairs
+from wscrl.data.kinds import Data, Observations
 from wscrl.errors import InputError, check_shape
 from wscrl.nn.mlp import seeded
 
@@ -56,10 +56,10 @@ class Method(nn.Module, ABC):
     def prepare(self, x: Observations) -> None:
         """Take fixed statistics from the training observations."""
 
-    def begin(self, pairs: Pairs, generator: torch.Generator) -> None:
+    def begin(self, pairs: Data, generator: torch.Generator) -> None:
         """Learn from the training pairs what needs no gradient steps, before any are taken."""
 
-    def conclude(self, pairs: Pairs, generator: torch.Generator) -> None:
+    def conclude(self, pairs: Data, generator: torch.Generator) -> None:
         """The same, after the last step."""
 
     @abstractmethod
@@ -82,7 +82,7 @@ class TrainedMethod(Method):
     phases: tuple[Phase, ...]
     validation_chunk = 500
 
-    def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
         """Freeze or restrict parts of the model, given the validation pairs."""
 
     def regime(self, step: int) -> Hashable:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wscrl.config.methods import IlcmSpec
-from wscrl.data.kinds import Pairs, map_rows
+from wscrl.data.kinds import Data, map_rows
 from wscrl.methods.base import Phase, Sizes
 from wscrl.methods.beta_vae import BetaVae
 from wscrl.methods.schedule import Weights
@@ -45,7 +45,7 @@ class Ilcm(BetaVae):
             spec.solution_features,
         )
 
-    def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
         if isinstance(self.encoder, ConvEncoder):
             self.encoder.frozen = phase.number >= 3
         # Most of the weights are theirs, and Adam would spend the first phases on zeros.

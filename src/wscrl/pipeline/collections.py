@@ -1,92 +1,136 @@
-"""Which jobs each collected record gathers, and how it is labelled."""
+"""What is gathered into each record under experiments/, and the target that asks for it.
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+An experiment is one collection. So is each part that a figure or table needs by itself.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
 
 from wscrl.config.datasets import DatasetSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
 from wscrl.config.root import Config
+from wscrl.config.sortability import STUDIES, Study
+from wscrl.data.scenes.robot import robot_folder
+from wscrl.errors import InputError
+from wscrl.pipeline.computations import GRAPHS_PER_JOB, Computations
 from wscrl.pipeline.departures import budget, changes, departures, unstated, with_cases
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import (
-    ABLATION,
-    AUDIT,
-    CORE,
-    DEPARTURES,
-    ELCM_FINDERS,
-    ELCM_MODELS,
-    ELCM_PLUS,
-    PLUS,
-)
+from wscrl.pipeline.outputs import CORE
 
-if TYPE_CHECKING:
-    from wscrl.pipeline.plan import Plan
-
-GRAPHS_PER_JOB = 50
-ELCM_METHODS = {ELCM_MODELS: "elcm", ELCM_PLUS: "elcm-plus"}
+RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
+Descriptions = dict[str, dict[str, str]]
 
 
-def gathered(plan: "Plan", name: str) -> tuple[list[Job], dict[str, Any]]:
-    """The needs and the other fields of a collect job."""
-    ours = _settings(plan.config, name)
-    modified = " (modified)" if ours != _settings(plan.unmodified, name) else ""
-    fields: dict[str, Any] = {
-        "label": plan.config.preset + modified,
-        "budgets": {},
-        "departures": {},
+def _runs(jobs: Computations, experiments: list[Experiment]) -> list[Job]:
+    """Each dataset with each of the methods that take its kind of data."""
+    needs: list[Job] = []
+    for experiment in experiments:
+        for spec in (spec for spec in experiment.datasets() if spec.kind not in lacking()):
+            needs.append(jobs.generate(dataset := spec.name))
+            if spec.rendered:
+                needs.append(jobs.assemble(dataset))
+            for method, entry in METHODS.items():
+                if method not in experiment.methods or spec.data_kind not in entry.kinds:
+                    continue
+                if not entry.reads_truth:
+                    needs.append(jobs.select(dataset, method))
+                if spec.rendered and entry.views:
+                    needs.append(jobs.depict(dataset, method))
+                for seed in jobs.seeds(dataset, method):
+                    fits = [] if entry.reads_truth else [jobs.fit(dataset, method, seed)]
+                    needs += [*fits, jobs.score(dataset, method, seed)]
+    return needs
+
+
+@dataclass(frozen=True)
+class Collection:
+    """It is labelled as modified if `select` or `also` gives other settings than the preset's.
+
+    Attributes:
+        select: Its own settings: by default experiments, cut down to its datasets and methods.
+        gather: The jobs that it needs, given those.
+        describe: How its methods were trained, given those and the paper preset's.
+        obstacle: Why those leave nothing to gather, if they do.
+        scene: The kind of dataset that it cannot do without rendering.
+    """
+
+    target: str
+    select: Callable[[Config], Any]
+    gather: Callable[[Computations, Any], list[Job]] = _runs
+    describe: Callable[[Any, Any], Descriptions] = lambda ours, paper: {}
+    obstacle: Callable[[Config], str | None] = lambda config: None
+    also: Callable[[Config], object] = lambda config: config.seeds
+    scene: str | None = None
+    in_all: bool = True
+
+    @property
+    def is_scored(self) -> bool:
+        return self.gather is _runs
+
+
+@cache
+def lacking() -> dict[str, str]:
+    """For each kind of dataset whose rendering extras are missing, what to install."""
+    remedies = {} if find_spec("bpy") else {"causal3dident": f"Blender is missing. Run: {RENDER}"}
+    problems = [] if find_spec("mujoco") else [f"MuJoCo is missing. Run: {RENDER}."]
+    try:
+        robot_folder()
+    except InputError as error:
+        problems.append(str(error))
+    return remedies | ({"causalcircuit": " ".join(problems)} if problems else {})
+
+
+def _experiment(target: str, section: str, **changes: Any) -> Collection:
+    def select(config: Config) -> list[Experiment]:
+        return [config.experiments()[section].model_copy(update=changes)]
+
+    return Collection(target, select, describe=_against_paper, scene=section)
+
+
+def _against_paper(ours: list[Experiment], paper: list[Experiment]) -> Descriptions:
+    return {
+        key: {method: with_cases(describe, method, ours[0], paper[0]) for method in ours[0].methods}
+        for key, describe in {
+            "budgets": budget,
+            "departures": departures,
+            "unstated": unstated,
+        }.items()
     }
-    needs: list[Job]
-    if name == AUDIT:
-        needs = [plan.generate(spec.name) for spec in _audited(plan.config)]
-    elif name == ELCM_FINDERS:
-        datasets = [spec.name for spec in plan.config.causal3dident.datasets()]
-        needs = [*map(plan.generate, datasets), *map(plan.compare, datasets)]
-    elif name == ABLATION:
-        case = "frontier-{}-n{}-".format(*plan.config.frontier.ablation)
-        datasets = [dataset for dataset in plan.datasets if dataset.startswith(case)]
-        needs = _runs(plan, datasets, ["ilcm-plus", *ABLATIONS])
-    elif name == PLUS:
-        datasets = [
-            spec.name
-            for experiment in _with_features(plan.config)
-            for spec in experiment.datasets()
-            if not getattr(spec, "draw", 0) and spec.kind not in plan.absent
-        ]
-        needs = _runs(plan, datasets, ["ilcm-plus"])
-    elif name == DEPARTURES:
-        needs = []
-        for each in _undone(plan.config):
-            (spec,), shipped = each.datasets(), each.method_spec("ilcm")
-            needs += _runs(plan, [spec.name], each.methods)
-            fields["departures"] |= {
-                f"{method} on {spec.name}": changes(each.method_spec(method), shipped)
-                for method in each.methods
-                if method in UNDONE
-            }
-    elif name in plan.scored:
-        experiment, paper = (_experiment(config, name) for config in (plan.config, plan.paper))
-        needs = _runs(plan, [spec.name for spec in experiment.datasets()], experiment.methods)
-        described = {"budgets": budget, "departures": departures, "unstated": unstated}
-        for key, describe in described.items():
-            fields[key] = {
-                method: with_cases(describe, method, experiment, paper)
-                for method in experiment.methods
-            }
-    else:
-        study = name.partition("-")[2]
-        starts = range(0, plan.studies[study].graphs, GRAPHS_PER_JOB)
-        needs = [plan.simulate(study, start) for start in starts]
-    return needs, fields
 
 
-def _experiment(config: Config, name: str) -> Experiment:
-    if name in ELCM_METHODS:
-        return config.causal3dident.model_copy(update={"methods": (ELCM_METHODS[name],)})
-    if name in CORE:
-        part = {"methods": ("ilcm", "raw"), "sizes": (CORE[name],), "draws": 1}
-        return config.scaling.model_copy(update=part)
-    return config.experiments()[name]
+def _core(size: int) -> Collection:
+    def obstacle(config: Config) -> str | None:
+        sizes = ", ".join(map(str, CORE.values()))
+        return None if size in config.scaling.sizes else f"scaling.sizes has none of {sizes}."
+
+    part = _experiment("core", "scaling", methods=("ilcm", "raw"), sizes=(size,), draws=1)
+    return replace(part, obstacle=obstacle, in_all=False)
+
+
+def _study(name: str) -> Collection:
+    def gather(jobs: Computations, study: Study) -> list[Job]:
+        return [jobs.simulate(name, start) for start in range(0, study.graphs, GRAPHS_PER_JOB)]
+
+    return Collection(
+        "sortability",
+        lambda config: config.sortability.studies()[name],
+        gather,
+        also=lambda config: config.sortability.data_seed,
+    )
+
+
+def _with_plus(config: Config) -> list[Experiment]:
+    """The paper's experiments but for those on unreduced pixels, with one draw of each size."""
+    scaling = config.scaling.model_copy(update={"draws": 1})
+    return [
+        each.model_copy(update={"methods": ("ilcm-plus",)})
+        for each in (config.toy, config.causal3dident, config.causalcircuit, scaling)
+        if not (isinstance(each, ImageExperiment) and each.reads_pixels("ilcm-plus"))
+    ]
 
 
 def _undone(config: Config) -> list[Experiment]:
@@ -99,36 +143,29 @@ def _undone(config: Config) -> list[Experiment]:
     ]
 
 
-def obstacles(config: Config) -> dict[str, str]:
-    """The collections that these settings leave nothing to gather for, each with the reason."""
-    reasons = {
-        name: f"scaling.sizes has none of {', '.join(map(str, CORE.values()))}."
-        for name, size in CORE.items()
-        if size not in config.scaling.sizes
+def _what_is_undone(ours: list[Experiment], paper: list[Experiment]) -> Descriptions:
+    listed = {
+        f"{method} on {spec.name}": changes(each.method_spec(method), each.method_spec("ilcm"))
+        for each in ours
+        for spec in each.datasets()
+        for method in each.methods
+        if method in UNDONE
     }
-    if not config.own.datasets():
-        reasons["own"] = "There is no dataset. Add one under own.data or plugins."
+    return {"departures": listed}
+
+
+def _nothing_to_undo(config: Config) -> str | None:
     if config.preset == "paper":
-        reasons[DEPARTURES] = "The paper preset has none to undo. Add --config preset=laptop."
-    elif config.departures.graph not in config.causal3dident.graphs:
-        reasons[DEPARTURES] = "departures.graph must be one of causal3dident.graphs."
-    else:
-        try:
-            for each in _undone(config):
-                for method in each.methods:
-                    each.check_method(method)
-        except ValueError as error:
-            reasons[DEPARTURES] = f"{error}."
-    return reasons
-
-
-def _with_features(config: Config) -> list[Experiment]:
-    """The paper's experiments, but for those on unreduced pixels."""
-    return [
-        each
-        for each in (config.toy, config.causal3dident, config.causalcircuit, config.scaling)
-        if not (isinstance(each, ImageExperiment) and each.reads_pixels("ilcm-plus"))
-    ]
+        return "The paper preset has none to undo. Add --config preset=laptop."
+    if config.departures.graph not in config.causal3dident.graphs:
+        return "departures.graph must be one of causal3dident.graphs."
+    try:
+        for each in _undone(config):
+            for method in each.methods:
+                each.check_method(method)
+    except ValueError as error:
+        return f"{error}."
+    return None
 
 
 def _audited(config: Config) -> list[DatasetSpec]:
@@ -137,35 +174,44 @@ def _audited(config: Config) -> list[DatasetSpec]:
     return [spec for spec in specs if spec.kind != "files"]
 
 
-def _settings(config: Config, name: str) -> object:
-    """All that a collection's results depend on."""
-    if name == AUDIT:
-        return _audited(config)
-    if name in (ABLATION, PLUS):
-        return config.frontier if name == ABLATION else _with_features(config), config.seeds
-    if name == ELCM_FINDERS:
-        return config.causal3dident, config.discovery, config.seeds
-    if name == DEPARTURES:
-        return _undone(config), config.departures, config.seeds
-    if name in (*ELCM_METHODS, *CORE, *config.experiments()):
-        return _experiment(config, name), config.seeds
-    return config.sortability.studies()[name.partition("-")[2]], config.sortability.data_seed
-
-
-def _runs(plan: "Plan", datasets: list[str], methods: Collection[str]) -> list[Job]:
-    needs: list[Job] = []
-    for dataset in datasets:
-        experiment = plan.datasets[dataset][1]
-        needs.append(plan.generate(dataset))
-        if isinstance(experiment, ImageExperiment):
-            needs.append(plan.assemble(dataset))
-        for method in (name for name in METHODS if name in methods):
-            if METHODS[method].reads_truth:
-                needs.append(plan.score(dataset, method, *plan.seeds(dataset, method)))
-                continue
-            needs.append(plan.select(dataset, method))
-            if isinstance(experiment, ImageExperiment) and METHODS[method].views:
-                needs.append(plan.depict(dataset, method))
-            for seed in plan.seeds(dataset, method):
-                needs += [plan.fit(dataset, method, seed), plan.score(dataset, method, seed)]
-    return needs
+NO_OWN_DATA = "There is no dataset. Add one under own.data or plugins."
+COLLECTIONS = {
+    **{name: _experiment(name, name) for name in Config.model_construct().experiments()},
+    "own": replace(
+        _experiment("own", "own"),
+        obstacle=lambda config: None if config.own.datasets() else NO_OWN_DATA,
+    ),
+    "elcm-models": _experiment("elcm", "causal3dident", methods=("elcm",)),
+    "elcm-plus": _experiment("elcm", "causal3dident", methods=("elcm-plus",)),
+    "elcm-finders": Collection(
+        "elcm",
+        lambda config: config.causal3dident,
+        lambda jobs, each: [
+            make(spec.name) for make in (jobs.generate, jobs.compare) for spec in each.datasets()
+        ],
+        also=lambda config: (config.discovery, config.seeds),
+        scene="causal3dident",
+    ),
+    # Without sizes, the frontier has only the case of the ablation.
+    "frontier-ablation": _experiment(
+        "frontier", "frontier", sizes={}, methods=("ilcm-plus", *ABLATIONS)
+    ),
+    "plus-paper": Collection("plus", _with_plus),
+    **{name: _core(size) for name, size in CORE.items()},
+    "departures": Collection(
+        "departures",
+        _undone,
+        describe=_what_is_undone,
+        obstacle=_nothing_to_undo,
+        also=lambda config: (config.departures, config.seeds),
+        scene="causal3dident",
+        in_all=False,
+    ),
+    **{f"sortability-{name}": _study(name) for name in STUDIES},
+    "sortability-audit": Collection(
+        "sortability",
+        _audited,
+        lambda jobs, specs: [jobs.generate(spec.name) for spec in specs],
+        also=lambda config: None,
+    ),
+}

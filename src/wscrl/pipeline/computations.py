@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from wscrl.config.base import fingerprint
-from wscrl.config.datasets import DatasetSpec, FilesSpec, FrontierSpec, IdentSpec, generator_of
+from wscrl.config.datasets import DatasetSpec, FilesSpec, FrontierSpec, IdentSpec
 from wscrl.config.experiments import Causal3DIdent, ImageExperiment
 from wscrl.config.frontier import FAMILIES
 from wscrl.config.methods import METHODS, UNDONE
@@ -17,7 +17,6 @@ from wscrl.config.scenes import OBJECTS, SCENES, CircuitSpec, SceneSpec, Spotlig
 from wscrl.errors import InputError
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import code_digest, file_digest
-from wscrl.pipeline.collections import GRAPHS_PER_JOB
 from wscrl.pipeline.jobs import Job
 
 
@@ -73,6 +72,7 @@ def contents_of(files: Sequence[str]) -> tuple[str, int]:
     return fingerprint(repr(digests)), size
 
 
+GRAPHS_PER_JOB = 50
 J = TypeVar("J", bound=Job)
 CACHED = ("generate", "render", "assemble", "reduce", "fit", "discover", "score", "select")
 
@@ -99,11 +99,11 @@ class Computations:
         if isinstance(spec, FilesSpec):
             contents, size = contents_of(spec.files)
             spec = spec.model_copy(update={"contents": contents, "size": size})
-        # The spec only names its family, whose numbers lie in specs, which no hash covers.
+        # The spec only names its family, whose numbers lie in a registry, which no hash covers.
         family = FAMILIES[spec.family] if isinstance(spec, FrontierSpec) else None
         constants = repr(replace(family, title="")) if family else ""
         return self._job(
-            jobs.GenerateJob, [], generator_of(spec), constants=constants, dataset=spec
+            jobs.GenerateJob, [], spec.implementation, constants=constants, dataset=spec
         )
 
     def download(self) -> jobs.DownloadJob:
@@ -141,6 +141,7 @@ class Computations:
             jobs.FitJob,
             self._observations(dataset, method),
             METHODS[method].implementation,
+            constants=repr(replace(METHODS[method], title="")),
             dataset=dataset,
             method=method,
             seed=seed,
@@ -236,9 +237,8 @@ class Computations:
         """`plugged_in` names, as "module:name", code that the stage imports at run time."""
         needs = list(needs)
         stage = f"wscrl.pipeline.stages.{kind.model_fields['stage'].default}"
-        own_code = (
-            code_digest((stage, *(name.partition(":")[0] for name in plugged_in))) + constants
-        )
+        modules = (stage, *(name.partition(":")[0] for name in plugged_in))
+        own_code = code_digest(modules, registries=kind.covers_what_is_done) + constants
         job = kind(
             preset=self.config.preset,
             needs={need.record: need.digest() for need in needs},

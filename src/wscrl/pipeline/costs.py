@@ -1,11 +1,14 @@
-"""What each job asks a scheduler for. Deliberately generous, and never part of a result."""
+"""The memory, time and disk of each job, from its sizes alone. They are never part of a result.
+
+Schedulers get them with a wide margin, and `wscrl plan` scales the times to the machine.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
 
-from wscrl.config.datasets import FilesSpec, PairCounts, features_of, latents_of
+from wscrl.config.datasets import FilesSpec, PairCounts
 from wscrl.config.evaluation import EncoSpec
 from wscrl.config.experiments import ImageExperiment
 from wscrl.config.methods import (
@@ -22,9 +25,61 @@ from wscrl.config.methods import (
 )
 from wscrl.config.scenes import SpotlightSpec
 from wscrl.config.sortability import DiscoveryStudy
+from wscrl.io.layout import PICTURED_PAIRS
 from wscrl.pipeline import jobs
-from wscrl.pipeline.jobs import FitJob, ReduceJob
+from wscrl.pipeline.outputs import FIGURES
 from wscrl.pipeline.plan import Plan
+
+MB = 2**20
+FLOAT, INTEGER = 4, 8
+# Python with torch, Blender or matplotlib, beside the Snakemake that a cluster job runs in.
+BASE_MB, CUDA_MB = 1000, 2000
+# Importing torch from a busy shared disk can take minutes.
+BASE_MINUTES = 10
+MARGIN = 4
+DEFAULT_LIMIT = 24 * 60
+DECODING_THREADS = 8
+# What calling torch's operators takes in one step, whatever their sizes.
+SECONDS_PER_STEP = 0.003
+# Multiplications a second: of one core, and of a modest GPU, which long runs on pixels need.
+CPU_SPEED, GPU_SPEED = 1e10, 2e12
+# A backward pass keeps about this many float32 copies of a network's widest layer.
+BYTES_PER_ACTIVATION = 4 * 12
+FIGURE_BYTES, ROW_BYTES = 400_000, 80
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Needs beyond a bare job's.
+
+    Attributes:
+        seconds: On one core, without `training`.
+        training: Seconds of gradient steps: on a GPU if they read pixels, else on one core.
+        disk: Bytes of results.
+    """
+
+    megabytes: float = 0
+    seconds: float = 0
+    training: float = 0
+    disk: float = 0
+    threads: int = 1
+
+    def __add__(self, other: "Resources") -> "Resources":
+        sums = (a + b for a, b in zip(astuple(self)[:-1], astuple(other)[:-1], strict=True))
+        return replace(Resources(*sums), threads=max(self.threads, other.threads))
+
+    def mem_mb(self, attempt: int) -> int:
+        return 100 * math.ceil((BASE_MB + self.megabytes) * _growth(attempt) / 100)
+
+    def minutes(self, attempt: int, limit: int = DEFAULT_LIMIT) -> int:
+        """Training that needs more than the limit goes on from its checkpoint."""
+        minutes = BASE_MINUTES + MARGIN * (self.seconds + self.training) / 60
+        return min(limit, math.ceil(minutes * _growth(attempt)))
+
+
+def _growth(attempt: int) -> float:
+    # Slow, so that repeated pre-emption does not push a job past its partition's limits.
+    return (attempt + 1) / 2
 
 
 @dataclass(frozen=True)
@@ -77,6 +132,13 @@ class Workload:
         return max(self.features, *self.spec.hidden)
 
     @property
+    def weights(self) -> float:
+        """Roughly, the numbers that a stored model holds."""
+        if self.resolution:
+            return 1e6
+        return self.products / 2 + 2 * self.features**2
+
+    @property
     def products(self) -> float:
         """Roughly, the multiplications of one pair's forward pass."""
         spec = self.spec
@@ -94,9 +156,9 @@ class Workload:
         return self.passes * network + self.variables * _weights([self.variables, *solutions])
 
 
-def fitting(plan: Plan, job: FitJob) -> Workload:
+def fitting(plan: Plan, job: jobs.RunJob) -> Workload:
     dataset, experiment = plan.datasets[job.dataset]
-    spec, features, resolution = experiment.method_spec(job.method), features_of(dataset), None
+    spec, features, resolution = experiment.method_spec(job.method), dataset.features, None
     if isinstance(experiment, ImageExperiment):
         reduction = experiment.reduce
         on_codes = experiment.source(job.method) == "codes"
@@ -105,10 +167,10 @@ def fitting(plan: Plan, job: FitJob) -> Workload:
             shrunk = isinstance(spec, SlotSpec) and spec.resolution
             resolution = shrunk or experiment.render.resolution
             features = 3 * resolution**2
-    return Workload(job.method, spec, features, latents_of(dataset), resolution, dataset.pairs)
+    return Workload(job.method, spec, features, dataset.latents, resolution, dataset.pairs)
 
 
-def reducing(plan: Plan, job: ReduceJob) -> Workload | None:
+def reducing(plan: Plan, job: jobs.ReduceJob) -> Workload | None:
     """The reducing β-VAE, if there is one."""
     reduction, size = job.reduction, plan.images(job.dataset).render.resolution
     if reduction.method != "vae":
@@ -120,49 +182,11 @@ def reducing(plan: Plan, job: ReduceJob) -> Workload | None:
     return Workload("beta-vae", reduction.vae, features, reduction.latents, resolution, pairs)
 
 
-def _weights(widths: Sequence[int]) -> int:
-    return sum(inputs * outputs for inputs, outputs in pairwise(widths))
-
-
-MB = 2**20
-# Python with torch, Blender or matplotlib, beside the Snakemake that a cluster job runs in.
-BASE_MB = 1000
-CUDA_MB = 2000
-# Importing torch from a busy shared disk can take minutes.
-BASE_MINUTES = 10
-MARGIN = 3
-DEFAULT_LIMIT = 24 * 60
-DECODING_THREADS = 8
-SECONDS_PER_STEP = 0.01
-# Multiplications a second: of one core, and of a modest GPU, which long runs on pixels need.
-CPU_SPEED, GPU_SPEED = 1e10, 2e12
-# A backward pass keeps about this many float32 copies of a network's widest layer.
-BYTES_PER_ACTIVATION = 4 * 12
-
-
-@dataclass(frozen=True)
-class Demand:
-    """Needs beyond a bare job's."""
-
-    megabytes: float = 0
-    seconds: float = 0
-    threads: int = 1
-
-    def __add__(self, other: "Demand") -> "Demand":
-        threads = max(self.threads, other.threads)
-        return Demand(self.megabytes + other.megabytes, self.seconds + other.seconds, threads)
-
-    def mem_mb(self, attempt: int) -> int:
-        return 100 * math.ceil((BASE_MB + self.megabytes) * _growth(attempt) / 100)
-
-    def minutes(self, attempt: int, limit: int = DEFAULT_LIMIT) -> int:
-        """Training that needs more than the limit goes on from its checkpoint."""
-        return min(limit, math.ceil((BASE_MINUTES + MARGIN * self.seconds / 60) * _growth(attempt)))
-
-
-def _growth(attempt: int) -> float:
-    # Slow, so that repeated pre-emption does not push a job past its partition's limits.
-    return (attempt + 1) / 2
+def workload_of(plan: Plan, job: jobs.Job) -> Workload | None:
+    """The model that a job trains, if it trains one."""
+    if isinstance(job, jobs.ReduceJob):
+        return reducing(plan, job)
+    return fitting(plan, job) if isinstance(job, jobs.FitJob) and wants_gpu(job) else None
 
 
 def wants_gpu(job: jobs.Job) -> bool:
@@ -170,106 +194,128 @@ def wants_gpu(job: jobs.Job) -> bool:
     return trains or isinstance(job, jobs.ReduceJob)
 
 
-def demand(plan: Plan, job: jobs.Job) -> Demand:
+def resources_for(plan: Plan, job: jobs.Job) -> Resources:
     match job:
         case jobs.GenerateJob(dataset=FilesSpec(size=size)):
-            return _holding(size // 4) + Demand(1000)
-        case jobs.GenerateJob(dataset=dataset):
-            return _holding(dataset.pairs.total * features_of(dataset))
+            return _holding(size // FLOAT) + Resources(1000, disk=size)
+        case jobs.GenerateJob(dataset=spec):
+            # Both halves, observed and true; the noise, the target and its mask.
+            row = (2 * spec.features + 3 * spec.variables) * FLOAT + INTEGER + spec.variables
+            return _holding(spec.pairs.total * spec.features) + Resources(
+                disk=spec.pairs.total * row
+            )
         case jobs.RenderJob():
             return _rendering(job)
         case jobs.AssembleJob() | jobs.DepictJob():
-            images = _reading(plan, job.dataset, images=2000)
-            size = plan.images(job.dataset).render.resolution
-            return Demand(images.megabytes + size**2 / 200, images.seconds + size**2 / 1000)
-        case jobs.ReduceJob():
-            work = reducing(plan, job)
-            read = 2 * plan.datasets[job.dataset][0].pairs.total + _images_trained_on(work)
-            return _reading(plan, job.dataset, read) + _training(work) + Demand(CUDA_MB)
-        case jobs.FitJob():
-            work = fitting(plan, job)
-            needs = _training(work) + Demand(CUDA_MB if wants_gpu(job) else 0)
-            return needs + _reading(plan, job.dataset, _images_trained_on(work), work)
-        case jobs.DiscoverJob():
-            work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
-            encoding = work.pairs.validation * work.products / work.passes / CPU_SPEED
-            images = _reading(plan, job.dataset, work.pairs.validation, work)
-            return _searching(job.enco, work.variables) + Demand(
-                images.megabytes, images.seconds + encoding
+            pixels = plan.images(job.dataset).render.resolution ** 2
+            pictures = Resources(pixels / 200, pixels / 4000, disk=6 * PICTURED_PAIRS * pixels)
+            return replace(_reading(plan, job.dataset, images=2000), threads=1) + pictures
+        case jobs.ReduceJob(reduction=reduction):
+            work, images = reducing(plan, job), 2 * plan.datasets[job.dataset][0].pairs.total
+            values = images * (reduction.components + (reduction.latents if work else 0))
+            pixels = plan.images(job.dataset).render.resolution ** 2
+            stored = Resources(
+                CUDA_MB, disk=FLOAT * (values + 3 * pixels * 400 * bool(reduction.components))
             )
+            return (
+                _reading(plan, job.dataset, images + _images_seen(work)) + training(work) + stored
+            )
+        case jobs.FitJob():
+            work, has_finder = fitting(plan, job), METHODS[job.method].has_finder
+            encoded = work.pairs.test + work.pairs.validation * has_finder
+            codes = Resources(
+                CUDA_MB * wants_gpu(job), disk=encoded * (2 * work.codes * FLOAT + INTEGER)
+            )
+            return training(work) + codes + _reading(plan, job.dataset, _images_seen(work), work)
+        case jobs.DiscoverJob():
+            work = fitting(plan, job)
+            encoding = work.pairs.validation * work.products / work.passes / CPU_SPEED
+            reading = replace(_reading(plan, job.dataset, work.pairs.validation, work), threads=1)
+            return _searching(job.enco, work.variables) + reading + Resources(seconds=encoding)
         case jobs.CompareJob(settings=settings):
             work = fitting(plan, plan.fit(job.dataset, "ilcm", 0))
             steps = settings.dcdi.rounds * settings.dcdi.steps + 6 * settings.search.steps
-            once = _searching(job.enco, work.variables) + Demand(seconds=steps * SECONDS_PER_STEP)
+            once = _searching(job.enco, work.variables) + Resources(
+                seconds=steps * SECONDS_PER_STEP
+            )
             return once + once + _reading(plan, job.dataset, work.pairs.validation, work)
         case jobs.SimulateJob():
-            study = plan.studies[job.study]
+            study, graphs = plan.studies[job.study], job.stop - job.start
             # PC's tests and the searches' moves grow much faster than the graph.
-            power = 3 if isinstance(study, DiscoveryStudy) else 1
-            each = _holding(study.samples * study.most_nodes)
-            seconds = each.seconds + (study.most_nodes / 20) ** power * (2 if power > 1 else 0.05)
-            return Demand(each.megabytes, (job.stop - job.start) * seconds)
+            scale, each = study.most_nodes / 20, _holding(study.samples * study.most_nodes)
+            seconds = each.seconds + (scale**3 if isinstance(study, DiscoveryStudy) else scale / 20)
+            return Resources(each.megabytes, graphs * seconds, disk=graphs * 20 * ROW_BYTES)
         case jobs.ScoreJob():
-            work = fitting(plan, plan.fit(job.dataset, job.method, job.seed))
-            trees = 2e-4 * min(job.dci.fit_samples, work.pairs.test) * work.codes * work.variables
-            return _holding(work.pairs.test * work.codes) + Demand(seconds=trees)
-    return Demand(megabytes=len(job.needs) / 10, seconds=len(job.needs) / 10)
+            work = fitting(plan, job)
+            trees = 5e-5 * min(job.dci.fit_samples, work.pairs.test) * work.codes * work.variables
+            return _holding(work.pairs.test * work.codes) + Resources(seconds=trees)
+    figures = {"draw": 1, "present": len(FIGURES) / 2}.get(job.stage, 0)
+    return Resources(len(job.needs) / 10, len(job.needs) / 100, disk=figures * FIGURE_BYTES)
 
 
-def _holding(values: int) -> Demand:
+def training(work: Workload | None) -> Resources:
+    if work is None:
+        return Resources()
+    data = _holding(work.pairs.total * (work.codes if work.resolution else work.features))
+    if not isinstance(spec := work.spec, TrainedSpec):
+        return data
+    at_once = spec.batch_size // spec.accumulate * work.passes * work.activations
+    # The other losses have about twice as many operators as a β-VAE's.
+    calls = spec.accumulate * SECONDS_PER_STEP * (1 if type(spec) is VaeSpec else 2)
+    products = 3 * spec.batch_size * work.products / (GPU_SPEED if work.resolution else CPU_SPEED)
+    megabytes, seconds = at_once * BYTES_PER_ACTIVATION / MB, spec.steps * (calls + products)
+    return data + Resources(megabytes, training=seconds, disk=FLOAT * work.weights)
+
+
+def _holding(values: int) -> Resources:
     """Both halves of the pairs, with the float64 copies that making or whitening them takes."""
-    return Demand(100 * values / MB, 1e-6 * values)
+    return Resources(100 * values / MB, 1e-6 * values)
 
 
-def _rendering(job: jobs.RenderJob) -> Demand:
+def _rendering(job: jobs.RenderJob) -> Resources:
     pixels, items = job.scene.resolution**2, job.stop - job.start
     if isinstance(job.scene, SpotlightSpec):
-        frames, seconds = 16 + 2 * items, 0.1 + 2e-6 * pixels * job.scene.samples
+        frames, seconds, colours = 16 + 2 * items, 0.05 + 1e-6 * pixels * job.scene.samples, 1
     else:
-        frames, seconds = 4 * items, 0.05 + 1e-6 * pixels
-    stored = items * pixels * (100 if job.part == "basis" else 3)
-    return Demand(500 + stored / MB, frames * seconds)
+        frames, seconds, colours = 4 * items, 0.05 + 1e-6 * pixels, 3
+    # Four layers of float16, or two compressed frames.
+    held, stored = (100, 8 * colours) if job.part == "basis" else (3, 2 if pixels < 2e4 else 0.3)
+    return Resources(
+        500 + items * pixels * held / MB, frames * seconds, disk=items * pixels * stored
+    )
 
 
-def _reading(plan: Plan, dataset: str, images: int, work: Workload | None = None) -> Demand:
+def _reading(plan: Plan, dataset: str, images: int, work: Workload | None = None) -> Resources:
     """Holding a dataset's basis or one of its shards, and making so many images of it."""
     spec, experiment = plan.datasets[dataset]
     if not isinstance(experiment, ImageExperiment) or (work and not work.resolution):
-        return Demand()
+        return Resources()
     render = experiment.render
     pixels = render.resolution**2
     # With the sample that statistics are taken from, and its copies.
     if render.renderer == "composed":
-        return Demand(800 + 100 * render.positions * pixels / MB, 5e-8 * pixels * images)
-    checking = 5e-9 * pixels * spec.pairs.total
-    decoding = 2e-8 * pixels * images / DECODING_THREADS
-    return Demand(800 + 3 * render.shard_pairs * pixels / MB, checking + decoding, DECODING_THREADS)
+        return Resources(800 + 100 * render.positions * pixels / MB, 5e-8 * pixels * images)
+    seconds = pixels * (5e-9 * spec.pairs.total + 2e-8 * images / DECODING_THREADS)
+    return Resources(800 + 3 * render.shard_pairs * pixels / MB, seconds, threads=DECODING_THREADS)
 
 
-def _images_trained_on(work: Workload | None) -> int:
+def _images_seen(work: Workload | None) -> int:
     if not (work and work.resolution and isinstance(work.spec, TrainedSpec)):
         return 0
     return 2 * work.spec.steps * work.spec.batch_size
 
 
-def _training(work: Workload | None) -> Demand:
-    if work is None:
-        return Demand()
-    data = _holding(work.pairs.total * (work.codes if work.resolution else work.features))
-    if not isinstance(spec := work.spec, TrainedSpec):
-        return data
-    at_once = spec.batch_size // spec.accumulate * work.passes * work.activations
-    speed = GPU_SPEED if work.resolution else CPU_SPEED
-    step = spec.accumulate * SECONDS_PER_STEP + 3 * spec.batch_size * work.products / speed
-    return data + Demand(at_once * BYTES_PER_ACTIVATION / MB, spec.steps * step)
-
-
-def _searching(enco: EncoSpec | None, variables: int) -> Demand:
+def _searching(enco: EncoSpec | None, variables: int) -> Resources:
     if not enco:
-        return Demand()
+        return Resources()
     width = max(2 * variables, *enco.hidden)
-    at_once = enco.graphs * enco.graph_batch_size * variables * width
+    # Each distinct set of parents is computed once.
+    at_once = min(enco.graphs, 2 ** (variables - 1)) * enco.graph_batch_size * variables * width
     fitted = 3 * enco.model_steps * enco.model_batch_size * variables * width
-    products = (enco.graph_steps * at_once + fitted) * width * len(enco.hidden)
-    overhead = (enco.model_steps + enco.graph_steps) * SECONDS_PER_STEP / 5
-    return Demand(20 * at_once / MB, enco.epochs * (overhead + products / CPU_SPEED))
+    products = (enco.graph_steps * at_once + fitted) * width * (len(enco.hidden) - 0.5)
+    calls = (enco.model_steps + enco.graph_steps * variables) * SECONDS_PER_STEP / 2
+    return Resources(20 * at_once / MB, enco.epochs * (calls + products / CPU_SPEED))
+
+
+def _weights(widths: Sequence[int]) -> int:
+    return sum(inputs * outputs for inputs, outputs in pairwise(widths))

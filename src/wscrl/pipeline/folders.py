@@ -11,6 +11,7 @@ import yaml
 
 from wscrl.checkout import CHECKOUT, PRESETS
 from wscrl.config.base import merge
+from wscrl.config.loading import refuse_dotted_key
 from wscrl.config.root import Config
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
@@ -65,6 +66,7 @@ def given_settings(files: Sequence[Path], assignments: Sequence[str]) -> dict[st
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"--config takes KEY=VALUE, not {assignment!r}.")
+        refuse_dotted_key(assignment)
         layers.append(_parsed(f"{key}: {value}".encode(), f"--config {assignment}"))
     return reduce(merge, layers, {})
 
@@ -81,7 +83,7 @@ def _parsed(text: bytes, source: object) -> Mapping[str, Any]:
 
 def planned_jobs(root: Path, settings: Mapping[str, Any] | None) -> list[Job] | None:
     """The jobs under the given settings, else under those of the folder's latest run."""
-    if not settings:
+    if whole := not settings:
         settings = read_settings(root)
         # Looking at a folder must not run code that the folder names.
         if settings is None or ".py" in str(settings.get("plugins")).lower():
@@ -90,4 +92,4 @@ def planned_jobs(root: Path, settings: Mapping[str, Any] | None) -> list[Job] | 
         settings = {**settings, "preset": root.resolve().name}
     # A folder of meshes is named from the working directory of the run.
     with chdir(root.absolute().parent.parent):
-        return Plan(PRESETS, settings).all_jobs()
+        return Plan(PRESETS, settings, whole=whole).all_jobs()

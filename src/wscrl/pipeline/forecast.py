@@ -1,19 +1,21 @@
 """`wscrl plan`: what a run will take."""
 
-import logging
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, cast
 
 from tabulate import tabulate
 
 from wscrl.checkout import PRESETS
-from wscrl.errors import InputError
+from wscrl.config.datasets import PairCounts
+from wscrl.config.methods import IlcmSpec, TrainedSpec
 from wscrl.io.provenance import cpu_name
-from wscrl.pipeline.costs import wants_gpu
-from wscrl.pipeline.plan import Plan
-from wscrl.pipeline.snakemake import target_files
+from wscrl.pipeline.costs import Workload, resources_for, training, wants_gpu, workload_of
+from wscrl.pipeline.plan import Plan, check_target
 from wscrl.pipeline.staleness import is_done
 from wscrl.process import prepare_process
 from wscrl.progress import logger
@@ -27,20 +29,24 @@ COLUMNS = {
 }
 
 
+# Starting Python and importing what a job needs, and its record and log.
+START_SECONDS, BOOKKEEPING_BYTES = 4, 5000
+TIMED_STEPS = 10
+
+
 def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, Any]:
     """Hours and disk count only the jobs that are not done."""
+    for target in targets:
+        check_target(target)
     plan = Plan(PRESETS, settings, lambda: targets)
-    known = ["all", *target_files(plan)]
-    if unknown := [target for target in targets if target not in known]:
-        raise InputError(f"Unknown target {unknown[0]!r}; valid targets: {', '.join(known)}")
     prepare_process()
     # Imported late, so that a mistake need not wait for torch.
     from wscrl.nn.device import best_device, gpu_name
-    from wscrl.pipeline.estimates import cost_of
 
-    logger.info("Timing a few steps of each kind of job. This takes a minute or two.")
-    logger.setLevel(logging.WARNING)
+    logger.info("Timing a few steps of each model.")
     device = best_device()
+    # Work without gradient steps is taken to be as much slower here as the toy's ILCM is.
+    on_cpu = slowness(Workload("ilcm", IlcmSpec(), 2, 2, None, PairCounts()), "cpu")
     stages: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(COLUMNS, 0))
     for job in plan.all_jobs():
         row = stages[job.stage]
@@ -48,9 +54,11 @@ def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, A
         if is_done(Path(plan.root), job):
             row["done"] += 1
             continue
-        cost = cost_of(plan, job, device)
-        row["gpu_hours" if wants_gpu(job) else "cpu_hours"] += cost.seconds / 3600
-        row["disk_gb"] += cost.size / 1e9
+        needs, work = resources_for(plan, job), workload_of(plan, job)
+        seconds = on_cpu * (START_SECONDS + needs.seconds)
+        seconds += needs.training * slowness(work, device.type) if work else 0
+        row["gpu_hours" if wants_gpu(job) else "cpu_hours"] += seconds / 3600
+        row["disk_gb"] += (needs.disk + BOOKKEEPING_BYTES) / 1e9
     return {
         "preset": plan.config.preset,
         "cpu": cpu_name(),
@@ -58,6 +66,40 @@ def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, A
         **{column: sum(row[column] for row in stages.values()) for column in COLUMNS},
         "stages": dict(stages),
     }
+
+
+@cache
+def slowness(work: Workload, device: str) -> float:
+    """How many times as long as the cost model says a model's steps take here, on made-up data."""
+    import torch
+
+    from wscrl.data.kinds import Pairs
+    from wscrl.methods.base import Sizes, TrainedMethod, build_method
+    from wscrl.nn.adam import FlatAdam
+    from wscrl.training.steps import Stepper
+
+    spec = cast(TrainedSpec, work.spec)
+    # On a CPU, the time of a batch of images is proportional to its size.
+    batch = 1 if work.resolution and device == "cpu" else spec.batch_size // spec.accumulate
+    part = spec.model_copy(update={"batch_size": batch, "accumulate": 1})
+    sizes = Sizes(work.features, work.variables, work.resolution)
+    method = cast(TrainedMethod, build_method(work.method, spec, sizes, seed=0).to(device))
+    pairs, generator = (
+        Pairs(*torch.rand(2, 8, work.features, device=device)),
+        torch.Generator(device),
+    )
+    seconds = 0.0
+    for phase in (phase for phase in method.phases if phase.stop > phase.start):
+        with torch.no_grad():
+            method.enter_phase(phase, pairs.first(2), generator)
+        optimizer = FlatAdam(p for p in method.parameters() if p.requires_grad)
+        stepper, times = Stepper(method, part, pairs, optimizer, generator), [0.0]
+        while len(times) <= TIMED_STEPS and sum(times) < 1:
+            started = time.perf_counter()
+            stepper.take(phase.stop - 1, 0.0)["total"].item()  # Which waits for a GPU.
+            times.append(time.perf_counter() - started)
+        seconds += (phase.stop - phase.start) * median(times[1:]) * spec.batch_size / batch
+    return seconds / training(work).training
 
 
 def as_text(plan: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
 
-from wscrl.config.base import Seed, Spec, fingerprint, later_setting
+from wscrl.config.base import Seed, Spec, fingerprint
 from wscrl.config.datasets import DatasetSpec
 from wscrl.config.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
 from wscrl.config.methods import Finder
@@ -201,7 +201,7 @@ class CollectJob(Job):
     """The preset's name, marked if this experiment's settings differ from it."""
     budgets: dict[str, str]
     departures: dict[str, str]
-    unstated: dict[str, str] = later_setting({})
+    unstated: dict[str, str] = Field(default_factory=dict)
     """For each method, the settings of `paper` that the supplement does not give."""
 
     @property

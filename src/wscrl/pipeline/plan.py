@@ -2,65 +2,72 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from wscrl.checkout import SOURCE_ROOT
-from wscrl.config.base import fingerprint
+from wscrl.config.base import fingerprint, with_suggestion
 from wscrl.config.loading import load_config
-from wscrl.data.scenes.robot import robot_folder
 from wscrl.errors import InputError
-from wscrl.io.layout import paper_scorecard
+from wscrl.io.layout import experiment_path, paper_scorecard, results_root
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import file_digest
-from wscrl.pipeline.collections import gathered, obstacles
+from wscrl.pipeline.collections import COLLECTIONS, lacking
 from wscrl.pipeline.computations import Computations, J
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import (
-    ABLATION,
-    ALSO,
-    CAPTIONS,
-    CORE,
-    DEPARTURES,
-    ELCM_MODELS,
-    ELCM_PLUS,
-    FIGURES,
-    OUTPUTS,
-    OUTSIDE_ALL,
-    PARTS,
-    PLUS,
-    TABLES,
-    TARGET_OF,
-    Output,
-)
+from wscrl.pipeline.outputs import FIGURES, OUTPUTS, TABLES, Output
 from wscrl.pipeline.staleness import is_done
 
-RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
-
-
-@cache
-def lacking() -> dict[str, str]:
-    """For each such collection, what to install."""
-    remedies: dict[str, str] = {}
-    if not find_spec("bpy"):
-        remedy = f"Blender is missing. Run: {RENDER}"
-        remedies |= dict.fromkeys(("causal3dident", *PARTS["elcm"], DEPARTURES), remedy)
-    problems = [] if find_spec("mujoco") else [f"MuJoCo is missing. Run: {RENDER}."]
-    try:
-        robot_folder()
-    except InputError as error:
-        problems.append(str(error))
-    return remedies | ({"causalcircuit": " ".join(problems)} if problems else {})
-
-
 PUBLISHED = SOURCE_ROOT / "wscrl/pipeline/report/published.csv"
+TEMPLATES = SOURCE_ROOT / "wscrl/io/templates"
+# Targets that stand for other targets too.
+ALSO = {"core": ("toy",)}
+IN_ALL = {name for name, collection in COLLECTIONS.items() if collection.in_all}
+SCORED = [name for name, collection in COLLECTIONS.items() if collection.is_scored]
+# A job that no other needs: its stage, and the name of its figure or table.
+Product = tuple[str, str]
+SUMMARY, PAGE, SNAPSHOT = ("summarise", ""), ("present", ""), ("snapshot", "")
+PRODUCTS = [*(("draw", name) for name in FIGURES), *(("tabulate", name) for name in TABLES)]
+
+
+def collections_of(target: str) -> set[str]:
+    """Those that a target, or a file that was asked for, cannot do without."""
+    if (path := Path(target)).parent.name == "experiments":
+        return {path.stem}
+    if (name := path.stem if path.parent.name in ("figures", "tables") else target) in OUTPUTS:
+        return {*OUTPUTS[name].collections}
+    if target in ("all", "report", "scorecard"):
+        return IN_ALL
+    named = (target, *ALSO.get(target, ()))
+    return {name for name, collection in COLLECTIONS.items() if collection.target in named}
+
+
+def products_of(target: str) -> list[Product]:
+    if target in (single := {"scorecard": SUMMARY, "report": PAGE, "snapshot": SNAPSHOT}):
+        return [single[target]]
+    if target in OUTPUTS:
+        return [product for product in PRODUCTS if product[1] == target]
+    asked = collections_of(target)
+    shown = [product for product in PRODUCTS if asked & collections_of(product[1])]
+    return [SUMMARY] * bool(asked & {*SCORED}) + shown + [PAGE] * (target == "all")
+
+
+EXPERIMENT_TARGETS = [*dict.fromkeys(collection.target for collection in COLLECTIONS.values())]
+TARGETS = ["all", "scorecard", "report", "snapshot", *EXPERIMENT_TARGETS, *OUTPUTS]
+
+
+def check_target(target: str) -> None:
+    if target not in TARGETS:
+        named = with_suggestion(target, TARGETS)
+        raise InputError(f"Unknown target {named}; valid targets: {', '.join(TARGETS)}")
 
 
 class Plan(Computations):
     """For any wildcard values, the job that Snakemake should run.
 
-    `targets` gives the names that were asked for, which Snakemake knows only after parsing.
+    Args:
+        targets: The names that were asked for, which Snakemake knows only after parsing.
+        whole: The overrides are a stored configuration, to which no preset may add.
     """
 
     def __init__(
@@ -68,22 +75,29 @@ class Plan(Computations):
         presets: Path,
         overrides: Mapping[str, Any],
         targets: Callable[[], Iterable[str]] = tuple,
+        whole: bool = False,
     ) -> None:
-        super().__init__(load_config(presets, overrides))
+        super().__init__(load_config(presets, overrides, whole))
         self.targets = targets
         self.unmodified = load_config(presets, {"preset": self.config.preset})
         self.paper = load_config(presets, {"preset": "paper"})
-        self.root = jobs.results_root(self.config.preset)
-        self.collections = list({**self.experiments, **TARGET_OF})
-        self.scored = [*self.experiments, ELCM_MODELS, ELCM_PLUS, ABLATION, PLUS]
-        self.scored += [*CORE, DEPARTURES]
-        # Why each experiment that cannot run is left out.
-        self.absent = obstacles(self.config) | lacking()
+        self.root = results_root(self.config.preset)
+        # Why each collection that cannot run is left out.
+        self.absent = {
+            name: reason
+            for name, each in COLLECTIONS.items()
+            if (reason := lacking().get(each.scene or "") or each.obstacle(self.config))
+        }
         self.collect = cache(self._collect)
 
     def _collect(self, experiment: str) -> jobs.CollectJob:
-        needs, fields = gathered(self, experiment)
-        return self._job(jobs.CollectJob, needs, experiment=experiment, **fields)
+        each = COLLECTIONS[experiment]
+        ours, shipped = ((each.select(c), each.also(c)) for c in (self.config, self.unmodified))
+        described = each.describe(ours[0], each.select(self.paper))
+        fields: dict[str, Any] = {"budgets": {}, "departures": {}} | described
+        label = self.config.preset + " (modified)" * (ours != shipped)
+        needs = each.gather(self, ours[0])
+        return self._job(jobs.CollectJob, needs, experiment=experiment, label=label, **fields)
 
     def draw(self, name: str) -> jobs.FigureJob:
         return self._output(jobs.FigureJob, name, FIGURES[name])
@@ -92,27 +106,35 @@ class Plan(Computations):
         return self._output(jobs.TableJob, name, TABLES[name])
 
     def summarise(self) -> jobs.SummariseJob:
-        needs = self._covered(self.scored)
-        return self._job(jobs.SummariseJob, needs, published=self._compared_with())
+        return self._job(jobs.SummariseJob, self._covered(SCORED), published=self._compared_with())
 
     def present(self) -> jobs.PageJob:
-        shown = self._outputs(lambda name: bool(self._covered(OUTPUTS[name].experiments)))
-        needs = [*self._covered(self.collections), *shown]
-        files = sorted((SOURCE_ROOT / "wscrl/io/templates").iterdir())
-        templates = fingerprint(repr([self._compared_with(), *map(file_digest, files), CAPTIONS]))
-        return self._job(jobs.PageJob, needs, templates=templates)
+        collected = self._covered(COLLECTIONS)
+        ready = {job.experiment for job in collected}
+        shown = [self.job_of(each) for each in PRODUCTS if ready & collections_of(each[1])]
+        files = [self._compared_with(), *map(file_digest, sorted(TEMPLATES.iterdir()))]
+        return self._job(jobs.PageJob, [*collected, *shown], templates=fingerprint(repr(files)))
 
     def snapshot(self) -> jobs.SnapshotJob:
         """What is asked for or up to date, and the outputs that need nothing else."""
-        needs = [job for job in self._covered(self.collections) if job.experiment != "own"]
-        ready = {"own", *(job.experiment for job in needs)}
-        if self.config.preset == "paper":  # Few can run all of it, and each output names its part.
-            whole = self._outputs(
-                lambda name: bool((ready - {"own"}) & {*OUTPUTS[name].experiments})
-            )
-        else:
-            whole = self._outputs(lambda name: set(OUTPUTS[name].experiments) <= ready)
-        return self._job(jobs.SnapshotJob, [*needs, *whole])
+        collected = [job for job in self._covered(COLLECTIONS) if job.experiment != "own"]
+        ready = {job.experiment for job in collected}
+
+        def is_kept(name: str) -> bool:
+            needed = collections_of(name) - {"own"}
+            # Few can run all of `paper`, so there an output may show a part.
+            return bool(needed & ready) if self.config.preset == "paper" else needed <= ready
+
+        shown = [self.job_of(each) for each in PRODUCTS if is_kept(each[1])]
+        return self._job(jobs.SnapshotJob, [*collected, *shown])
+
+    def job_of(self, product: Product) -> Job:
+        stage, name = product
+        return getattr(self, stage)(name) if name else getattr(self, stage)()
+
+    def products(self, target: str) -> list[Product]:
+        """Without the figures and tables that have nothing to show."""
+        return [each for each in products_of(target) if not (each[1] and self.obstacle(each[1]))]
 
     def inputs(self, job: Job) -> list[str]:
         """The files that Snakemake must provide.
@@ -120,24 +142,11 @@ class Plan(Computations):
         Experiments that were not asked for stay out, so that forcing or cleaning one
         experiment never reaches another.
         """
-        others = {jobs.experiment_path(name) for name in set(self.collections) - self._asked()}
+        others = {experiment_path(name) for name in COLLECTIONS.keys() - self._asked()}
         return [f"{self.root}/{name}" for name in job.needs if name not in others]
 
     def all_jobs(self) -> list[Job]:
         """Every job that the targets need, each after those that it needs."""
-        targets = self._targets() or {"all"}
-
-        def is_wanted(name: str, experiments: Iterable[str]) -> bool:
-            names = {name, *(TARGET_OF.get(each, each) for each in experiments)}
-            in_all = name not in OUTPUTS or OUTPUTS[name].in_all
-            return bool(targets & names) or (in_all and "all" in targets)
-
-        last: list[Job] = [self.summarise()] if is_wanted("scorecard", self.scored) else []
-        last += self._outputs(
-            lambda n: is_wanted(n, OUTPUTS[n].experiments) and not self.obstacle(n)
-        )
-        last += [self.present()] if is_wanted("report", ()) else []
-        last += [self.snapshot()] if "snapshot" in targets else []
         ordered: dict[str, Job] = {}
 
         def visit(job: Job) -> None:
@@ -146,48 +155,36 @@ class Plan(Computations):
                     visit(self._made[name])
                 ordered[job.record] = job
 
-        for job in last:
-            visit(job)
+        for target in [*self.targets()] or ["all"]:
+            for product in self.products(target):
+                visit(self.job_of(product))
         return list(ordered.values())
 
     def obstacle(self, target: str) -> str | None:
-        """Why a target cannot be made, if none of its experiments can run."""
+        """Why a target cannot be made, if none of its collections can run."""
         if target == "snapshot" and self.config.preset == "quick":
             return "It takes the laptop or the paper preset. Add --config preset=laptop."
-        parts = OUTPUTS[target].experiments if target in OUTPUTS else PARTS.get(target, (target,))
-        return self.absent[parts[0]] if set(parts) <= self.absent.keys() else None
-
-    def _outputs(self, wanted: Callable[[str], bool]) -> list[Job]:
-        return [
-            *map(self.draw, filter(wanted, FIGURES)),
-            *map(self.tabulate, filter(wanted, TABLES)),
-        ]
-
-    def _targets(self) -> set[str]:
-        return {name for target in self.targets() for name in (target, *ALSO.get(target, ()))}
+        parts = collections_of(target)
+        return self.absent[min(parts)] if parts and parts <= self.absent.keys() else None
 
     def _compared_with(self) -> str:
         beside = paper_scorecard(Path(self.root))
         return file_digest(PUBLISHED) + (file_digest(beside) if beside else "")
 
     def _asked(self) -> set[str]:
-        """The experiments that the targets stand for."""
-        asked: set[str] = set()
-        usual = set(self.collections) - OUTSIDE_ALL
-        for target in self._targets() - {"snapshot"}:
-            if target in self.experiments or target in PARTS:
-                asked.update(PARTS.get(target, [target]))
-            else:
-                asked.update(OUTPUTS[target].experiments if target in OUTPUTS else usual)
-        return asked or usual
+        return {name for target in self.targets() for name in collections_of(target)} or IN_ALL
 
-    def _covered(self, experiments: Iterable[str]) -> list[jobs.CollectJob]:
+    def _covered(self, names: Iterable[str]) -> list[jobs.CollectJob]:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""
-        asked = self._asked()
-        collected = (self.collect(name) for name in experiments if name not in self.absent)
+        asked, root = self._asked(), Path(self.root)
         return [
-            job for job in collected if job.experiment in asked or is_done(Path(self.root), job)
+            self.collect(name)
+            for name in names
+            if name not in self.absent and (name in asked or self._has_collected(root, name))
         ]
 
+    def _has_collected(self, root: Path, name: str) -> bool:
+        return (root / experiment_path(name)).exists() and is_done(root, self.collect(name))
+
     def _output(self, kind: type[J], name: str, output: Output) -> J:
-        return self._job(kind, self._covered(output.experiments), output.function, name=name)
+        return self._job(kind, self._covered(output.collections), output.function, name=name)

@@ -1,60 +1,266 @@
-"""The few functions that connect Snakemake's rules to the plan."""
+"""All that touches Snakemake: the rules' parts, its environments, and starting it."""
 
+import atexit
 import os
 import re
 import shlex
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
+from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import yaml
 
 from wscrl.checkout import CHECKOUT, IS_INSTALLED
+from wscrl.config.loading import ignored_settings, refuse_dotted_key
 from wscrl.config.methods import METHODS
 from wscrl.config.plugins import tell_jobs
 from wscrl.data.scenes import robot
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
-from wscrl.pipeline.costs import DEFAULT_LIMIT, Demand, demand
+from wscrl.io.layout import (
+    HISTORY,
+    MODEL,
+    SCORECARD,
+    codes_file,
+    experiment_path,
+    images_path,
+    manifest_path,
+    run_folder,
+)
+from wscrl.pipeline.collections import COLLECTIONS
+from wscrl.pipeline.costs import DEFAULT_LIMIT, Resources, resources_for
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import ALSO, FIGURES, OUTPUTS, OUTSIDE_ALL, TABLES, TARGET_OF
-from wscrl.pipeline.plan import Plan
+from wscrl.pipeline.outputs import FIGURES, TABLES
+from wscrl.pipeline.plan import IN_ALL, Plan, check_target
+from wscrl.pipeline.staleness import is_stale
 
+ENVS = CHECKOUT / "envs"
+VARIABLE = "WSCRL_HARDWARE"
+SCRATCH = Path(".snakemake", "wscrl")
 Wildcards = Mapping[str, str]
-FIGURE_FORMATS = ("pdf", "png", "csv")
+RUN, MEDIAN = run_folder("{dataset}", "{method}", "{seed}"), "runs/{dataset}/{method}/median"
+FITTED = (MODEL, HISTORY, codes_file("test"))
 TABLE_FORMATS = ("csv", "md", "tex")
-SUMMARY_FILES = ("metrics.csv", "scorecard.csv", *(f"tables/scorecard.{s}" for s in TABLE_FORMATS))
+# Jobs can outgrow the limit on arguments. Their output goes to the terminal and to the log.
+# The shell and tee outlive a signal, or Slurm would kill the job before its checkpoint is written.
+RUN_JOB = (
+    "trap : TERM INT; wscrl stage --threads {threads} --log {log:q} <<< {params.job:q} 2>&1"
+    " | (trap '' TERM INT; tee {log:q} >&2)"
+)
 
 
-def plan_or_exit(
-    presets: Path, config: Mapping[str, Any], targets: Callable[[], Iterable[str]]
-) -> Plan:
-    """Exits with the message alone, where Snakemake would wrap it in a traceback."""
+@dataclass(frozen=True)
+class Rule:
+    """One kind of job. All paths are below the preset's results folder.
+
+    Attributes:
+        stage: The plan's method that makes the job from the wildcards.
+        files: Its outputs beside the record. `shown` is the first's category in Snakemake's report.
+        log: If it is not named after the record.
+        runs: On the login node, in its experiment's group, on a GPU, or as a job by itself.
+    """
+
+    stage: str
+    record: str
+    files: tuple[str, ...] = ()
+    log: str | None = None
+    runs: Literal["locally", "grouped", "gpu", "alone"] = "alone"
+    shown: str | None = None
+
+
+def _formats(stem: str, *suffixes: str) -> tuple[str, ...]:
+    return tuple(f"{stem}.{suffix}" for suffix in suffixes)
+
+
+# Users' profiles name these rules.
+RULES = {
+    "generate": Rule("generate", manifest_path("{dataset}"), log="data/{dataset}"),
+    # Compute nodes may have no network.
+    "download": Rule("download", "objects/download.json", log="download", runs="locally"),
+    "render": Rule("render", "rendered/{dataset}/{part}-{start}.json"),
+    "assemble": Rule("assemble", images_path("{dataset}")),
+    "reduce": Rule("reduce", "reduced/{dataset}/reduce.json", log="reduced/{dataset}", runs="gpu"),
+    "fit": Rule("fit", f"{RUN}/fit.json", tuple(f"{RUN}/{f}" for f in FITTED), runs="gpu"),
+    "encode": Rule("fit", f"{RUN}/fit.json", tuple(f"{RUN}/{f}" for f in FITTED), runs="grouped"),
+    "discover": Rule("discover", f"{RUN}/discover.json", runs="grouped"),
+    "score": Rule("score", f"{RUN}/score.json", runs="grouped"),
+    "select": Rule("select", f"{MEDIAN}/select.json", runs="locally"),
+    "depict": Rule("depict", f"{MEDIAN}/depict.json"),
+    "compare": Rule("compare", "discovery/{dataset}.json"),
+    "simulate": Rule("simulate", "sortability/{study}-{start}.json"),
+    "collect": Rule("collect", experiment_path("{experiment}"), runs="locally"),
+    "draw": Rule(
+        "draw",
+        "figures/{name}.json",
+        _formats("figures/{name}", "png", "pdf", "csv"),
+        runs="locally",
+        shown="Figures",
+    ),
+    "tabulate": Rule(
+        "tabulate",
+        "tables/{name}.json",
+        _formats("tables/{name}", *TABLE_FORMATS),
+        runs="locally",
+        shown="Tables",
+    ),
+    "summarise": Rule(
+        "summarise",
+        "summary.json",
+        ("metrics.csv", SCORECARD, *_formats("tables/scorecard", *TABLE_FORMATS)),
+        runs="locally",
+    ),
+    "present": Rule("present", "report.json", ("report.html",), runs="locally", shown="Verdicts"),
+    # The snapshot's files are no outputs, or Snakemake would first delete them.
+    "keep": Rule("snapshot", "snapshot.json", runs="locally"),
+}
+
+
+class Wiring:
+    """Connects Snakemake's workflow to the plan. It exits with a message, never a traceback."""
+
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self.workflow, presets = workflow, Path(workflow.basedir, "config", "presets")
+        with _plainly():
+            self.plan = Plan(presets, config, lambda: workflow.dag_settings.targets)
+            for dataset in self.plan.config.own.datasets():
+                self.plan.generate(dataset.name)  # A missing file is named here.
+        tell_jobs(self.plan.config.plugins)
+        _put_command_on_path()
+        if workflow.is_main_process:
+            for warning in ignored_settings(self.plan.config, config):
+                print(f"Warning: {warning}", file=sys.stderr)
+        self._inputs_of_target = cache(self._files_of)
+
+    def start(self) -> None:
+        with _plainly():
+            write_settings(Path(self.plan.root), self.plan.config)
+        # No run reaches the default limit, under which every job leaves a timer that never ends.
+        limit = self.workflow.scheduler.job_rate_limiter
+        if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+            self.workflow.scheduler.job_rate_limiter = None
+
+    def target(self, name: str) -> Callable[[Wildcards], list[str]]:
+        return lambda _: self._inputs_of_target(name)
+
+    def unknown_target(self, wildcards: Wildcards) -> list[str]:
+        return self._files_of(wildcards["target"])
+
+    def inputs(self, rule: Rule) -> Callable[[Wildcards], list[str]]:
+        """The records that a job needs. A stale job also gets a file newer than its own."""
+
+        def files(wildcards: Wildcards) -> list[str]:
+            job = self._job(rule, wildcards)
+            stale = self.workflow.is_main_process and is_stale(Path(self.plan.root), job)
+            return self.plan.inputs(job) + ([_fresh_file()] if stale else [])
+
+        return files
+
+    def outputs(self, rule: Rule, report: Callable[..., str]) -> list[str]:
+        paths = [f"{self.plan.root}/{path}" for path in (rule.record, *rule.files)]
+        if rule.shown:
+            paths[1] = report(paths[1], category=rule.shown)
+        return paths
+
+    def log(self, rule: Rule) -> str:
+        name = rule.log or rule.record.removesuffix(".json").replace("/median", "")
+        return f"{self.plan.root}/logs/{name}.log"
+
+    def constraints(self, rule: Rule) -> dict[str, str]:
+        methods = [
+            name
+            for name, entry in METHODS.items()
+            if rule.stage != "fit"
+            or (entry.trained == (rule.runs == "gpu") and not entry.reads_truth)
+        ]
+        names: dict[str, Iterable[str]] = {
+            "dataset": self.plan.datasets,
+            "experiment": COLLECTIONS,
+            "method": methods,
+            "name": FIGURES if rule.stage == "draw" else TABLES,
+            "study": self.plan.studies,
+        }
+        patterns = {key: "|".join(map(re.escape, each)) for key, each in names.items()}
+        return patterns | {"seed": r"\d+", "start": r"\d+"}
+
+    def group(self, rule: Rule) -> Callable[[Wildcards], str] | None:
+        experiments = self.plan.experiments.items()
+        names = {dataset.name: name for name, each in experiments for dataset in each.datasets()}
+        return (lambda wildcards: names[wildcards["dataset"]]) if rule.runs == "grouped" else None
+
+    def environment(self, rule: Rule) -> str:
+        methods = map(str, self.workflow.deployment_settings.deployment_method)
+        return environment(for_training=rule.runs == "gpu", deployed="conda" in methods)
+
+    def threads(self, rule: Rule) -> Callable[[Wildcards], int]:
+        return lambda wildcards: self._needs(rule, wildcards).threads
+
+    def resources(self, rule: Rule) -> dict[str, object]:
+        """Memory and time follow the job's size and grow with each attempt."""
+        # The profile's limit in minutes is among the default resources, where any name may be.
+        defaults = self.workflow.resource_settings.default_resources
+        limit = int((defaults and defaults.get("max_runtime").value) or DEFAULT_LIMIT)
+        return {
+            "mem_mb": lambda wildcards, attempt: self._needs(rule, wildcards).mem_mb(attempt),
+            "runtime": lambda wildcards, attempt: self._needs(rule, wildcards).minutes(
+                attempt, limit
+            ),
+            **({"gpu": _gpus_per_job()} if rule.runs == "gpu" else {}),
+        }
+
+    def job(self, rule: Rule) -> Callable[[Wildcards], str]:
+        return lambda wildcards: self._job(rule, wildcards).model_dump_json()
+
+    def _job(self, rule: Rule, wildcards: Wildcards) -> Job:
+        return getattr(self.plan, rule.stage)(**wildcards)
+
+    def _needs(self, rule: Rule, wildcards: Wildcards) -> Resources:
+        return resources_for(self.plan, self._job(rule, wildcards))
+
+    def _files_of(self, target: str) -> list[str]:
+        """`all` leaves out what cannot run, and any other target says why not."""
+        with _plainly():
+            check_target(target)
+        if reason := self.plan.obstacle(target):
+            sys.exit(f"{target} cannot run. {reason}")
+        if target == "all":
+            for name in sorted({COLLECTIONS[each].target for each in IN_ALL} - {"own"}):
+                if reason := self.plan.obstacle(name):
+                    print(f"Leaving out {name}. {reason}", file=sys.stderr)
+        rules = {rule.stage: rule for rule in RULES.values()}
+        return [
+            f"{self.plan.root}/{path.format(name=name)}"
+            for stage, name in self.plan.products(target)
+            for path in rules[stage].files or [rules[stage].record]
+        ]
+
+
+@contextmanager
+def _plainly() -> Iterator[None]:
     try:
-        plan = Plan(presets, config, targets)
-        for dataset in plan.config.own.datasets():
-            plan.generate(dataset.name)  # A missing file is named here, without a traceback.
-        tell_jobs(plan.config.plugins)
-        return plan
+        yield
     except InputError as error:
         sys.exit(str(error))
-
-
-def keep_settings(plan: Plan) -> None:
-    """For `wscrl status` and `wscrl verify`."""
-    try:
-        write_settings(Path(plan.root), plan.config)
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}")
 
 
-def put_command_on_path() -> None:
+@cache
+def _fresh_file() -> str:
+    """Beside the results, since a cluster job waits until it sees all its inputs."""
+    write_atomically(path := SCRATCH / f"stale-{os.getpid()}", b"")
+    atexit.register(path.resolve().unlink, missing_ok=True)
+    return str(path)
+
+
+def _put_command_on_path() -> None:
     """Jobs get the `wscrl` installed beside Snakemake, so no environment needs activating."""
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     if shlex.quote(sys.executable) != sys.executable:
@@ -63,120 +269,11 @@ def put_command_on_path() -> None:
         os.environ["PATH"] = os.pathsep.join([folder, *os.get_exec_path()])
 
 
-def inputs_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], list[str]]:
-    """An input function: the records that the job for these wildcards needs."""
-    return lambda wildcards: plan.inputs(make_job(**wildcards))
-
-
-def json_of(make_job: Callable[..., Job]) -> Callable[[Wildcards], str]:
-    """A params function: the whole job, so that any change to it reruns the rule."""
-    return lambda wildcards: make_job(**wildcards).model_dump_json()
-
-
-def threads_of(plan: Plan, make_job: Callable[..., Job]) -> Callable[[Wildcards], int]:
-    return lambda wildcards: demand(plan, make_job(**wildcards)).threads
-
-
-def resources_of(
-    plan: Plan, make_job: Callable[..., Job], limit: int
-) -> dict[str, Callable[[Wildcards, int], int]]:
-    """Memory and time, which follow the job's size and grow with each attempt."""
-
-    def needs(wildcards: Wildcards) -> Demand:
-        return demand(plan, make_job(**wildcards))
-
-    return {
-        "mem_mb": lambda wildcards, attempt: needs(wildcards).mem_mb(attempt),
-        "runtime": lambda wildcards, attempt: needs(wildcards).minutes(attempt, limit),
-    }
-
-
-def max_runtime(default_resources: Any) -> int:
-    """The profile's limit in minutes. It is among the default resources, where any name may be."""
-    limit = default_resources and default_resources.get("max_runtime").value
-    return int(limit or DEFAULT_LIMIT)
-
-
-def experiment_of(plan: Plan) -> Callable[[Wildcards], str]:
-    """A group function."""
-    names = {
-        dataset.name: name for name, each in plan.experiments.items() for dataset in each.datasets()
-    }
-    return lambda wildcards: names[wildcards["dataset"]]
-
-
-def method_names(trained: bool) -> str:
-    """A wildcard constraint."""
-    return one_of(
-        name
-        for name, entry in METHODS.items()
-        if entry.trained == trained and not entry.reads_truth
-    )
-
-
-def one_of(names: Iterable[str]) -> str:
-    """A wildcard constraint."""
-    return "|".join(map(re.escape, names))
-
-
 @cache
-def gpus_per_job() -> int:
+def _gpus_per_job() -> int:
     """1 if this machine has an NVIDIA GPU. The Slurm profile sets its own number."""
     listing = subprocess.run("nvidia-smi --list-gpus", shell=True, capture_output=True)
     return int(listing.returncode == 0)
-
-
-def target_files(plan: Plan) -> dict[str, list[str]]:
-    """Every name that users can ask for, but `all`, with the files it stands for."""
-    files = {"scorecard": list(SUMMARY_FILES), "report": ["report.html"]}
-    files["snapshot"] = ["snapshot.json"]
-    files |= {TARGET_OF.get(name, name): list(SUMMARY_FILES) for name in plan.scored}
-    for folder, outputs, formats in (
-        ("figures", FIGURES, FIGURE_FORMATS),
-        ("tables", TABLES, TABLE_FORMATS),
-    ):
-        for name, output in outputs.items():
-            paths = [f"{folder}/{name}.{suffix}" for suffix in formats]
-            files.setdefault(name, []).extend(paths)
-            for experiment in output.experiments:
-                files.setdefault(TARGET_OF.get(experiment, experiment), []).extend(paths)
-    for name, others in ALSO.items():
-        files[name] += [path for other in others for path in files[other]]
-    return {name: [f"{plan.root}/{path}" for path in paths] for name, paths in files.items()}
-
-
-def inputs_of_target(plan: Plan, target: str) -> Callable[[Wildcards], list[str]]:
-    """An input function. `all` leaves out what cannot run, and any other target says why not."""
-
-    @cache
-    def paths() -> list[str]:
-        files = target_files(plan)
-        if reason := plan.obstacle(target):
-            sys.exit(f"{target} cannot run. {reason}")
-        if target != "all":
-            return files[target]
-        # The snapshot changes committed files.
-        outside = {"snapshot", *(TARGET_OF[name] for name in OUTSIDE_ALL)}
-        for name in outside | {name for name, output in OUTPUTS.items() if not output.in_all}:
-            del files[name]
-        for name in sorted(files.keys() - {*OUTPUTS, "own"}):
-            if reason := plan.obstacle(name):
-                print(f"Leaving out {name}. {reason}", file=sys.stderr)
-        return [path for name in files if not plan.obstacle(name) for path in files[name]]
-
-    return lambda _: paths()
-
-
-def lift_default_rate_limit(scheduler: Any) -> None:
-    """No run reaches it, and under it every job leaves Snakemake a timer that fires for ever."""
-    limit = scheduler.job_rate_limiter
-    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-        scheduler.job_rate_limiter = None
-
-
-ENVS = CHECKOUT / "envs"
-VARIABLE = "WSCRL_HARDWARE"
-COMPLETED = Path(".snakemake", "wscrl")
 
 
 def environment(for_training: bool, deployed: bool) -> str:
@@ -187,7 +284,7 @@ def environment(for_training: bool, deployed: bool) -> str:
         sys.exit("--sdm conda needs a checkout of wscrl. An installed one runs in its environment.")
     with suppress(InputError):  # Only CausalCircuit needs it, and its job will say so.
         os.environ[robot.VARIABLE] = str(robot.robot_folder())
-    return str(completed(training_hardware() if for_training else "cpu", COMPLETED.resolve()))
+    return str(completed(training_hardware() if for_training else "cpu", SCRATCH.resolve()))
 
 
 def training_hardware() -> str:
@@ -221,6 +318,11 @@ def completed(hardware: str, folder: Path) -> Path:
 
 
 def reproduce(arguments: Sequence[str]) -> NoReturn:
+    """Snakemake on the workflow that came with the package."""
+    # Snakemake would refuse a dotted key before it reads the Snakefile, and not say why.
+    after_flag = dropwhile(lambda word: word not in ("--config", "-C"), arguments)
+    for assignment in takewhile(lambda word: word[:1] != "-", [*after_flag][1:]):
+        refuse_dotted_key(assignment)
     words = " ".join(["", *arguments, ""])
     if not Path("slurm").is_dir() and (
         " --profile slurm " in words or " --profile=slurm " in words

@@ -12,6 +12,7 @@ from wscrl.io.layout import RECORD_PATTERNS, results_root
 from wscrl.io.records import Record, read_record
 from wscrl.pipeline.folders import planned_jobs
 from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.staleness import is_lost
 
 Records = dict[str, Record]
 # What tells apart the seeds of one method, and the shards of one dataset.
@@ -34,11 +35,13 @@ class Findings:
 
     records: int
     files: int
+    by_other_code: int
     problems: list[Problem]
     notes: list[str]
 
 
-def verify(root: Path, planned: list[Job] | None) -> Findings:
+def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Findings:
+    """`given` says that the plan has a user's settings, and not those of the latest run."""
     records: Records = {}
     problems = []
     paths = sorted(path for pattern in RECORD_PATTERNS for path in root.glob(pattern))
@@ -52,7 +55,7 @@ def verify(root: Path, planned: list[Job] | None) -> Findings:
         problems += _damaged_files(record)
     faults = [
         *_misplaced(records),
-        *_unplanned(records, planned or []),
+        *_unplanned(records, planned or [], given),
         *_odd_ones_out(records, planned or []),
     ]
     # One line for each record, with the first reason found.
@@ -61,7 +64,8 @@ def verify(root: Path, planned: list[Job] | None) -> Findings:
     problems += _lost_records(root, records)
     problems = [_with_remedy(problem, root, planned) for problem in problems]
     files = sum(len(record.files) for record in records.values())
-    return Findings(len(records), files, problems, list(_notes(root, records, planned or [])))
+    old, notes = _by_other_code(records, planned or []), _notes(root, records, planned or [])
+    return Findings(len(records), files, len(old), problems, list(notes))
 
 
 def _with_remedy(problem: Problem, root: Path, planned: list[Job] | None) -> Problem:
@@ -74,9 +78,8 @@ def _with_remedy(problem: Problem, root: Path, planned: list[Job] | None) -> Pro
 
 
 def _lost_records(root: Path, records: Records) -> Iterator[Problem]:
-    """A whole folder may be deleted to save space, but not its record alone."""
     for path in sorted({root / name for record in records.values() for name in record.inputs}):
-        if not path.exists() and any(path.parent.glob("*")):
+        if is_lost(path):
             yield Problem("corrupt", path, "is missing", str(path))
 
 
@@ -108,10 +111,14 @@ def _lies_in_its_run(name: str, job: dict[str, Any]) -> bool:
     return name.split("/")[1:4] == [job.get("dataset"), job.get("method"), leaf]
 
 
-def _unplanned(records: Records, planned: list[Job]) -> Iterator[Problem]:
+def _unplanned(records: Records, planned: list[Job], given: bool) -> Iterator[Problem]:
     digests = {job.record: job.digest() for job in planned}
     for job in planned:
         if not (record := records.get(job.record)):
+            continue
+        # Another release resolves the same settings, and words their departures, in its own way.
+        is_worded = job.covers_what_is_done or job.stage == "collect"
+        if _other_code(record, job) and (is_worded or not given):
             continue
         if job.covers_what_is_done:
             if not record.job["needs"].items() <= digests.items():
@@ -162,12 +169,19 @@ def _changed_keys(one: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
             yield key
 
 
-def _notes(root: Path, records: Records, planned: list[Job]) -> Iterator[str]:
-    # Sound results of an earlier release, so no fault.
+def _other_code(record: Record, job: Job) -> bool:
+    return bool(record.job["code"] != job.code)
+
+
+def _by_other_code(records: Records, planned: list[Job]) -> list[str]:
+    """Whole results of an earlier release or edit, so no fault."""
     made = (job for job in planned if job.record in records and not job.covers_what_is_done)
-    alike = (job for job in made if records[job.record].digest == job.digest())
-    if old := [job.record for job in alike if records[job.record].job["code"] != job.code]:
-        yield f"Stale by code alone. The next run remakes what came from other code: {_some(old)}."
+    return [job.record for job in made if _other_code(records[job.record], job)]
+
+
+def _notes(root: Path, records: Records, planned: list[Job]) -> Iterator[str]:
+    if old := _by_other_code(records, planned):
+        yield f"The next run remakes what came from other code: {_some(old)}."
     wanted = {name for record in records.values() for name in record.inputs}
     if absent := sorted(name for name in wanted if not any((root / name).parent.glob("*"))):
         yield f"Results were made from records that are gone: {_some(absent)}."
@@ -208,7 +222,7 @@ def findings_of(root: Path, settings: Mapping[str, Any] | None) -> dict[str, Any
             raise
         # Such as a folder of meshes that is on another machine. Checksums need no plan.
         jobs, reason = None, " ".join(str(error).split()).rstrip(".")
-    findings = asdict(verify(root, jobs))
+    findings = asdict(verify(root, jobs, given=bool(settings)))
     if jobs is None:
         findings["notes"].append(f"Not compared with the latest run's settings: {reason}.")
     return findings
@@ -223,7 +237,10 @@ def as_text(root: str, findings: Mapping[str, Any]) -> str:
             leftover = "" if problem["record"] else " (a leftover of other settings: delete it)"
             lines.append(f"{kind}: {problem['path']} {problem['reason']}{leftover}")
     lines += [f"note: {note}" for note in findings["notes"]]
-    verdict = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "all sound"
+    found = [f"{count} {kind}" for kind, count in counts.items()]
+    if old := findings["by_other_code"]:
+        found.append(f"{old} stale by their code alone")
+    verdict = ", ".join(found) or "all sound"
     lines.append(f"{root}: {findings['records']} records of {findings['files']} files; {verdict}.")
     if max(counts.values(), default=0) > SHOWN_OF_A_KIND:
         lines.append("--json lists them all.")

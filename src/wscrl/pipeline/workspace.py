@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
-from wscrl.errors import InputError
+from wscrl.errors import Damaged
 from wscrl.io import records
 from wscrl.io.atomic import write_atomically
 from wscrl.io.provenance import commit, cpu_name, library_versions
-from wscrl.io.records import Record, checksum, read_record, remedy, sealed
+from wscrl.io.records import Record, checksum, read_record, sealed
 from wscrl.io.shards import Arrays
 from wscrl.pipeline.jobs import Job
 
@@ -57,9 +57,7 @@ class Workspace:
         """Snakemake forgets what changed once `.snakemake/` is gone; the records do not."""
         record = read_record(self.root / name)
         if record.digest != self.job.needs[name]:
-            raise InputError(
-                f"{record.path} was made with other settings than these. {remedy(record.path)}"
-            )
+            raise Damaged(f"{record.path} was made with other settings than these.", record.path)
         for upstream, expected in record.inputs.items():
             path = self.root / upstream
             # Upstream results may be deleted to save space, but not replaced.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from wscrl.config.methods import TrainedSpec
-from wscrl.data.kinds import Pairs
+from wscrl.data.kinds import Data
 from wscrl.errors import check_shape
 from wscrl.methods.base import TrainedMethod
 from wscrl.nn.adam import FlatAdam
@@ -24,20 +24,20 @@ class Stepper:
         self,
         method: TrainedMethod,
         spec: TrainedSpec,
-        pairs: Pairs,
+        data: Data,
         optimizer: FlatAdam,
         generator: torch.Generator,
     ) -> None:
-        self.method, self.spec, self.pairs = method, spec, pairs
+        self.method, self.spec, self.data = method, spec, data
         self.optimizer, self.generator = optimizer, generator
         # A small network's step is hundreds of tiny kernels, whose launches are all its time.
-        self.replays = isinstance(pairs[0], Tensor) and is_tuned_gpu(pairs[0].device)
+        self.replays = isinstance(data.x, Tensor) and is_tuned_gpu(data.x.device)
         self.compiles = (
-            isinstance(pairs[0], Tensor) and is_compiling(pairs[0].device) and spec.accumulate == 1
+            isinstance(data.x, Tensor) and is_compiling(data.x.device) and spec.accumulate == 1
         )
         self.compiled: Callable[[Tensor, Tensor], Gradient] | None = None
         self.owners = method.owners()
-        self.mixes = supports_mixing(pairs[0].device)
+        self.mixes = supports_mixing(data.x.device)
         self.regime: Hashable = None
         self.replay: Callable[[], Gradient] | None = None
 
@@ -63,7 +63,7 @@ class Stepper:
         if regime is None or regime != self.method.regime(max(0, step - 1)):
             self.compiled = None
             return self._gradient(step)
-        batch = random_batch(self.pairs, self.spec.batch_size, self.generator)
+        batch = self.data.batch(self.spec.batch_size, self.generator)
         self.compiled = self.compiled or compiled(self.method, batch, step, self.generator)
         return self.compiled(*batch)
 
@@ -71,7 +71,7 @@ class Stepper:
         parts = self.spec.accumulate
         gradient = torch.zeros_like(self.optimizer.values)
         # Loaded whole, so that stored frames are decoded many at a time.
-        halves = random_batch(self.pairs, self.spec.batch_size, self.generator)
+        halves = self.data.batch(self.spec.batch_size, self.generator)
         for x, x_after in zip(*(half.chunk(parts) for half in halves), strict=True):
             with mixed_precision(self.mixes):
                 terms = self.method.loss(x, x_after, step, self.generator)
@@ -79,13 +79,6 @@ class Stepper:
             gradient.add_(self.optimizer.gradient(terms["total"]), alpha=1 / parts)
         # A live autograd graph would tie the next capture to this step's stream.
         return gradient, {name: term.detach() for name, term in terms.items()}
-
-
-def random_batch(pairs: Pairs, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """Rows drawn with replacement, on the data's own device."""
-    x, x_after = pairs
-    rows = torch.randint(len(x), (size,), generator=generator, device=x.device)
-    return x.index_select(0, rows), x_after.index_select(0, rows)
 
 
 def capture(compute: Callable[[], Gradient], generator: torch.Generator) -> Callable[[], Gradient]:

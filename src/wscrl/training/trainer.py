@@ -1,17 +1,18 @@
-"""Adam with restarted cosine schedules, on data that stay on the device."""
+"""The one way to fit a method: Adam with restarted cosine schedules, on data on the device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
 
-from wscrl.config.methods import TrainedSpec
-from wscrl.data.kinds import Images, Pairs, chunks
+from wscrl.config.methods import MethodSpec, TrainedSpec
+from wscrl.data.kinds import Data, Images
 from wscrl.errors import Stopped
-from wscrl.methods.base import Phase, TrainedMethod
+from wscrl.methods.base import Method, Phase, TrainedMethod
 from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.progress import Progress, logger
 from wscrl.training.checkpoints import Checkpoint, Checkpoints
@@ -24,23 +25,48 @@ IMAGE_VALIDATION_RATIO = 30
 
 @dataclass(frozen=True)
 class Outcome:
-    """The learning curve, and the final validation loss unless the run diverged."""
+    """The learning curve, and the final validation loss unless it has none or diverged."""
 
     history: list[dict[str, float]]
     validation_loss: float | None
+    diverged: bool
+
+
+def fit(
+    method: Method,
+    settings: MethodSpec,
+    data: Data,
+    validation: Data,
+    seed: int,
+    checkpoints: Checkpoints | None = None,
+    check: Callable[[], object] = lambda: None,
+) -> Outcome:
+    """All that a method learns: its statistics and its start, any steps, and its conclusion.
+
+    `check` runs before the first step, so that a plug-in's mistake costs no training.
+    """
+    generator, outcome = torch.Generator(data.x.device).manual_seed(seed), Outcome([], None, False)
+    method.prepare(data.x)
+    method.begin(data, generator)
+    if isinstance(method, TrainedMethod):
+        check()
+        outcome = train(method, cast(TrainedSpec, settings), data, validation, seed, checkpoints)
+    if not outcome.diverged:
+        method.conclude(data, generator)
+    return outcome
 
 
 def train(
     method: TrainedMethod,
     spec: TrainedSpec,
-    pairs: Pairs,
-    validation: Pairs,
+    data: Data,
+    validation: Data,
     seed: int,
     checkpoints: Checkpoints | None = None,
 ) -> Outcome:
     """Run all phases, from the checkpoint if there is one, or until the loss stops being finite."""
     watched, judged = validation_samples(spec, validation)
-    training = Training(method, spec, pairs, seed, checkpoints)
+    training = Training(method, spec, data, seed, checkpoints)
     with checkpoints.deferring_signals() if checkpoints else nullcontext():
         finished = training.run(validation, watched)
     method.eval()
@@ -49,7 +75,8 @@ def train(
             f"stopped by {checkpoints.stop_signal.name}; {checkpoints.path} will resume it"
         )
     loss = validate(method, judged) if finished else math.nan
-    return Outcome(training.history, loss if math.isfinite(loss) else None)
+    diverged = not math.isfinite(loss)
+    return Outcome(training.history, None if diverged else loss, diverged)
 
 
 class Training:
@@ -61,15 +88,15 @@ class Training:
         self,
         method: TrainedMethod,
         spec: TrainedSpec,
-        pairs: Pairs,
+        data: Data,
         seed: int,
         checkpoints: Checkpoints | None,
     ) -> None:
-        self.method, self.spec, self.pairs, self.checkpoints = method, spec, pairs, checkpoints
-        self.generator = torch.Generator(pairs[0].device).manual_seed(seed)
+        self.method, self.spec, self.data, self.checkpoints = method, spec, data, checkpoints
+        self.generator = torch.Generator(data.x.device).manual_seed(seed)
         self.history: list[dict[str, float]] = []
 
-    def run(self, validation: Pairs, watched: Pairs) -> bool:
+    def run(self, validation: Data, watched: Data) -> bool:
         """False if it diverged or was asked to stop."""
         saved = self.checkpoints.load() if self.checkpoints else None
         done = saved.step if saved else 0
@@ -88,7 +115,7 @@ class Training:
                 saved = None
             elif not saved:
                 logger.info(f"phase {phase.number} from step {phase.start:,}")
-            stepper = Stepper(self.method, self.spec, self.pairs, self.optimizer, self.generator)
+            stepper = Stepper(self.method, self.spec, self.data, self.optimizer, self.generator)
             for step in range(max(phase.start, done), phase.stop):
                 rate = cosine_rate(self.spec.learning_rate, step - cycle.start, len(cycle))
                 terms = stepper.take(step, rate)
@@ -99,7 +126,7 @@ class Training:
         return True
 
     def _observe(
-        self, done: int, phase: Phase, terms: dict[str, Tensor], watched: Pairs, progress: Progress
+        self, done: int, phase: Phase, terms: dict[str, Tensor], watched: Data, progress: Progress
     ) -> bool:
         """Now and then add to the history. False if the loss is no longer finite."""
         if done % max(1, self.spec.steps // HISTORY_POINTS) and done < self.spec.steps:
@@ -141,27 +168,23 @@ def cosine_cycle(phase: Phase, phases: Sequence[Phase]) -> range:
     return range(phase.start, min(restarts, default=phases[-1].stop))
 
 
-def validation_samples(spec: TrainedSpec, validation: Pairs) -> tuple[Pairs, Pairs]:
+def validation_samples(spec: TrainedSpec, validation: Data) -> tuple[Data, Data]:
     """The pairs behind each point of the history, and those behind the final loss."""
-    watched = first(validation, HISTORY_PAIRS)
-    if not isinstance(validation[0], Images):
+    watched = validation.first(HISTORY_PAIRS)
+    if not isinstance(validation.x, Images):
         return watched, validation
     # Or a short run on pixels would spend longer validating than training.
     share = spec.steps * spec.batch_size // IMAGE_VALIDATION_RATIO
     return (
-        first(watched, max(spec.batch_size, share // HISTORY_POINTS)),
-        first(validation, max(HISTORY_PAIRS, share)),
+        watched.first(max(spec.batch_size, share // HISTORY_POINTS)),
+        validation.first(max(HISTORY_PAIRS, share)),
     )
 
 
-def first(pairs: Pairs, count: int) -> Pairs:
-    return pairs[0][:count], pairs[1][:count]
-
-
 @torch.no_grad()
-def validate(method: TrainedMethod, pairs: Pairs) -> float:
+def validate(method: TrainedMethod, data: Data) -> float:
     """The mean validation loss, with the same sampling noise for every seed."""
-    generator = torch.Generator(pairs[0].device).manual_seed(0)
-    parts = zip(*(chunks(half, method.validation_chunk) for half in pairs), strict=True)
-    sums = [len(x) * method.validation_loss(x, x_after, generator) for x, x_after in parts]
-    return float(torch.stack(sums).sum()) / len(pairs[0])
+    generator = torch.Generator(data.x.device).manual_seed(0)
+    parts = data.chunks(method.validation_chunk)
+    sums = [len(x) * method.validation_loss(x, other, generator) for x, other in parts]
+    return float(torch.stack(sums).sum()) / len(data.x)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import special_ortho_group
 
 from wscrl.arrays import Floats, Integers
-from wscrl.config.datasets import LimitsSpec, latents_of
+from wscrl.config.datasets import LimitsSpec
 from wscrl.config.limits import VARIABLES
 from wscrl.data.datasets.scm import LatentCausalModel, LatentPairs
 
@@ -65,7 +65,7 @@ class LimitsModel(LatentCausalModel):
             forced = new[:, i] + self.degree("imperfect") * self._effect(i, z_after)
             hit = (target == self.variable_of[i] + 1) | (second == self.variable_of[i] + 1)
             z_after[:, i] = np.where(hit, forced, self.mechanism(i, noise_after[:, i], z_after))
-        return LatentPairs(z, z_after, target)
+        return LatentPairs(z, z_after, target, second_target=second)
 
     def observe(self, z: Floats) -> Floats:
         flat = np.concatenate([z, np.cos(z[:, self.circular])], axis=1)
@@ -73,7 +73,7 @@ class LimitsModel(LatentCausalModel):
         return flat @ self.rotation.T
 
     def facts(self) -> dict[str, object]:
-        return {"latents": latents_of(self.spec), "variable_of": self.variable_of}
+        return {"latents": self.spec.latents, "variable_of": self.variable_of}
 
     def _effect(self, column: int, z: Floats) -> Floats:
         # A circle acts through its sine, which does not jump where the angle wraps.

@@ -6,20 +6,33 @@ from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
+from numpy.typing import NDArray
 
 from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.config.datasets import DatasetSpec, generator_of
+from wscrl.config.datasets import DatasetSpec
 from wscrl.errors import check_shape
 
 
 @dataclass(frozen=True)
 class LatentPairs:
-    """Causal variables (pairs, n), targets (0 for none, i + 1 for variable i) and z's noise."""
+    """Causal variables (pairs, n) before and after an intervention.
+
+    Attributes:
+        target: 0 for no intervention, and i + 1 for variable i.
+        noise: That of z, if it is kept.
+        second_target: Likewise, where a pair can have two.
+    """
 
     z: Floats
     z_after: Floats
     target: Integers
     noise: Floats | None = None
+    second_target: Integers | None = None
+
+    def target_mask(self, variables: int) -> NDArray[np.bool_]:
+        """Whether each variable is intervened on, shape (pairs, variables)."""
+        targets = [self.target] + ([] if self.second_target is None else [self.second_target])
+        return (np.stack(targets)[..., None] == np.arange(1, variables + 1)).any(axis=0)
 
 
 class LatentCausalModel(ABC):
@@ -71,7 +84,7 @@ class LatentCausalModel(ABC):
 
 def build_model(spec: DatasetSpec) -> LatentCausalModel:
     """The SCM and decoder, which do not depend on how many pairs are drawn."""
-    return pkgutil.resolve_name(generator_of(spec))(spec, _stream(spec, 0))
+    return pkgutil.resolve_name(spec.implementation)(spec, _stream(spec, 0))
 
 
 def sample_splits(spec: DatasetSpec, model: LatentCausalModel) -> dict[str, LatentPairs]:

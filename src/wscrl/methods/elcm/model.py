@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wscrl.config.methods import ElcmSpec, IlcmSpec
-from wscrl.data.kinds import Pairs, chunks
+from wscrl.config.methods import INTERVENTION_START, ElcmSpec
+from wscrl.data.kinds import Data
 from wscrl.methods.base import Phase, Sizes
 from wscrl.methods.beta_vae import BetaVae, autoencoder, regression_terms, unpaired_terms
 from wscrl.methods.elcm.graphs import graphs_for
@@ -59,14 +59,15 @@ class Elcm(BetaVae):
         copies = 0 if spec.solved_encoder or self.graphs.candidates == 1 else self.graphs.candidates
         self.rivals = nn.ModuleList(nn.ModuleList(autoencoder(spec, sizes)) for _ in range(copies))
         self.rival_losses = nn.Buffer(torch.zeros(self.graphs.candidates))
-        start = IlcmSpec().intervention_start
         self.intervention_encoder = (
-            InterventionEncoder(start, learned=True) if spec.intervention_encoder else None
+            InterventionEncoder(INTERVENTION_START, learned=True)
+            if spec.intervention_encoder
+            else None
         )
         self.orders = [torch.randperm(n).tolist() for _ in self.rivals]
         self.undecided = False
 
-    def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
         self.undecided = phase.number < 4
         if phase.number == 4:
             dags = self.graphs.likeliest()
@@ -205,9 +206,9 @@ class Elcm(BetaVae):
             noise = [(z - shift) / scale for z in noise for shift, scale in [mechanisms(z, graphs)]]
         return self.intervention_encoder(noise[1] - noise[0])
 
-    def _rival_losses(self, pairs: Pairs, dags: Tensor, generator: torch.Generator) -> Tensor:
+    def _rival_losses(self, pairs: Data, dags: Tensor, generator: torch.Generator) -> Tensor:
         total = torch.zeros_like(self.rival_losses)
-        for halves in zip(*(chunks(half, SELECTION_CHUNK) for half in pairs), strict=True):
+        for halves in pairs.chunks(SELECTION_CHUNK):
             pair = self.whitening(torch.stack(halves))
             terms = self._terms(pair, dags[:, None], True, self.spec.thickness[1], generator)
             total += pair.shape[1] * (terms["reconstruction"] + terms["kl"])

@@ -22,13 +22,13 @@ class Lines:
     Attributes:
         directions: Shape (n, features).
         inverse: Shape (features, n). It turns a change on line i into a change of coordinate i.
-        probe: Shape (n, n). It turns a change of the coordinates into the evidence for each line.
+        evidence_map: Shape (n, n). From a change of the coordinates to each line's evidence.
         straight: What is left off the lines is noise, which does not grow with the change.
     """
 
     directions: Tensor
     inverse: Tensor
-    probe: Tensor
+    evidence_map: Tensor
     straight: bool
 
 

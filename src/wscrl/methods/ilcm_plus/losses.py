@@ -10,10 +10,10 @@ RIDGE = 1e-4
 FAINT = 0.05
 
 
-def prices(log_sizes: Tensor, extra: float) -> Tensor:
+def penalty_weights(log_sizes: Tensor, extra: float) -> Tensor:
     """What it costs that target t moves coordinate j, per unit of the movement's logarithm.
 
-    At one price for all, a coordinate takes in a little of other variables, to be less noisy. So
+    At one weight for all, a coordinate takes in a little of other variables, to be less noisy. So
     faint movements cost more, and so do those whose reverse is there too.
     """
     shares = (2 * (log_sizes - log_sizes.diagonal())).exp().clamp(max=1)
@@ -22,8 +22,8 @@ def prices(log_sizes: Tensor, extra: float) -> Tensor:
     return faint.clamp(1, 1 + extra) + extra * shares.T
 
 
-def stillness(
-    squares: Tensor, belief: Tensor, variances: Tensor, log_sizes: Tensor, price: Tensor
+def invariance_loss(
+    squares: Tensor, posterior: Tensor, variances: Tensor, log_sizes: Tensor, weights: Tensor
 ) -> Tensor:
     """Each coordinate's log size under all targets, less that under its own, summed.
 
@@ -32,13 +32,13 @@ def stillness(
 
     Args:
         squares: Squared changes (batch, n).
-        belief: Weights (batch, targets), whose rows sum to 0 for a pair that did not move.
+        posterior: Weights (batch, targets), whose rows sum to 0 for a pair that did not move.
         log_sizes: The present sizes (targets, n), around which the logarithm is linearised.
     """
-    moved = (belief @ (price * (-2 * log_sizes).exp()) * squares).mean(dim=0)
-    own = (belief * (squares + OWN_FLOOR * variances).log()).sum(dim=0)
-    own = own / belief.sum(dim=0).clamp(min=1e-6)
-    return price.mean(dim=0) @ ((moved + 1e-8).log() - own) / 2
+    moved = (posterior @ (weights * (-2 * log_sizes).exp()) * squares).mean(dim=0)
+    own = (posterior * (squares + OWN_FLOOR * variances).log()).sum(dim=0)
+    own = own / posterior.sum(dim=0).clamp(min=1e-6)
+    return weights.mean(dim=0) @ ((moved + 1e-8).log() - own) / 2
 
 
 def redundancy(u: Tensor) -> Tensor:
@@ -50,15 +50,15 @@ def redundancy(u: Tensor) -> Tensor:
     return (covariance.diagonal().log() / 2 - root.diagonal().log()).sum()
 
 
-def misshapenness(u: Tensor) -> Tensor:
+def non_gaussianity(u: Tensor) -> Tensor:
     """The columns' squared Wasserstein distances from a standard Gaussian, summed."""
     quantiles = torch.special.ndtri((torch.arange(len(u), device=u.device) + 0.5) / len(u))
     return (u.T.sort(dim=1).values - quantiles).square().mean(dim=1).sum()
 
 
-def balanced(log_belief: Tensor, weights: Tensor, rounds: int = 3) -> Tensor:
+def balanced(log_posterior: Tensor, weights: Tensor, rounds: int = 3) -> Tensor:
     """Sinkhorn's rounds towards equally frequent targets, so that none is left without pairs."""
     for _ in range(rounds):
-        shares = (log_belief + (weights + 1e-9).log()).logsumexp(dim=0)
-        log_belief = (log_belief - shares).log_softmax(dim=1)
-    return log_belief
+        shares = (log_posterior + (weights + 1e-9).log()).logsumexp(dim=0)
+        log_posterior = (log_posterior - shares).log_softmax(dim=1)
+    return log_posterior

@@ -1,8 +1,8 @@
 """ILCM-plus: the pairs' lines as a start, then networks that keep non-descendants still.
 
 ILCM asks that an intervention move one coordinate, so its encoder must undo the decoder and every
-mechanism. Here a target may move any coordinates, at a price for each. The cheapest solution keeps
-all non-descendants still, and `solving` gets the variables from any such coordinates.
+mechanism. Here a target may move any coordinates, with a penalty for each. The cheapest solution
+keeps all non-descendants still, and `solving` gets the variables from any such coordinates.
 """
 
 from itertools import pairwise
@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wscrl.config.methods import PlusSpec
-from wscrl.data.kinds import Pairs
+from wscrl.data.kinds import Data
 from wscrl.methods.base import Phase, Sizes, TrainedMethod
 from wscrl.methods.embedding import POINTS, embed
-from wscrl.methods.ilcm_plus import losses as stillness
+from wscrl.methods.ilcm_plus import losses
 from wscrl.methods.ilcm_plus.lines import find_lines
 from wscrl.methods.ilcm_plus.networks import Blocks, LatentCurves, Movement, ObservedCurves
 from wscrl.methods.ilcm_plus.pair_lines import CHUNK, PairLines
@@ -43,7 +43,7 @@ class IlcmPlus(PairLines, TrainedMethod):
     3. Those curves and the encoder teach each other, unless the lines had the targets right.
 
     Attributes:
-        ruler: Turns a whitened change into coordinates in which its length is measured.
+        change_metric: Turns a whitened change into coordinates in which its length is measured.
         curved: Whether the networks are trained and in use.
         settled: Whether the observed curves kept nearly all of the lines' targets.
     """
@@ -58,7 +58,7 @@ class IlcmPlus(PairLines, TrainedMethod):
         self.observed_curves = ObservedCurves(features, variables, spec.width)
         self.curves = LatentCurves(variables, spec.width)
         self.movement = Movement(variables)
-        self.ruler = nn.Buffer(torch.eye(features))
+        self.change_metric = nn.Buffer(torch.eye(features))
         self.curved = nn.Buffer(torch.tensor(True))
         self.settled = nn.Buffer(torch.tensor(False))
         ends = pairwise(round(share * spec.steps) for share in PHASE_ENDS)
@@ -66,7 +66,7 @@ class IlcmPlus(PairLines, TrainedMethod):
         self.embedded: tuple[Tensor, Tensor] | None = None
 
     @torch.no_grad()
-    def begin(self, pairs: Pairs, generator: torch.Generator) -> None:
+    def begin(self, pairs: Data, generator: torch.Generator) -> None:
         pair = self.first_of(pairs)
         self.whitening.fit(pair, whiten=self.spec.whiten)
         pair = self.whitening(pair)
@@ -74,28 +74,30 @@ class IlcmPlus(PairLines, TrainedMethod):
             self._take_embedding(pair[:, : POINTS // 2], generator)
         elif "lines" not in self.spec.without:
             straight = self.take_lines(pair, generator).straight
-            self.ruler.copy_(functional.pad(self.reading, (0, pair.shape[2] - len(self.probe))))
+            self.change_metric.copy_(
+                functional.pad(self.unmixing, (0, pair.shape[2] - len(self.evidence_map)))
+            )
             if straight or "networks" in self.spec.without:
                 self.curved.fill_(False)
                 self.phases = ()
                 return
         change = pair[1] - pair[0]
-        lengths = (change @ self.ruler).norm(dim=1)
-        self.ruler.div_(lengths[lengths > 0.1 * lengths.mean()].median() * 2**0.5)
-        self.observed_curves.start_from(self.writing, change)
+        lengths = (change @ self.change_metric).norm(dim=1)
+        self.change_metric.div_(lengths[lengths > 0.1 * lengths.mean()].median() * 2**0.5)
+        self.observed_curves.start_from(self.mixing, change)
 
-    def enter_phase(self, phase: Phase, pairs: Pairs, generator: torch.Generator) -> None:
+    def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
         if phase.number == 2 and not self.embedded:
             pair = self.whitening(self.first_of(pairs)[:, :CHUNK])
-            by_lines = ((pair[1] - pair[0]) @ self.reading @ self.probe).abs().argmax(dim=1)
+            by_lines = ((pair[1] - pair[0]) @ self.unmixing @ self.evidence_map).abs().argmax(dim=1)
             agrees = by_lines == self.observed_curves(pair).argmax(dim=1)
             moved = self._lengths(pair)[1][:, 0]
             self.settled.copy_((agrees * moved).sum() > SETTLED_SHARE * moved.sum())
         if phase.number == 2:
-            self.probe.copy_(torch.eye(len(self.probe)))
+            self.evidence_map.copy_(torch.eye(len(self.evidence_map)))
 
     @torch.no_grad()
-    def conclude(self, pairs: Pairs, generator: torch.Generator) -> None:
+    def conclude(self, pairs: Data, generator: torch.Generator) -> None:
         if self.curved:
             self.solve(
                 self.first_of(pairs, SOLVING_MULTIPLE),
@@ -110,7 +112,7 @@ class IlcmPlus(PairLines, TrainedMethod):
         return self._coordinates(self.whitening(x)) if self.curved else super().encode(x)
 
     def decode(self, u: Tensor) -> Tensor:
-        return self.whitening.undo(self.decoder(u @ self.writing))
+        return self.whitening.undo(self.decoder(u @ self.mixing))
 
     def represent(self, x: Tensor) -> Tensor:
         return self.encode(x)[..., None] if "solving" in self.spec.without else super().represent(x)
@@ -131,22 +133,22 @@ class IlcmPlus(PairLines, TrainedMethod):
             terms = self._embedding_terms(*self.embedded, len(x), generator)
         else:
             density, moved = self.observed_curves(pair), self._lengths(pair)[1]
-            belief = _belief(density, moved, step < BALANCED_SHARE * first.stop)
-            terms = {"curves": -(belief * density).sum(dim=1).mean() / pair.shape[2]}
+            posterior = _target_posterior(density, moved, step < BALANCED_SHARE * first.stop)
+            terms = {"curves": -(posterior * density).sum(dim=1).mean() / pair.shape[2]}
         return {"total": torch.stack([*terms.values()]).sum(), **terms}
 
     def validation_loss(self, x: Tensor, x_after: Tensor, generator: torch.Generator) -> Tensor:
-        """The loss at even prices, with the sizes that these pairs show."""
+        """The loss at even penalty weights, with the sizes that these pairs show."""
         u = torch.stack([self.encode(x), self.encode(x_after)])
         length, moved = self._lengths(self.whitening(torch.stack([x, x_after])))
         squares, variances = ((u[1] - u[0]) / length).square(), u[0].var(dim=0)
         target = torch.cat([self.evidence(part).argmax(dim=1) for part in u.split(CHUNK, dim=1)])
-        belief = functional.one_hot(target, u.shape[2]) * moved
-        sizes = (belief.T @ squares + squares.mean(dim=0)) / (belief.sum(dim=0)[:, None] + 1)
-        log_sizes = (sizes + stillness.RIDGE * variances).log() / 2
-        own = (belief * (squares + stillness.OWN_FLOOR * variances).log()).sum() / 2
-        spread = (belief @ log_sizes).sum()
-        return (spread - u.shape[2] * own) / belief.sum() + stillness.redundancy(u[0])
+        posterior = functional.one_hot(target, u.shape[2]) * moved
+        sizes = (posterior.T @ squares + squares.mean(dim=0)) / (posterior.sum(dim=0)[:, None] + 1)
+        log_sizes = (sizes + losses.RIDGE * variances).log() / 2
+        own = (posterior * (squares + losses.OWN_FLOOR * variances).log()).sum() / 2
+        spread = (posterior @ log_sizes).sum()
+        return (spread - u.shape[2] * own) / posterior.sum() + losses.redundancy(u[0])
 
     def _encoder_terms(self, pair: Tensor, taught: bool, balancing: bool) -> dict[str, Tensor]:
         u = self._coordinates(pair)
@@ -156,21 +158,23 @@ class IlcmPlus(PairLines, TrainedMethod):
         density = self.curves(u.detach())
         with torch.no_grad():
             if "curves" in self.spec.without:
-                guide = squares.log() * len(self.probe)
+                guide = squares.log() * len(self.evidence_map)
             elif (taught or self.settled) and not self.embedded:
                 guide = self.observed_curves(pair)
             else:
                 guide = density
-            belief = _belief(guide.clamp(min=-1e6), moved, balancing)
+            posterior = _target_posterior(guide.clamp(min=-1e6), moved, balancing)
             log_sizes = self.movement.log_sizes()
             uneven = not taught and "prices" not in self.spec.without
-            price = stillness.prices(log_sizes, self.spec.extra_price * uneven)
+            weights = losses.penalty_weights(log_sizes, self.spec.extra_price * uneven)
         return {
-            "curves": -(belief * density).sum(dim=1).mean(),
-            "sizes": self.movement.misfit(squares.detach(), belief),
-            "stillness": stillness.stillness(squares, belief, rows.var(dim=0), log_sizes, price),
-            "redundancy": stillness.redundancy(rows),
-            "shape": SHAPE_WEIGHT * stillness.misshapenness(u[0]),
+            "curves": -(posterior * density).sum(dim=1).mean(),
+            "sizes": self.movement.misfit(squares.detach(), posterior),
+            "stillness": losses.invariance_loss(
+                squares, posterior, rows.var(dim=0), log_sizes, weights
+            ),
+            "redundancy": losses.redundancy(rows),
+            "shape": SHAPE_WEIGHT * losses.non_gaussianity(u[0]),
             "reconstruction": self._reconstruction(pair, u.detach()),
         }
 
@@ -187,8 +191,8 @@ class IlcmPlus(PairLines, TrainedMethod):
     def _reconstruction(self, pair: Tensor, u: Tensor) -> Tensor:
         """It trains the decoder alone, which only pictures and counterfactuals need."""
         count = -(-pair.shape[1] // DECODED_SHARE)
-        decoded = self.decoder(u[:, :count] @ self.writing)
-        return ((decoded - pair[:, :count]).square().mean() + stillness.RIDGE).log() / 2
+        decoded = self.decoder(u[:, :count] @ self.mixing)
+        return ((decoded - pair[:, :count]).square().mean() + losses.RIDGE).log() / 2
 
     def _take_embedding(self, pair: Tensor, generator: torch.Generator) -> None:
         points, variables = pair.flatten(0, 1), self.sizes.variables
@@ -196,18 +200,18 @@ class IlcmPlus(PairLines, TrainedMethod):
         coordinates = coordinates @ find_lines(coordinates, variables, generator).inverse.to(pair)
         coordinates /= coordinates.std(dim=(0, 1)).clamp(min=1e-30)
         self.embedded = pair, coordinates
-        self.writing.copy_(coordinates.flatten(0, 1).pinverse() @ points)
-        self.reading.copy_(self.writing.pinverse())
+        self.mixing.copy_(coordinates.flatten(0, 1).pinverse() @ points)
+        self.unmixing.copy_(self.mixing.pinverse())
 
     def _coordinates(self, whitened: Tensor) -> Tensor:
-        return self.encoder(whitened) @ self.reading
+        return self.encoder(whitened) @ self.unmixing
 
     def _lengths(self, pair: Tensor) -> tuple[Tensor, Tensor]:
         """What to divide each change by, and from 0 to 1 how much it moved; both (batch, 1)."""
-        squares = ((pair[1] - pair[0]) @ self.ruler).square().sum(dim=1, keepdim=True)
+        squares = ((pair[1] - pair[0]) @ self.change_metric).square().sum(dim=1, keepdim=True)
         return (squares + SHORT).sqrt(), squares / (squares + SHORT)
 
 
-def _belief(log_density: Tensor, moved: Tensor, balancing: bool) -> Tensor:
-    log_belief = log_density.detach().log_softmax(dim=1)
-    return moved * (stillness.balanced(log_belief, moved) if balancing else log_belief).exp()
+def _target_posterior(log_density: Tensor, moved: Tensor, balancing: bool) -> Tensor:
+    log_posterior = log_density.detach().log_softmax(dim=1)
+    return moved * (losses.balanced(log_posterior, moved) if balancing else log_posterior).exp()

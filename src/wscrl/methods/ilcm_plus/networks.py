@@ -116,8 +116,8 @@ class Movement(nn.Module):
         """Shape (targets, coordinates)."""
         return (PACE * (self.table + self.level)).clamp(*LOG_SIZE_RANGE)
 
-    def misfit(self, squares: Tensor, belief: Tensor) -> Tensor:
-        """The Gaussian loss of squared changes (batch, n) under beliefs (batch, targets)."""
+    def misfit(self, squares: Tensor, posterior: Tensor) -> Tensor:
+        """The Gaussian loss of squared changes (batch, n) under posteriors (batch, targets)."""
         log_sizes = self.log_sizes()
-        per_pair = belief @ log_sizes + belief @ (-2 * log_sizes).exp() * squares / 2
+        per_pair = posterior @ log_sizes + posterior @ (-2 * log_sizes).exp() * squares / 2
         return per_pair.sum(dim=1).mean()

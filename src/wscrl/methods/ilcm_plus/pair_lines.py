@@ -1,14 +1,15 @@
 """The network-free baseline: the mixing, read from the directions of the pairs' differences."""
 
 import math
-from typing import cast
+from collections.abc import Iterable
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wscrl.config.methods import MethodSpec
-from wscrl.data.kinds import Pairs
+from wscrl.data.kinds import Data
 from wscrl.methods.base import Method, Sizes
 from wscrl.methods.ilcm_plus.lines import Lines, find_lines
 from wscrl.methods.ilcm_plus.solving import fit_triangular
@@ -44,7 +45,7 @@ class Jitter(nn.Module):
             if (still := self.explains(change)).sum() > len(short):
                 self._take(change[still], least)
 
-    def measure_on_lines(self, change: Tensor, likeliest: Tensor, probe: Tensor) -> None:
+    def measure_on_lines(self, change: Tensor, likeliest: Tensor, evidence_map: Tensor) -> None:
         """From what clear interventions leave off their lines, however rare those are."""
         along = change.gather(1, likeliest[:, None])
         clear = (along[:, 0].abs() > CLEAR).nonzero()[:, 0]
@@ -52,7 +53,7 @@ class Jitter(nn.Module):
             self.measure(change, likeliest, 0)
             return
         rows = clear[along[clear, 0].abs().argsort()[: max(MIN_CLEAR, len(clear) // 3)]]
-        overlap = (probe / probe.diagonal()[:, None])[likeliest[rows]]
+        overlap = (evidence_map / evidence_map.diagonal()[:, None])[likeliest[rows]]
         left = (change[rows] - along[rows] * overlap) / (1 - overlap**2).sqrt()
         # The evidence is in units of the noise, so one deviation serves every line.
         self._take(left[overlap.abs() < MOST_OVERLAP][:, None], 0)
@@ -72,11 +73,20 @@ PAIRS_PER_VARIABLE, MIN_PAIRS = 1000, 20_000
 CHUNK = 2000
 
 
+# Stored models hold these tensors under the names on the right.
+STORED_NAMES = {
+    "unmixing": "reading",
+    "mixing": "writing",
+    "evidence_map": "probe",
+    "change_metric": "ruler",
+}
+
+
 class PairLines(Method):
     """Observations → whitened → coordinates u → causal variables z.
 
     Attributes:
-        probe: Turns a change of u into the evidence for each target.
+        evidence_map: Turns a change of u into the evidence for each target.
     """
 
     def __init__(self, spec: MethodSpec, sizes: Sizes, networks: bool = False) -> None:
@@ -84,14 +94,22 @@ class PairLines(Method):
         features, variables = sizes.features, sizes.variables
         self.sizes, self.straight = sizes, False
         self.whitening = SlowWhitening(features)
-        self.reading = nn.Parameter(torch.eye(features, variables))
-        self.writing = nn.Parameter(torch.eye(variables, features))
-        self.probe = nn.Buffer(torch.eye(variables))
+        self.unmixing = nn.Parameter(torch.eye(features, variables))
+        self.mixing = nn.Parameter(torch.eye(variables, features))
+        self.evidence_map = nn.Buffer(torch.eye(variables))
         self.jitter = Jitter(variables)
         self.solution = Triangular(variables, networks)
 
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        super()._save_to_state_dict(state, prefix, *rest)
+        _rename(state, prefix, STORED_NAMES.items())
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        _rename(state, prefix, ((stored, name) for name, stored in STORED_NAMES.items()))
+        super()._load_from_state_dict(state, prefix, *rest)
+
     @torch.no_grad()
-    def begin(self, pairs: Pairs, generator: torch.Generator) -> None:
+    def begin(self, pairs: Data, generator: torch.Generator) -> None:
         pair = self.first_of(pairs)
         self.whitening.fit(pair)
         self.take_lines(self.whitening(pair), generator)
@@ -99,38 +117,38 @@ class PairLines(Method):
     def take_lines(self, pair: Tensor, generator: torch.Generator) -> Lines:
         lines = find_lines(pair, self.sizes.variables, generator)
         deviations = (pair[0] @ lines.inverse.to(pair)).std(dim=0).clamp(min=1e-30)
-        self.reading.copy_(lines.inverse / deviations)
-        self.writing.copy_(lines.directions * deviations[:, None])
-        self.probe.copy_(lines.probe * deviations[:, None])
+        self.unmixing.copy_(lines.inverse / deviations)
+        self.mixing.copy_(lines.directions * deviations[:, None])
+        self.evidence_map.copy_(lines.evidence_map * deviations[:, None])
         self.straight = lines.straight
         return lines
 
     @torch.no_grad()
-    def conclude(self, pairs: Pairs, generator: torch.Generator) -> None:
+    def conclude(self, pairs: Data, generator: torch.Generator) -> None:
         self.solve(self.first_of(pairs), 0, generator)
 
     def solve(
         self, pair: Tensor, net_steps: int, generator: torch.Generator, least_jitter: float = 0
     ) -> None:
         u = torch.cat([self.encode(part) for part in pair.split(CHUNK, dim=1)], dim=1)
-        change, likeliest = (u[1] - u[0]) @ self.probe, self._likeliest(u)
+        change, likeliest = (u[1] - u[0]) @ self.evidence_map, self._likeliest(u)
         if self.straight:
-            self.jitter.measure_on_lines(change, likeliest, self.probe)
+            self.jitter.measure_on_lines(change, likeliest, self.evidence_map)
         else:
             self.jitter.measure(change, likeliest, least_jitter)
         target = torch.where(self.jitter.explains(change), 0, likeliest + 1)
         fit_triangular(self.solution, u, target, net_steps, generator)
 
-    def first_of(self, pairs: Pairs, multiple: int = 1) -> Tensor:
+    def first_of(self, pairs: Data, multiple: int = 1) -> Tensor:
         """As many as are of use, shape (2, pairs, features)."""
         count = multiple * max(MIN_PAIRS, PAIRS_PER_VARIABLE * self.sizes.variables)
         return torch.stack([cast(Tensor, half)[:count] for half in pairs])
 
     def encode(self, x: Tensor) -> Tensor:
-        return self.whitening(x) @ self.reading
+        return self.whitening(x) @ self.unmixing
 
     def decode(self, u: Tensor) -> Tensor:
-        return self.whitening.undo(u @ self.writing)
+        return self.whitening.undo(u @ self.mixing)
 
     def represent(self, x: Tensor) -> Tensor:
         return self.solution(self.encode(x))[..., None]
@@ -140,12 +158,18 @@ class PairLines(Method):
 
     def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
         u = torch.stack([self.encode(x), self.encode(x_after)])
-        still = self.jitter.explains((u[1] - u[0]) @ self.probe)
+        still = self.jitter.explains((u[1] - u[0]) @ self.evidence_map)
         return torch.where(still, 0, self._likeliest(u) + 1)
 
     def evidence(self, u: Tensor) -> Tensor:
         """For each target (batch, n), from coordinates (2, batch, n)."""
-        return ((u[1] - u[0]) @ self.probe).abs()
+        return ((u[1] - u[0]) @ self.evidence_map).abs()
 
     def _likeliest(self, u: Tensor) -> Tensor:
         return torch.cat([self.evidence(part).argmax(dim=1) for part in u.split(CHUNK, dim=1)])
+
+
+def _rename(state: dict[str, Tensor], prefix: str, names: Iterable[tuple[str, str]]) -> None:
+    for old, new in names:
+        if prefix + old in state:
+            state[prefix + new] = state.pop(prefix + old)

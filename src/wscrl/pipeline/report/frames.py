@@ -2,30 +2,10 @@
 
 import pandas as pd
 
+from wscrl.config.methods import METHODS
 from wscrl.pipeline.report.collected import Collected
 
 METRICS_COLUMNS = ["dataset", "method", "seed", "selected", "metric", "value"]
-METHOD_TITLES = {
-    "ilcm": "ILCM",
-    "ilcm-e": "ILCM-E",
-    "ilcm-h": "ILCM-H",
-    "dvae": "dVAE",
-    "dvae-e": "dVAE-E",
-    "beta-vae": "β-VAE",
-    "slot-attention": "Slot attention",
-    "elcm": "ELCM",
-    "elcm-plus": "ELCM-plus",
-    "ilcm-plus": "ILCM-plus",
-    "ilcm-plus-no-lines": "Without the start from lines",
-    "ilcm-plus-no-networks": "Without any network: the lines alone",
-    "ilcm-plus-no-curves": "Without curves for the targets",
-    "ilcm-plus-no-prices": "With even prices",
-    "ilcm-plus-no-solving": "Without solving for the variables",
-    "ilcm-plus-enco": "With ENCO as the graph finder",
-    "pair-lines": "Pair lines",
-    "raw": "Raw observations",
-    "true-noise": "True noise",
-}
 METRIC_TITLES = {
     "disentanglement": "D",
     "completeness": "C",
@@ -41,7 +21,11 @@ UNCONVERGED_NOTE = "† marks a run that had not converged."
 
 
 def method_title(method: str) -> str:
-    return METHOD_TITLES.get(method, method)
+    """Of a method, or of a name that it is reported under, such as ILCM-E."""
+    for model, entry in METHODS.items():
+        if method == model or method in entry.finders:
+            return entry.title + method.removeprefix(model).upper()
+    return method
 
 
 def preset_label(experiments: list[Collected]) -> str:

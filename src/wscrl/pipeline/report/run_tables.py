@@ -39,7 +39,7 @@ def core_table(experiments: list[Collected]) -> Table:
 
 def departures_table(experiments: list[Collected]) -> Table:
     (experiment,) = experiments
-    titles = {"ilcm": "Nothing", **UNDONE, "raw": "Raw observations"}
+    titles = {"ilcm": "Nothing"} | {name: method_title(name) for name in (*UNDONE, "raw")}
     runs = [run for run in experiment.results if run.method != "ilcm-h"]
     data, rows = [], []
     for run in sorted(runs, key=lambda run: (run.dataset != "toy", [*titles].index(run.model))):

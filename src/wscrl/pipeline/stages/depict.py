@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from wscrl.data.kinds import map_rows
+from wscrl.data.kinds import Images, map_rows
 from wscrl.io.layout import PICTURED_PAIRS, PICTURES, run_folder
 from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.slot_attention import SlotAutoencoder
@@ -30,7 +30,7 @@ def run(job: DepictJob, workspace: Workspace) -> None:
     if not fit.content["diverged"]:
         model = load_method(fit)
         if isinstance(model, SlotAutoencoder):
-            images = load_images(workspace, job.dataset, CPU)["test"][0][:SLOT_IMAGES]
+            images = cast(Images, load_images(workspace, job.dataset, CPU)["test"].x[:SLOT_IMAGES])
             pictures = slots(model, map_rows(torch.clone, images.shrunk(fit.content["resolution"])))
         else:
             pictures = causal_pictures(cast(Ilcm, model), job, workspace)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wscrl.config.datasets import RENDERED
+from wscrl.config.datasets import stored_spec
 from wscrl.data.images import read_images
 from wscrl.data.kinds import map_rows
 from wscrl.errors import InputError
@@ -32,7 +32,7 @@ def exported(folder: Path, most: int | None) -> Arrays:
         for split in manifest.content["splits"]
     }
     sizes = [len(part["x"]) for part in parts.values()]
-    if manifest.job["dataset"]["kind"] in RENDERED:
+    if stored_spec(manifest.job["dataset"]).rendered:
         if not (path := root / images_path(folder.resolve().name)).is_file():
             raise InputError(f"{path} is missing: the images have not been rendered.")
         record = read_record(path)

@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wscrl.config.datasets import DatasetSpec, FilesSpec, generator_of
+from wscrl.config.datasets import DatasetSpec, FilesSpec
 from wscrl.data.datasets.scm import build_model, noise_stream, sample_splits
 from wscrl.errors import InputError, check_shape
 from wscrl.graphs import cycle_in
@@ -17,7 +17,7 @@ from wscrl.pipeline.workspace import Workspace
 
 def run(job: GenerateJob, workspace: Workspace) -> None:
     spec = job.dataset
-    make = pkgutil.resolve_name(generator_of(spec)) if isinstance(spec, FilesSpec) else sampled
+    make = pkgutil.resolve_name(spec.implementation) if isinstance(spec, FilesSpec) else sampled
     arrays, facts = make(spec)
     # Separate files, so that training need never open the truth.
     splits = {
@@ -55,6 +55,7 @@ def sampled(spec: DatasetSpec) -> tuple[dict[str, tuple[Arrays, Arrays]], dict[s
             "z": pairs.z.astype(np.float32),
             "z_after": pairs.z_after.astype(np.float32),
             "target": pairs.target,
+            "target_mask": pairs.target_mask(spec.variables),
         }
         if pairs.noise is not None:
             truth["noise"] = pairs.noise.astype(np.float32)

@@ -6,10 +6,10 @@ import torch
 from safetensors.torch import load
 
 from wscrl.config.base import fingerprint
-from wscrl.config.datasets import RENDERED
+from wscrl.config.datasets import stored_spec
 from wscrl.config.methods import METHODS, Source
-from wscrl.data.images import ImagePairs, read_images
-from wscrl.data.kinds import Pairs
+from wscrl.data.images import read_images
+from wscrl.data.kinds import KINDS, Data, Pairs
 from wscrl.errors import InputError
 from wscrl.io.layout import MODEL, NOISY, images_path, manifest_path
 from wscrl.io.records import Record
@@ -54,25 +54,24 @@ def checkpoints_of(workspace: Workspace, device: torch.device) -> Checkpoints:
 
 def load_splits(
     workspace: Workspace, dataset: str, device: torch.device, reads: Source = "codes"
-) -> dict[str, Pairs]:
+) -> dict[str, Data]:
     """What a job's model reads: a reduction, else images, else the dataset's own arrays."""
     source = next(iter(workspace.inputs_from("reduce")), None)
     if source is None and images_path(dataset) in workspace.inputs:
-        return dict(load_images(workspace, dataset, device))
+        return load_images(workspace, dataset, device)
     if source is None:
         source = workspace.inputs[manifest_path(dataset)]
-        if source.job["dataset"]["kind"] in RENDERED:
+        if stored_spec(source.job["dataset"]).rendered:
             raise RuntimeError(f"Without its images, {dataset} offers only its true factors.")
-    splits: dict[str, Pairs] = {}
+    kind, splits = KINDS[source.content.get("kind", "pairs")], {}
     for split, entries in source.content["splits"].items():
         # A reduction of only one stage has nothing but its observations.
         arrays = read_shards(source, entries.get(reads, entries["observations"]))
-        x, x_after = (torch.from_numpy(arrays[key]).to(device) for key in ("x", "x_after"))
-        splits[split] = x, x_after
+        splits[split] = kind(*(torch.from_numpy(arrays[key]).to(device) for key in kind.keys))
     return splits
 
 
-def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, ImagePairs]:
+def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, Data]:
     """Every split, and the test split again with slight pixel noise."""
     record = workspace.inputs[images_path(dataset)]
     shards = [
@@ -84,7 +83,8 @@ def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dic
         workspace.inputs[manifest_path(dataset)], shards, device, workspace.threads
     )
     x, x_after = splits["test"]
-    return splits | {NOISY: (x.noisy(PIXEL_NOISE, seed=0), x_after.noisy(PIXEL_NOISE, seed=1))}
+    splits[NOISY] = x.noisy(PIXEL_NOISE, seed=0), x_after.noisy(PIXEL_NOISE, seed=1)
+    return {split: Pairs(*halves) for split, halves in splits.items()}
 
 
 def load_method(fit: Record) -> Method:

@@ -5,7 +5,7 @@ from typing import Any
 from wscrl.io.layout import paper_scorecard
 from wscrl.io.pages import render_page
 from wscrl.pipeline.jobs import PageJob
-from wscrl.pipeline.outputs import CAPTIONS
+from wscrl.pipeline.outputs import FIGURES
 from wscrl.pipeline.report.claims import claims
 from wscrl.pipeline.report.collected import Collected, Result, origin_of
 from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
@@ -21,7 +21,7 @@ def run(job: PageJob, workspace: Workspace) -> None:
     experiments = Collected.all_in(workspace)
     by_name = {each.record.job["experiment"]: each for each in experiments}
     figures = {
-        name: (CAPTIONS[name], record.read(f"{name}.png"))
+        name: (FIGURES[name].caption, record.read(f"{name}.png"))
         for record in workspace.inputs_from("draw")
         for name in [record.job["name"]]
     }

@@ -1,14 +1,16 @@
 """Condense a dataset's images into a few numbers each, without any label."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from safetensors.torch import load
 from torch import Tensor
 
+from wscrl import training
 from wscrl.config.methods import Source
 from wscrl.config.scenes import Reduction
-from wscrl.data.kinds import Pairs, map_rows, sample_of
+from wscrl.data.kinds import Data, Images, Pairs, map_rows, sample_of
 from wscrl.errors import InputError
 from wscrl.io.layout import HISTORY, MODEL, history_file, manifest_path
 from wscrl.io.records import Record
@@ -18,29 +20,30 @@ from wscrl.pipeline.jobs import ReduceJob
 from wscrl.pipeline.stages.models import checkpoints_of, load_images, training_device
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
-from wscrl.training.trainer import train
 
 
 def run(job: ReduceJob, workspace: Workspace) -> None:
     device = training_device(workspace)
     checkpoints = checkpoints_of(workspace, device)
     images = load_images(workspace, job.dataset, device)
-    resolution = images["train"][0].resolution
+    first = cast(Images, images["train"].x)
+    resolution = first.resolution
     variables = len(workspace.inputs[manifest_path(job.dataset)].content["variables"])
     reducer = Reducer(job.reduction, resolution, variables).to(device)
-    reducer.fit_components(images["train"][0])
-    pairs: dict[str, Pairs] = dict(images)
+    reducer.fit_components(first)
+    pairs = images
     stored = {}
     if reducer.pca:
         pairs = encode_all(reducer.pca.encode, pairs)
         if reducer.vae:
             stored["components"] = pairs
     if reducer.vae:
-        reducer.vae.prepare(pairs["train"][0])
         splits = pairs["train"], pairs["validation"]
-        outcome = train(reducer.vae, job.reduction.vae, *splits, job.random_seed, checkpoints)
+        outcome = training.fit(
+            reducer.vae, job.reduction.vae, *splits, job.random_seed, checkpoints
+        )
         workspace.write(HISTORY, history_file(outcome.history))
-        if outcome.validation_loss is None:
+        if outcome.diverged:
             raise InputError("The reducing β-VAE diverged. Lower reduce.vae.learning_rate.")
         pairs = encode_all(reducer.vae.encode, pairs)
     workspace.write(MODEL, weights_of(reducer))
@@ -55,11 +58,11 @@ def run(job: ReduceJob, workspace: Workspace) -> None:
 
 
 @torch.no_grad()
-def encode_all(encode: Callable[[Tensor], Tensor], splits: dict[str, Pairs]) -> dict[str, Pairs]:
-    codes: dict[str, Pairs] = {}
+def encode_all(encode: Callable[[Tensor], Tensor], splits: dict[str, Data]) -> dict[str, Data]:
+    codes: dict[str, Data] = {}
     for split, (x, x_after) in splits.items():
         logger.info(f"encoding the {split} split")
-        codes[split] = map_rows(encode, x), map_rows(encode, x_after)
+        codes[split] = Pairs(map_rows(encode, x), map_rows(encode, x_after))
     return codes
 
 
