@@ -19,7 +19,7 @@ from wscrl.evaluation.metrics.dci import dci
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.methods.base import Sizes, build_method
-from wscrl.methods.ilcm_plus import losses as stillness
+from wscrl.methods.ilcm_plus import losses
 from wscrl.methods.ilcm_plus.networks import PACE, LatentCurves
 from wscrl.methods.ilcm_plus.triangular import Triangular
 from wscrl.nn.additive import Selection, expand, knots_of, moments_of, solve_chosen
@@ -158,15 +158,17 @@ def test_the_curves_density_is_the_angular_gaussians():
         torch.testing.assert_close(curves(pair)[row, target], expected)
 
 
-def test_stillness_is_lowest_at_the_noise_variables_and_blind_to_their_scale():
+def test_the_invariance_loss_is_lowest_at_the_noise_variables_and_blind_to_their_scale():
     generator = torch.Generator().manual_seed(0)
-    belief = torch.eye(3).repeat(300, 1)
-    change = belief * torch.randn(900, 3, generator=generator)
+    posterior = torch.eye(3).repeat(300, 1)
+    change = posterior * torch.randn(900, 3, generator=generator)
 
     def loss(mixing):
         squares, variances = (change @ mixing).square(), mixing.square().sum(dim=0)
         log_sizes = 3 * (torch.eye(3) - 1)
-        return stillness.stillness(squares, belief, variances, log_sizes, torch.ones(3, 3)).item()
+        return losses.invariance_loss(
+            squares, posterior, variances, log_sizes, torch.ones(3, 3)
+        ).item()
 
     assert loss(torch.diag(torch.tensor([0.1, 1, 30]))) == pytest.approx(
         loss(torch.eye(3)), abs=1e-3

@@ -66,7 +66,7 @@ def problems(wscrl, root):
 
 
 def test_every_record_says_what_it_was_made_with(finished, repository):
-    seeds = {FIT.replace("-0", "-1"): 1, "data/toy/manifest.json": 0, "summary.json": None}
+    seeds = {FIT.replace("-0", "-1"): 1, "data/toy/manifest.json": 10, "summary.json": None}
 
     for name, seed in seeds.items():
         provenance = read_record(finished / name).provenance

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from stages import run
+from systems import sensors
 from workflows import REPOSITORY
 
 import wscrl as package
@@ -92,10 +93,20 @@ def test_the_released_manuals_commands_still_parse(words):
     app.parse_args(words, exit_on_error=False)
 
 
-def test_the_released_examples_are_those_that_the_other_tests_run():
-    # test_plugins.py runs the plug-ins, and the manual's Python runs beside its own subjects.
-    manual = "\n".join(path.read_text("utf-8") for path in REPOSITORY.glob("docs/*.md"))
+@pytest.mark.slow
+@pytest.mark.parametrize("block", RELEASED["python"], ids=["scm", "own data", "sortability"])
+def test_the_released_manuals_python_runs_unchanged(block, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(STORED / "quick", "results/quick")
+    system = sensors(0, n=2, count=600)
+    np.savez("pairs.npz", x=system.x, x_after=system.x_after)
 
-    for path in (STORED / "examples").glob("*.py"):
-        assert path.read_bytes() == (REPOSITORY / "examples" / path.name).read_bytes()
-    assert [block for block in RELEASED["python"] if block not in manual] == []
+    exec(block, names := {})
+
+    assert {"scm", "model", "data"} & names.keys()
+
+
+def test_the_released_plug_ins_are_those_that_test_plugins_runs():
+    for name in ("greenhouse.py", "slow_features.py"):
+        released, now = (folder / "examples" / name for folder in (STORED, REPOSITORY))
+        assert released.read_bytes() == now.read_bytes()

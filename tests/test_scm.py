@@ -7,6 +7,7 @@ from stages import RUN, run, tiny_plan
 from test_discovery import exact_solution
 
 import wscrl
+from wscrl.config.evaluation import HeuristicSpec
 from wscrl.data.datasets.scm import build_model
 from wscrl.evaluation.finders.heuristic import ExplicitMechanisms
 from wscrl.pipeline.plan import Plan
@@ -18,7 +19,7 @@ FOLDER = "runs/toy/ilcm"
 def test_exact_solution_functions_give_back_the_linear_scm():
     weights = torch.tensor([[0, 0, 0.0], [-0.5, 0, 0], [0, 2, 0]])  # 2 → 1 → 0
     solution, e = exact_solution(weights)
-    mechanisms = ExplicitMechanisms.of(solution, e, min_paternity=1e-4)
+    mechanisms = ExplicitMechanisms.of(solution, e, HeuristicSpec(min_paternity=1e-4))
     z = mechanisms.implicit.solve(e)
 
     assert torch.equal(mechanisms.parents, weights != 0)

@@ -52,9 +52,9 @@ def test_flat_adam_with_clipping_equals_torchs():
 def test_adam_and_its_cosine_schedule_restart_at_phases_3_and_4(monkeypatch):
     seen, step = [], FlatAdam.step
 
-    def spy(self, gradient, learning_rate, max_norm):
+    def spy(self, gradient, learning_rate, *clipping):
         seen.append((int(self.steps), learning_rate))
-        step(self, gradient, learning_rate, max_norm)
+        step(self, gradient, learning_rate, *clipping)
 
     monkeypatch.setattr(FlatAdam, "step", spy)
     fit()

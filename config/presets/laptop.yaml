@@ -108,7 +108,6 @@ causal3dident:
       edge_penalty: 0.005
     elcm-plus:
       steps: 5000
-      alpha: 0
       decoder_std: 0.15
       phase_lengths: [3, 40, 12, 45]
       mechanism_hidden: [16, 16]

@@ -113,12 +113,13 @@ def _lies_in_its_run(name: str, job: dict[str, Any]) -> bool:
 
 def _unplanned(records: Records, planned: list[Job], given: bool) -> Iterator[Problem]:
     digests = {job.record: job.digest() for job in planned}
+    old = _by_other_code(records, planned)
     for job in planned:
         if not (record := records.get(job.record)):
             continue
         # Another release resolves the same settings, and words their departures, in its own way.
         is_worded = job.covers_what_is_done or job.stage == "collect"
-        if _other_code(record, job) and (is_worded or not given):
+        if job.record in old and (is_worded or not given):
             continue
         if job.covers_what_is_done:
             if not record.job["needs"].items() <= digests.items():
@@ -169,14 +170,19 @@ def _changed_keys(one: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
             yield key
 
 
-def _other_code(record: Record, job: Job) -> bool:
-    return bool(record.job["code"] != job.code)
-
-
 def _by_other_code(records: Records, planned: list[Job]) -> list[str]:
-    """Whole results of an earlier release or edit, so no fault."""
-    made = (job for job in planned if job.record in records and not job.covers_what_is_done)
-    return [job.record for job in made if _other_code(records[job.record], job)]
+    """Whole results of an earlier release or edit, so no fault.
+
+    A job's code hash also changes with its needs, so one with other settings counts only if
+    its difference can have come from upstream.
+    """
+    old: set[str] = set()
+    for job in planned:
+        record = records.get(job.record)
+        is_alike = record and (record.digest == job.digest() or old & job.needs.keys())
+        if record and is_alike and record.job["code"] != job.code:
+            old.add(job.record)
+    return sorted(old)
 
 
 def _notes(root: Path, records: Records, planned: list[Job]) -> Iterator[str]:

@@ -64,7 +64,8 @@ def _coordinates(experiment: Collected) -> pd.DataFrame:
         _space("True variables", "z", truth["z"], truth["z_after"], truth),
         _space("Observations", "x", observed["x"], observed["x_after"], truth),
     ]
-    models = {run.model: run for run in experiment.results if run.selected and run.model != "raw"}
+    learned = (run for run in experiment.results if run.model not in ("raw", "true-noise"))
+    models = {run.model: run for run in learned if run.selected}
     for model, run in models.items():
         if run.latent_of is None:
             continue
