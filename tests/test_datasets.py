@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from wscrl.config.datasets import (
+    FAMILIES,
     CircuitDataSpec,
     FrontierSpec,
     Graph,
@@ -18,7 +19,6 @@ from wscrl.config.datasets import (
     ScalingSpec,
     ToySpec,
 )
-from wscrl.config.frontier import FAMILIES
 from wscrl.data.datasets.board import BUTTONS, pressed
 from wscrl.data.datasets.scm import build_model, sample_splits
 from wscrl.pipeline.stages.generate import sampled

@@ -8,8 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wscrl.config.datasets import FrontierSpec
-from wscrl.config.frontier import FAMILIES
+from wscrl.config.datasets import FAMILIES, FrontierSpec
 from wscrl.config.methods import MethodSpec, PlusSpec
 from wscrl.data.datasets.scm import build_model
 from wscrl.data.kinds import Pairs

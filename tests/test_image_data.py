@@ -3,17 +3,19 @@
 import importlib
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+import yaml
 
 import wscrl
+from wscrl.config.methods import UNDONE
 from wscrl.config.scenes import CircuitSpec
 from wscrl.data.kinds import map_rows
 from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
-from wscrl.io.frames import pack, unpack
 from wscrl.io.records import read_record
-from wscrl.io.shards import read_observations
+from wscrl.io.shards import pack, read_observations, unpack
 from wscrl.pipeline.computations import shards
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.stages.models import load_images, load_splits
@@ -188,3 +190,21 @@ def test_a_model_reads_the_stage_of_the_reduction_that_it_asks_for(
     reducer = load_reducer(read_record(root / job.record), reads).requires_grad_(False)
     assert x.shape == (100, features)
     torch.testing.assert_close(reducer.encode(pixels(plan, CIRCUIT, root)["test"][0]), x)
+
+
+def test_departures_alone_gives_its_table_and_a_scorecard(repository, tmp_path):
+    tiny = yaml.safe_load((repository / "tests/tiny.yaml").read_text())
+    few = {"ilcm-longer": {"steps": 20}}
+    few["ilcm-pixels"] = {"steps": 20, "batch_size": 2, "stem_stride": 1, "channels": [2] * 4}
+    images = tiny["causal3dident"] | {"reduce": {"vae": {"steps": 20}}, "per_method": few}
+    toy = tiny["toy"] | {"per_method": {"ilcm-longer": {"steps": 20}}}
+    settings = tiny | {"seeds": [0], "toy": toy, "causal3dident": images}
+
+    for job in Plan(repository / "config/presets", settings, lambda: ["departures"]).all_jobs():
+        run(job, tmp_path)
+
+    table = pd.read_csv(tmp_path / "tables/table_departures.csv").set_index(["dataset", "method"])
+    assert {*table.loc[IDENT].index} == {"ilcm-e", "raw", *UNDONE}
+    assert table.loc[(IDENT, "ilcm-no-reducer"), "changes"] == "reads=components"
+    assert table.loc[("toy", "raw"), "shd"] == 1
+    assert set(pd.read_csv(tmp_path / "scorecard.csv")["verdict"]) == {"not run"}

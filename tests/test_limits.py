@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from wscrl.config.datasets import LimitsSpec
-from wscrl.config.limits import BREACHES
+from wscrl.config.datasets import BREACHES, LimitsSpec
 from wscrl.config.loading import load_config
 from wscrl.data.datasets.scm import build_model
 from wscrl.errors import InputError

@@ -11,8 +11,8 @@ from torch.distributions import Normal
 from wscrl.config.methods import IlcmSpec
 from wscrl.data.kinds import Pairs
 from wscrl.methods.base import Sizes, build_method
+from wscrl.methods.beta_vae import four_phases, weights_at
 from wscrl.methods.ilcm import collapse_penalty
-from wscrl.methods.schedule import four_phases, weights_at
 from wscrl.nn.adam import FlatAdam
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)

@@ -122,6 +122,14 @@ def test_any_flipped_bit_or_cut_in_any_result_is_named(finished, data):
     assert [(problem.kind, problem.path) for problem in found] == [("corrupt", path)]
 
 
+def test_a_job_that_lacks_a_file_is_not_done(root, wscrl):
+    (root / FIT).with_name("model.safetensors").unlink()
+
+    status = json.loads(wscrl("status", root, "--json")[1])[str(root)]
+
+    assert (status["stages"]["fit"]["done"], status["stages"]["fit"]["waiting"]) == (1, 1)
+
+
 def test_a_missing_file_is_named(root, problems):
     (root / "metrics.csv").unlink()
 

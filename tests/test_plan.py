@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from pydantic import create_model
 
 from wscrl.checkout import SOURCE_ROOT
-from wscrl.config.evaluation import DciSpec
-from wscrl.config.frontier import FAMILIES
+from wscrl.config.datasets import FAMILIES
+from wscrl.config.evaluation import DciSpec, EncoSpec, HeuristicSpec
 from wscrl.config.loading import ignored_settings, load_config
-from wscrl.config.methods import METHODS, UNDONE
+from wscrl.config.methods import METHODS, UNDONE, IlcmSpec, VaeSpec
 from wscrl.config.root import Config
 from wscrl.errors import InputError
 from wscrl.pipeline.code_hash import code_digest, file_digest
@@ -287,13 +287,20 @@ def test_outputs_say_when_their_preset_was_modified_and_how(presets):
         ("errors.py", "Rerun your", "Run again your", set()),
         ("training/trainer.py", "resuming after", "going on after", set()),
         ("config/methods.py", "    fix_order:", "    new: int = 3\n    fix_order:", set()),
+        (
+            "config/methods.py",
+            "class SlotSpec",
+            "class New(MethodSpec):\n    a: int = 1\nclass SlotSpec",
+            set(),
+        ),
+        ("training/steps.py", 'The "total" of', "The total of", set()),
         ("config/methods.py", '"Pair lines"', '"Lines"', set()),
         ("config/methods.py", "= (-3, 15, 15)", "= (-4, 15, 15)", EVERY_JOB),
         ("config/datasets.py", "return int(self.degree)", "return 2", EVERY_JOB),
         ("methods/__init__.py", '"""\n', '"""\nimport os\n', {"ilcm", "dvae", "beta-vae"}),
         ("methods/dvae.py", "zero_()", "fill_(0)", {"dvae"}),
         ("training/steps.py", "= 10.0", "= 5.0", {"ilcm", "dvae", "beta-vae"}),
-        ("pipeline/report/scaling_figures.py", "capsize=2", "capsize=3", {"figure11"}),
+        ("pipeline/report/scaling.py", "capsize=2", "capsize=3", {"figure11"}),
     ],
 )
 def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_path):
@@ -301,7 +308,7 @@ def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_
         name: ("wscrl.pipeline.stages.fit", METHODS[name].implementation.partition(":")[0])
         for name in ("ilcm", "dvae", "beta-vae")
     }
-    modules["figure11"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.scaling_figures")
+    modules["figure11"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.scaling")
     modules["figure_toy"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.toy_figure")
     path = shutil.copytree(SOURCE_ROOT / "wscrl", tmp_path / "wscrl") / file
     assert old in path.read_text()
@@ -352,6 +359,8 @@ def test_a_new_setting_enters_the_digest_only_when_it_leaves_its_default():
     ("overrides", "expected"),
     [
         ({"frontier": {"training": {"steps": 50}}}, ["ilcm-plus ignores frontier.training.steps"]),
+        ({"toy": {"training": {"reads": "pixels"}}}, ["toy.training.reads is ignored"]),
+        ({"scaling": {"per_method": {"beta-vae": {}}}}, ["scaling.per_method.beta-vae is ignored"]),
         ({"frontier": {"training": {"beta": 2}}}, ["frontier.training.beta is ignored"]),
         (
             {
@@ -378,3 +387,22 @@ def test_a_method_gets_only_the_kinds_of_data_that_it_takes(presets, monkeypatch
     jobs = Plan(presets, {}, lambda: ["toy"]).all_jobs()
 
     assert {job.method for job in jobs if job.stage == "fit"} == {"ilcm", "beta-vae", "raw"}
+
+
+def test_the_default_of_a_later_setting_never_changes():
+    # Stored settings and digests leave these out, so another default would change them unseen.
+    kept = {
+        VaeSpec: {"straighten_start": False, "alpha": 0, "beta_ramp": 0.5, "initialisation": "he"},
+        IlcmSpec: {
+            "coordinates": False,
+            "reads": "codes",
+            "straight_through": True,
+            "mask": "shuffle",
+        },
+        EncoSpec: {"pretraining_epochs": 0, "initialisation": "torch"},
+        HeuristicSpec: {"mask": "shuffle"},
+    }
+
+    for spec, defaults in kept.items():
+        assert {key: getattr(spec(), key) for key in defaults} == defaults
+        assert not defaults.keys() & spec().model_dump().keys()

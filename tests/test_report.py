@@ -15,9 +15,9 @@ from wscrl.pipeline.report import tables
 from wscrl.pipeline.report.claims import claims
 from wscrl.pipeline.report.collected import Collected, DatasetFacts, Result
 from wscrl.pipeline.report.frames import means_by_size, metrics_frame
-from wscrl.pipeline.report.scaling_table import scaling_table
+from wscrl.pipeline.report.paper_tables import table2
+from wscrl.pipeline.report.scaling import scaling_table
 from wscrl.pipeline.report.scorecard import read_published, scorecard, tally, verdict
-from wscrl.pipeline.report.table2 import table2
 from wscrl.pipeline.stages.collect import still_improving
 
 EDGE = [[0, 1], [0, 0]]

@@ -134,6 +134,7 @@ causal3dident:
       reads: pixels
       steps: 5000
       batch_size: 24
+      accumulate: 1
       learning_rate: 0.004
       phase_lengths: [15, 45, 10, 30]
       channels: [16, 16, 32, 32]

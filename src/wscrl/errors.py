@@ -1,6 +1,11 @@
 """The errors that users are meant to read."""
 
-from typing import Any
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # It would slow down `wscrl --help`.
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -24,3 +29,33 @@ def check_shape(function: str, result: Any, expected: tuple[int, ...], kind: typ
         raise InputError(
             f"{function} must return a {kind.__name__} of the shape {expected}, not a {actual}."
         )
+
+
+KILLED = "ended without a word: killed, out of memory, or its node failed"
+# Pydantic speaks of Python's types; users write YAML.
+YAML_WORDING = {
+    "tuple_type": "Input should be a list, such as [1, 2]",
+    "missing": "The list needs more entries",
+    "model_type": "Input should be a section of keys and values",
+}
+
+
+def with_suggestion(key: str, known: Iterable[str]) -> str:
+    close = get_close_matches(key.lower(), known, n=1)
+    return f"{key!r} (did you mean {close[0]!r}?)" if close else repr(key)
+
+
+def describe(error: "ValidationError", *section: str) -> list[str]:
+    """One line per problem: the key, what is wrong and the value given."""
+    lines = []
+    problems = error.errors()
+    for problem in problems:
+        if problem["type"] == "too_short" and len(problems) > 1:
+            continue  # Only the echo of a bad entry.
+        key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
+        if problem["type"] == "value_error":
+            text = str(problem["ctx"]["error"])
+        else:
+            text = f"{YAML_WORDING.get(problem['type'], problem['msg'])}, not {problem['input']!r}"
+        lines.append(f"{key}: {text}" if key else text)
+    return lines

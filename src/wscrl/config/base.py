@@ -3,8 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -14,10 +13,11 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    ValidationError,
     model_serializer,
     model_validator,
 )
+
+from wscrl.errors import with_suggestion
 
 T = TypeVar("T")
 DataKind = Literal["pairs", "environments"]
@@ -32,12 +32,6 @@ FIRST_SETTINGS = {
     ).items()
 }
 EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
-# Pydantic speaks of Python's types; users write YAML.
-YAML_WORDING = {
-    "tuple_type": "Input should be a list, such as [1, 2]",
-    "missing": "The list needs more entries",
-    "model_type": "Input should be a section of keys and values",
-}
 
 
 def _distinct(values: tuple[T, ...]) -> tuple[T, ...]:
@@ -98,27 +92,6 @@ def _later_defaults(spec: type[Spec]) -> dict[str, Any]:
         for key, field in spec.model_fields.items()
         if key not in FIRST_SETTINGS[spec.__name__] and not field.is_required()
     }
-
-
-def with_suggestion(key: str, known: Iterable[str]) -> str:
-    close = get_close_matches(key.lower(), known, n=1)
-    return f"{key!r} (did you mean {close[0]!r}?)" if close else repr(key)
-
-
-def describe(error: ValidationError, *section: str) -> list[str]:
-    """One line per problem: the key, what is wrong and the value given."""
-    lines = []
-    problems = error.errors()
-    for problem in problems:
-        if problem["type"] == "too_short" and len(problems) > 1:
-            continue  # Only the echo of a bad entry.
-        key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
-        if problem["type"] == "value_error":
-            text = str(problem["ctx"]["error"])
-        else:
-            text = f"{YAML_WORDING.get(problem['type'], problem['msg'])}, not {problem['input']!r}"
-        lines.append(f"{key}: {text}" if key else text)
-    return lines
 
 
 def merge(base: Any, changes: Any) -> Any:

@@ -1,12 +1,99 @@
-"""Settings of the generated datasets."""
+"""Settings of the datasets, with the frontier's families and the assumptions of `limits`."""
 
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, cast
 
 from pydantic import Field, TypeAdapter
 
 from wscrl.config.base import DataKind, Seed, Spec
-from wscrl.config.frontier import FAMILIES, FamilyName
-from wscrl.config.limits import VARIABLES, Assumption
+
+FamilyName = Literal["paper", "sparse", "standardised", "noisy", "nonlinear", "mild", "strong"]
+# Variances grow tenfold with every four or five variables, and soon outgrow float32.
+MAX_DENSE_VARIABLES = 50
+
+
+@dataclass(frozen=True)
+class Family:
+    """How a family differs from sparse linear SCMs behind a rotation.
+
+    Attributes:
+        dense: Half of all possible edges exist, as in D.5.
+        standardised: Each variable gets unit variance before its children read it.
+        noise: The deviation of the observation noise.
+        curved: The mechanisms are nonlinear.
+        bend: The strength, below 1, of a nonlinear decoder into twice as many dimensions.
+    """
+
+    title: str
+    dense: bool = False
+    standardised: bool = False
+    noise: float = 0
+    curved: bool = False
+    bend: float = 0
+
+
+FAMILIES: dict[FamilyName, Family] = {
+    "paper": Family("The paper's", dense=True),
+    "sparse": Family("Sparse linear"),
+    "standardised": Family("Standardised", standardised=True),
+    "noisy": Family("Observation noise 0.1", dense=True, noise=0.1),
+    "nonlinear": Family("Nonlinear mechanisms", curved=True),
+    "mild": Family("Mild decoder", bend=0.3),
+    "strong": Family("Strong decoder and mechanisms", curved=True, bend=0.85),
+}
+CASE = rf"^({'|'.join(FAMILIES)})-n\d+$"
+
+
+Assumption = Literal[
+    "imperfect",
+    "unintervened",
+    "multiple",
+    "unshared",
+    "noisy",
+    "confounded",
+    "circular",
+    "vector",
+    "noninvertible",
+    "latents",
+]
+VARIABLES = 4
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A degree lies from `lowest` to `highest`, and at `intact` nothing is broken."""
+
+    title: str
+    unit: str
+    highest: float
+    whole: bool = False
+    lowest: float = 0
+    intact: float = 0
+
+
+BREACHES: dict[Assumption, Breach] = {
+    "imperfect": Breach("Imperfect interventions", "Share of the parents' effect kept", 1),
+    "unintervened": Breach("Never intervened on", "Variables", VARIABLES - 1, whole=True),
+    "multiple": Breach("Several targets", "Chance of a second target", 1),
+    "unshared": Breach("Noise not fully shared", "Deviation of the fresh part", 1),
+    "noisy": Breach("Observation noise", "Deviation", 10),
+    "confounded": Breach("Hidden confounder", "Its share of two noises' variance", 0.99),
+    "circular": Breach("Circle-valued", "Variables", VARIABLES, whole=True),
+    "vector": Breach("Vector-valued", "Variables with two dimensions", VARIABLES, whole=True),
+    "noninvertible": Breach("Mechanisms not invertible", "Turn of two noises (radians)", 10),
+    "latents": Breach(
+        "Wrong number of latents", "Latents", 32, whole=True, lowest=2, intact=VARIABLES
+    ),
+}
+
+
+def check_degree(assumption: Assumption, degree: float) -> None:
+    breach = BREACHES[assumption]
+    if not breach.lowest <= degree <= breach.highest or (breach.whole and degree % 1):
+        kind = "whole numbers" if breach.whole else "numbers"
+        span = f"from {breach.lowest:g} to {breach.highest:g}"
+        raise ValueError(f"{assumption} takes {kind} {span}, not {degree:g}")
+
 
 PairCount = Annotated[int, Field(ge=100, le=10_000_000)]
 VariableCount = Annotated[int, Field(ge=2, le=100)]

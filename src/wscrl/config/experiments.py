@@ -15,10 +15,17 @@ from pydantic import (
 )
 
 from wscrl.config import own
-from wscrl.config.base import Distinct, Seed, Spec, describe, merge
+from wscrl.config.base import Distinct, Seed, Spec, merge
 from wscrl.config.datasets import (
+    BREACHES,
+    CASE,
+    FAMILIES,
+    MAX_DENSE_VARIABLES,
+    VARIABLES,
+    Assumption,
     CircuitDataSpec,
     DatasetSpec,
+    FamilyName,
     FilesSpec,
     FrontierSpec,
     Graph,
@@ -29,10 +36,9 @@ from wscrl.config.datasets import (
     ScalingSpec,
     ToySpec,
     VariableCount,
+    check_degree,
 )
 from wscrl.config.evaluation import DciSpec, EncoSpec, HeuristicSpec
-from wscrl.config.frontier import CASE, FAMILIES, MAX_DENSE_VARIABLES, FamilyName
-from wscrl.config.limits import BREACHES, VARIABLES, Assumption, check_degree
 from wscrl.config.methods import (
     METHODS,
     ElcmSpec,
@@ -47,7 +53,7 @@ from wscrl.config.methods import (
 from wscrl.config.own import NAME
 from wscrl.config.plugins import DatasetEntry
 from wscrl.config.scenes import OBJECTS, BlenderRendering, Reduction, Rendering
-from wscrl.errors import InputError
+from wscrl.errors import InputError, describe
 
 
 def _known_method(name: str) -> str:

@@ -9,15 +9,17 @@ from typing import Any, cast, get_args
 import yaml
 from pydantic import ValidationError
 
-from wscrl.config.base import describe, merge
+from wscrl.config.base import merge
 from wscrl.config.experiments import ImageExperiment
-from wscrl.config.methods import METHODS
+from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
 from wscrl.config.plugins import PLUGINS, load_plugins
 from wscrl.config.root import DEFAULT_PRESET, Config, Preset
-from wscrl.errors import InputError
+from wscrl.errors import InputError, describe
 
 # Each preset's file holds only what differs from the one before it.
 PRESET_LAYERS = ("paper", "laptop", "quick")
+ON_IMAGES = {"reads", "channels", "stem_stride", "coordinates"}
+RUN_BY_OTHER_TARGETS = {"elcm", "elcm-plus", "ilcm-plus", *ABLATIONS, *UNDONE}
 
 
 def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False) -> Config:
@@ -47,10 +49,15 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
     for name, experiment in config.experiments().items():
         given = overrides.get(name) or {}
         trained = [method for method in experiment.methods if METHODS[method].trained]
+        run = {*experiment.methods, *RUN_BY_OTHER_TARGETS}
+        for method in sorted({*(given.get("per_method") or {})} - run):
+            yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
         for key, value in (given.get("training") or {}).items():
             having = [method for method in trained if key in METHODS[method].spec.model_fields]
+            if key in ON_IMAGES and not isinstance(experiment, ImageExperiment):
+                having = []
             if value is not None and not having:
-                yield f"{name}.training.{key} is ignored: none of the experiment's methods has it."
+                yield f"{name}.training.{key} is ignored: no method uses it on these data."
             for method in having * (value is not None):
                 is_own = key in ((given.get("per_method") or {}).get(method) or {})
                 taken = getattr(experiment.method_spec(method), key)

@@ -15,9 +15,8 @@ from torch.nn import functional
 from wscrl.arrays import Pixels
 from wscrl.config.scenes import SceneSpec, SpotlightSpec
 from wscrl.data.kinds import Images
-from wscrl.io.frames import unpack
 from wscrl.io.records import Record
-from wscrl.io.shards import read_observations
+from wscrl.io.shards import read_observations, unpack
 
 
 def compose(scene: SceneSpec, basis: Tensor, controls: Tensor) -> Tensor:

@@ -13,8 +13,7 @@ from torch.nn import functional
 from wscrl.config.methods import IlcmSpec
 from wscrl.data.kinds import Data, map_rows
 from wscrl.methods.base import Phase, Sizes
-from wscrl.methods.beta_vae import BetaVae
-from wscrl.methods.schedule import Weights
+from wscrl.methods.beta_vae import BetaVae, Weights
 from wscrl.nn.conv import ConvEncoder
 from wscrl.nn.gaussian import Gaussian, standard_log_density
 from wscrl.nn.solution import InterventionEncoder, SolutionFunctions, greedy_order

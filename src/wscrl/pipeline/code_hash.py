@@ -86,10 +86,14 @@ class _Essence(ast.NodeTransformer):
                 return None
             case ast.Call(function) if MESSAGE.fullmatch(ast.unparse(function)):
                 return function
+            case ast.Call(ast.Name("check_shape")):
+                del node.args[0]
             case ast.Constant(str()) if self.module in TALKING:
                 return ast.Constant("")
             case ast.ClassDef(decorator_list=[]) if self.declares:
                 node.body = [part for part in node.body if not _declares_a_setting(part)]
+                self.generic_visit(node)
+                return node if node.body else None
         return self.generic_visit(node)
 
 

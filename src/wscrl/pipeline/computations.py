@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 from wscrl.config.base import fingerprint
-from wscrl.config.datasets import DatasetSpec, FilesSpec, FrontierSpec, IdentSpec
+from wscrl.config.datasets import FAMILIES, DatasetSpec, FilesSpec, FrontierSpec, IdentSpec
 from wscrl.config.experiments import Causal3DIdent, ImageExperiment
-from wscrl.config.frontier import FAMILIES
 from wscrl.config.methods import METHODS, UNDONE
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, SCENES, CircuitSpec, SceneSpec, SpotlightSpec

@@ -20,7 +20,10 @@ LEFT_OPEN = {
     *("heuristic.min_paternity", "dci.fit_samples"),
     *("render.renderer", "render.positions", "render.samples"),
 }
-OPEN_FOR_SLOTS = {"steps", "batch_size", "learning_rate", "whiten"}
+OPEN_FOR = {
+    "slot-attention": {"steps", "batch_size", "learning_rate", "whiten"},
+    **dict.fromkeys(("elcm", "elcm-plus"), FROM_THE_CODE),  # Their code has no settings for it.
+}
 
 
 def budget(method: str, ours: Experiment, paper: Experiment) -> str:
@@ -94,11 +97,9 @@ def _settings(method: str, experiment: Experiment, like: Experiment) -> dict[str
 def _source(method: str, key: str) -> str:
     """Who chose the value that `paper` has."""
     name = key.removeprefix("reduce.vae.")
-    if key in LEFT_OPEN or (method == "slot-attention" and key in OPEN_FOR_SLOTS):
+    if {key, name} & LEFT_OPEN or key in OPEN_FOR.get(method, ()):
         return OURS
-    if name in FROM_THE_CODE or key.startswith("enco."):
-        return CODE
-    return OURS if name in LEFT_OPEN else PAPER
+    return CODE if name in FROM_THE_CODE or key.startswith("enco.") else PAPER
 
 
 def _applies(key: str, method: str, paper: Experiment) -> bool:

@@ -1,6 +1,5 @@
 """Jobs: everything that one stage needs to know, and nothing else."""
 
-from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
@@ -16,6 +15,8 @@ from wscrl.io.layout import experiment_path, images_path, manifest_path, run_fol
 class Job(Spec):
     """A unit of work. Its digest covers its settings and, through `needs`, all upstream."""
 
+    pattern: ClassVar[str]
+    """Where its record lies, with its fields in braces."""
     covers_what_is_done: ClassVar[bool] = False
     """Its needs depend on which experiments were asked for or are finished."""
 
@@ -27,14 +28,14 @@ class Job(Spec):
     """A hash of this stage's code and of all code upstream."""
 
     @property
-    @abstractmethod
     def record(self) -> str:
         """The file written last, below the preset's results folder."""
+        return self.pattern.format_map(vars(self))
 
     @property
     def random_seed(self) -> int | None:
         """The seed of the job's own random draws, if it makes any."""
-        return None
+        return getattr(self, "seed", None)
 
     def digest(self) -> str:
         """Leaves the code out, so that results stay readable after an upgrade."""
@@ -44,6 +45,7 @@ class Job(Spec):
 class GenerateJob(Job):
     stage: Literal["generate"] = "generate"
     dataset: DatasetSpec
+    pattern = manifest_path("{dataset}")
 
     @property
     def record(self) -> str:
@@ -56,10 +58,7 @@ class GenerateJob(Job):
 
 class DownloadJob(Job):
     stage: Literal["download"] = "download"
-
-    @property
-    def record(self) -> str:
-        return "objects/download.json"
+    pattern = "objects/download.json"
 
 
 class RenderJob(Job):
@@ -74,33 +73,21 @@ class RenderJob(Job):
     start: int
     stop: int
     total: int
-
-    @property
-    def record(self) -> str:
-        return f"rendered/{self.dataset}/{self.part}-{self.start}.json"
+    pattern = "rendered/{dataset}/{part}-{start}.json"
 
 
 class AssembleJob(Job):
     stage: Literal["assemble"] = "assemble"
     dataset: str
-
-    @property
-    def record(self) -> str:
-        return images_path(self.dataset)
+    pattern = images_path("{dataset}")
 
 
 class ReduceJob(Job):
     stage: Literal["reduce"] = "reduce"
     dataset: str
     reduction: Reduction
-
-    @property
-    def record(self) -> str:
-        return f"reduced/{self.dataset}/reduce.json"
-
-    @property
-    def random_seed(self) -> int:
-        return 0
+    pattern = "reduced/{dataset}/reduce.json"
+    seed: ClassVar[int] = 0
 
 
 class RunJob(Job):
@@ -109,17 +96,10 @@ class RunJob(Job):
     dataset: str
     method: str
     seed: Seed
-
-    @property
-    def record(self) -> str:
-        return self.record_of(self.stage)
-
-    @property
-    def random_seed(self) -> int:
-        return self.seed
+    pattern = run_folder("{dataset}", "{method}", "{seed}") + "/{stage}.json"
 
     def record_of(self, stage: str) -> str:
-        return f"{run_folder(self.dataset, self.method, self.seed)}/{stage}.json"
+        return self.pattern.format_map(vars(self) | {"stage": stage})
 
 
 class FitJob(RunJob):
@@ -143,20 +123,14 @@ class SelectJob(Job):
     stage: Literal["select"] = "select"
     dataset: str
     method: str
-
-    @property
-    def record(self) -> str:
-        return f"runs/{self.dataset}/{self.method}/median/select.json"
+    pattern = "runs/{dataset}/{method}/median/select.json"
 
 
 class DepictJob(Job):
     stage: Literal["depict"] = "depict"
     dataset: str
     method: str
-
-    @property
-    def record(self) -> str:
-        return views_path(self.dataset, self.method)
+    pattern = views_path("{dataset}", "{method}")
 
 
 class CompareJob(Job):
@@ -165,14 +139,8 @@ class CompareJob(Job):
     settings: Discovery
     enco: EncoSpec
     heuristic: HeuristicSpec
-
-    @property
-    def record(self) -> str:
-        return f"discovery/{self.dataset}.json"
-
-    @property
-    def random_seed(self) -> int:
-        return 0
+    pattern = "discovery/{dataset}.json"
+    seed: ClassVar[int] = 0
 
 
 class SimulateJob(Job):
@@ -184,14 +152,7 @@ class SimulateJob(Job):
     seed: Seed
     start: int
     stop: int
-
-    @property
-    def record(self) -> str:
-        return f"sortability/{self.study}-{self.start}.json"
-
-    @property
-    def random_seed(self) -> int:
-        return self.seed
+    pattern = "sortability/{study}-{start}.json"
 
 
 class CollectJob(Job):
@@ -203,10 +164,7 @@ class CollectJob(Job):
     departures: dict[str, str]
     unstated: dict[str, str] = Field(default_factory=dict)
     """For each method, the settings of `paper` that the supplement does not give."""
-
-    @property
-    def record(self) -> str:
-        return experiment_path(self.experiment)
+    pattern = experiment_path("{experiment}")
 
 
 class ReportJob(Job):
@@ -217,46 +175,31 @@ class SummariseJob(ReportJob):
     stage: Literal["summarise"] = "summarise"
     published: str
     """A checksum of the published values, and of the snapshot's values under `paper`."""
-
-    @property
-    def record(self) -> str:
-        return "summary.json"
+    pattern = "summary.json"
 
 
 class FigureJob(ReportJob):
     stage: Literal["draw"] = "draw"
     name: str
-
-    @property
-    def record(self) -> str:
-        return f"figures/{self.name}.json"
+    pattern = "figures/{name}.json"
 
 
 class TableJob(ReportJob):
     stage: Literal["tabulate"] = "tabulate"
     name: str
-
-    @property
-    def record(self) -> str:
-        return f"tables/{self.name}.json"
+    pattern = "tables/{name}.json"
 
 
 class PageJob(ReportJob):
     stage: Literal["present"] = "present"
     templates: str
     """A hash of the page's templates and of the published values."""
-
-    @property
-    def record(self) -> str:
-        return "report.json"
+    pattern = "report.json"
 
 
 class SnapshotJob(ReportJob):
     stage: Literal["snapshot"] = "snapshot"
-
-    @property
-    def record(self) -> str:
-        return "snapshot.json"
+    pattern = "snapshot.json"
 
 
 ANY_JOB: TypeAdapter[Job] = TypeAdapter(

@@ -67,12 +67,12 @@ FIGURES = {
         "Of 64 CausalCircuit pairs, those that change most visibly.",
     ),
     "figure11": Output(
-        "scaling_figures:draw_shd",
+        "scaling:draw_shd",
         ("scaling",),
         "Errors in the learned graph, against the number of variables.",
     ),
     "figure_disentanglement": Output(
-        "scaling_figures:draw_disentanglement",
+        "scaling:draw_disentanglement",
         ("scaling",),
         "Disentanglement against the number of variables.",
     ),
@@ -109,17 +109,17 @@ FIGURES = {
 }
 # A table writes its own caption, which depends on its results.
 TABLES = {
-    "table1": Output("table1:table1", IN_TABLE_2),
-    "table2": Output("table2:table2", IN_TABLE_2),
-    "table4": Output("table4:table4", ("elcm-models",)),
-    "table_elcm_plus": Output("table4:table4", ("elcm-plus",)),
-    "table_core": Output("run_tables:core_table", tuple(CORE)),
-    "table_departures": Output("run_tables:departures_table", ("departures",)),
-    "table_discovery": Output("discovery_table:discovery_table", ("elcm-finders",)),
-    "table_scaling": Output("scaling_table:scaling_table", ("scaling",)),
+    "table1": Output("paper_tables:table1", IN_TABLE_2),
+    "table2": Output("paper_tables:table2", IN_TABLE_2),
+    "table4": Output("paper_tables:table4", ("elcm-models",)),
+    "table_elcm_plus": Output("paper_tables:table4", ("elcm-plus",)),
+    "table_core": Output("method_tables:core_table", tuple(CORE)),
+    "table_departures": Output("method_tables:departures_table", ("departures",)),
+    "table_discovery": Output("method_tables:discovery_table", ("elcm-finders",)),
+    "table_scaling": Output("scaling:scaling_table", ("scaling",)),
     "table_frontier": Output("frontier:frontier_table", ("frontier",)),
     "table_ablation": Output("frontier:ablation_table", ("frontier-ablation",)),
-    "table_plus": Output("plus_table:plus_table", (*OF_THE_PAPER, "scaling", "plus-paper")),
+    "table_plus": Output("method_tables:plus_table", (*OF_THE_PAPER, "scaling", "plus-paper")),
     "table_audit": Output(
         "audit:audit_table", (*OF_THE_PAPER, "scaling", "limits", "sortability-audit")
     ),

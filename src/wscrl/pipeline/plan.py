@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.checkout import SOURCE_ROOT
-from wscrl.config.base import fingerprint, with_suggestion
+from wscrl.config.base import fingerprint
 from wscrl.config.loading import load_config
-from wscrl.errors import InputError
+from wscrl.errors import InputError, with_suggestion
 from wscrl.io.layout import experiment_path, paper_scorecard, results_root
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import file_digest
@@ -16,7 +16,7 @@ from wscrl.pipeline.collections import COLLECTIONS, lacking
 from wscrl.pipeline.computations import Computations, J
 from wscrl.pipeline.jobs import Job
 from wscrl.pipeline.outputs import FIGURES, OUTPUTS, TABLES, Output
-from wscrl.pipeline.staleness import is_done
+from wscrl.pipeline.staleness import is_stale
 
 PUBLISHED = SOURCE_ROOT / "wscrl/pipeline/report/published.csv"
 TEMPLATES = SOURCE_ROOT / "wscrl/io/templates"
@@ -88,7 +88,7 @@ class Plan(Computations):
             for name, each in COLLECTIONS.items()
             if (reason := lacking().get(each.scene or "") or each.obstacle(self.config))
         }
-        self.collect = cache(self._collect)
+        self.collect, self._is_collected = cache(self._collect), cache(self._has_collected)
 
     def _collect(self, experiment: str) -> jobs.CollectJob:
         each = COLLECTIONS[experiment]
@@ -126,7 +126,7 @@ class Plan(Computations):
             return bool(needed & ready) if self.config.preset == "paper" else needed <= ready
 
         shown = [self.job_of(each) for each in PRODUCTS if is_kept(each[1])]
-        return self._job(jobs.SnapshotJob, [*collected, *shown])
+        return self._job(jobs.SnapshotJob, [*collected, *shown], constants=file_digest(PUBLISHED))
 
     def job_of(self, product: Product) -> Job:
         stage, name = product
@@ -151,8 +151,8 @@ class Plan(Computations):
 
         def visit(job: Job) -> None:
             if job.record not in ordered:
-                for name in job.needs:
-                    visit(self._made[name])
+                for need in self._needs(job):
+                    visit(need)
                 ordered[job.record] = job
 
         for target in [*self.targets()] or ["all"]:
@@ -176,15 +176,21 @@ class Plan(Computations):
 
     def _covered(self, names: Iterable[str]) -> list[jobs.CollectJob]:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""
-        asked, root = self._asked(), Path(self.root)
+        asked = self._asked()
         return [
             self.collect(name)
             for name in names
-            if name not in self.absent and (name in asked or self._has_collected(root, name))
+            if name not in self.absent and (name in asked or self._is_collected(name))
         ]
 
-    def _has_collected(self, root: Path, name: str) -> bool:
-        return (root / experiment_path(name)).exists() and is_done(root, self.collect(name))
+    def _has_collected(self, name: str) -> bool:
+        if not ((root := Path(self.root)) / experiment_path(name)).exists():
+            return False
+        collected = self.collect(name)
+        return not any(is_stale(root, job) for job in (collected, *self._needs(collected)))
+
+    def _needs(self, job: Job) -> list[Job]:
+        return [self._made[name] for name in job.needs]
 
     def _output(self, kind: type[J], name: str, output: Output) -> J:
         return self._job(kind, self._covered(output.collections), output.function, name=name)

@@ -19,6 +19,7 @@ from types import ModuleType
 import psutil
 
 from wscrl.config.plugins import load_for_job
+from wscrl.errors import KILLED
 from wscrl.io.atomic import write_atomically
 from wscrl.io.layout import results_root
 from wscrl.pipeline.jobs import ANY_JOB, Job
@@ -31,7 +32,6 @@ SUFFIX = ".attempt"
 # Another node's processes cannot be seen, so a running job keeps touching its marker.
 SECONDS_BETWEEN_TOUCHES = 10
 SECONDS_UNTIL_DEAD = 120
-KILLED = "ended without a word: killed, out of memory, or its node failed"
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,9 @@ from wscrl.io.layout import (
     MODEL,
     SCORECARD,
     codes_file,
-    experiment_path,
-    images_path,
-    manifest_path,
     run_folder,
 )
+from wscrl.pipeline import jobs
 from wscrl.pipeline.collections import COLLECTIONS
 from wscrl.pipeline.costs import DEFAULT_LIMIT, Resources, resources_for
 from wscrl.pipeline.folders import write_settings
@@ -46,9 +44,7 @@ ENVS = CHECKOUT / "envs"
 VARIABLE = "WSCRL_HARDWARE"
 SCRATCH = Path(".snakemake", "wscrl")
 Wildcards = Mapping[str, str]
-RUN, MEDIAN = run_folder("{dataset}", "{method}", "{seed}"), "runs/{dataset}/{method}/median"
-FITTED = (MODEL, HISTORY, codes_file("test"))
-TABLE_FORMATS = ("csv", "md", "tex")
+RUN = run_folder("{dataset}", "{method}", "{seed}")
 # Jobs can outgrow the limit on arguments. Their output goes to the terminal and to the log.
 # The shell and tee outlive a signal, or Slurm would kill the job before its checkpoint is written.
 RUN_JOB = (
@@ -62,64 +58,52 @@ class Rule:
     """One kind of job. All paths are below the preset's results folder.
 
     Attributes:
-        stage: The plan's method that makes the job from the wildcards.
+        runs: On the login node, in its experiment's group, on a GPU, or as a job by itself.
         files: Its outputs beside the record. `shown` is the first's category in Snakemake's report.
         log: If it is not named after the record.
-        runs: On the login node, in its experiment's group, on a GPU, or as a job by itself.
     """
 
-    stage: str
-    record: str
-    files: tuple[str, ...] = ()
-    log: str | None = None
+    kind: type[Job]
     runs: Literal["locally", "grouped", "gpu", "alone"] = "alone"
+    files: tuple[str, ...] = ()
     shown: str | None = None
+    log: str | None = None
+
+    @property
+    def stage(self) -> str:
+        return self.kind.model_fields["stage"].default
+
+    @property
+    def record(self) -> str:
+        return self.kind.pattern.replace("{stage}", self.stage)
 
 
-def _formats(stem: str, *suffixes: str) -> tuple[str, ...]:
-    return tuple(f"{stem}.{suffix}" for suffix in suffixes)
-
-
+FITTED = tuple(f"{RUN}/{name}" for name in (MODEL, HISTORY, codes_file("test")))
+DRAWN = tuple(f"figures/{{name}}.{suffix}" for suffix in ("png", "pdf", "csv"))
+TABULATED = tuple(f"tables/{{name}}.{suffix}" for suffix in ("csv", "md", "tex"))
+SUMMARISED = ("metrics.csv", SCORECARD, *(path.format(name="scorecard") for path in TABULATED))
 # Users' profiles name these rules.
 RULES = {
-    "generate": Rule("generate", manifest_path("{dataset}"), log="data/{dataset}"),
-    # Compute nodes may have no network.
-    "download": Rule("download", "objects/download.json", log="download", runs="locally"),
-    "render": Rule("render", "rendered/{dataset}/{part}-{start}.json"),
-    "assemble": Rule("assemble", images_path("{dataset}")),
-    "reduce": Rule("reduce", "reduced/{dataset}/reduce.json", log="reduced/{dataset}", runs="gpu"),
-    "fit": Rule("fit", f"{RUN}/fit.json", tuple(f"{RUN}/{f}" for f in FITTED), runs="gpu"),
-    "encode": Rule("fit", f"{RUN}/fit.json", tuple(f"{RUN}/{f}" for f in FITTED), runs="grouped"),
-    "discover": Rule("discover", f"{RUN}/discover.json", runs="grouped"),
-    "score": Rule("score", f"{RUN}/score.json", runs="grouped"),
-    "select": Rule("select", f"{MEDIAN}/select.json", runs="locally"),
-    "depict": Rule("depict", f"{MEDIAN}/depict.json"),
-    "compare": Rule("compare", "discovery/{dataset}.json"),
-    "simulate": Rule("simulate", "sortability/{study}-{start}.json"),
-    "collect": Rule("collect", experiment_path("{experiment}"), runs="locally"),
-    "draw": Rule(
-        "draw",
-        "figures/{name}.json",
-        _formats("figures/{name}", "png", "pdf", "csv"),
-        runs="locally",
-        shown="Figures",
-    ),
-    "tabulate": Rule(
-        "tabulate",
-        "tables/{name}.json",
-        _formats("tables/{name}", *TABLE_FORMATS),
-        runs="locally",
-        shown="Tables",
-    ),
-    "summarise": Rule(
-        "summarise",
-        "summary.json",
-        ("metrics.csv", SCORECARD, *_formats("tables/scorecard", *TABLE_FORMATS)),
-        runs="locally",
-    ),
-    "present": Rule("present", "report.json", ("report.html",), runs="locally", shown="Verdicts"),
+    "generate": Rule(jobs.GenerateJob, log="data/{dataset}"),
+    "download": Rule(jobs.DownloadJob, "locally", log="download"),  # Nodes may have no network.
+    "render": Rule(jobs.RenderJob),
+    "assemble": Rule(jobs.AssembleJob),
+    "reduce": Rule(jobs.ReduceJob, "gpu", log="reduced/{dataset}"),
+    "fit": Rule(jobs.FitJob, "gpu", FITTED),
+    "encode": Rule(jobs.FitJob, "grouped", FITTED),
+    "discover": Rule(jobs.DiscoverJob, "grouped"),
+    "score": Rule(jobs.ScoreJob, "grouped"),
+    "select": Rule(jobs.SelectJob, "locally"),
+    "depict": Rule(jobs.DepictJob),
+    "compare": Rule(jobs.CompareJob),
+    "simulate": Rule(jobs.SimulateJob),
+    "collect": Rule(jobs.CollectJob, "locally"),
+    "draw": Rule(jobs.FigureJob, "locally", DRAWN, shown="Figures"),
+    "tabulate": Rule(jobs.TableJob, "locally", TABULATED, shown="Tables"),
+    "summarise": Rule(jobs.SummariseJob, "locally", SUMMARISED),
+    "present": Rule(jobs.PageJob, "locally", ("report.html",), shown="Verdicts"),
     # The snapshot's files are no outputs, or Snakemake would first delete them.
-    "keep": Rule("snapshot", "snapshot.json", runs="locally"),
+    "keep": Rule(jobs.SnapshotJob, "locally"),
 }
 
 

@@ -8,11 +8,7 @@ from wscrl.pipeline.jobs import Job
 
 
 def is_done(root: Path, job: Job) -> bool:
-    """Whether the job's record exists, made with these settings and this code."""
-    try:
-        return read_record(root / job.record).job == job.model_dump(mode="json")
-    except (FileNotFoundError, InputError):
-        return False
+    return (root / job.record).exists() and not is_stale(root, job)
 
 
 def is_stale(root: Path, job: Job) -> bool:

@@ -53,9 +53,10 @@ def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Findin
             problems.append(Problem("corrupt", path, reason, str(path)))
     for record in records.values():
         problems += _damaged_files(record)
+    old = _by_other_code(records, planned or [])
     faults = [
         *_misplaced(records),
-        *_unplanned(records, planned or [], given),
+        *_unplanned(records, planned or [], old, given),
         *_odd_ones_out(records, planned or []),
     ]
     # One line for each record, with the first reason found.
@@ -64,8 +65,7 @@ def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Findin
     problems += _lost_records(root, records)
     problems = [_with_remedy(problem, root, planned) for problem in problems]
     files = sum(len(record.files) for record in records.values())
-    old, notes = _by_other_code(records, planned or []), _notes(root, records, planned or [])
-    return Findings(len(records), files, len(old), problems, list(notes))
+    return Findings(len(records), files, len(old), problems, list(_notes(root, records, old)))
 
 
 def _with_remedy(problem: Problem, root: Path, planned: list[Job] | None) -> Problem:
@@ -111,9 +111,10 @@ def _lies_in_its_run(name: str, job: dict[str, Any]) -> bool:
     return name.split("/")[1:4] == [job.get("dataset"), job.get("method"), leaf]
 
 
-def _unplanned(records: Records, planned: list[Job], given: bool) -> Iterator[Problem]:
+def _unplanned(
+    records: Records, planned: list[Job], old: list[str], given: bool
+) -> Iterator[Problem]:
     digests = {job.record: job.digest() for job in planned}
-    old = _by_other_code(records, planned)
     for job in planned:
         if not (record := records.get(job.record)):
             continue
@@ -185,8 +186,8 @@ def _by_other_code(records: Records, planned: list[Job]) -> list[str]:
     return sorted(old)
 
 
-def _notes(root: Path, records: Records, planned: list[Job]) -> Iterator[str]:
-    if old := _by_other_code(records, planned):
+def _notes(root: Path, records: Records, old: list[str]) -> Iterator[str]:
+    if old:
         yield f"The next run remakes what came from other code: {_some(old)}."
     wanted = {name for record in records.values() for name in record.inputs}
     if absent := sorted(name for name in wanted if not any((root / name).parent.glob("*"))):

@@ -54,7 +54,7 @@ class Workspace:
         write_atomically(self.path, sealed(fields))
 
     def _checked_input(self, name: str) -> Record:
-        """Snakemake forgets what changed once `.snakemake/` is gone; the records do not."""
+        """An input may have been replaced since the plan was made."""
         record = read_record(self.root / name)
         if record.digest != self.job.needs[name]:
             raise Damaged(f"{record.path} was made with other settings than these.", record.path)

@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import ValidationError
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.config.base import describe
 from wscrl.config.sortability import (
     MAX_VARIABLES,
     AnmSpec,
@@ -19,7 +18,7 @@ from wscrl.config.sortability import (
     RandomGraph,
     SortingMethod,
 )
-from wscrl.errors import InputError
+from wscrl.errors import InputError, describe
 from wscrl.sorting import simulation
 from wscrl.sorting.bootstrap import QUANTILES, resampled
 from wscrl.sorting.criteria import Scores, pair_counts, scores_of, sortability_of

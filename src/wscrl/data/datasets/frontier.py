@@ -4,8 +4,7 @@ import numpy as np
 from scipy.stats import special_ortho_group
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.config.datasets import FrontierSpec
-from wscrl.config.frontier import FAMILIES
+from wscrl.config.datasets import FAMILIES, FrontierSpec
 from wscrl.data.datasets.scaling import EDGE_PROBABILITY, WEIGHT_STD
 from wscrl.data.datasets.scm import LatentCausalModel
 

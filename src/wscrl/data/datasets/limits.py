@@ -4,8 +4,7 @@ import numpy as np
 from scipy.stats import special_ortho_group
 
 from wscrl.arrays import Floats, Integers
-from wscrl.config.datasets import LimitsSpec
-from wscrl.config.limits import VARIABLES
+from wscrl.config.datasets import VARIABLES, LimitsSpec
 from wscrl.data.datasets.scm import LatentCausalModel, LatentPairs
 
 # A diamond, in causal order.

@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from wscrl.config.methods import INTERVENTION_START, ElcmSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import Phase, Sizes
-from wscrl.methods.beta_vae import BetaVae, autoencoder, regression_terms, unpaired_terms
+from wscrl.methods.beta_vae import BetaVae, Weights, autoencoder, regression_terms, unpaired_terms
 from wscrl.methods.elcm.graphs import graphs_for
 from wscrl.methods.elcm.mechanisms import Mechanisms, noise_log_density, pair_log_density
-from wscrl.methods.schedule import Weights
 from wscrl.nn.gaussian import side_by_side
 from wscrl.nn.solution import InterventionEncoder
 

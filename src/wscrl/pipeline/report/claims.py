@@ -137,7 +137,16 @@ def _frontier(method: str, prefix: str, results: Results) -> Finding:
     runs = runs[(runs["method"] == method) & runs["dataset"].str.startswith(prefix)]
     means = runs.groupby(runs["dataset"].str.extract(r"frontier-(.*)-d")[0])["value"].mean()
     listed = ", ".join(f"{case} {value:.2f}" for case, value in means.items())
-    return [*(means >= GOOD)], f"The mean D of {method}, where at least {GOOD} counts: {listed}."
+    unfinished = " ".join(
+        r.dataset
+        for r in results["frontier"].results
+        if r.method == method and r.selected and r.unconverged
+    )
+    cases = {
+        case: None if f"-{case}-d" in unfinished else bool(d >= GOOD) for case, d in means.items()
+    }
+    text = f"The mean D of {method}, where at least {GOOD} counts: {listed}."
+    return [*cases.values()], text + _listed("Not converged:", cases, None)
 
 
 BREHMER, REISACH, BEYOND = "Brehmer et al.", "Reisach et al.", "Beyond both"

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wscrl.config.frontier import FAMILIES
+from wscrl.config.datasets import FAMILIES
 from wscrl.io.figures import GREY, Plot, method_style
 from wscrl.io.truth import read_truth, true_graph
 from wscrl.pipeline.report.audit import TITLES, audit

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wscrl.config.limits import BREACHES
+from wscrl.config.datasets import BREACHES
 from wscrl.io.figures import GREY, Plot, method_style
 from wscrl.pipeline.report.collected import Collected
 from wscrl.pipeline.report.frames import method_title, metrics_frame

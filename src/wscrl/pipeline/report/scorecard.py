@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from wscrl.config.methods import METHODS
 from wscrl.pipeline.report.collected import Collected, Result
 from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
 from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
@@ -101,7 +100,8 @@ def _standing(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, Any]:
-    for experiment in experiments:
+    # Those that only borrow another experiment's runs do not describe them.
+    for experiment in (each for each in experiments if each.record.job["budgets"]):
         runs = [
             result
             for result in experiment.results
@@ -109,14 +109,13 @@ def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, A
         ]
         if runs:
             median = next(run for run in runs if run.selected)
-            return _judge(entry, runs) | _conditions(entry, median, experiment)
+            return _judge(entry, runs, median) | _conditions(entry, median, experiment)
     return {"verdict": NOT_RUN, "preset": preset_label(experiments)}
 
 
-def _judge(entry: dict[str, Any], runs: list[Result]) -> dict[str, Any]:
+def _judge(entry: dict[str, Any], runs: list[Result], median: Result) -> dict[str, Any]:
     metric = entry["metric"]
     values = [value for run in runs if (value := run.metrics.get(metric)) is not None]
-    median = next(run for run in runs if run.selected)
     if (ours := median.metrics.get(metric)) is None:
         judged = "diverged"
     elif entry["source"] in INCOMPARABLE_SOURCES:
@@ -142,8 +141,9 @@ def _set_by_mechanisms(entry: dict[str, Any], run: Result) -> bool:
 
 
 def _conditions(entry: dict[str, Any], run: Result, experiment: Collected) -> dict[str, str]:
-    by_construction = entry["metric"] == "shd" and METHODS[run.model].finders[run.method] == "empty"
-    notes = ["the graph is empty by construction"] * by_construction
+    notes = ["the graph is empty by construction"] * (
+        run.method == "dvae" and entry["metric"] == "shd"
+    )
     if _set_by_mechanisms(entry, run):
         notes.append("our mechanisms set this score")
     if run.model == "dvae" and entry["metric"] in DCI_SCORES:

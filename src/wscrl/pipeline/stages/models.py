@@ -36,15 +36,16 @@ def training_device(workspace: Workspace) -> torch.device:
             "If that is a CPU build, run `WSCRL_HARDWARE=cuda make -B env`."
         )
     if is_compiling(device):
-        workspace.device += ", compiled"
+        workspace.device += ", compiling allowed"
     logger.info(f"running on {workspace.device}")
     return device
 
 
 def checkpoints_of(workspace: Workspace, device: torch.device) -> Checkpoints:
-    """Keyed by the settings, the code, the inputs and the kind of random generator."""
+    """Keyed by the settings, the code, the inputs and how the device draws and rounds."""
     inputs = [record.checksum for record in workspace.inputs.values()]
-    key = fingerprint(repr([workspace.job.model_dump_json(), inputs, device.type]))
+    arithmetic = device.type, is_compiling(device)
+    key = fingerprint(repr([workspace.job.model_dump_json(), inputs, arithmetic]))
     interval = os.environ.get(INTERVAL_VARIABLE) or DEFAULT_SECONDS
     try:
         return Checkpoints(workspace.path.parent, key, float(interval))

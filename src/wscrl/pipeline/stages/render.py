@@ -10,9 +10,8 @@ from safetensors.numpy import save
 from wscrl.arrays import Floats, Pixels
 from wscrl.config.scenes import SpotlightSpec
 from wscrl.data.scenes.base import Scene, open_scene
-from wscrl.io.frames import pack
 from wscrl.io.layout import manifest_path
-from wscrl.io.shards import read_observations
+from wscrl.io.shards import pack, read_observations
 from wscrl.pipeline.jobs import RenderJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress

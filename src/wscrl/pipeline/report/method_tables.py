@@ -1,4 +1,4 @@
-"""Tables with a row for each of ILCM's runs: the core of scaling, and the departures undone."""
+"""Tables that set runs side by side: graph finders, ILCM-plus, the core and the departures."""
 
 from typing import Any
 
@@ -7,8 +7,77 @@ import pandas as pd
 from wscrl.config.methods import UNDONE
 from wscrl.pipeline.outputs import CORE
 from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.frames import METRIC_TITLES, UNCONVERGED_NOTE, method_title, preset_label
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.pipeline.report.frames import (
+    METRIC_TITLES,
+    UNCONVERGED_NOTE,
+    method_title,
+    metrics_frame,
+    preset_label,
+)
+from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table
+from wscrl.sorting.titles import FINDER_TITLES
+
+
+def discovery_table(experiments: list[Collected]) -> Table:
+    (experiment,) = experiments
+    entries = []
+    for record in experiment.records("compare"):
+        dataset = record.job["dataset"]
+        for row in record.content["rows"]:
+            graph = GraphCell(experiment.datasets[dataset].variables, row["adjacency"])
+            scores = {key: value for key, value in row.items() if key != "adjacency"}
+            entries.append({"dataset": dataset, **scores, "graph": graph})
+    columns = ["dataset", "variables", "finder", "shd", "sid", "seconds", "graph"]
+    data = pd.DataFrame(entries, columns=columns).assign(preset=experiment.label)
+    rows: list[dict[str, Cell]] = []
+    for (variables, finder), runs in data.groupby(["variables", "finder"], sort=False):
+        errors = dict(zip(runs["dataset"], runs["shd"], strict=True))
+        rows.append(
+            {"Variables": variables, "Finder": FINDER_TITLES[finder]}
+            | {
+                name.partition("-")[2]: str(errors.get(name, NOT_APPLICABLE))
+                for name in experiment.datasets
+            }
+            | {
+                "Exact": f"{(runs['shd'] == 0).sum()} of {len(runs)}",
+                "CPU s": f"{runs['seconds'].mean():.2f}",
+            }
+        )
+    caption = (
+        f"Graph finders, preset {experiment.label}. SHD on each Causal3DIdent dataset, from the "
+        "validation split's true variables and targets, and from those of ILCM's median seed, "
+        "with the mean CPU seconds of one search. GIES is linear, and these mechanisms are not. "
+        "ELCM's searches use the pairing and no targets; ENCO, DCDI and GIES use the targets and "
+        "no pairing."
+    )
+    return Table(data, rows or [{"Finder": "none gave a graph"}], caption)
+
+
+RIVALS = ("ilcm-e", "ilcm-plus")
+DECIMALS = {"disentanglement": 3, "intervention_accuracy": 3, "shd": 0}
+
+
+def plus_table(experiments: list[Collected]) -> Table:
+    runs = metrics_frame(experiments).query("selected and method in @RIVALS")
+    data = runs[runs["dataset"].isin(runs.query("method == 'ilcm-plus'")["dataset"])]
+    rows: list[dict[str, Cell]] = []
+    for dataset, group in data.groupby("dataset", sort=False):
+        values = group.set_index(["method", "metric"])["value"]
+        row: dict[str, Cell] = {"Dataset": dataset}
+        for metric, digits in DECIMALS.items():
+            for method in RIVALS:
+                absent = "diverged" if (method, "diverged") in values else "not run"
+                value = values.get((method, metric))
+                title = f"{METRIC_TITLES[metric]}, {method_title(method)}"
+                row[title] = absent if pd.isna(value) else f"{value:.{digits}f}"
+        rows.append(row)
+    label = preset_label(experiments)
+    caption = (
+        f"ILCM-plus, which is not the paper's method, beside ILCM, preset {label}. Each is its "
+        "median seed. Of the scaling datasets, these are the first of each size."
+    )
+    return Table(data.assign(preset=label), rows or [{"Dataset": "not run"}], caption)
+
 
 FORMATS = {"disentanglement": ".3f", "mcc": ".3f", "intervention_accuracy": ".3f", "shd": ".0f"}
 FLOOR_NOTE = "The raw observations, with the empty graph, are the floor."
