@@ -266,3 +266,13 @@ def test_ilcm_must_beat_the_strongest_baseline_of_every_dataset(changed, expecte
 )
 def test_recovering_from_a_restart_of_the_rate_is_not_improving(losses, expected):
     assert still_improving([{"validation_loss": loss} for loss in losses]) == expected
+
+
+def test_a_run_at_the_papers_own_settings_is_compared_but_settles_no_claim_unconverged():
+    experiment = collected(median("ilcm", 0.99, unconverged=True))
+    experiment.record.job["departures"]["ilcm"] = "none"
+
+    row = scorecard(read_published(), [experiment]).data.iloc[0]
+
+    assert row[["verdict", "note"]].tolist() == ["matches", "its loss was still falling"]
+    assert "No converged run covers toy" in judged(experiment, "toy", "It finds").evidence

@@ -15,7 +15,7 @@ from wscrl.pipeline.code_hash import file_digest
 from wscrl.pipeline.collections import COLLECTIONS, lacking
 from wscrl.pipeline.computations import Computations, J
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import FIGURES, OUTPUTS, TABLES, Output
+from wscrl.pipeline.outputs import CORE, FIGURES, OF_THE_PAPER, OUTPUTS, TABLES, Output
 from wscrl.pipeline.staleness import is_stale
 
 PUBLISHED = SOURCE_ROOT / "wscrl/pipeline/report/published.csv"
@@ -122,8 +122,9 @@ class Plan(Computations):
 
         def is_kept(name: str) -> bool:
             needed = collections_of(name) - {"own"}
-            # Few can run all of `paper`, so there an output may show a part.
-            return bool(needed & ready) if self.config.preset == "paper" else needed <= ready
+            # Few can run all of `paper`, so there its main tables may show a part.
+            in_part = self.config.preset == "paper" and needed <= {*OF_THE_PAPER, *CORE}
+            return bool(needed & ready) if in_part else needed <= ready
 
         shown = [self.job_of(each) for each in PRODUCTS if is_kept(each[1])]
         return self._job(jobs.SnapshotJob, [*collected, *shown], constants=file_digest(PUBLISHED))

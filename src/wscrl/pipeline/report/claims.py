@@ -8,7 +8,12 @@ import pandas as pd
 from wscrl.pipeline.outputs import CORE, OF_THE_PAPER
 from wscrl.pipeline.report.collected import Collected, Result
 from wscrl.pipeline.report.frames import method_title, metrics_frame
-from wscrl.pipeline.report.scorecard import NOT_CONVERGED, NOT_RUN, read_published, scorecard
+from wscrl.pipeline.report.scorecard import (
+    NOT_RUN,
+    STILL_IMPROVING,
+    read_published,
+    scorecard,
+)
 from wscrl.pipeline.report.sortability_figures import study_rows
 from wscrl.pipeline.report.tables import Cell, Table
 from wscrl.sorting.titles import FINDER_TITLES
@@ -34,8 +39,9 @@ def _published(metrics: list[str], rule: str, results: Results) -> Finding:
     rows = card[(card["method"] == "ilcm-e") & card["metric"].isin(metrics)]
     if (rows["verdict"] == NOT_RUN).all():
         return [], ""
+    is_open = (rows["verdict"] == NOT_RUN) | (rows["note"] == STILL_IMPROVING)
     cases = {
-        dataset: None if {*verdicts} & {NOT_RUN, NOT_CONVERGED} else {*verdicts} <= AS_GOOD
+        dataset: None if is_open[verdicts.index].any() else {*verdicts} <= AS_GOOD
         for dataset, verdicts in rows.groupby("dataset", sort=False)["verdict"]
     }
     text = f"ILCM-E {rule} on {_count(cases)} datasets.{_listed('It misses on', cases, False)}"

@@ -19,6 +19,7 @@ TOLERANCES = {
 }
 LOWER_IS_BETTER = {"informativeness", "shd"}
 NOT_RUN, NOT_CONVERGED, NOT_COMPARABLE = "not run", "not converged", "not comparable"
+STILL_IMPROVING = "its loss was still falling"
 # E.2: its datasets had other causal mechanisms, which were not published.
 INCOMPARABLE_SOURCES = {"table4"}
 # The paper gives the mechanisms of these, or they have none.
@@ -109,11 +110,16 @@ def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, A
         ]
         if runs:
             median = next(run for run in runs if run.selected)
-            return _judge(entry, runs, median) | _conditions(entry, median, experiment)
+            conditions = _conditions(entry, median, experiment)
+            # The paper's own run was as long, converged or not. Slot attention's length is ours.
+            as_published = conditions["departures"] == "none" and median.model != "slot-attention"
+            return _judge(entry, runs, median, as_published) | conditions
     return {"verdict": NOT_RUN, "preset": preset_label(experiments)}
 
 
-def _judge(entry: dict[str, Any], runs: list[Result], median: Result) -> dict[str, Any]:
+def _judge(
+    entry: dict[str, Any], runs: list[Result], median: Result, as_published: bool
+) -> dict[str, Any]:
     metric = entry["metric"]
     values = [value for run in runs if (value := run.metrics.get(metric)) is not None]
     if (ours := median.metrics.get(metric)) is None:
@@ -122,8 +128,10 @@ def _judge(entry: dict[str, Any], runs: list[Result], median: Result) -> dict[st
         judged = "not directly comparable"
     elif _set_by_mechanisms(entry, median):
         judged = NOT_COMPARABLE
+    elif median.unconverged and not as_published:
+        judged = NOT_CONVERGED
     else:
-        judged = NOT_CONVERGED if median.unconverged else verdict(metric, entry["published"], ours)
+        judged = verdict(metric, entry["published"], ours)
     return {
         "ours": ours,
         "verdict": judged,
@@ -153,8 +161,7 @@ def _conditions(entry: dict[str, Any], run: Result, experiment: Collected) -> di
             if (other.dataset, other.model) == (run.dataset, "true-noise")
             and (score := other.metrics.get(entry["metric"])) is not None
         ]
-    if run.unconverged and (_set_by_mechanisms(entry, run) or run.model == "elcm"):
-        notes.append("it had not converged")
+    notes += [STILL_IMPROVING] * run.unconverged
     return {
         "preset": experiment.label,
         "budget": experiment.record.job["budgets"][run.model],
