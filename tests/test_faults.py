@@ -94,10 +94,12 @@ def small_disk(tmp_path):
     subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.parametrize(("spare", "named"), [thorough(0, "settings.json"), (20_000, "seed-1/")])
-def test_a_full_disk_is_named_and_harms_nothing(spare, named, reference, small_disk, wscrl):
+@pytest.mark.parametrize(("room", "named"), [thorough(False, "settings.json"), (True, "seed-1/")])
+def test_a_full_disk_is_named_and_harms_nothing(room, named, reference, small_disk, wscrl):
     folder = shutil.copytree(reference, small_disk.parent, dirs_exist_ok=True)
     before = results_in(folder)
+    # Room for the settings, in whole pages, and for nothing more.
+    spare = room * ((small_disk / "quick/settings.json").stat().st_size + 4096)
     (small_disk / "ballast").write_bytes(bytes(shutil.disk_usage(small_disk).free - spare))
 
     output = snakemake(folder, *MORE_SEEDS, succeeds=False)

@@ -240,12 +240,12 @@ def test_a_target_beside_one_of_its_own_files_plans_nothing_more(finished, tmp_p
 
 
 def test_a_mistyped_target_and_an_ignored_setting_are_named(tmp_path):
-    output = snakemake(
-        tmp_path, "figur11", "--config", "frontier={training: {steps: 50}}", succeeds=False
-    )
+    setting = "frontier={training: {learning_rate: 0.5}}"
+
+    output = snakemake(tmp_path, "figur11", "--config", setting, succeeds=False)
 
     assert "Unknown target 'figur11' (did you mean 'figure11'?)" in output
-    assert "Warning: ilcm-plus ignores frontier.training.steps." in output
+    assert "Warning: ilcm-plus ignores frontier.training.learning_rate." in output
     assert "Traceback" not in output
 
 
