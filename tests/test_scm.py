@@ -32,8 +32,14 @@ def test_exact_solution_functions_give_back_the_linear_scm():
 
 @pytest.fixture(scope="module")
 def toy(repository, tmp_path_factory):
-    """The true model, and the SCM of an ILCM trained on it as in the default preset."""
-    root, plan = tmp_path_factory.mktemp("toy"), Plan(repository / "config/presets", {"seeds": [1]})
+    """The true model, and the SCM of an ILCM trained on it as in the default preset.
+
+    The bounds below are in the units of one flow, that of data seed 0.
+    """
+    root, plan = (
+        tmp_path_factory.mktemp("toy"),
+        Plan(repository / "config/presets", {"toy": {"data_seed": 0}, "seeds": [1]}),
+    )
     for job in (plan.generate("toy"), plan.fit("toy", "ilcm", 1), plan.select("toy", "ilcm")):
         run(job, root)
     return build_model(plan.generate("toy").dataset), wscrl.load_scm(root / FOLDER / "median")
