@@ -38,7 +38,7 @@ def run(job: CompareJob, workspace: Workspace) -> None:
     if not fit.content["diverged"]:
         finders = finders_for(job, cast(Variables, learned_variables(fit)))
         if "heuristic" in job.settings.finders:
-            finders["heuristic"] = heuristic_search(fit, workspace, job.heuristic, job.random_seed)
+            finders["heuristic"] = heuristic_search(fit, workspace, job.heuristic, job.seed)
         rows += _judged("learned", finders, score.content["latent_of"], true)
     workspace.finish({"rows": rows})
 
@@ -53,7 +53,7 @@ def shuffled(truth: Arrays) -> tuple[Variables, Integers]:
 
 def finders_for(job: CompareJob, variables: Variables) -> Finders:
     """All but the heuristic, which reads a model and not its variables."""
-    settings, seed = job.settings, job.random_seed
+    settings, seed = job.settings, job.seed
 
     def find(name: str) -> Adjacency:
         if name in ("enco", "paired"):

@@ -39,9 +39,7 @@ def run(job: ReduceJob, workspace: Workspace) -> None:
             stored["components"] = pairs
     if reducer.vae:
         splits = pairs["train"], pairs["validation"]
-        outcome = training.fit(
-            reducer.vae, job.reduction.vae, *splits, job.random_seed, checkpoints
-        )
+        outcome = training.fit(reducer.vae, job.reduction.vae, *splits, job.seed, checkpoints)
         workspace.write(HISTORY, history_file(outcome.history))
         if outcome.diverged:
             raise InputError("The reducing β-VAE diverged. Lower reduce.vae.learning_rate.")
