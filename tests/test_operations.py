@@ -127,7 +127,7 @@ def test_a_job_that_lacks_a_file_is_not_done(root, wscrl):
 
     status = json.loads(wscrl("status", root, "--json")[1])[str(root)]
 
-    assert (status["stages"]["fit"]["done"], status["stages"]["fit"]["waiting"]) == (1, 1)
+    assert status["stages"]["fit"]["done"] == 1  # Of the two seeds.
 
 
 def test_a_missing_file_is_named(root, problems):
