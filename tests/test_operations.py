@@ -279,8 +279,11 @@ def test_status_tells_done_running_failed_and_killed_apart(plan, root, wscrl):
 
 @pytest.mark.slow
 def test_plan_counts_the_jobs_and_the_disk_of_a_real_run_and_nothing_once_it_is_done(
-    repository, tmp_path
+    repository, tmp_path, monkeypatch
 ):
+    # A real run plans in its working directory, and reads the snapshot that it finds there.
+    monkeypatch.chdir(tmp_path)
+
     def estimated():
         words = [
             Path(sys.executable).with_name("wscrl"),
