@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tables import read_numeric_table, save
 
 from wscrl.errors import InputError
 from wscrl.io.graph_file import read_graph
-from wscrl.io.numeric_table import read_numeric_table
 
 VALUES = [[0.5, -1.25], [2.0, 3e-5], [1.5, 4.0]]
 TABLE = "a,b\n0.5,-1.25\n2,3e-5\n1.5,4\n"
@@ -50,12 +50,6 @@ EDGE_VARIANTS = {
     "joined files": EDGES + EDGES,
     "another separator in a note": "source,target,note\nrain,wet grass,a;b\nwet grass,slip,c;d\n",
 }
-
-
-def save(folder, text, name="file.csv"):
-    path = folder / name
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
 
 
 def save_array(folder, array, name):
@@ -158,7 +152,7 @@ def test_graph_distance_over_the_union_of_nodes(true, guess, expected, tmp_path,
         ("left,right\na,b", "no header with the columns source and target"),
         ("source,target\na,", "line 2: an edge needs both"),
         ("source,target\na,a", "'a' cannot be its own cause"),
-        ("source,target\na,b\nb,a", "the cycle a → b → a"),
+        ("source,target\na,b\nb", "line 3: an edge needs both"),
         ("source,target\nRain,slip", "'Rain' and 'rain' differ only in letter case"),
         ("source,target\n" + "".join(f"{i},{i + 1}\n" for i in range(2000)), "limit is 2000"),
     ],
@@ -201,8 +195,7 @@ def test_the_order_of_the_columns_does_not_change_a_score(tmp_path, wscrl):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda table: table[:40], "has 50 rows of numbers, but"),
-        (lambda table: table[:5], "needs at least 20"),
+        (lambda table: table[:40], "c.csv has 50 rows and"),
         (lambda table: table * [1, 0], "column 'v1' is constant"),
         (lambda table: np.tile(table, 501), "the limit is 1000"),
     ],
@@ -224,13 +217,10 @@ def test_a_variable_named_like_an_index_is_kept(name, tmp_path):
     assert table.values[:, 0].tolist() == [0, 1, 0]
 
 
-@pytest.mark.parametrize("first", ["s29,1\n", "other,1\n"])
-def test_rows_in_another_order_are_refused(first, tmp_path, wscrl):
-    rows = [f"s{i},{i * i / 7}\n" for i in range(30)]
-    codes = save(tmp_path, "".join(["id,a\n", *rows]), "c.csv")
-    factors = save(tmp_path, "".join(["id,a\n", first, *reversed(rows[:-1])]), "f.csv")
+def test_too_few_rows_are_refused(tmp_path, wscrl):
+    table = save_array(tmp_path, np.random.default_rng(0).standard_normal((5, 2)), "c.csv")
 
-    assert "Sort both files" in wscrl("score", codes, factors)[0]
+    assert "needs at least 20" in wscrl("score", table, table)[0]
 
 
 def test_a_missing_file_is_named(tmp_path, wscrl):

@@ -2,12 +2,17 @@
 
 import json
 import re
+import resource
 import shutil
 import signal
+import subprocess
+import sys
 from io import BytesIO
 from pathlib import Path
 from types import SimpleNamespace
 
+import imagecodecs
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -415,7 +420,7 @@ def test_the_depth_of_images_is_one_for_both_halves_and_stays_with_the_model():
     x = np.random.default_rng(0).integers(3000, size=(200, 5, 5), dtype=np.uint16)
     x_after = x.copy()
     x_after[:, 0] = x[::-1, 0]
-    x_after[0, 0, 0] = 60_000
+    x_after[0, 0, :2] = 60_000
 
     pairs = checked_pairs(x, x_after)
     CausalRepresentation(2, method="pair-lines").fit(x, x_after).save("model")
@@ -482,3 +487,107 @@ def test_the_lowest_loss_wins_among_restarts_that_lose_no_variable():
     x = torch.linspace(-1, 1, 20).view(10, 2)
 
     assert [run.loss for run in ranked([*runs, restart(np.inf, None)], x)] == [1, 2, -9]
+
+
+LEVELS = np.arange(20, 212, 4).reshape(6, 8)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "bits", "channels"),
+    [
+        ("png", 12, 3),
+        ("png", 16, 3),
+        ("tif", 12, 3),
+        ("tif", 14, 3),
+        ("tif", 10, 1),
+        ("png", 10, 1),
+    ],
+)
+@pytest.mark.parametrize("is_hot", [False, True])
+def test_deep_colours_and_a_hot_pixel_keep_all_levels(suffix, bits, channels, is_hot, tmp_path):
+    frame = np.rint(np.dstack([LEVELS] * channels) * (2**bits - 1) / 255).astype(np.uint16)
+    expected, after = LEVELS.copy(), frame.copy()
+    if is_hot:
+        after[2, 3], expected[2, 3] = 65535, 255
+    encode = imagecodecs.png_encode if suffix == "png" else imagecodecs.tiff_encode
+    for name, values in (("before", frame), ("after", after)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"0.{suffix}").write_bytes(encode(values.squeeze()))
+
+    for pairs in (read_pairs([Path("before"), Path("after")]), checked_pairs([frame], [after])):
+        assert np.array_equal(pairs.x[0, ..., 1], LEVELS)
+        assert np.array_equal(pairs.x_after[0, ..., 1], expected)
+        assert ("lone pixels" in str(pairs.warnings)) == (is_hot and bits < 16)
+
+
+def test_a_stack_is_named(folders):
+    pages = [Image.new("L", (96, 128), level) for level in (10, 20)]
+    for folder in folders:
+        pages[0].save(folder / "e.tif", save_all=True, append_images=pages[1:])
+
+    assert "e.tif, are stacks" in read_pairs(folders).warnings[0]
+
+
+def test_apply_takes_extra_columns_and_its_codes_keep_their_rows(model, system, wscrl):
+    model.save("model")
+    before, after = (pd.DataFrame(x[:60], columns=NAMES) for x in (system.x, system.x_after))
+    truth = pd.DataFrame(system.z[:60]).add_prefix("true")
+    before, truth = before.copy(), truth.copy()
+    before.iloc[4, 2] = truth.iloc[50] = np.nan
+    before.assign(site="north", spare=1.5).to_csv("before.csv", index=False)
+    after.to_parquet("after.parquet")
+    truth.to_csv("truth.csv", index=False)
+
+    wscrl("apply", "model", "before.csv", "after.parquet", "--out", "z.npz", "--drop-incomplete")
+
+    scores = json.loads(wscrl("score", "z.npz", "truth.csv", "--drop-incomplete", "--json")[1])
+    assert scores["mcc"] > 0.98
+    assert "row 5 is empty" in wscrl("score", "z.npz", "truth.csv")[0]
+
+
+def test_apply_names_a_row_that_has_no_finite_code(model, system, wscrl):
+    model.save("model")
+    x = system.x.astype(float)
+    x[6, 1] = 1e44
+    np.save("before", x)
+    np.save("after", system.x_after)
+
+    assert "Row 7 " in wscrl("apply", "model", "before.npy", "after.npy", "--out", "z.npz")[0]
+    assert not Path("z.npz").exists()
+
+
+def test_a_full_disk_in_apply_is_one_line(model, system):
+    model.save("model")
+    np.savez("pairs", x=system.x, x_after=system.x_after)
+    command = [sys.executable, "-m", "wscrl", "apply", "model", "pairs.npz", "--out", "z.npz"]
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+
+    assert done.stderr == "Error: z.npz: File too large\n"
+    assert sorted(path.name for path in Path().iterdir()) == ["model", "pairs.npz"]
+
+
+def test_a_second_fit_into_the_same_folder_says_so(system, wscrl, monkeypatch):
+    np.savez("pairs", x=system.x, x_after=system.x_after)
+    command, errors = ("fit", "pairs.npz", "--method", "pair-lines", "--out", "model"), []
+    real = fitting.prepare
+
+    def meanwhile(*arguments):
+        errors.append(wscrl(*command)[0])
+        return real(*arguments)
+
+    monkeypatch.setattr(fitting, "prepare", meanwhile)
+
+    assert wscrl(*command)[0] is None
+    assert "Another `wscrl fit` is writing model" in errors[0]
+
+
+def test_a_models_graph_keeps_its_variables_without_edges(model):
+    model.save("model")
+    Path("model/graph.csv").write_text("source,target\n")
+
+    assert list(read_graph(Path("model/graph.csv"))) == ["z0", "z1", "z2", "z3"]
+    assert nx.read_graphml("model/graph.graphml").nodes.keys() == model.graph_.nodes.keys()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from wscrl import discover, simulate, sortability, sortability_interval
 from wscrl.errors import InputError
-from wscrl.io.graph_file import read_graph, write_edges
+from wscrl.io.graph_file import read_graph, write_graph
 
 DATA, GRAPH = simulate("erdos-renyi", 5, seed=4, in_degree=1, samples=60)
 DATA = DATA.round(5)
@@ -41,6 +41,9 @@ GRAPHS = {
     "a labelled matrix": MATRIX.to_csv(),
     "a matrix with a named corner and a title": "The graph\n" + ONES.to_csv(index_label="from"),
     "a matrix with its rows in another order": MATRIX.iloc[::-1].to_csv(sep=";", decimal=","),
+    "a matrix without any labels": ONES.loc[DATA.columns, DATA.columns].to_csv(
+        index=False, header=False
+    ),
     "a matrix without row labels": ONES.to_csv(index=False),
     "a matrix with numbered rows": ONES.reset_index(drop=True).to_csv(),
     "a matrix as R writes it": ONES.to_csv(sep=" ", index_label=False),
@@ -106,11 +109,8 @@ def test_files_as_people_save_them_give_the_clean_result(name, text, files, wscr
         ("data.csv", CLEAN.replace("x4", "x0"), "data.csv: The data have two columns named 'x0'"),
         ("data.csv", DATA.to_csv() + "Total,1,2,3,4,5", "line 62: the row 'Total' is no sample"),
         ("data.csv", DATA.assign(kind="cell").to_csv(index=False), "column 'kind': 'cell' is not"),
-        (
-            "graph.csv",
-            ONES.to_csv(index=False, header=False),
-            "no square matrix with named columns",
-        ),
+        ("graph.csv", ONES[:4].to_csv(index=False, header=False), "is no square matrix"),
+        ("graph.csv", "0,1,0\n0,0,1\n0,0,0", "3 unnamed nodes, but data.csv has 5"),
         ("graph.csv", ONES.rename(index={"x1": "y"}).to_csv(), "the same names as the columns"),
         ("graph.csv", ONES.to_csv().replace("x2,0", "x2,no"), "line 4, column 'x0': 'no' is not"),
         ("graph.csv", (ONES + ONES.T).to_csv(), "must be acyclic"),
@@ -215,7 +215,7 @@ names = st.text("ab1 ,;\"'=+-@#$\\é", min_size=1, max_size=4).filter(
 def test_any_names_survive_a_file_and_none_becomes_a_formula(tmp_path_factory, nodes):
     path, edges = tmp_path_factory.mktemp("graph") / "graph.csv", list(nx.utils.pairwise(nodes))
 
-    write_edges(path, edges)
+    write_graph(path, nx.DiGraph(edges))
 
     assert list(read_graph(path).edges) == edges
     cells = (cell for row in csv.reader(path.read_text().splitlines()) for cell in row)

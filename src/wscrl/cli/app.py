@@ -38,5 +38,7 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except Stopped as reason:
         sys.exit(str(reason))
+    except MemoryError:
+        sys.exit("Error: there is not enough memory. Keep fewer rows or columns.")
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else str(error))

@@ -1,4 +1,4 @@
-"""How a command prints its result."""
+"""The flags that commands share, and how they print their results."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -12,6 +12,21 @@ NOT_NEGATIVE = Parameter(validator=validators.Number(gte=0))
 Files = Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)]
 Plugins = Annotated[tuple[Path, ...], Parameter(show_default=False)]
 Assignments = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
+Columns = Annotated[
+    tuple[str, ...],
+    Parameter(
+        consume_multiple=True, show_default=False, help="Read only these columns. * is a wildcard."
+    ),
+]
+Ignore = Annotated[
+    tuple[str, ...],
+    Parameter(
+        consume_multiple=True, show_default=False, help="Skip these columns. * is a wildcard."
+    ),
+]
+DropIncomplete = Annotated[
+    bool, Parameter(help="Leave out rows with a missing cell, and their partners.")
+]
 
 
 def show(result: Mapping[str, Any], as_json: bool, as_text: Callable[[Any], str]) -> None:

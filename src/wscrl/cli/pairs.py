@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from wscrl.cli.conventions import NOT_NEGATIVE, Plugins, show
+from wscrl.cli.conventions import NOT_NEGATIVE, Columns, DropIncomplete, Ignore, Plugins, show
 from wscrl.errors import InputError
+from wscrl.io.selection import Selection
 
 
 def fit(
@@ -18,6 +19,9 @@ def fit(
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plugin: Plugins = (),
+    columns: Columns = (),
+    ignore: Ignore = (),
+    drop_incomplete: DropIncomplete = False,
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
@@ -49,10 +53,21 @@ def fit(
     prepare_process()
     from wscrl.estimator.files import as_text, fit_files
 
-    show(fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite), json, as_text)
+    selection = Selection(columns, ignore, drop_incomplete)
+    result = fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite, selection)
+    show(result, json, as_text)
 
 
-def apply(model: Path, /, *pairs: Path, out: Path, plugin: Plugins = ()) -> None:
+def apply(
+    model: Path,
+    /,
+    *pairs: Path,
+    out: Path,
+    plugin: Plugins = (),
+    columns: Columns = (),
+    ignore: Ignore = (),
+    drop_incomplete: DropIncomplete = False,
+) -> None:
     """Encode pairs with a fitted model, and infer their targets.
 
     Parameters
@@ -68,7 +83,7 @@ def apply(model: Path, /, *pairs: Path, out: Path, plugin: Plugins = ()) -> None
     """
     from wscrl.estimator.files import apply_files
 
-    apply_files(model, pairs, out, plugin)
+    apply_files(model, pairs, out, plugin, Selection(columns, ignore, drop_incomplete))
 
 
 def export(

@@ -5,10 +5,20 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from wscrl.cli.conventions import NOT_NEGATIVE, as_lines, show
+from wscrl.cli.conventions import NOT_NEGATIVE, Columns, DropIncomplete, Ignore, as_lines, show
+from wscrl.io.selection import Selection
 
 
-def score(codes: Path, factors: Path, /, *, json: bool = False) -> None:
+def score(
+    codes: Path,
+    factors: Path,
+    /,
+    *,
+    columns: Columns = (),
+    ignore: Ignore = (),
+    drop_incomplete: DropIncomplete = False,
+    json: bool = False,
+) -> None:
     """Score learned codes against true factors: DCI and MCC.
 
     Parameters
@@ -22,24 +32,30 @@ def score(codes: Path, factors: Path, /, *, json: bool = False) -> None:
     """
     from wscrl.evaluation.metrics.files import score_files
 
-    show(score_files(codes, factors), json, as_lines)
+    show(score_files(codes, factors, Selection(columns, ignore, drop_incomplete)), json, as_lines)
 
 
-def graph_distance(true: Path, guess: Path, /, *, json: bool = False) -> None:
+def graph_distance(
+    true: Path, guess: Path, /, *, columns: Columns = (), ignore: Ignore = (), json: bool = False
+) -> None:
     """Compare two graphs: SHD and SID.
 
     Parameters
     ----------
     true
-        The true graph: an edge list with columns source,target, or a labelled matrix.
+        The true graph: an edge list, a matrix, GraphML, GML, DOT or Tetrad's text.
     guess
-        The graph to judge, in the same format.
+        The graph to judge, in any of these formats.
+    columns
+        Compare only these nodes.
+    ignore
+        Skip these nodes, or these further columns of an edge list.
     json
         Print one JSON object.
     """
     from wscrl.evaluation.metrics.files import compare_files
 
-    show(compare_files(true, guess), json, as_lines)
+    show(compare_files(true, guess, Selection(columns, ignore)), json, as_lines)
 
 
 def sortability(
@@ -54,6 +70,9 @@ def sortability(
     bootstrap: Annotated[int | None, NOT_NEGATIVE] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plot: Path | None = None,
+    columns: Columns = (),
+    ignore: Ignore = (),
+    drop_incomplete: DropIncomplete = False,
     json: bool = False,
 ) -> None:
     """Measure how far variance and R² give away a table's causal order.
@@ -63,7 +82,7 @@ def sortability(
     data
         A table with one row per sample and one named column per variable.
     graph
-        The true graph: an edge list with columns source,target, or a labelled matrix.
+        The true graph: an edge list, a matrix, GraphML, GML, DOT or Tetrad's text.
     criterion
         Variance, R² or cause-explained variance; one or more.
     pairs
@@ -79,7 +98,9 @@ def sortability(
     """
     from wscrl.sorting.files import measure_files
 
-    show(measure_files(data, graph, criterion, pairs, bootstrap, seed, plot), json, as_lines)
+    selection = Selection(columns, ignore, drop_incomplete)
+    result = measure_files(data, graph, criterion, pairs, bootstrap, seed, plot, selection)
+    show(result, json, as_lines)
 
 
 def discover(
@@ -94,6 +115,10 @@ def discover(
     bootstrap: Annotated[int, NOT_NEGATIVE] = 0,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plot: Path | None = None,
+    columns: Columns = (),
+    ignore: Ignore = (),
+    drop_incomplete: DropIncomplete = False,
+    overwrite: bool = False,
     json: bool = False,
 ) -> None:
     """Find a graph by sorting a table's columns and regressing each on those before it.
@@ -105,7 +130,7 @@ def discover(
     method
         What to sort by.
     out
-        Write the edges to this file, with columns source,target.
+        Write the graph to this file: an edge list, or .graphml, .gml or .dot.
     graph
         A true graph, to print SHD and SID against. The search never sees it.
     bootstrap
@@ -114,9 +139,13 @@ def discover(
         Draws the resamples and the random order.
     plot
         Write the adjacency matrix to this .png, .pdf or .svg file.
+    overwrite
+        Replace --out even if it is no graph.
     json
         Print one JSON object.
     """
     from wscrl.sorting.files import discover_file, edges_as_text
 
-    show(discover_file(data, method, out, graph, bootstrap, seed, plot), json, edges_as_text)
+    selection = Selection(columns, ignore, drop_incomplete)
+    result = discover_file(data, method, out, graph, bootstrap, seed, plot, selection, overwrite)
+    show(result, json, edges_as_text)

@@ -270,6 +270,9 @@ class FilesSpec(OwnSpec):
     """A hash of the files."""
     size: int = 0
     """Their bytes."""
+    columns: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    drop_incomplete: bool = False
 
 
 DatasetSpec = Annotated[

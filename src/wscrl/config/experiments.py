@@ -202,7 +202,12 @@ class Own(Experiment):
         shared: dict[str, Any] = {"seed": self.data_seed, "pairs": self.pairs}
         return [
             *(
-                FilesSpec(label=label, variables=source.latents, files=source.files, **shared)
+                FilesSpec(
+                    label=label,
+                    variables=source.latents,
+                    **source.model_dump(exclude={"latents"}),
+                    **shared,
+                )
                 for label, source in self.data.items()
             ),
             *(PluginSpec(label=label, **asdict(e), **shared) for label, e in self._sampled.items()),

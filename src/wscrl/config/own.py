@@ -26,11 +26,21 @@ class Source(Spec):
     """One .npz, or two tables or two image folders: before, then after."""
     latents: int = Field(ge=2, le=MAX_LATENTS)
     """The number of causal variables."""
+    columns: tuple[str, ...] = ()
+    """Read only these columns of the tables."""
+    ignore: tuple[str, ...] = ()
+    """Skip these columns."""
+    drop_incomplete: bool = False
+    """Leave out the pairs with a missing cell."""
 
     @model_validator(mode="before")
     @classmethod
     def _name_what_is_missing(cls, values: object) -> Self | object:
-        if isinstance(values, dict) and len(values) < 2:
+        if (
+            isinstance(values, dict)
+            and values.keys() <= cls.model_fields.keys()
+            and not values.keys() >= {"files", "latents"}
+        ):
             raise ValueError("give both files and latents")
         return values
 

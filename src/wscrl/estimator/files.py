@@ -9,6 +9,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+from filelock import FileLock, Timeout
 from rich.console import Console
 from rich.progress import Progress as Bars
 
@@ -17,9 +18,11 @@ from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_f
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_npz
 from wscrl.io.pair_files import read_pairs
+from wscrl.io.selection import Selection
 
 # True variables are saved under the same names as codes, so only this tells them apart.
 CODES_MARK = b"wscrl codes, format version 1"
+LOCK = "lock"
 
 
 def fit_files(
@@ -31,6 +34,7 @@ def fit_files(
     seed: int,
     plugins: Sequence[Path],
     overwrite: bool,
+    selection: Selection,
 ) -> dict[str, Any]:
     from wscrl.estimator.fitting import fit_pairs
     from wscrl.estimator.saving import PAGE, check_free, write_model
@@ -40,17 +44,12 @@ def fit_files(
     check_method(method)
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
-    data = read_pairs(paths)
-    scratch = out.resolve().with_name(f".{out.resolve().name}.unfinished")
-    scratch.mkdir(parents=True, exist_ok=True)  # A folder that cannot be written fails here.
-    try:
+    data = read_pairs(paths, selection=selection)
+    with _scratch_of(out) as scratch:
+        check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
             fitted = fit_pairs(data, latents, method, restarts, seed, scratch)
-    finally:
-        if not any(scratch.iterdir()):
-            scratch.rmdir()
-    write_model(fitted, out, overwrite)
-    shutil.rmtree(scratch)
+        write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),
         "sureness": fitted.confidence or "given",
@@ -77,7 +76,9 @@ def as_text(result: dict[str, Any]) -> str:
     )
 
 
-def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence[Path]) -> None:
+def apply_files(
+    model: Path, paths: Sequence[Path], out: Path, plugins: Sequence[Path], selection: Selection
+) -> None:
     from wscrl.estimator.fitted import codes_of, matched, targets_of
     from wscrl.estimator.saving import read_model
 
@@ -87,7 +88,9 @@ def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence
         raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
     load_plugins(map(str, plugins))
     fitted = read_model(model)
-    data = read_pairs(paths, white=fitted.white)
+    data = read_pairs(paths, (), fitted.white or 255, selection, fitted.names or ())
+    for warning in data.warnings:
+        progress.logger.warning(f"Warning: {warning}")
     x, x_after = (matched(fitted, half, data.names, paths[0]) for half in (data.x, data.x_after))
     with _guarded(fitted.method):
         arrays: dict[str, Any] = {"z": codes_of(fitted, x), "z_after": codes_of(fitted, x_after)}
@@ -95,7 +98,29 @@ def apply_files(model: Path, paths: Sequence[Path], out: Path, plugins: Sequence
             progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
         else:
             arrays["target"] = target
-    write_npz(out, arrays | ({"label": np.array(data.labels)} if data.labels else {}), CODES_MARK)
+    rows = {"label": data.labels, "kept": data.kept}
+    write_npz(out, arrays | {k: np.array(v) for k, v in rows.items() if v is not None}, CODES_MARK)
+
+
+@contextmanager
+def _scratch_of(out: Path) -> Iterator[Path]:
+    """The folder of an unfinished fit, which one command holds at a time."""
+    scratch = out.resolve().with_name(f".{out.resolve().name}.unfinished")
+    scratch.mkdir(parents=True, exist_ok=True)  # A folder that cannot be written fails here.
+    try:
+        lock = FileLock(scratch / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another `wscrl fit` is writing {out}. Wait for it, or name another --out."
+        ) from None
+    is_finished = False
+    try:
+        with lock:
+            yield scratch
+            is_finished = True
+    finally:
+        if is_finished or {path.name for path in scratch.iterdir()} <= {LOCK}:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _holds_codes(path: Path) -> bool:

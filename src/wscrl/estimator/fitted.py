@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -48,6 +49,13 @@ class Fitted:
     def variables(self) -> list[str]:
         return [f"z{i}" for i in range(len(self.stability))]
 
+    @property
+    def graph(self) -> nx.DiGraph:
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.variables)
+        graph.add_weighted_edges_from(self.edges(), weight="stability")
+        return graph
+
     def edges(self) -> list[tuple[str, str, float]]:
         """Cause, effect and stability."""
         found = self.scm.parents.nonzero().tolist()
@@ -72,7 +80,14 @@ def matched(fitted: Fitted, x: NDArray[Any], names: list[str] | None, where: obj
 @torch.no_grad()
 def codes_of(fitted: Fitted, x: NDArray[Any]) -> Floats:
     parts = (fitted.features.encode(x[i : i + CHUNK]) for i in range(0, len(x), CHUNK))
-    return torch.cat([fitted.model.represent(part)[..., 0] for part in parts]).numpy()
+    codes = torch.cat([fitted.model.represent(part)[..., 0] for part in parts]).numpy()
+    if len(rows := np.flatnonzero(~np.isfinite(codes).all(axis=1))):
+        raise InputError(
+            f"Row {rows[0] + 1} (counting from 1) has no finite code: it holds a value of "
+            f"{np.abs(x[rows[0]]).max():.3g}, far outside the data that the model was fitted to. "
+            f"Correct or remove it" + f", and {len(rows) - 1} more" * (len(rows) > 1) + "."
+        )
+    return codes
 
 
 @torch.no_grad()

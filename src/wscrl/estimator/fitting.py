@@ -30,7 +30,7 @@ def fit_pairs(
     """With a `scratch` folder, a later call with the same arguments goes on where this one was."""
     prepared = prepare(data, latents, seed)
     features, pair, latents = prepared.features, prepared.pair, prepared.latents
-    warnings = prepared.warnings + _method_warnings(method, latents)
+    warnings = data.warnings + prepared.warnings + _method_warnings(method, latents)
     _warn(warnings)
 
     held = min(MOST_VALIDATION, round(VALIDATION_SHARE * pair.shape[1]))

@@ -76,10 +76,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     @property
     def graph_(self) -> nx.DiGraph:
         """The DAG. Each edge's `stability` is the share of restarts that found it."""
-        graph = nx.DiGraph()
-        graph.add_nodes_from(self._fitted.variables)
-        graph.add_weighted_edges_from(self._fitted.edges(), weight="stability")
-        return graph
+        return self._fitted.graph
 
     @property
     def warnings_(self) -> list[str]:

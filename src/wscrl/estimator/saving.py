@@ -18,16 +18,17 @@ from wscrl.estimator.diagnostics import Diagnostics
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.atomic import write_atomically
-from wscrl.io.graph_file import write_edges
+from wscrl.io.graph_file import MODEL_FACTS, MODEL_GRAPH, write_graph
 from wscrl.io.provenance import library_versions
 from wscrl.io.records import checksum
 from wscrl.methods.base import Sizes, build_method, weights_of
 
 FORMAT_VERSION = 1
-FACTS, WEIGHTS, GRAPH, DRAWING, PAGE = FILES = (
-    "model.json",
+FACTS, WEIGHTS, GRAPH, WHOLE_GRAPH, DRAWING, PAGE = FILES = (
+    MODEL_FACTS,
     "weights.safetensors",
-    "graph.csv",
+    MODEL_GRAPH,
+    "graph.graphml",
     "graph.png",
     "diagnostics.html",
 )
@@ -68,7 +69,8 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
     with tempfile.TemporaryDirectory(dir=folder.resolve().parent, prefix=".wscrl-") as name:
         made = Path(name)
         write_atomically(made / WEIGHTS, weights)
-        write_edges(made / GRAPH, (edge[:2] for edge in fitted.edges()))
+        for file in (GRAPH, WHOLE_GRAPH):
+            write_graph(made / file, fitted.graph)
         write_atomically(made / DRAWING, drawing)
         write_atomically(made / PAGE, page(fitted, drawing).encode())
         write_atomically(made / FACTS, (json.dumps(facts, indent=1) + "\n").encode())

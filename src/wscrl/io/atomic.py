@@ -15,9 +15,12 @@ def write_npz(path: Path, arrays: Mapping[str, Any], comment: bytes = b"") -> No
     import numpy as np
 
     def write(file: IO[bytes]) -> None:
-        np.savez(file, **arrays)
-        with ZipFile(file, "a") as archive:
+        # numpy.savez leaves its archive open when the disk is full, which ends in a traceback.
+        with ZipFile(file, "w") as archive:
             archive.comment = comment
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asanyarray(array), allow_pickle=False)
 
     _write_whole(path, write)
 

@@ -8,6 +8,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from wscrl.io.csv_text import as_csv
+
 # Okabe and Ito's palette, which stays distinct under every common colour blindness.
 BLUE, SKY, GREEN, ORANGE, VERMILION, PURPLE, GREY = PALETTE = (
     "#0072B2",
@@ -75,5 +77,5 @@ def render(plot: Plot, preset: str) -> dict[str, bytes]:
     plot.figure.savefig(png, format="png")
     plot.figure.set_layout_engine("none")  # Laid out once is enough.
     plot.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    data = plot.data.assign(preset=preset).to_csv(index=False)
+    data = as_csv(plot.data.assign(preset=preset))
     return {"pdf": pdf.getvalue(), "png": png.getvalue(), "csv": data.encode()}

@@ -1,124 +1,133 @@
-"""A user's graph file: an edge list with the columns source and target, or a labelled matrix."""
+"""A user's graph file, read and written in the format that its suffix names."""
 
 import csv
 import io
-import math
-import re
-from collections.abc import Collection, Iterable
+import json
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
+import pandas as pd
 
 from wscrl.errors import InputError
+from wscrl.io import graph_formats
+from wscrl.io.array_files import read_npy, read_npz
 from wscrl.io.atomic import write_atomically
-from wscrl.io.delimited import Row, read_rows
+from wscrl.io.csv_text import guarded
+from wscrl.io.edge_list import COLUMNS, edge_columns, graph_of_edges, listed_edges
+from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
+from wscrl.io.graph_matrix import NO_HEADER, graph_of_matrix, matrix_in
+from wscrl.io.selection import EVERYTHING, Selection
+from wscrl.io.sheets import Row, Sheet, read_sheet
+from wscrl.progress import logger
 
-COLUMNS = ("source", "target")
-# As bnlearn and igraph name them, and as people do.
-HEADERS = (COLUMNS, ("from", "to"), ("cause", "effect"))
-# A spreadsheet would run these as formulas, unless an apostrophe comes first.
-FORMULA = re.compile(r"'*[-+=@](?![\d.]*$)")
-TRUTH_VALUES = {"": 0.0, "false": 0.0, "true": 1.0}
-
-
-def edge_columns(names: Collection[str]) -> tuple[str, str] | None:
-    """Of these lower-case names, the two that make a table an edge list."""
-    return next((ends for ends in HEADERS if set(ends) <= set(names)), None)
+MODEL_GRAPH, MODEL_FACTS = "graph.csv", "model.json"
 
 
-def read_graph(path: Path) -> nx.DiGraph:
-    """Any title above the header is ignored, as are an edge list's columns but `weight`."""
-    rows = read_rows(path, COLUMNS)
-    if not rows:
+def read_graph(path: Path, selection: Selection = EVERYTHING) -> nx.DiGraph:
+    """An undirected edge is both of its directions. The attribute `columns` has an edge list's.
+
+    Args:
+        selection: What it ignores is not read, if it is a further column of an edge list.
+    """
+    check_file(path)
+    suffix = path.suffix.lower()
+    if suffix in graph_formats.NAMES:
+        return _listed(path, *graph_formats.read_formatted(path), selection)
+    if suffix in ARRAYS:
+        return _from_array(path)
+    sheet = _parquet_sheet(path) if suffix in PARQUET else read_sheet(path, COLUMNS)
+    if any(map(graph_formats.TETRAD_SECTION.match, sheet.lines)):
+        return _listed(path, *graph_formats.read_tetrad(path, "\n".join(sheet.lines)), selection)
+    rows = [*sheet.rows()]
+    if all(row.is_comment for row in rows):
+        logger.warning(f"{path} is empty, and is read as a graph without edges.")
         return nx.DiGraph()
-    for start, header in enumerate(rows, start=1):
-        names = [cell.lower() for cell in header.cells]
-        if ends := edge_columns(names):
-            return nx.DiGraph(list(_edges(path, names, ends, rows[start:])))
-    for start, header in enumerate(rows[:20], start=1):
-        if (graph := _matrix(path, header, rows[start:])) is not None:
-            return graph
-    raise InputError(
-        f"{path} has no header with the columns source and target, and is no square matrix with "
-        f"named columns; line {rows[0].line} reads {','.join(rows[0].cells)[:80]!r}, and "
-        f"{len(rows) - 1} rows that are not empty follow it."
-    )
-
-
-def write_edges(path: Path, edges: Iterable[tuple[str, str]]) -> None:
-    text = io.StringIO()
-    plain = csv.writer(text, lineterminator="\n")
-    quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    for edge in (COLUMNS, *edges):
-        cells = [f"'{name}" if FORMULA.match(name) else name for name in edge]
-        # Unquoted, it would read as a comment.
-        (quoting if cells[0].startswith("#") else plain).writerow(cells)
-    write_atomically(path, text.getvalue().encode())
-
-
-def _edges(
-    path: Path, names: list[str], ends: tuple[str, str], rows: list[Row]
-) -> Iterable[tuple[str, str]]:
-    for row in rows:
-        cells = (row.cell(names.index(column)) for column in ends)
-        source, target = (cell.removeprefix("'") if FORMULA.match(cell) else cell for cell in cells)
-        where = f"{path}, line {row.line}"
-        if row.width > len(names):
-            raise InputError(f"{where} has {row.width} cells; the header has {len(names)}.")
-        if not (source and target):
-            raise InputError(f"{where}: an edge needs both a source and a target.")
-        weight = row.cell(names.index("weight")) if "weight" in names else ""
-        if weight and _entry(weight) == 0:  # A melted matrix lists its absent edges too.
-            continue
-        if source == target:
-            raise InputError(f"{where}: {source!r} cannot be its own cause.")
-        if (source.lower(), target.lower()) != ends:  # Joined files repeat their header.
-            yield source, target
-
-
-def _matrix(path: Path, header: Row, body: list[Row]) -> nx.DiGraph | None:
-    """Rows are causes. None if the header does not name one column for each row."""
-    size, cells = len(body), header.cells
-    targets = cells[-size:]
-    if size < 2 or len(set(targets) - {""}) != size or len(set(cells[:-size]) - {""}) > 1:
-        return None
-    widest = max(row.width for row in body)
-    # R leaves the corner out of the header, so the rows are one cell wider.
-    first = max(len(cells), widest) - size
-    labels = [row.cell(first - 1) for row in body] if first else []
-    by_key = {name.casefold(): name for name in targets} | {name: name for name in targets}
-    sources = [by_key.get(label, by_key.get(label.casefold(), "")) for label in labels]
-    if set(sources) != set(targets):
-        counting = ([str(i + start) for i in range(size)] for start in (0, 1))
-        if any(labels) and labels not in counting:
-            if not any(sources) or len(set(labels)) < size:
-                return None
-            raise InputError(f"{path}: the rows must have the same names as the columns.")
-        # With a name in the corner and no labels below it, a row is missing.
-        if math.isnan(_entry(body[0].cell(first))) or (first and not all(labels) and cells[0]):
-            return None
-        sources = targets
-    graph = nx.DiGraph()
-    graph.add_nodes_from(targets)
-    for source, row in zip(sources, body, strict=True):
-        for target, cell in zip(targets, row.cells[first:], strict=False):
-            where = f"{path}, line {row.line}, column {target!r}"
-            if math.isnan(entry := _entry(cell)):
-                raise InputError(f"{where}: {cell!r} is not a number.")
-            if entry and source == target:
-                raise InputError(f"{where}: {source!r} cannot be its own cause.")
-            if entry:
-                graph.add_edge(source, target)
+    for start, row in enumerate(rows[:100], start=1):
+        # A matrix may have variables called "source" and "target", too.
+        if edge_columns([cell.lower() for cell in row.cells]) and not _heads_matrix(
+            rows[start - 1 :]
+        ):
+            return _listed(
+                path, _variables_beside(path), listed_edges(sheet, row, rows[start:]), selection
+            )
+    if (graph := matrix_in(sheet, rows)) is None:
+        raise InputError(
+            f"{path} has no header with the columns source and target, and is no square matrix; "
+            f"line {rows[0].line} reads {rows[0].text[:80]!r}, and {len(rows) - 1} rows that are "
+            f"not empty follow it. {NO_HEADER}"
+        )
     return graph
 
 
-def _entry(cell: str) -> float:
-    """Only whether it is zero matters, so any decimal mark will do."""
-    try:
-        return (
-            TRUTH_VALUES[key]
-            if (key := cell.lower()) in TRUTH_VALUES
-            else float(cell.replace(",", ".").replace("−", "-"))
+def named_after(graph: nx.DiGraph, path: Path, names: Sequence[str], whose: Path) -> nx.DiGraph:
+    """A matrix without names takes these, in their order."""
+    if graph.graph.get("order") != "numbered" or list(graph) == list(names):
+        return graph
+    if len(graph) != len(names):
+        raise InputError(
+            f"{path} is a matrix of {len(graph)} unnamed nodes, but {whose} has {len(names)} "
+            "variables."
         )
-    except ValueError:
-        return math.nan
+    logger.warning(f"{path} names no nodes, so they are taken to be those of {whose}, in order.")
+    return nx.relabel_nodes(graph, dict(zip(graph, names, strict=True)))
+
+
+def write_graph(path: Path, graph: nx.DiGraph) -> None:
+    """An edge list, unless the suffix names a format that also keeps the nodes without edges."""
+    if (suffix := path.suffix.lower()) in graph_formats.NAMES:
+        write_atomically(path, graph_formats.as_formatted(graph, suffix).encode())
+        return
+    text = io.StringIO()
+    plain = csv.writer(text, lineterminator="\n")
+    quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for number, edge in enumerate((COLUMNS, *graph.edges)):
+        # Unquoted, it could read as a comment, or as the header again.
+        (quoting if edge[0].startswith("#") or (number and edge == COLUMNS) else plain).writerow(
+            map(guarded, edge)
+        )
+    write_atomically(path, text.getvalue().encode())
+
+
+def _listed(path: Path, nodes: list[str], edges: pd.DataFrame, selection: Selection) -> nx.DiGraph:
+    columns = {*edges.columns} - {*(edge_columns(edges.columns) or ())}
+    graph = graph_of_edges(edges.drop(columns=selection.ignored(columns)), path, nodes)
+    graph.graph["columns"] = columns
+    return graph
+
+
+def _heads_matrix(rows: list[Row]) -> bool:
+    header, *body = rows
+    return len(body) > 1 and [row.cells[0] for row in body] == header.cells[-len(body) :]
+
+
+def _variables_beside(path: Path) -> list[str]:
+    """A model's edge list cannot hold its variables without edges, but its facts count them."""
+    if path.name != MODEL_GRAPH or not (facts := path.with_name(MODEL_FACTS)).is_file():
+        return []
+    with suppress(ValueError, KeyError, TypeError):  # Another program's file of that name.
+        return [f"z{i}" for i in range(json.loads(facts.read_bytes())["latents"])]
+    return []
+
+
+def _from_array(path: Path) -> nx.DiGraph:
+    is_one = path.suffix.lower() == ".npy"
+    arrays = (
+        {"adjacency": read_npy(path)} if is_one else read_npz(path, ["adjacency"], ["variables"])
+    )
+    matrix, names = arrays["adjacency"], [*map(str, np.ravel(arrays.get("variables", [])))]
+    is_square = matrix.ndim == 2 and matrix.shape == (len(names) or len(matrix),) * 2
+    if not is_square or matrix.dtype.kind not in "biuf" or not np.isfinite(matrix).all():
+        raise InputError(
+            f"{path} must hold a square matrix of finite numbers, not {matrix.dtype} of the shape "
+            f"{matrix.shape}."
+        )
+    return graph_of_matrix(matrix.astype(float), names or None, path)
+
+
+def _parquet_sheet(path: Path) -> Sheet:
+    with parsing(path, "Parquet file"):
+        frame = pd.read_parquet(path)
+    return Sheet(path, frame.to_csv(sep="\t", na_rep="NA", quoting=csv.QUOTE_ALL), COLUMNS)

@@ -1,202 +1,211 @@
-"""A user's table of numbers, with or without a title, a header and an index column."""
+"""A user's table as numbers: the one check of its cells, whatever its format."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
-from wscrl.io.delimited import Row, last_leading_comment, read_rows
+from wscrl.io.headers import VALUE
+from wscrl.io.selection import Selection, ignore_flag
+from wscrl.io.table_file import ID_NAME, RawTable
 from wscrl.progress import logger
 
-TITLE_ROWS = 20
-UNNAMED = {"", "#", "index", "unnamed: 0"}
-ID_NAME = re.compile(r"(.+[ _.-])?(uu)?id", re.IGNORECASE)
-# The start of a date, a UUID or a hash.
-STAMP = re.compile(r"\d{4}-\d\d-\d\d|[\da-f]{8}-|(?=\d*[a-df])[\da-f]{8,}$", re.IGNORECASE)
-VALUE_LIKE = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|na|n/a|null", re.IGNORECASE)
-FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]\d*")
+INDEX_NAMES = {"#", "index", "unnamed: 0"}
 SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "median", "std", "sd"}
+MISSING = {"", "na", "nan", "n/a", "#n/a", "null", "none", "<na>", "nat", "?"}
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
+# With or without its unit.
+MEASUREMENT = re.compile(r"[-+−$€£<>]?[\d.,]*\d(e[-+]?\d+)?\s*[^\d.]*", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+MOST_EXPLAINED = 4
+# From complete rows and the columns' names, what a command finds wrong with each column.
+Objections = Callable[[Floats, list[str]], Mapping[Any, str]]
 
 
 @dataclass(frozen=True)
 class NumericTable:
-    """Finite values (rows, columns), and the row labels if there was an index column."""
+    """Values (rows, columns), and the row labels if there was a column of them.
+
+    Attributes:
+        places: Of each row among the file's `length` rows below the header, empty ones included.
+        left_out: The columns that the selection skipped.
+    """
 
     names: list[str]
     values: Floats
     labels: list[str] | None
     has_header: bool
+    places: Integers
+    length: int
+    left_out: set[str]
+
+    @property
+    def complete(self) -> Any:
+        return ~np.isnan(self.values).any(axis=1)
+
+    def take(self, rows: Integers) -> Self:
+        labels = self.labels and [self.labels[row] for row in rows]
+        return replace(self, values=self.values[rows], labels=labels, places=self.places[rows])
 
 
-def read_numeric_table(path: Path, known: Collection[str] = ()) -> NumericTable:
-    """`known` are names that its columns should have, which settle what is a header or an index."""
-    expected = {name.casefold() for name in known}
-    rows = read_rows(path)
-    width = Counter(row.width for row in rows[-1000:]).most_common(1)[0][0] if rows else 0
-    header, body = _header_and_body(path, rows, width, expected)
-    if header is None and len(commented := last_leading_comment(path)) == width > 1:
-        header = commented
-    if header is not None:
-        width = max(width, len(header))
-    for row in body:
-        if row.width > width:
+def without_incomplete(table: NumericTable, path: Path) -> NumericTable:
+    if (complete := table.complete).all():
+        return table
+    logger.warning(
+        f"{path}: {sum(~complete):,} of {len(complete):,} rows are incomplete and dropped."
+    )
+    return table.take(np.flatnonzero(complete))
+
+
+def as_numbers(
+    raw: RawTable,
+    known: Collection[str],
+    selection: Selection,
+    objections: Objections | None = None,
+) -> NumericTable:
+    """Incomplete rows that may be dropped still hold NaN, since a partner must lose them too."""
+    names, present = raw.names, raw.cells.notna().to_numpy()
+    places, kept = np.flatnonzero(present.any(axis=1)), selection.kept(names)
+    cells = raw.cells.iloc[places]
+    columns = [i for i in cells if (raw.header and raw.header[i]) or present[:, i].any()]
+    flagged = selection.asked(names) | selection.ignored(names)
+    variables = {name.casefold() for name in (*known, *flagged)}
+    labels, index = None, _label_column(raw, cells, columns, variables, flagged)
+    if index is not None:
+        labels = cells[index].fillna("").astype(str).str.strip().tolist()
+        if labels[-1].lower().rstrip(":") in SUMMARIES:
             raise InputError(
-                f"{path}, line {row.line} has {row.width} cells, but the table has {width} "
-                "columns. If commas are decimal marks, write points instead."
+                f"{raw.path}, {_place(raw, cells, -1)}: the row {labels[-1]!r} is no sample. "
+                "Remove it."
             )
-    names = header or [""] * width
-    columns = [i for i in range(width) if names[i] or any(row.cell(i) for row in body)]
-    labels, named = None, {i: names[i].casefold() for i in columns}
-    if header and (index := _label_column(named, body, expected)) is not None:
-        labels = [row.cell(index) for row in body]
-        columns.remove(index)
-        _refuse_summary(path, body[-1], labels[-1])
-    names = [names[i] or f"{i + 1}" for i in columns]
-    values = _parse(path, body, dict(zip(columns, names, strict=True)))
-    for number, (name, column) in enumerate(zip(names, values.T, strict=True)):
-        counts = number == 0 and len(set(column)) == len(column) > 2
-        is_suspect = (counts or ID_NAME.fullmatch(name)) and (column % 1 == 0).all()
-        if is_suspect and name.casefold() not in expected:
-            logger.warning(
-                f"{path}: column {name!r} looks like row labels, but is read as data. "
-                "If it is an index, name it 'index' or remove it."
-            )
-    return NumericTable(names, values, labels, header is not None)
-
-
-def _label_column(names: dict[int, str], body: list[Row], expected: set[str]) -> int | None:
-    for place, (column, name) in enumerate(names.items() if len(names) > 1 and body else ()):
-        if name in expected or (place and not ID_NAME.fullmatch(name)):
-            continue
-        cells = [row.cell(column) for row in body]
-        unique = len(set(cells)) == len(cells)
-        # A variable can be called "row" or "id" too, but then its values repeat.
-        is_index = name in UNNAMED or (unique and (name == "row" or ID_NAME.fullmatch(name)))
-        # Measurements have decimals, which an unnamed index has only if it is a time.
-        if is_index and not (name and any(map(FRACTION.fullmatch, cells))):
-            return column
-        # What starts with a digit may be a measurement with its unit.
-        is_text = all(
-            STAMP.match(cell) or not (VALUE_LIKE.fullmatch(cell) or cell[:1].isdigit())
-            for cell in cells
+        title = (
+            f"column {names[index]!r}" if raw.header and raw.header[index] else "the first column"
         )
-        if is_text and unique and len(names) > 2 and len(body) > 2:
-            return column
+        logger.info(f"{raw.path}: {title} holds row labels. `--columns` can name it as data.")
+    columns = [i for i in columns if i != index and names[i] in kept]
+    if not columns or not len(cells):
+        raise InputError(f"{raw.path} has no rows of numbers" + " left" * bool(len(cells)) + ".")
+    values = _checked(raw, cells[columns], selection.drop_incomplete, objections)
+    for i, column in zip(columns, values.T, strict=True):
+        counts = i == columns[0] and len(set(column)) == len(column) > 2
+        is_suspect = (counts or ID_NAME.fullmatch(names[i])) and (column % 1 == 0).all()
+        if is_suspect and names[i].casefold() not in variables:
+            logger.warning(
+                f"{raw.path}: column {names[i]!r} looks like row labels, but is read as data. "
+                f"Skip it with `{ignore_flag([names[i]])}`."
+            )
+    chosen, has_header = [names[i] for i in columns], raw.header is not None
+    return NumericTable(chosen, values, labels, has_header, places, len(present), {*names} - kept)
+
+
+def number_in(cell: str) -> float:
+    """NaN if it is missing, and infinite if it is no number."""
+    if (key := cell.strip().lower()) in MISSING:
+        return np.nan
+    try:
+        return float(
+            TRUTH_VALUES.get(key, key.replace(",", ".").replace("−", "-").replace("_", "?"))
+        )
+    except ValueError:
+        return np.inf
+
+
+def _label_column(
+    raw: RawTable, cells: pd.DataFrame, columns: list[int], variables: set[str], flagged: set[str]
+) -> int | None:
+    names, header = raw.names, raw.header or []
+    for i in columns if header and len(columns) > 1 and len(cells) else ():
+        name, is_first = names[i].casefold(), i == columns[0]
+        if is_first and not header[i] and (name not in flagged or name in header):
+            return i
+        if name in variables or not (is_first or ID_NAME.fullmatch(name)):
+            continue
+        texts = cells[i].astype(str).str.strip()
+        # A variable can be called "row" or "id" too, but then it repeats or has decimals.
+        if name in INDEX_NAMES or (texts.is_unique and (name == "row" or ID_NAME.fullmatch(name))):
+            numbers = texts.map(number_in)
+            if np.isinf(numbers).any() or not (numbers % 1 > 0).any():
+                return i
+            continue
+        is_text = texts[:1000].str.fullmatch(MEASUREMENT).mean() < 0.5
+        if is_text and texts.is_unique and len(columns) > 2 and len(cells) > 2:
+            return i
     return None
 
 
-def _refuse_summary(path: Path, last: Row, label: str) -> None:
-    if label.lower().rstrip(":") in SUMMARIES:
-        raise InputError(f"{path}, line {last.line}: the row {label!r} is no sample. Remove it.")
-
-
-def _header_and_body(
-    path: Path, rows: list[Row], width: int, expected: set[str]
-) -> tuple[list[str] | None, list[Row]]:
-    """Rows above the header are a title. Without a header, only rows of text can be."""
-    for i, row in enumerate(rows[:TITLE_ROWS] if expected else ()):
-        if row.width >= width and expected <= {cell.casefold() for cell in row.cells}:
-            return row.cells, rows[i + 1 :]
-    start = next((i for i, row in enumerate(rows) if row.width == width and _is_data(row)), None)
-    if start is None:
-        raise InputError(f"{path} has no rows of numbers.")
-    text_rows = [i for i in range(start) if not _is_data(rows[i])]
-    for i in text_rows:
-        if rows[i].width == width > 1 or (i == text_rows[-1] and rows[i].width >= width):
-            return rows[i].cells, rows[i + 1 :]
-    body = rows[text_rows[-1] + 1 :] if text_rows else rows
-    if _numbers_the_columns(body):
-        return body[0].cells, body[1:]
-    return (_short_header(path, rows[text_rows[-1]], body, width) if text_rows else None), body
-
-
-def _short_header(path: Path, text: Row, body: list[Row], width: int) -> list[str] | None:
-    """The names in a row of text that is narrower than the numbers, or None for a title."""
-    labels = [row.cell(0) for row in body]
-    counting = labels == [str(i + 1) for i in range(len(body))]
-    numbered = counting or (
-        width > 2 and len(set(labels)) == len(labels) and not any(map(FRACTION.fullmatch, labels))
-    )
-    if numbered and text.width == width - 1:
-        return ["", *text.cells]  # R leaves its row names out of the header.
-    # Two columns of whole numbers could be one column with decimal commas.
-    if text.width == 1 and (width > 2 or not _all_whole(body)):
-        return None
-    raise InputError(
-        f"{path}, line {text.line}: the header has {text.width} cells, but the rows have "
-        f"{width}. Name every column. If commas are decimal marks, write points instead."
-    )
-
-
-def _all_whole(rows: list[Row]) -> bool:
-    return all(cell.lstrip("-").isdigit() for row in rows[:100] for cell in row.cells)
-
-
-def _numbers_the_columns(rows: list[Row]) -> bool:
-    """Whether the first row is a header of numbers, such as pandas' 0, 1, 2, … or genes' IDs."""
-    cells = rows[0].cells[1:] if rows[0].cells[0] == "" else rows[0].cells
-    if not all(cell.isdigit() for cell in cells) or len(set(cells)) < len(cells):
-        return False
-    # Among whole numbers it could as well be data.
-    counting = cells == [str(i) for i in range(len(cells))]
-    below = [cell for row in rows[1:100] for cell in row.cells]
-    rarely_whole = sum(cell.lstrip("-").isdigit() for cell in below) < len(below) / (len(cells) + 2)
-    return not _all_whole(rows) if counting else len(cells) > 1 and len(rows) > 20 and rarely_whole
-
-
-def _is_data(row: Row) -> bool:
-    """A header can hold a few cells that look like values, such as Na or 2020, but no decimals."""
-    cells = row.cells
-    values = [cell for cell in cells if VALUE_LIKE.fullmatch(cell)]
-    return 2 * len(values) >= len(cells) or any(map(FRACTION.fullmatch, values))
-
-
-def _parse(path: Path, body: list[Row], columns: dict[int, str]) -> Floats:
-    if not body:
-        raise InputError(f"{path} has no rows of numbers.")
-    decimal_comma = _has_decimal_commas(path, body, columns)
-    values, width = np.empty((len(body), len(columns))), max(columns) + 1
-    for i, row in enumerate(body):
-        cells = row.cells + [""] * (width - row.width)
-        kept = (cells[column] for column in columns)
-        values[i] = [_number(cell.replace(",", ".") if decimal_comma else cell) for cell in kept]
-    if not (finite := np.isfinite(values)).all():
-        i, j = divmod(int(finite.argmin()), len(columns))
-        column, name = list(columns.items())[j]
-        cell = body[i].cell(column)
-        problem = f"{cell!r} is not a finite number" if cell else "the cell is empty"
-        if not finite[:, j].any():
-            problem += ". The column holds no number at all, so remove it"
-        raise InputError(f"{path}, line {body[i].line} (row {i + 1}), column {name!r}: {problem}.")
+def _checked(
+    raw: RawTable, cells: pd.DataFrame, may_lack: bool, objections: Objections | None
+) -> Floats:
+    values, names = np.empty(cells.shape), raw.names
+    problems, lacking, marks = {}, False, _DecimalMarks()
+    for j, (i, column) in enumerate(cells.items()):
+        if column.dtype.kind in "biuf":
+            values[:, j] = column.to_numpy(float, na_value=np.nan)
+        else:
+            values[:, j] = [*map(number_in, map(str, column))]
+        marks.see(column)
+        is_void = not np.isfinite(values[:, j]).any()
+        bad = np.isinf(values[:, j]) if may_lack and not is_void else ~np.isfinite(values[:, j])
+        for row in np.flatnonzero(bad)[:1]:
+            cell = column.iloc[row]
+            problem = (
+                "the cell is empty" if pd.isna(cell) else f"{str(cell)!r} is not a finite number"
+            )
+            problems[names[i]] = f"{_place(raw, cells, row)}, column {names[i]!r}: {problem}"
+            lacking |= not (is_void or np.isinf(values[:, j]).any())
+    marks.refuse_doubt(raw.path)
+    usable = [j for j, i in enumerate(cells) if names[i] not in problems]
+    if objections and usable:
+        part = values[:, usable]
+        problems |= objections(
+            part[~np.isnan(part).any(axis=1)], [names[cells.columns[j]] for j in usable]
+        )
+    if problems:
+        reasons, more = [*problems.values()][:MOST_EXPLAINED], len(problems) - MOST_EXPLAINED
+        raise InputError(
+            f"{raw.path}, {'; '.join(reasons)}{f'; and {more} more columns' * (more > 0)}. "
+            + "Leave out rows with missing cells with `--drop-incomplete`. " * lacking
+            + f"Skip unusable columns with `{ignore_flag(problems)}`."
+        )
     return values
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace("−", "-"))
-    except ValueError:
-        return math.nan
+class _DecimalMarks:
+    """Commas mark decimals, unless a table also has points or they could all mark thousands."""
 
+    def __init__(self) -> None:
+        self.first: tuple[int, str] | None = None
+        self.points, self.thousands = False, True
 
-def _has_decimal_commas(path: Path, body: list[Row], columns: dict[int, str]) -> bool:
-    def cells_with(mark: str) -> Iterator[tuple[int, str]]:
-        for row in (row for row in body if mark in row.joined):
-            yield from (
-                (row.line, c) for i, c in enumerate(row.cells) if mark in c and i in columns
+    def see(self, numbers: pd.Series) -> None:
+        if numbers.dtype.kind == "f":
+            self.points |= bool(
+                (numbers.to_numpy(float, na_value=0).round() != numbers.fillna(0)).any()
+            )
+        elif numbers.dtype.kind == "O":
+            texts = numbers.astype(str).str.strip()
+            texts = texts[texts.str.fullmatch(VALUE)]
+            commas = texts[texts.str.contains(",", regex=False)]
+            self.first = self.first or next(iter(commas.items()), None)
+            self.points |= texts.str.contains(".", regex=False).any()
+            self.thousands = self.thousands and all(map(THOUSANDS.fullmatch, commas))
+
+    def refuse_doubt(self, path: Path) -> None:
+        if self.first and (self.points or self.thousands):
+            raise InputError(
+                f"{path}, line {self.first[0]}: the comma in {self.first[1]!r} could mark decimals "
+                "or thousands. Write all numbers with one decimal mark and no thousands separator."
             )
 
-    first = next(cells_with(","), None)
-    if first and (any(cells_with(".")) or all(THOUSANDS.fullmatch(c) for _, c in cells_with(","))):
-        line, cell = first
-        raise InputError(
-            f"{path}, line {line}: the comma in {cell!r} could mark decimals or thousands. "
-            "Write all numbers with one decimal mark and no thousands separator."
-        )
-    return first is not None
+
+def _place(raw: RawTable, cells: pd.DataFrame, row: int) -> str:
+    number = cells.index[row]
+    return (
+        f"line {number}" + f" (row {row + 1})" * int(row >= 0) if raw.has_lines else f"row {number}"
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wscrl.errors import InputError
-from wscrl.io.pair_files import read_npz
+from wscrl.io.array_files import read_npz
 from wscrl.io.pictures import read_image
 from wscrl.io.shards import Arrays
 from wscrl.progress import logger

@@ -1,8 +1,6 @@
-"""A user's pairs: one .npz, two tables or two folders of images."""
+"""A user's pairs: one .npz, or two tables, arrays or folders of images."""
 
 import math
-import zipfile
-import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,14 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wscrl.errors import InputError
-from wscrl.io.numeric_table import read_numeric_table
-from wscrl.io.partners import columns_for, partner_rows
-from wscrl.io.pictures import as_images, image_files, read_image, white_of, white_of_files
+from wscrl.io import pictures
+from wscrl.io.array_files import check_size, read_npy, read_npz
+from wscrl.io.numeric_table import NumericTable
+from wscrl.io.partners import columns_for, partners_of, read_partners
+from wscrl.io.pictures import as_images, image_files, read_image, white_of
+from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.shards import Arrays
+from wscrl.io.table_file import table_of_array
 
-MAX_FEATURES, MAX_GIGABYTES = 5000, 4
+MAX_FEATURES = 5000
 CHUNK = 50_000
 CHANNELS = ((), (1,), (3,), (4,))
+ONLY_TABLES = "--columns, --ignore and --drop-incomplete are for tables, and these are images."
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class UserPairs:
         labels: The pairs' row labels or file names, if they have any.
         extras: The further arrays of an .npz that were asked for.
         white: The value that stood for white; None for features and for 8-bit image files.
+        kept: Which of the files' rows these are, if incomplete ones were dropped.
+        warnings: Of what reading lost.
     """
 
     x: NDArray[Any]
@@ -39,22 +44,33 @@ class UserPairs:
     labels: list[str] | None = None
     extras: Arrays = field(default_factory=dict)
     white: int | None = None
+    kept: NDArray[np.bool_] | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def read_pairs(
-    paths: Sequence[Path], extras: Collection[str] = (), white: int | None = None
+    paths: Sequence[Path],
+    extras: Collection[str] = (),
+    white: int | None = None,
+    selection: Selection = EVERYTHING,
+    names: Collection[str] = (),
 ) -> UserPairs:
-    """`white` is that of the images which a model was fitted to."""
+    """`white` and `names` are those of the images or columns which a model was fitted to."""
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    if len(paths) == 1 and paths[0].suffix.lower() == ".npz":
+    suffixes = {path.suffix.lower() for path in paths if path.is_file()}
+    if len(paths) == 1 and suffixes == {".npz"}:
         arrays = read_npz(paths[0], ("x", "x_after"), extras)
-        pairs = checked_pairs(arrays.pop("x"), arrays.pop("x_after"), f"{paths[0]}: ", white)
+        pairs = _arrays(
+            [*paths, *paths], [arrays.pop("x"), arrays.pop("x_after")], white, selection
+        )
+        if (kept := pairs.kept) is not None:
+            arrays = {k: a[kept] if a.shape[:1] == kept.shape else a for k, a in arrays.items()}
         return replace(pairs, extras=arrays)
-    if any(path.suffix.lower() in (".npy", ".npz") for path in paths):
-        raise InputError("Give arrays as one file: numpy.savez('pairs.npz', x=…, x_after=…).")
-    if len(paths) == 1 and paths[0].is_file():
+    if suffixes & pictures.SUFFIXES:
+        raise InputError("Give images as two folders with one file for each pair, or as an .npz.")
+    if len(paths) == 1 and suffixes:
         raise InputError(
             f"{paths[0]} is a single table, and this needs pairs: one table from before an "
             "intervention and one from after, or an .npz. For one table, see `wscrl sortability` "
@@ -64,28 +80,13 @@ def read_pairs(
         raise InputError("Give one .npz, or two tables, or two image folders: before, then after.")
     if paths[0].samefile(paths[1]):
         raise InputError(f"{paths[0]} is given twice. Give the one from before, then after.")
-    return _folders(paths[0], paths[1], white) if paths[0].is_dir() else _tables(*paths)
-
-
-def read_npz(
-    path: Path,
-    required: Sequence[str],
-    optional: Collection[str] = (),
-    gigabytes: int = MAX_GIGABYTES,
-) -> Arrays:
-    """Nothing is unpickled, and sizes are checked before anything is unpacked."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {each.filename.removesuffix(".npy"): each for each in archive.infolist()}
-            if missing := [key for key in required if key not in members]:
-                held = ", ".join(members) or "nothing"
-                raise InputError(f"{path} has no array {missing[0]!r}; it holds {held}.")
-            wanted = {key: members[key] for key in (*required, *optional) if key in members}
-            for key, member in wanted.items():
-                check_size(f"{path}: {key}", member.file_size, gigabytes)
-            return {key: _array(path, key, archive, member) for key, member in wanted.items()}
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        raise InputError(f"{path} is damaged, or was not written by numpy.savez.") from None
+    if suffixes == {".npy"}:
+        return _arrays(paths, [*map(read_npy, paths)], white, selection)
+    if suffixes:
+        return _tables(paths, *read_partners(paths, selection, names), selection)
+    if selection != EVERYTHING:
+        raise InputError(ONLY_TABLES)
+    return _folders(paths[0], paths[1], white)
 
 
 def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = None) -> UserPairs:
@@ -106,7 +107,11 @@ def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = Non
         for half, name in zip(halves, names, strict=True)
     ]
     x, x_after = map(as_images, halves, whites)
-    return UserPairs(x, x_after, white=max(whites))
+    is_hot = any(
+        half.max() > w * pictures.OVERSHOOT for half, w in zip(halves, whites, strict=True)
+    )
+    warnings = [pictures.hot_pixel_warning(f"{where}x and x_after", max(whites))] * is_hot
+    return UserPairs(x, x_after, white=max(whites), warnings=warnings)
 
 
 def checked(values: Any, name: str, white: int | None = None) -> NDArray[Any]:
@@ -158,39 +163,33 @@ def _first_text(values: Any) -> str:
     return ""
 
 
-def check_size(name: object, size: float, gigabytes: int = MAX_GIGABYTES) -> None:
-    if size > gigabytes * 10**9:
-        raise InputError(f"{name} is over the limit of {gigabytes} GB. Keep fewer pairs.")
+def _arrays(
+    paths: Sequence[Path], halves: list[Any], white: int | None, selection: Selection
+) -> UserPairs:
+    if selection == EVERYTHING:
+        return checked_pairs(halves[0], halves[1], f"{paths[0]}: ", white)
+    if halves[0].ndim > 2:
+        raise InputError(ONLY_TABLES)
+    raws = [*map(table_of_array, paths, halves)]
+    selection.check(raws[0].names, paths[0])
+    return _tables(paths, *partners_of(raws, selection), selection)
 
 
-def _array(path: Path, key: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
-    try:
-        with archive.open(member) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        if "allow_pickle" not in str(error):
-            raise InputError(f"{path}: {key} is damaged: {error}") from None
-        raise InputError(
-            f"{path}: {key} is a pickled array of Python objects, which could run code and is "
-            "never opened. Save it with a numeric dtype."
-        ) from None
-
-
-def _tables(before: Path, after: Path) -> UserPairs:
-    first, second = read_numeric_table(before), read_numeric_table(after)
+def _tables(
+    paths: Sequence[Path], first: NumericTable, second: NumericTable, selection: Selection
+) -> UserPairs:
+    before, after = paths
     if first.has_header != second.has_header:
         raise InputError(f"Only {before if first.has_header else after} names its columns.")
     columns_for(second.names, first.names, before)
     values = second.values[:, columns_for(first.names, second.names, after)]
-    if len(first.values) != len(values):
-        raise InputError(
-            f"{before} has {len(first.values):,} rows and {after} has {len(values):,}. Every row "
-            "needs a partner."
-        )
-    pairs = checked_pairs(
-        first.values, values[partner_rows(first.labels, second.labels, after)], f"{before}: "
+    is_short = selection.drop_incomplete and len(values) < first.length
+    return replace(
+        checked_pairs(first.values, values, f"{before}: "),
+        names=first.names if first.has_header else None,
+        labels=first.labels,
+        kept=np.isin(np.arange(first.length), first.places) if is_short else None,
     )
-    return replace(pairs, names=first.names if first.has_header else None, labels=first.labels)
 
 
 def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
@@ -202,7 +201,7 @@ def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
     model = next(iter(firsts.values()))
     pixels, size = read_image(model, model, 255)
     check_size(before, len(firsts) * pixels.nbytes)
-    white = white_of_files([*firsts.values(), *seconds.values()], white)
+    white, warnings = pictures.survey([*firsts.values(), *seconds.values()], white)
     pair = np.empty((2, len(firsts), *pixels.shape), np.uint8)
     for half, files in zip(pair, (firsts, seconds), strict=True):
         for row, name in enumerate(firsts):
@@ -212,4 +211,5 @@ def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
                     f"{files[name]} is {own_size}, but {model} is {size}. All need one size."
                 )
             half[row] = pixels
-    return UserPairs(pair[0], pair[1], labels=[path.name for path in firsts.values()], white=white)
+    labels = [path.name for path in firsts.values()]
+    return UserPairs(pair[0], pair[1], labels=labels, white=white, warnings=warnings)

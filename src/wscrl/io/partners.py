@@ -1,13 +1,23 @@
 """Which column and which row of one table belongs to each of another's."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from wscrl.arrays import Integers
 from wscrl.errors import InputError
+from wscrl.io.numeric_table import NumericTable, Objections, as_numbers
+from wscrl.io.selection import EVERYTHING, Selection
+from wscrl.io.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 WHOLE = re.compile(r"0*(\d+)(\.0*)?")
+IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[gp]m)$")
 
 
 def columns_for(wanted: Sequence[str], given: Sequence[str], where: object) -> list[int]:
@@ -18,37 +28,118 @@ def columns_for(wanted: Sequence[str], given: Sequence[str], where: object) -> l
     places = {name.casefold(): i for i, name in enumerate(given)}
     places |= {name: i for i, name in enumerate(given)}
     found = [places.get(name, places.get(name.casefold())) for name in wanted]
+    uses = Counter(found)
     for name, place in zip(wanted, found, strict=True):
-        if place is None or found.count(place) > 1:
+        if place is None or uses[place] > 1:
             raise InputError(f"{where} has no column {name!r}; it has {', '.join(given[:30])}.")
     return [place for place in found if place is not None]
 
 
-def partner_rows(
-    first: list[Any] | None, second: list[Any] | None, path: object
-) -> list[int] | slice:
+def read_partners(
+    paths: Sequence[Path],
+    selection: Selection = EVERYTHING,
+    known: Collection[str] = (),
+    objections: Objections | None = None,
+) -> tuple[NumericTable, NumericTable]:
+    """Two tables whose rows belong together. Without `--columns`, only `known` ones are read.
+
+    Args:
+        objections: To the second table's columns.
+    """
+    raws = [read_table(path, known) for path in paths]
+    selection.check({name for raw in raws for name in raw.names}, " or ".join(map(str, paths)))
+    if known and not selection.columns and all(raw.header for raw in raws):
+        selection = replace(selection, columns=tuple(known))
+    return partners_of(raws, selection, known, objections)
+
+
+def partners_of(
+    raws: Sequence[RawTable],
+    selection: Selection,
+    known: Collection[str] = (),
+    objections: Objections | None = None,
+) -> tuple[NumericTable, NumericTable]:
+    first, second = (
+        as_numbers(raws[0], known, selection),
+        as_numbers(raws[1], known, selection, objections),
+    )
+    by_labels = _by_labels(first.labels, second.labels, raws[1].path, selection.drop_incomplete)
+    ours, theirs = by_labels or _by_places(raws, first, second, selection.drop_incomplete)
+    complete = first.complete[ours] & second.complete[theirs]
+    if lost := max(len(first.values), len(second.values)) - complete.sum():
+        logger.warning(f"{lost:,} rows are incomplete in one table, and are dropped from both.")
+    return first.take(ours[complete]), second.take(theirs[complete])
+
+
+def partner_rows(first: list[Any], second: list[Any], where: object) -> Integers | slice:
     """Labels pair the rows if both tables have the same ones; otherwise their order does."""
+    rows = _by_labels(first, second, where, may_lack=False)
+    return rows[1] if rows else slice(None)
+
+
+def _by_labels(
+    first: list[Any] | None, second: list[Any] | None, where: object, may_lack: bool
+) -> tuple[Integers, Integers] | None:
+    """None if the labels say nothing about partners."""
     if not (first and second):
-        return slice(None)
+        return None
     if set(first) != set(second):
         first, second = [*map(_plain, first)], [*map(_plain, second)]
     if first == second:
-        return slice(None)
-    labels = set(first)
-    if labels == set(second) and len(labels) == len(first):
-        logger.warning(f"{path}: its rows are in another order, and are paired by their labels.")
-        row_of = {label: row for row, label in enumerate(second)}
-        return [row_of[label] for label in first]
-    if labels.isdisjoint(second):
-        logger.warning(f"{path}: it has other row labels, so the rows are paired by their order.")
-        return slice(None)
+        return np.arange(len(first)), np.arange(len(first))
+    # Counting from 0 and counting from 1 say nothing about order.
+    counts = [[str(i + start) for i in range(len(first))] for start in (0, 1)]
+    if first in counts and second in counts:
+        return None
+    row_of, labels = {label: row for row, label in enumerate(second)}, set(first)
+    if labels.isdisjoint(row_of):
+        logger.warning(
+            f"{where} has other row labels ({second[0]!r}, not {first[0]!r}), so the rows are "
+            "paired by their order."
+        )
+        return None
+    for own in (first, second):
+        for label in [label for label, count in Counter(own).items() if count > 1][:1]:
+            raise InputError(f"{where}: the tables' labels differ, and {label!r} is used twice.")
+    if (lonely := labels ^ row_of.keys()) and not may_lack:
+        raise InputError(
+            f"{where}: {len(lonely)} row labels are in only one table, such as "
+            f"{min(map(str, lonely))!r}. Make them agree, or give `--drop-incomplete`."
+        )
+    logger.info(f"{where}: the rows are paired by their labels.")
+    ours = [row for row, label in enumerate(first) if label in row_of]
+    return np.array(ours), np.array([row_of[first[row]] for row in ours])
+
+
+def _by_places(
+    raws: Sequence[RawTable], first: NumericTable, second: NumericTable, may_lack: bool
+) -> tuple[Integers, Integers]:
+    """Empty rows are mere spacing if one table has none, or if both have them alike."""
+    counts = len(first.values), len(second.values)
+    unbroken = counts[0] in (first.length, second.length)
+    if counts[0] == counts[1] and (unbroken or np.array_equal(first.places, second.places)):
+        return np.arange(counts[0]), np.arange(counts[0])
+    if first.length == second.length and may_lack:
+        return np.intersect1d(first.places, second.places, return_indices=True)[1:]
+    if first.length == second.length or counts[0] == counts[1]:
+        place = np.setxor1d(first.places, second.places)[0]
+        raw = raws[0] if place in second.places else raws[1]
+        where = (
+            f"line {raw.cells.index[0] + place} (row {place + 1})"
+            if raw.has_lines
+            else f"row {place + 1}"
+        )
+        raise InputError(
+            f"{raw.path}, {where} is empty, but its partner is not. Remove the empty rows if "
+            "they are spacing, or give `--drop-incomplete` to leave them out of both tables."
+        )
     raise InputError(
-        f"{path}: its row labels are neither the other table's, each once, nor all different "
-        "from those. Make them agree, or remove them to pair the rows by their order."
+        f"{raws[0].path} has {counts[0]:,} rows and {raws[1].path} has {counts[1]:,}. Every row "
+        "needs a partner, in the same place or with the same label."
     )
 
 
 def _plain(label: object) -> str:
-    """Spreadsheets turn 0001 into 1, and pandas turns 1 into 1.0."""
-    text = str(label).casefold()
+    """Spreadsheets turn 0001 into 1, pandas turns 1 into 1.0, and people drop an image's suffix."""
+    text = IMAGE_SUFFIX.sub("", str(label).casefold())
     return number[1] if (number := WHOLE.fullmatch(text)) else text

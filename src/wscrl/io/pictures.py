@@ -1,18 +1,21 @@
 """Users' images of any common kind, as small 8-bit RGB arrays."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from PIL.ImageFile import ImageFile
 
 from wscrl.arrays import Pixels
 from wscrl.errors import InputError
 
-MAX_SIDE = 64
+MAX_SIDE, DEEPEST = 64, 65535
+# Rounding can leave floats a little outside their range.
+OVERSHOOT = 1.1
 # Floats that peak below this more likely overshoot 1 than make a dark image of 0 to 255.
 DARKEST_WHITE = 16
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -34,41 +37,65 @@ def read_image(
     file: Path | IO[bytes], name: object, white: int | None = None
 ) -> tuple[Pixels, str]:
     """The pixels, and the size that they had, such as "640 × 480"."""
-    try:
-        with Image.open(file) as opened:
+    with _opened(file, name) as opened:
+        if isinstance(file, Path) and _is_deep_colour(opened):
+            image = _eight_bit(_deep_values(file, opened), white or DEEPEST)
+        else:
             image = ImageOps.exif_transpose(opened)
-            return _small_rgb(image, white), f"{image.width} × {image.height}"
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{name} is not a readable image: {error}") from None
+        return _small_rgb(image, white), f"{image.width} × {image.height}"
 
 
-def white_of_files(files: Iterable[Path], known: int | None = None) -> int | None:
-    """One value of white for all images of more than 8 bits, so that a dark one stays dark."""
-    whites = []
+def survey(files: Iterable[Path], known: int | None = None) -> tuple[int | None, list[str]]:
+    """One white for all images of more than 8 bits, so that a dark one stays dark; and warnings."""
+    whites, peaks, stacks = [], {}, []
     for file in files:
-        with suppress(OSError, Image.DecompressionBombError), Image.open(file) as image:
-            if image.mode[0] in "IF":
-                whites.append(white_of([np.asarray(image)], file, known))
-    return max(whites, default=None)
+        with _opened(file, file) as image:
+            if image.mode[0] in "IF" or _is_deep_colour(image):
+                values = _deep_values(file, image)
+                colours = values[..., :3] if values.ndim == 3 else values
+                # A model that knows no depth saw such colours by their upper 8 bits.
+                is_unscaled = known == 255 and values.ndim == 3
+                whites.append(DEEPEST if is_unscaled else white_of([colours[None]], file, known))
+                peaks[file] = colours.max()
+            # A camera's JPEG can hold its preview as a second frame.
+            if getattr(image, "is_animated", False) and image.format != "MPO":
+                stacks.append(file)
+    white, warnings = max(whites, default=None), []
+    if white and (hot := [file for file, peak in peaks.items() if peak > white * OVERSHOOT]):
+        warnings.append(hot_pixel_warning(f"{len(hot)} images, such as {hot[0]},", white))
+    if stacks:
+        warnings.append(
+            f"{len(stacks)} files, such as {stacks[0]}, are stacks, and only their first pages are "
+            "read. Save each page that matters as a file of its own."
+        )
+    return white, warnings
+
+
+def hot_pixel_warning(subject: str, white: int) -> str:
+    return f"{subject} have lone pixels far brighter than all others. Those are cut off at {white}."
 
 
 def white_of(arrays: Sequence[NDArray[Any]], name: object, known: int | None = None) -> int:
-    """The value that stands for white. Whole numbers of a wide type may hold 8, 12 or 16 bits.
+    """The value that stands for white. Whole numbers of a wide type may hold 8 to 16 bits.
 
     Args:
+        arrays: Each of the shape (images, height, width, ...).
         known: That of a model's training images. Their depth holds for further deep ones.
     """
     low, high = min(float(a.min()) for a in arrays), max(float(a.max()) for a in arrays)
     whole = arrays[0].dtype.kind in "iu"
-    tops = (255, 4095, 65535) if whole else (1, 255)
-    if whole and arrays[0].itemsize > 1 and known and known > 255:
-        if high > known:
-            raise InputError(
-                f"{name} has pixels up to {high:g}, but the model's images end at {known}."
-            )
-        return known
-    # Rounding can leave floats a little outside their range.
-    top = next((top for top in tops if high <= top * (1 if whole else 1.1)), 0)
+    tops = (255, 1023, 4095, 16383, DEEPEST) if whole else (1, 255)
+    if whole and arrays[0].itemsize > 1:
+        # A hot pixel is brighter than its neighbour, and must not darken all the rest.
+        pairs = (np.minimum(f[:, 1:], f[:, :-1]).max(initial=0) for a in arrays for f in a)
+        high = shared if (shared := float(max(pairs))) > low else high
+        if known and known > 255:
+            if high > known:
+                raise InputError(
+                    f"{name} has pixels up to {high:g}, but the model's images end at {known}."
+                )
+            return known
+    top = next((top for top in tops if high <= top * (1 if whole else OVERSHOOT)), 0)
     if not top or low < -0.1 * top or (top > 1 and not whole and high < DARKEST_WHITE):
         raise InputError(
             f"{name} has pixels from {low:g} to {high:g}. Give 0 to 255, or floats from 0 to 1."
@@ -80,18 +107,47 @@ def as_images(array: NDArray[Any], white: int) -> Pixels:
     """From (images, height, width), or the same with 1, 3 or 4 channels last."""
     if array.dtype == np.uint8 and array.shape[3:] == (3,) and max(array.shape[1:]) <= MAX_SIDE:
         return array
-    factor = 255 / white
-    grey = array.shape[3:] in ((), (1,))
-    frames = (np.rint(frame * factor).clip(0, 255).astype(np.uint8) for frame in array)
-    images = (Image.fromarray(f.reshape(f.shape[:2]) if grey else f) for f in frames)
-    return np.stack([_small_rgb(image) for image in images])
+    return np.stack([_small_rgb(_eight_bit(frame, white)) for frame in array])
+
+
+@contextmanager
+def _opened(file: Path | IO[bytes], name: object) -> Iterator[ImageFile]:
+    try:
+        with Image.open(file) as image:
+            yield image
+    except (OSError, RuntimeError, Image.DecompressionBombError) as error:
+        raise InputError(f"{name} is not a readable image: {error}") from None
+
+
+def _is_deep_colour(image: ImageFile) -> bool:
+    """Pillow keeps only the upper 8 bits of these."""
+    return (
+        image.mode in ("RGB", "RGBA")
+        and image.format in ("PNG", "TIFF")
+        and ";16" in str(image.tile)
+    )
+
+
+def _deep_values(file: Path, image: ImageFile) -> NDArray[Any]:
+    if image.mode[0] in "IF":
+        return np.asarray(image)
+    import imagecodecs
+
+    decode = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode
+    values = decode(file.read_bytes())
+    values = values if values.shape[-1] <= 4 else np.moveaxis(values, 0, -1)
+    return values[..., [0, 0, 0, 1]] if values.shape[-1] == 2 else values
+
+
+def _eight_bit(frame: NDArray[Any], white: int) -> Image.Image:
+    levels = np.rint(frame * (255 / white)).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
 
 
 def _small_rgb(image: Image.Image, white: int | None = None) -> Pixels:
     if image.mode[0] in "IF":  # Pillow would clip these instead of scaling them.
         values = np.asarray(image)
-        factor = 255 / (white or white_of([values], "An image"))
-        image = Image.fromarray(np.rint(values * factor).clip(0, 255).astype(np.uint8))
+        image = _eight_bit(values, white or white_of([values[None]], "An image"))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("RGB")

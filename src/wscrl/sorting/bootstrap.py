@@ -6,12 +6,15 @@ from typing import TypeVar
 import numpy as np
 
 from wscrl.errors import InputError
+from wscrl.io.selection import ignore_flag
 from wscrl.progress import Progress, logger
 from wscrl.sorting.moments import Moments
 
 T = TypeVar("T")
 QUANTILES = (0.025, 0.975)
 MAX_RESAMPLES = 100_000
+# A resample misses so many given rows with a chance of 2%.
+RARE_ROWS = 4
 
 
 class TooFewRows(InputError):
@@ -35,6 +38,18 @@ def resampled(
         if done:  # One behind, so that a quick bootstrap says nothing at all.
             progress.update(done)
     if undefined > resamples / 2:
-        raise TooFewRows("There are too few distinct rows for a bootstrap.")
+        raise TooFewRows(_why_undefined(moments))
     if undefined:
         logger.warning(f"{undefined} of {resamples} resamples were degenerate and are left out.")
+
+
+def _why_undefined(moments: Moments) -> str:
+    unusual = (moments.values != np.median(moments.values, axis=0)).sum(axis=0)
+    rare = np.flatnonzero(moments.varies & (unusual <= RARE_ROWS) & (2 * unusual < moments.rows))
+    if not len(rare):
+        return "There are too few distinct rows for a bootstrap."
+    return (
+        f"The column {moments.names[rare[0]]!r} has one value in all but {unusual[rare[0]]} of "
+        f"{moments.rows:,} rows, so resamples make it constant and there is no bootstrap. Skip the "
+        f"rare columns with `{ignore_flag(moments.names[i] for i in rare)}`."
+    )

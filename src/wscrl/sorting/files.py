@@ -10,16 +10,26 @@ import networkx as nx
 import numpy as np
 from tabulate import tabulate
 
-from wscrl.arrays import Adjacency
+from wscrl.arrays import Floats
 from wscrl.config.sortability import Criterion, PairRule, SortingMethod
 from wscrl.errors import InputError
+from wscrl.evaluation.metrics.files import constants, distances
 from wscrl.io.atomic import write_atomically
-from wscrl.io.graph_file import read_graph, write_edges
-from wscrl.io.numeric_table import read_numeric_table
+from wscrl.io.file_kinds import ARRAYS, EXCEL, PARQUET
+from wscrl.io.graph_file import named_after, read_graph, write_graph
+from wscrl.io.numeric_table import Objections, as_numbers, without_incomplete
+from wscrl.io.selection import Selection
+from wscrl.io.table_file import read_table
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, TooFewRows, resampled
 from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
-from wscrl.sorting.inputs import as_adjacency, as_moments, warn_of_dependence
+from wscrl.sorting.inputs import (
+    as_adjacency,
+    as_moments,
+    dependent_columns,
+    over_columns,
+    warn_of_dependence,
+)
 from wscrl.sorting.moments import Moments
 
 if TYPE_CHECKING:
@@ -39,9 +49,12 @@ def measure_files(
     resamples: int | None,
     seed: int,
     plot: Path | None,
+    selection: Selection,
 ) -> dict[str, Any]:
     _check_outputs([data, graph], plot=plot)
-    moments, adjacency = _read(data, graph)
+    moments, digraph = _read(data, graph, selection, _without_r2 if "r2" in criteria else None)
+    with _about(graph):
+        adjacency = as_adjacency(digraph, moments.names)
     if not adjacency.any():
         raise InputError(f"{graph} has no edges, so sortability is undefined.")
     counts, criteria = pair_counts(adjacency, pairs), list(dict.fromkeys(criteria))
@@ -92,11 +105,16 @@ def discover_file(
     resamples: int,
     seed: int,
     plot: Path | None,
+    selection: Selection,
+    overwrite: bool,
 ) -> dict[str, Any]:
     _check_outputs([data, graph], out, plot)
-    moments, true = _read(data, graph)
+    if out:
+        _check_graph_output(out, overwrite)
+    moments, true = _read(
+        data, graph, selection, _without_r2 if method == "r2-sortnregress" else dependent_columns
+    )
     # Imported late: a mistake in a file should not wait for scikit-learn.
-    from wscrl.evaluation.metrics.graph_distance import shd, sid
     from wscrl.sorting.stability import discovered_graph
 
     with _about(data):
@@ -104,10 +122,9 @@ def discover_file(
     edges = [{"source": s, "target": t, **rest} for s, t, rest in found.edges(data=True)]
     result: dict[str, Any] = {"edges": edges}
     if graph:
-        guess = nx.to_numpy_array(found, moments.names, dtype=bool, weight=None)
-        result |= {"shd": shd(true, guess), "sid": sid(true, guess)}
+        result |= distances(true, found, moments.names, (graph, method))
     if out:
-        write_edges(out, found.edges)
+        write_graph(out, found)
     if plot:
         from wscrl.sorting.figures import draw_discovered
 
@@ -118,28 +135,50 @@ def discover_file(
 def edges_as_text(result: Mapping[str, Any]) -> str:
     edges = result["edges"]
     lines = [tabulate(edges, "keys", floatfmt=".4g", disable_numparse=[0, 1]), ""] if edges else []
-    distances = [f"{name.upper()} {result[name]}" for name in ("shd", "sid") if name in result]
-    return "\n".join([*lines, ", ".join([f"{len(edges)} edges", *distances])])
+    scores = [
+        f"{key.upper()} {result[key]}" for key in ("shd", "sid") if result.get(key) is not None
+    ]
+    return "\n".join([*lines, ", ".join([f"{len(edges)} edges", *scores])])
 
 
-def _read(data: Path, graph: Path | None) -> tuple[Moments, Adjacency]:
-    digraph = read_graph(graph) if graph else nx.DiGraph()
-    table = read_numeric_table(data, known=digraph)
-    if graph and not table.has_header:
+def _read(
+    data: Path, graph: Path | None, selection: Selection, objections: Objections | None
+) -> tuple[Moments, nx.DiGraph]:
+    """The graph is over the table's columns."""
+    digraph = read_graph(graph, selection) if graph else nx.DiGraph()
+    is_unnamed = digraph.graph.get("order") == "numbered"
+    known = [] if is_unnamed else list(digraph)
+    raw = read_table(data, known)
+    selection.check([*raw.names, *digraph.graph.get("columns", ())], data)
+    if not raw.header and not {*known} <= {*raw.names}:
         raise InputError(f"{data} has no header, and its columns must be named as in {graph}.")
-    if not table.has_header:
+    if not raw.header:
         logger.warning(f"{data} has no header, so its columns are named 1, 2, ….")
+    table = without_incomplete(as_numbers(raw, known, selection, objections), data)
     with _about(data):
         moments = as_moments(table.values, table.names)
+    if graph:
+        is_whole = len(digraph) == len(raw.names) and table.labels is None
+        digraph = named_after(digraph, graph, raw.names if is_whole else table.names, data)
+    skipped = {name.casefold() for name in table.left_out} - {*map(str.casefold, table.names)}
+    if gone := [node for node in digraph if node.casefold() in skipped]:
+        logger.warning(
+            f"{len(gone)} nodes of {graph} are skipped columns, and go with their edges."
+        )
+        digraph.remove_nodes_from(gone)
+    nodes = {node.casefold() for node in digraph}
     with _about(graph):
-        adjacency = as_adjacency(digraph, moments.names)
-    known = {str(node).casefold() for node in digraph}
-    if known and (others := [name for name in table.names if name.casefold() not in known]):
+        digraph = over_columns(digraph, table.names)
+    if nodes and (others := [name for name in table.names if name.casefold() not in nodes]):
         logger.warning(
             f"{graph} lacks {len(others)} of the columns, such as {others[0]!r}. "
             "They count as variables without edges."
         )
-    return moments, adjacency
+    return moments, digraph
+
+
+def _without_r2(values: Floats, names: list[str]) -> dict[Any, str]:
+    return constants(values, names) | dependent_columns(values, names)
 
 
 @contextmanager
@@ -165,6 +204,21 @@ def _check_outputs(
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a plain file. Name the file to write.")
         taken.append(path.resolve())
+
+
+def _check_graph_output(out: Path, overwrite: bool) -> None:
+    if out.suffix.lower() in EXCEL | PARQUET | ARRAYS:
+        raise InputError(f"--out writes .csv, .graphml, .gml or .dot, not {out.suffix}.")
+    if out.exists() and not overwrite:
+        logger.disabled = True  # What reading it would warn of is of no concern.
+        try:
+            read_graph(out)
+        except InputError:
+            raise InputError(
+                f"{out} exists and is no graph. Name another file, or give --overwrite."
+            ) from None
+        finally:
+            logger.disabled = False
 
 
 def _save(figure: "Figure", path: Path) -> None:

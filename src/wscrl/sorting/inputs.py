@@ -11,7 +11,7 @@ from wscrl.arrays import Adjacency, Floats
 from wscrl.config.sortability import MAX_VARIABLES
 from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
-from wscrl.io.graph_file import edge_columns
+from wscrl.io.edge_list import edge_columns, graph_of_edges
 from wscrl.progress import logger
 from wscrl.sorting.moments import Moments
 
@@ -44,6 +44,12 @@ def warn_of_dependence(moments: Moments) -> None:
         logger.warning(f"{dependence}, or very nearly. If it was computed from them, remove it.")
 
 
+def dependent_columns(values: Floats, names: Sequence[Hashable]) -> dict[Any, str]:
+    """Those that earlier ones determine, each with the reason."""
+    fits = len(names) <= MAX_VARIABLES and len(values) > len(names)
+    return Moments(values, names).dependences() if fits else {}
+
+
 def _finite_values(data: Any, names: Sequence[Hashable]) -> Floats:
     cells = data.astype(float).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
     if cells.dtype.kind in "mMc":
@@ -70,16 +76,21 @@ def _number(cell: Any) -> float:
 
 def as_adjacency(graph: Any, names: Sequence[Hashable]) -> Adjacency:
     """Over the data's columns, from any of the forms that `wscrl.sortability` lists."""
-    digraph = _as_digraph(graph, names)
-    columns = {node: _column_of(node, names) for node in digraph if node not in names}
-    digraph = nx.relabel_nodes(digraph, columns) if columns else digraph
+    digraph = over_columns(_as_digraph(graph, names), names)
     if cycle := cycle_in(digraph):
-        raise InputError(f"The graph must be acyclic, but has the cycle {cycle}.")
-    position = {name: i for i, name in enumerate(names)}
-    adjacency = np.zeros((len(names),) * 2, dtype=bool)
-    for source, target in digraph.edges():
-        adjacency[position[source], position[target]] = True
-    return adjacency
+        kind = "undirected edge or cycle" if cycle.count("→") == 2 else "cycle"
+        raise InputError(f"The graph must be acyclic, but has the {kind} {cycle}.")
+    return nx.to_numpy_array(digraph, names, weight=None) > 0
+
+
+def over_columns(graph: nx.DiGraph, names: Sequence[Hashable]) -> nx.DiGraph:
+    """A copy whose nodes are exactly these."""
+    known = set(names)
+    copy = nx.relabel_nodes(
+        graph, {node: _column_of(node, names) for node in graph if node not in known}
+    )
+    copy.add_nodes_from(names)
+    return copy
 
 
 def _column_of(node: Hashable, names: Sequence[Hashable]) -> Hashable:
@@ -117,10 +128,8 @@ def _is_edge(row: Any) -> bool:
 
 
 def _from_frame(frame: Any, names: Sequence[Hashable]) -> nx.DiGraph:
-    headers = {str(column).lower(): column for column in frame.columns}
-    if ends := edge_columns(headers):
-        present = frame[frame[headers["weight"]] != 0] if "weight" in headers else frame
-        return nx.DiGraph(zip(*(present[headers[end]] for end in ends), strict=True))
+    if edge_columns([str(column).lower() for column in frame.columns]):
+        return graph_of_edges(frame.rename(index="row {}".format), "The graph")
     targets, sources = list(frame.columns), list(frame.index)
     unlabelled = list(range(len(targets)))
     if targets == unlabelled and "0" not in map(str, names):

@@ -12,10 +12,11 @@ from sklearn.linear_model import lars_path_gram
 from wscrl.arrays import Floats, Integers
 from wscrl.config.base import fingerprint
 from wscrl.config.sortability import SortingMethod
+from wscrl.progress import Progress
 from wscrl.sorting.criteria import Scores, scores_of
 from wscrl.sorting.moments import Moments
 
-FIRST_PATH_STEPS = 16
+FIRST_PATH_STEPS, MANY_COLUMNS = 16, 500
 # The lasso's path may drop a variable again, so it is followed this far past any hope.
 SPARE_VARIABLES = 3
 
@@ -51,9 +52,12 @@ def regress_along(moments: Moments, order: Integers) -> Floats:
         return weights
     factor, stds = moments.factor(columns.tolist()), moments.stds
     correlations = factor.T @ factor
+    progress = Progress("regression", len(columns) - 1) if len(columns) >= MANY_COLUMNS else None
     for k, effect in enumerate(columns[1:], start=1):
         standard = adaptive_lasso(factor[: k + 1, : k + 1], correlations[:k, :k], moments.rows)
         weights[columns[:k], effect] = standard * stds[effect] / stds[columns[:k]]
+        if progress:
+            progress.update(k)
     return weights
 
 

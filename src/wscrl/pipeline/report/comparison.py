@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from wscrl.errors import InputError
-from wscrl.io.delimited import read_rows
+from wscrl.io.sheets import read_sheet
 from wscrl.pipeline.report.frames import METRICS_COLUMNS
 from wscrl.pipeline.report.scorecard import TOLERANCES, verdict
 
@@ -63,12 +63,12 @@ def _medians(source: Path) -> dict[Key, float]:
     """The metrics that have a tolerance, and the marks of diverged runs."""
     if not (path := source if source.is_file() else source / "metrics.csv").is_file():
         raise InputError(f"{path} is missing. Name a folder such as results/snapshot.")
-    rows = read_rows(path, METRICS_COLUMNS)
+    rows = [row for row in read_sheet(path, METRICS_COLUMNS).rows() if not row.is_comment]
     if not rows or rows[0].cells != METRICS_COLUMNS:
         raise InputError(f"{path} must have the columns {', '.join(METRICS_COLUMNS)}.")
     values = {}
     for row in rows[1:]:
-        dataset, method, _, selected, metric, text = map(row.cell, range(len(METRICS_COLUMNS)))
+        dataset, method, _, selected, metric, text = [*row.cells, *[""] * 6][:6]
         if selected.lower() == "true" and metric in (*TOLERANCES, DIVERGED) and text:
             try:
                 value = float(text)

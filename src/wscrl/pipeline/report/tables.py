@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import pandas as pd
 from tabulate import tabulate
 
+from wscrl.io.csv_text import as_csv
+
 NOT_APPLICABLE = "–"
 NOT_AVAILABLE = "not available"
 LATEX_ESCAPES = str.maketrans(
@@ -77,7 +79,7 @@ class Table:
 
 def render(table: Table) -> dict[str, bytes]:
     """The table's files, by suffix."""
-    texts = {"csv": table.data.to_csv(index=False), "md": _markdown(table), "tex": _latex(table)}
+    texts = {"csv": as_csv(table.data), "md": _markdown(table), "tex": _latex(table)}
     return {suffix: text.encode() for suffix, text in texts.items()}
 
 

@@ -8,8 +8,8 @@ from wscrl.config.datasets import stored_spec
 from wscrl.data.images import read_images
 from wscrl.data.kinds import map_rows
 from wscrl.errors import InputError
+from wscrl.io.array_files import check_size
 from wscrl.io.layout import images_path
-from wscrl.io.pair_files import check_size
 from wscrl.io.records import read_record
 from wscrl.io.shards import Arrays, read_observations
 from wscrl.io.truth import read_truth

@@ -12,7 +12,9 @@ from wscrl.data.features import Features
 from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
 from wscrl.io.pair_files import checked, read_pairs
+from wscrl.io.selection import Selection
 from wscrl.io.shards import Arrays
+from wscrl.progress import logger
 
 PER_PAIR = ("z", "z_after", "target")
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
@@ -21,7 +23,13 @@ Splits = dict[str, tuple[Arrays, Arrays]]
 
 def imported(spec: FilesSpec) -> tuple[Splits, dict[str, Any]]:
     """Each split's features and truth, and the manifest's facts."""
-    data = read_pairs([*map(Path, spec.files)], (*PER_PAIR, "adjacency", "variables", "splits"))
+    data = read_pairs(
+        [*map(Path, spec.files)],
+        (*PER_PAIR, "adjacency", "variables", "splits"),
+        selection=Selection(spec.columns, spec.ignore, spec.drop_incomplete),
+    )
+    for warning in data.warnings:
+        logger.warning(f"Warning: {warning}")
     features, extras, n = Features(data.x.shape[1:]), data.extras, spec.variables
     check_sizes(len(data.x), features.width, n)
     _check_truth(extras, len(data.x), n, spec.files[0])

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from wscrl.config.sortability import STUDIES
+from wscrl.io.csv_text import as_csv
 from wscrl.pipeline.jobs import SimulateJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress
@@ -16,5 +17,5 @@ def run(job: SimulateJob, workspace: Workspace) -> None:
         rows += [{"graph": graph, **row} for row in rows_of(study, job.seed, graph)]
         progress.update(done)
     name = f"{job.study}-{job.start}.csv"
-    workspace.write(name, pd.DataFrame(rows).to_csv(index=False).encode())
+    workspace.write(name, as_csv(pd.DataFrame(rows)).encode())
     workspace.finish({"rows": name})

@@ -9,6 +9,7 @@ import pandas as pd
 
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
+from wscrl.io.csv_text import as_csv, unguarded
 from wscrl.io.layout import SCORECARD, paper_scorecard, snapshot_folder
 from wscrl.pipeline.jobs import SnapshotJob
 from wscrl.pipeline.report.claims import RULES, Claim, claims, verdict_table
@@ -88,7 +89,7 @@ def _keep_verdicts(
 
 
 def _write(path: Path, frame: pd.DataFrame) -> None:
-    write_atomically(path, frame.to_csv(index=False).encode())
+    write_atomically(path, as_csv(frame).encode())
 
 
 def _earlier(path: Path) -> pd.DataFrame | None:
@@ -97,8 +98,8 @@ def _earlier(path: Path) -> pd.DataFrame | None:
 
 def _cells(table: bytes) -> pd.DataFrame:
     """As text, so that rows which stay keep their bytes."""
-    return pd.read_csv(BytesIO(table), dtype=str, keep_default_na=False)
+    return pd.read_csv(BytesIO(table), dtype=str, keep_default_na=False).map(unguarded)
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
-    return _cells(frame.to_csv(index=False).encode())
+    return _cells(as_csv(frame).encode())

@@ -1,5 +1,6 @@
 """Write metrics.csv and the scorecard over the experiments that have run."""
 
+from wscrl.io.csv_text import as_csv
 from wscrl.io.layout import paper_scorecard
 from wscrl.pipeline.jobs import SummariseJob
 from wscrl.pipeline.report.collected import Collected
@@ -11,7 +12,7 @@ from wscrl.pipeline.workspace import Workspace
 
 def run(job: SummariseJob, workspace: Workspace) -> None:
     experiments = Collected.all_in(workspace)
-    workspace.write("metrics.csv", metrics_frame(experiments).to_csv(index=False).encode())
+    workspace.write("metrics.csv", as_csv(metrics_frame(experiments)).encode())
     files = render(scorecard(read_published(), experiments, paper_scorecard(workspace.root)))
     workspace.write("scorecard.csv", files["csv"])
     for suffix, content in files.items():

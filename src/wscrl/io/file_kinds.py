@@ -1,0 +1,37 @@
+"""What a user's file is, by its suffix, and what to say if it cannot be read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wscrl.errors import InputError
+
+MAX_MEGABYTES = 250
+EXCEL, PARQUET, ARRAYS = {".xlsx", ".xlsm", ".xls", ".ods"}, {".parquet", ".pq"}, {".npy", ".npz"}
+UNREAD = {
+    ".dag .dagitty": "dagitty's format. Write its edges as a table with the columns source,target",
+    ".pkl .pickle .gpickle .pt": "a pickle, which could run code. Save it as CSV",
+    ".rds .rdata .rda": "R's own format. Save it with write.csv",
+    ".mat .h5 .h5ad .feather .json .mtx .bif .gexf": "a format that is not read. Save it as CSV",
+    ".zip .gz .bz2 .xz .tar": "an archive. Unpack it, and name a file in it",
+}
+
+
+def check_file(path: Path) -> None:
+    if path.stat().st_size > MAX_MEGABYTES * 10**6:
+        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
+    for suffixes, reason in UNREAD.items():
+        if path.suffix.lower() in suffixes.split():
+            raise InputError(f"{path} is {reason}.")
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Around a library's parser. Those share no type of error, so all become one line."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"{path} is not a readable {kind}: {cause}") from None

@@ -1,0 +1,143 @@
+"""A graph given as a square matrix, in which rows are causes, and the codings of its entries."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+from wscrl.io.csv_text import unguarded
+from wscrl.io.numeric_table import number_in
+from wscrl.io.sheets import COMMENT, Row, Sheet
+from wscrl.progress import logger
+
+TITLE_ROWS = 20
+NO_HEADER = "If it lists edges, put the header source,target above them."
+
+
+def matrix_in(sheet: Sheet, rows: list[Row]) -> nx.DiGraph | None:
+    """None if the rows are no square matrix. A row of numbers is never skipped as a title."""
+    named = {cell for row in rows[:TITLE_ROWS] for cell in row.cells[1:]}
+    comments = [row for row in rows if row.is_comment and row.cells[0] not in named]
+    rows = [row for row in rows if not row.is_comment or row.cells[0] in named]
+    for start, top in enumerate(rows[:TITLE_ROWS]):
+        is_numeric = len(top.cells) > 1 and all(np.isfinite(_entry(cell)) for cell in top.cells)
+        if is_numeric and _could_list_edges(rows[start:]):
+            return None
+        if (graph := _labelled(sheet.path, top, rows[start + 1 :], is_numeric)) is not None:
+            return graph
+        if is_numeric:
+            return _bare(sheet, rows[start:], [row for row in comments if row.line < top.line])
+    return None
+
+
+def graph_of_matrix(entries: Floats, names: list[str] | None, path: Path) -> nx.DiGraph:
+    """Its attribute `order` says whether the nodes are "named", or only "numbered" from 1."""
+    nodes = names or [str(i + 1) for i in range(len(entries))]
+    for i in np.flatnonzero(entries.diagonal())[:1]:
+        raise InputError(
+            f"{path}: {nodes[i]!r} cannot be its own cause." + f" {NO_HEADER}" * (not names)
+        )
+    graph = nx.DiGraph(order="named" if names else "numbered")
+    graph.add_nodes_from(nodes)
+    graph.add_edges_from(
+        (nodes[i], nodes[j]) for i, j in np.argwhere(_decoded(entries, path)).tolist()
+    )
+    return graph
+
+
+def _decoded(entries: Floats, path: Path) -> Floats:
+    """No DAG's weights are set on both sides of the diagonal, but the marks of edges' ends are."""
+    marks, present = set(np.unique(entries)) - {0}, entries != 0
+    if (present == present.T).all() and marks <= {-1, 1, 2, 3} and marks not in ({1}, {2}, set()):
+        if marks <= {-1, 1} and not ((entries == 1) & (entries.T == 1)).any():
+            logger.info(f"{path} is read as causal-learn's marks: -1 for a tail, 1 for a head.")
+            return (entries == -1).astype(float)
+        raise InputError(
+            f"{path} holds the marks of a PAG or MAG, as causal-learn, pcalg or Tetrad write them, "
+            "which are not read. Give 1 for an edge from row to column, in both places if "
+            "undirected."
+        )
+    if 2 in marks and marks <= {1, 2}:
+        logger.warning(
+            f"{path} is read in gadjid's coding, where 2 is an undirected edge. If 2 is a weight, "
+            "write 1."
+        )
+        return entries + (entries.T == 2)
+    return entries
+
+
+def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> nx.DiGraph | None:
+    size, cells = len(body), [*map(unguarded, header.cells)]
+    targets, corner = cells[-size:], [cell for cell in cells[:-size] if cell]
+    if size < 2 or len(set(targets) - {""}) != size or len(corner) > 1:
+        return None
+    # R leaves the corner out of the header, so the rows are one cell wider.
+    first = max(len(cells), *(len(row.cells) for row in body)) - size
+    labels = [unguarded("".join(row.cells[first - 1 : first])) for row in body] if first else []
+    if is_numeric and corner and (labels != targets or size < 3):
+        return None
+    by_key = {name.casefold(): name for name in targets} | {name: name for name in targets}
+    sources = [by_key.get(label, by_key.get(label.casefold(), "")) for label in labels]
+    if set(sources) != set(targets):
+        counting = ([str(i + start) for i in range(size)] for start in (0, 1))
+        if any(labels) and labels not in counting:
+            if not any(sources) or len(set(labels)) < size:
+                return None
+            raise InputError(f"{path}: the rows must have the same names as the columns.")
+        # With a name in the corner and no labels below it, a row is missing.
+        if np.isinf(_entry("".join(body[0].cells[first : first + 1]))) or (
+            corner and not all(labels)
+        ):
+            return None
+        sources = targets
+    row_of = {source: row for row, source in enumerate(sources)}
+    entries = _entries(path, body, first, targets)
+    return graph_of_matrix(entries[[row_of[name] for name in targets]], targets, path)
+
+
+def _bare(sheet: Sheet, body: list[Row], comments: list[Row]) -> nx.DiGraph | None:
+    size = len(body)
+    first = min(next(i for i, cell in enumerate(row.cells) if cell) for row in body)
+    if max(len(row.cells) for row in body) != first + size:
+        return None
+    # numpy writes its header as a comment.
+    headers = [
+        row.cells
+        for c in comments[-1:]
+        for row in Sheet(sheet.path, c.text.removeprefix(COMMENT)).rows()
+    ]
+    names = next((cells for cells in headers if len(set(cells)) == len(cells) == size), None)
+    entries = _entries(sheet.path, body, first, names or [str(i + 1) for i in range(size)])
+    return graph_of_matrix(entries, names, sheet.path)
+
+
+def _entries(path: Path, body: list[Row], first: int, targets: list[str]) -> Floats:
+    entries = np.zeros((len(body),) * 2)
+    for values, row in zip(entries, body, strict=True):
+        if row.length < first + len(body):
+            raise InputError(
+                f"{path}, line {row.line} is short: it has {row.length - first} of {len(body)} "
+                "entries."
+            )
+        values[: len(row.cells[first:])] = [*map(_entry, row.cells[first:])]
+        for j in np.flatnonzero(~np.isfinite(values))[:1]:
+            raise InputError(
+                f"{path}, line {row.line}, column {targets[j]!r}: {row.cells[first + j]!r} is not "
+                "a number."
+            )
+    return entries
+
+
+def _could_list_edges(rows: list[Row]) -> bool:
+    return all(
+        len(row.cells) == len(set(row.cells) - {""}) == 2 and all(map(str.isdigit, row.cells))
+        for row in rows
+    )
+
+
+@lru_cache(maxsize=64)
+def _entry(cell: str) -> float:
+    return number_in(cell) if cell else 0.0

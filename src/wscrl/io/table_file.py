@@ -1,0 +1,94 @@
+"""A user's table in any format, as named columns of unchecked cells."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wscrl.errors import InputError
+from wscrl.io.array_files import read_npy, read_npz
+from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
+from wscrl.io.headers import header_of
+from wscrl.io.sheets import read_sheet
+
+ID_NAME = re.compile(r"(.+[ _.-])?(uu)?id", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """`cells` keeps empty rows, and its index counts the file's lines or rows from 1.
+
+    Attributes:
+        header: None if the file names no columns; "" for one without a name.
+    """
+
+    path: Path
+    cells: pd.DataFrame
+    header: list[str] | None
+    has_lines: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        header = self.header or [""] * self.cells.shape[1]
+        return [name or str(i + 1) for i, name in enumerate(header)]
+
+
+def read_table(path: Path, known: Collection[str] = ()) -> RawTable:
+    """`known` are names that its columns should have, which settle what is a header."""
+    check_file(path)
+    suffix = path.suffix.lower()
+    if suffix in ARRAYS:
+        return table_of_array(path, read_npy(path)) if suffix == ".npy" else _from_npz(path)
+    if suffix in PARQUET:
+        with parsing(path, "Parquet file"):
+            frame = pd.read_parquet(path)
+        header = [*map(str, frame.columns)]
+        if not frame.index.equals(pd.RangeIndex(len(frame))):
+            return _counted(path, frame, header, frame.index.to_flat_index().map(str))
+        return _counted(path, frame, header)
+    sheet = read_sheet(path)
+    names, width, after = header_of(sheet, known)
+    labels = [i for i, name in enumerate(names or ()) if not i or ID_NAME.fullmatch(name)]
+    return RawTable(path, sheet.body(after, width, labels), names, has_lines=True)
+
+
+def table_of_array(path: Path, array: Any) -> RawTable:
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biufV":
+        raise InputError(
+            f"{path} holds {array.dtype} of the shape {array.shape}, but a table is real numbers "
+            "of the shape (rows, columns)."
+        )
+    native = array.astype(array.dtype.newbyteorder("="), copy=False)
+    with parsing(path, "table"):
+        return _counted(path, pd.DataFrame(native), [*(array.dtype.names or ())] or None)
+
+
+def _from_npz(path: Path) -> RawTable:
+    """The variables `z`, as `wscrl apply` and `wscrl export` write them."""
+    arrays = read_npz(path, ["z"], ["z_after", "target", "variables", "label", "kept"])
+    table = table_of_array(path, arrays["z"])
+    if len(arrays) == 1:
+        return table
+    with parsing(path, "table"):
+        names = arrays.get("variables", [f"z{i}" for i in table.cells])
+        table = _counted(path, table.cells, [*map(str, names)], arrays.get("label"))
+        # The rows that `apply` dropped come back as empty ones, so that partners stay aligned.
+        kept = arrays.get("kept", np.ones(len(table.cells), bool))
+        cells = table.cells.set_axis(np.flatnonzero(kept) + 1).reindex(range(1, len(kept) + 1))
+    return RawTable(path, cells, table.header)
+
+
+def _counted(
+    path: Path, frame: pd.DataFrame, header: list[str] | None, labels: Any = None
+) -> RawTable:
+    frame = frame.set_axis(range(1, len(frame) + 1), copy=False)
+    if header and labels is not None:
+        header = ["", *header]
+        frame.insert(0, None, [*map(str, labels)], allow_duplicates=True)
+    return RawTable(
+        path, frame.set_axis(range(len(header or frame.columns)), axis=1, copy=False), header
+    )
