@@ -252,3 +252,42 @@ def test_the_real_files_need_at_most_the_flag_that_is_suggested(third_party_data
             if error := wscrl(*words)[0]:
                 assert wscrl(*words, *shlex.split(error.split("`")[-2]))[0] is None
         assert wscrl("graph-distance", graph, out)[0] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("g.dot", "digraph { a -> b [weight=0]; b -> c }"),
+        (
+            "g.gml",
+            'graph [ directed 1 node [ id 0 label "a" ] node [ id 1 label "b" ] '
+            'node [ id 2 label "c" ] edge [ source 0 target 1 Source "KEGG" weight 2 ] '
+            "edge [ source 1 target 2 ] ]",
+        ),
+        ("g.csv", "source,target\na,b\nSource,Target\nb,c\n"),
+        ("g.txt", "from to weight\n1 a b 0.5\n2 b c 0.7\n"),
+        ("g.xls", "from\tto\na\tb\nb\tc\n"),
+        ("g.json", "source,target\na,b\nb,c\n"),
+        (
+            "g.csv",
+            "Graph Nodes:,\na;b;c,\n,\nGraph Edges:,\n1. a --> b,\n2. b --> c,\n"
+            "Ambiguous triples (i.e. unsure):,\n<a b c>,\n",
+        ),
+    ],
+    ids=range(7),
+)
+def test_a_chain_among_other_tools_habits(name, text, tmp_path):
+    assert set(read_graph(save(tmp_path, text, name)).edges) == {("a", "b"), ("b", "c")}
+
+
+@pytest.mark.parametrize(
+    "text", ['"source","target"\n"1","2",0.5\n"2","3",0.7\n', "0,0.5,1.2\n0,0,0\n0,0,0\n0,0,0\n"]
+)
+def test_weights_never_become_nodes(text, tmp_path):
+    with pytest.raises(InputError):
+        read_graph(save(tmp_path, text))
+
+
+@pytest.mark.parametrize("text", ["# Results\n# TODO rerun\n", "from,to,km,price\na,b,3,4\n"])
+def test_discover_spares_files_that_only_read_as_graphs(text, wscrl, tmp_path):
+    assert "is no graph" in wscrl("discover", "data.csv", "--out", save(tmp_path, text))[0]

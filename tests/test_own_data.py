@@ -520,6 +520,18 @@ def test_deep_colours_and_a_hot_pixel_keep_all_levels(suffix, bits, channels, is
         assert ("lone pixels" in str(pairs.warnings)) == (is_hot and bits < 16)
 
 
+def test_planar_colours_keep_their_levels_and_dark_images_are_named(tmp_path):
+    planes = np.stack([LEVELS * 257] * 3).astype(np.uint16)
+    for name in ("before", "after"):
+        (tmp_path / name).mkdir()
+        content = imagecodecs.tiff_encode(planes, photometric="rgb", planarconfig="separate")
+        (tmp_path / name / "0.tif").write_bytes(content)
+    dark = (LEVELS // 16).astype(np.uint8)[None]
+
+    assert np.array_equal(read_pairs([Path("before"), Path("after")]).x[0, ..., 2], LEVELS)
+    assert "of 256 levels" in checked_pairs(dark, dark).warnings[0]
+
+
 def test_a_stack_is_named(folders):
     pages = [Image.new("L", (96, 128), level) for level in (10, 20)]
     for folder in folders:
@@ -552,7 +564,10 @@ def test_apply_names_a_row_that_has_no_finite_code(model, system, wscrl):
     np.save("before", x)
     np.save("after", system.x_after)
 
-    assert "Row 7 " in wscrl("apply", "model", "before.npy", "after.npy", "--out", "z.npz")[0]
+    assert (
+        "before.npy, row 7 "
+        in wscrl("apply", "model", "before.npy", "after.npy", "--out", "z.npz")[0]
+    )
     assert not Path("z.npz").exists()
 
 

@@ -260,3 +260,10 @@ def test_a_binary_file_is_named(files):
 
     with pytest.raises(InputError, match="binary data"):
         read_graph(files / "graph.csv")
+
+
+def test_sortability_takes_twos_for_weights(files, wscrl):
+    clean = measured(wscrl, "--bootstrap", 0)
+    (2 * ONES).to_csv("graph.csv")
+
+    assert measured(wscrl, "--bootstrap", 0) == clean

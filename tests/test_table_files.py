@@ -240,3 +240,41 @@ def test_names_stay_text_in_the_workflows_tables():
 
     assert as_csv(frame) == text
     assert render(Table(frame, [{"name": "x"}], "Names"))["csv"].decode() == text
+
+
+def test_an_empty_last_row_counts_in_tsv_and_is_suspected_in_excel(wscrl):
+    for name, row in (("codes", 3), ("factors", 39)):
+        emptied(FRAME, row).to_csv(f"{name}.csv", sep="\t", index=False)
+        emptied(FRAME, row).to_excel(f"{name}.xlsx", index=False)
+
+    assert "(row 4) is empty" in mcc_of(wscrl)
+    assert "taken for spacing" in wscrl("score", "codes.xlsx", "factors.xlsx")[2]
+
+
+def test_skipped_columns_and_parquets_index_still_pair_the_rows(wscrl):
+    named = FRAME.assign(file=[f"shot {i}" for i in range(40)])
+    named.to_csv("codes.csv", index=False)
+    named.sample(frac=1, random_state=0).to_csv("factors.csv", index=False)
+    FRAME.to_parquet("a.parquet")
+    FRAME.sample(frac=1, random_state=0).to_parquet("b.parquet")
+    FRAME.drop(2).to_csv("a.csv")
+    FRAME.drop(38).to_csv("b.csv", index=False)
+
+    assert mcc_of(wscrl, "--ignore", "file") == 1
+    assert json.loads(wscrl("score", "a.parquet", "b.parquet", "--json")[1])["mcc"] > 0.999
+    assert "row labels have gaps" in wscrl("score", "a.csv", "b.csv")[2]
+
+
+@pytest.mark.parametrize("top", ["true,pred\n", "Study 4, wave 2\n\ntrue,pred\n"])
+def test_a_header_is_found_below_a_title_of_its_width_and_may_say_true(top, tmp_path):
+    table = read_numeric_table(save(tmp_path, top + "0.5,1\n1.5,2\n2.5,4\n"))
+
+    assert (table.names, len(table.values)) == (["true", "pred"], 3)
+
+
+def test_columns_of_lists_and_arrays_of_single_columns_are_named(wscrl):
+    FRAME.assign(tags=[[1, 2]] * 40).to_parquet("d.parquet")
+    np.savez("d.npz", x=FRAME.u, y=FRAME.v, z=FRAME.w)
+
+    assert "`--ignore tags`" in wscrl("discover", "d.parquet")[0]
+    assert "holds 3 arrays" in wscrl("discover", "d.npz")[0]

@@ -93,7 +93,10 @@ def apply_files(
         progress.logger.warning(f"Warning: {warning}")
     x, x_after = (matched(fitted, half, data.names, paths[0]) for half in (data.x, data.x_after))
     with _guarded(fitted.method):
-        arrays: dict[str, Any] = {"z": codes_of(fitted, x), "z_after": codes_of(fitted, x_after)}
+        arrays: dict[str, Any] = {
+            "z": codes_of(fitted, x, paths[0], data.kept),
+            "z_after": codes_of(fitted, x_after, paths[-1], data.kept),
+        }
         if (target := targets_of(fitted, x, x_after)) is None:
             progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
         else:

@@ -78,14 +78,16 @@ def matched(fitted: Fitted, x: NDArray[Any], names: list[str] | None, where: obj
 
 
 @torch.no_grad()
-def codes_of(fitted: Fitted, x: NDArray[Any]) -> Floats:
+def codes_of(fitted: Fitted, x: NDArray[Any], where: object = "x", kept: Any = None) -> Floats:
+    """`kept` marks these among the rows of `where`, if they are not all."""
     parts = (fitted.features.encode(x[i : i + CHUNK]) for i in range(0, len(x), CHUNK))
     codes = torch.cat([fitted.model.represent(part)[..., 0] for part in parts]).numpy()
     if len(rows := np.flatnonzero(~np.isfinite(codes).all(axis=1))):
+        first = rows[0] if kept is None else np.flatnonzero(kept)[rows[0]]
         raise InputError(
-            f"Row {rows[0] + 1} (counting from 1) has no finite code: it holds a value of "
+            f"{where}, row {first + 1} (counting from 1) has no finite code: it holds a value of "
             f"{np.abs(x[rows[0]]).max():.3g}, far outside the data that the model was fitted to. "
-            f"Correct or remove it" + f", and {len(rows) - 1} more" * (len(rows) > 1) + "."
+            "Correct or remove it" + f", and {len(rows) - 1} more" * (len(rows) > 1) + "."
         )
     return codes
 

@@ -28,7 +28,7 @@ MARKS = {
 ANY_MARK = re.compile(r"[<o]-+[->o]?|-+[>o]|---|[→←↔]|(un|bi)?directed")
 # A melted matrix lists its absent edges too, with 0 in such a column.
 WEIGHTS = {"weight", "strength", "score", "value", "coefficient", "coef", "edge", "present"}
-INDEX_NAMES = {"", "#", "index", "id", "key", "unnamed: 0"}
+INDEX_NAMES = {"#", "index", "id", "key", "unnamed: 0"}
 
 
 def edge_columns(names: Collection[str]) -> tuple[str, str] | None:
@@ -42,10 +42,16 @@ def listed_edges(sheet: Sheet, header: Row, body: list[Row]) -> pd.DataFrame:
     numbers = {row.cells[0] for row in rows if len(row.cells) == len(names) + 1}
     if len(numbers) == len(rows) > 0 and all(map(str.isdigit, numbers)):
         # R leaves its row names out of the header. Other writers might leave out a weight's name.
-        is_r = rows[0].text.startswith('"') or np.isinf(number_in(rows[0].cells[-1]))
-        names = [""] * int(is_r) + names
+        ends = [cell for row in rows for cell in row.cells[1:3]]
+        is_numbered = all(map(str.isdigit, ends)) and rows[0].text.count('"') in (2, 6)
+        if (
+            is_numbered
+            or not np.isfinite([*map(number_in, ends[1::2])]).all()
+            or rows[0].text.count('"') >= 6
+        ):
+            names = ["", *names]
     nodes = {cell for row in body for cell in row.cells[row.is_comment :]}
-    others = {cell for row in rows if row.cells != header.cells for cell in row.cells}
+    others = {cell for row in rows if not _repeats(header, row) for cell in row.cells}
     cells = {}
     for row in body:
         where = f"line {row.line}"
@@ -55,7 +61,7 @@ def listed_edges(sheet: Sheet, header: Row, body: list[Row]) -> pd.DataFrame:
             raise InputError(
                 f"{sheet.path}, {where} has {len(row.cells)} cells; the header has {len(names)}."
             )
-        if row.text == header.text and others.isdisjoint(row.cells):
+        if _repeats(header, row) and others.isdisjoint(row.cells):
             logger.warning(f"{sheet.path}, {where} repeats the header, and is skipped.")
         else:
             cells[where] = [*map(unguarded, row.cells)] + [""] * (len(names) - len(row.cells))
@@ -67,9 +73,11 @@ def graph_of_edges(edges: pd.DataFrame, name: object, nodes: Iterable[Hashable] 
     names = [str(column).lower() for column in edges.columns]
     ends = [names.index(end) for end in edge_columns(names) or COLUMNS]
     ways, present, unread = np.tile([True, False], (len(edges), 1)), np.ones(len(edges), bool), []
-    for i in (i for i in range(len(names)) if i not in ends and names[i] not in INDEX_NAMES):
+    for i in (i for i in range(len(names)) if i not in ends and names[i]):
         column = edges.iloc[:, i].astype(str).str.strip().str.lower()
         numbers = np.array([*map(number_in, column)])
+        if names[i] in INDEX_NAMES and (column.is_unique or column.eq("0").all()):
+            continue
         if column.str.fullmatch(ANY_MARK).any():
             for where, mark in column[~column.isin(MARKS)][:1].items():
                 raise InputError(
@@ -114,7 +122,15 @@ def graph_of_edges(edges: pd.DataFrame, name: object, nodes: Iterable[Hashable] 
         graph.add_edges_from(
             pair for pair, leads in zip(pairs, way, strict=True) if leads and is_edge
         )
+    if "NA" in graph:
+        logger.warning(f"{name} has a node called NA. If that is a missing name, remove its rows.")
     return graph
+
+
+def _repeats(header: Row, row: Row) -> bool:
+    """Joined files do. Quoted below a plain header, it is an edge that `write_graph` wrote."""
+    is_ours = (header.text, row.text) == ("source,target", '"source","target"')
+    return [*map(str.lower, row.cells)] == [*map(str.lower, header.cells)] and not is_ours
 
 
 def _is_edge(sheet: Sheet, row: Row, width: int, nodes: set[str]) -> bool:

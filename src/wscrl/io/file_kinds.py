@@ -21,8 +21,13 @@ def check_file(path: Path) -> None:
     if path.stat().st_size > MAX_MEGABYTES * 10**6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
     for suffixes, reason in UNREAD.items():
-        if path.suffix.lower() in suffixes.split():
+        if path.suffix.lower() in suffixes.split() and not starts_with(path, b"source,target"):
             raise InputError(f"{path} is {reason}.")
+
+
+def starts_with(path: Path, start: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
 
 
 @contextmanager

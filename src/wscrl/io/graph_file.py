@@ -39,7 +39,7 @@ def read_graph(path: Path, selection: Selection = EVERYTHING) -> nx.DiGraph:
     if suffix in ARRAYS:
         return _from_array(path)
     sheet = _parquet_sheet(path) if suffix in PARQUET else read_sheet(path, COLUMNS)
-    if any(map(graph_formats.TETRAD_SECTION.match, sheet.lines)):
+    if any(map(graph_formats.TETRAD_START.match, sheet.lines)):
         return _listed(path, *graph_formats.read_tetrad(path, "\n".join(sheet.lines)), selection)
     rows = [*sheet.rows()]
     if all(row.is_comment for row in rows):

@@ -10,18 +10,20 @@ import networkx as nx
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io.edge_list import COLUMNS
+from wscrl.io.edge_list import COLUMNS, WEIGHTS
 from wscrl.io.file_kinds import parsing
 from wscrl.io.sheets import read_text
 
 Nodes = dict[str, dict[str, Any]]
 Edges = list[dict[str, Any]]
 NAMES = {".graphml": "GraphML", ".gml": "GML", ".dot": "DOT", ".gv": "DOT"}
-TETRAD_SECTION = re.compile(r"^\s*graph (\w+):[ \t,;]*$", re.IGNORECASE | re.MULTILINE)
+TETRAD_START = re.compile(r"\s*graph (nodes|edges):[\s,;]*$", re.IGNORECASE)
+TETRAD_SECTION = re.compile(r'^ *"?([^\W\d][^:\n]*):"?[ \t,;]*$', re.MULTILINE)
 TETRAD_EDGE = re.compile(r"(?:\d+\.\s+)?(.+?)\s+([-<o]-[->o])\s+(.+)")
 # Whether the head's and the tail's symbols are drawn.
 DOT_ENDS = {"forward": (1, 0), "back": (0, 1), "both": (1, 1), "none": (0, 0)}
-DOT_STYLE = {"dir", "arrowhead", "arrowtail"}
+# In DOT a weight only guides the drawing.
+DOT_STYLE = {"dir", "arrowhead", "arrowtail", "weight"}
 
 
 def read_formatted(path: Path) -> tuple[list[str], pd.DataFrame]:
@@ -35,14 +37,19 @@ def read_formatted(path: Path) -> tuple[list[str], pd.DataFrame]:
 
 def read_tetrad(path: Path, text: str) -> tuple[list[str], pd.DataFrame]:
     _, *parts = TETRAD_SECTION.split(text)
-    sections = dict(zip(map(str.lower, parts[::2]), parts[1::2], strict=True))
+    sections = {
+        title.lower().removeprefix("graph "): body
+        for title, body in zip(parts[::2], parts[1::2], strict=True)
+    }
     if not {"nodes", "edges"} <= sections.keys():
         raise InputError(f"{path} is Tetrad's text, but lacks 'Graph Nodes:' or 'Graph Edges:'.")
     listed = re.split("[;\n]" if ";" in sections["nodes"] else "[,\n]", sections["nodes"])
     # Latent variables stand in brackets.
-    nodes = [re.sub(r"^\((.*)\)$", r"\1", name.strip()) for name in listed if name.strip()]
+    nodes = [
+        re.sub(r"^\((.*)\)$", r"\1", name.strip(' \t,"')) for name in listed if name.strip(' \t,"')
+    ]
     edges, known = [], set(nodes)
-    for line in filter(None, map(str.strip, sections["edges"].splitlines())):
+    for line in filter(None, (line.strip(" \t,;") for line in sections["edges"].splitlines())):
         source, mark, rest = match.groups() if (match := TETRAD_EDGE.fullmatch(line)) else ("",) * 3
         # Notes such as "dd nl" can follow the second node.
         starts = (rest.rsplit(None, count)[0] for count in range(len(rest.split())))
@@ -73,7 +80,10 @@ def as_formatted(graph: nx.DiGraph, suffix: str) -> str:
 
 def _frame(edges: Edges) -> pd.DataFrame:
     places = [f"the edge of {edge['source']!r} and {edge['target']!r}" for edge in edges]
-    return pd.DataFrame(edges, places) if edges else pd.DataFrame(columns=COLUMNS)
+    columns = [*dict.fromkeys([*COLUMNS, *(key for edge in edges for key in edge)])]
+    frame = pd.DataFrame(edges, places, columns)
+    # These formats list only edges that exist, so one without a weight does.
+    return frame.fillna({key: 1 for key in columns if key.lower() in WEIGHTS})
 
 
 def _names(nodes: Nodes) -> dict[str, str]:

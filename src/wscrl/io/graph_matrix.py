@@ -34,7 +34,10 @@ def matrix_in(sheet: Sheet, rows: list[Row]) -> nx.DiGraph | None:
 
 
 def graph_of_matrix(entries: Floats, names: list[str] | None, path: Path) -> nx.DiGraph:
-    """Its attribute `order` says whether the nodes are "named", or only "numbered" from 1."""
+    """Its attribute `order` says whether the nodes are "named", or only "numbered" from 1.
+
+    `by_twos` lists the directions that are there only if 2 stands for an undirected edge.
+    """
     nodes = names or [str(i + 1) for i in range(len(entries))]
     for i in np.flatnonzero(entries.diagonal())[:1]:
         raise InputError(
@@ -45,6 +48,10 @@ def graph_of_matrix(entries: Floats, names: list[str] | None, path: Path) -> nx.
     graph.add_edges_from(
         (nodes[i], nodes[j]) for i, j in np.argwhere(_decoded(entries, path)).tolist()
     )
+    if set(np.unique(entries)) <= {0, 1, 2}:
+        graph.graph["by_twos"] = [
+            (nodes[i], nodes[j]) for i, j in np.argwhere((entries == 0) & (entries.T == 2))
+        ]
     return graph
 
 
@@ -77,6 +84,8 @@ def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> nx.
     # R leaves the corner out of the header, so the rows are one cell wider.
     first = max(len(cells), *(len(row.cells) for row in body)) - size
     labels = [unguarded("".join(row.cells[first - 1 : first])) for row in body] if first else []
+    if is_numeric and not corner and not first and not all(map(str.isdigit, targets)):
+        return None
     if is_numeric and corner and (labels != targets or size < 3):
         return None
     by_key = {name.casefold(): name for name in targets} | {name: name for name in targets}

@@ -29,6 +29,9 @@ def header_of(sheet: Sheet, known: Collection[str]) -> tuple[list[str] | None, i
         raise InputError(f"{sheet.path} has no rows of numbers.")
     texts = [row for row in rows if row.line < start and not _is_data(row, numeric)]
     above = texts[-1].line if texts else 0
+    # A title as wide as the table passes for its header, unless an empty row sets it off.
+    if len(texts) > 1 and texts[-2].line < above - 1 and start == above + 1:
+        texts = texts[-1:] if len(texts[-1].cells) == width else texts
     body, wanted = [row for row in rows if row.line > above], {*map(str.casefold, known)}
     for row in (
         *(r for r in (*texts, body[0]) if wanted and wanted <= {*map(str.casefold, r.cells)}),
@@ -54,6 +57,8 @@ def _is_data(row: Row, numeric: list[int]) -> bool:
     """A header can hold a few cells that look like values, such as 2020, but no decimals."""
     cells = [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i]]
     values = [cell for cell in cells if VALUE.fullmatch(cell)]
+    if len(values) < len(cells):
+        values = [cell for cell in values if cell.lower() not in ("true", "false")]
     return 2 * len(values) >= len(cells) > 0 or any(map(FRACTION.fullmatch, values))
 
 

@@ -155,7 +155,9 @@ def _checked(
         for row in np.flatnonzero(bad)[:1]:
             cell = column.iloc[row]
             problem = (
-                "the cell is empty" if pd.isna(cell) else f"{str(cell)!r} is not a finite number"
+                "the cell is empty"
+                if pd.isna(cell) is True
+                else f"{str(cell)[:40]!r} is not a finite number"
             )
             problems[names[i]] = f"{_place(raw, cells, row)}, column {names[i]!r}: {problem}"
             lacking |= not (is_void or np.isinf(values[:, j]).any())

@@ -111,7 +111,7 @@ def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = Non
         half.max() > w * pictures.OVERSHOOT for half, w in zip(halves, whites, strict=True)
     )
     warnings = [pictures.hot_pixel_warning(f"{where}x and x_after", max(whites))] * is_hot
-    return UserPairs(x, x_after, white=max(whites), warnings=warnings)
+    return UserPairs(x, x_after, white=max(whites), warnings=warnings + pictures.dark_warnings(x))
 
 
 def checked(values: Any, name: str, white: int | None = None) -> NDArray[Any]:
@@ -211,5 +211,6 @@ def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
                     f"{files[name]} is {own_size}, but {model} is {size}. All need one size."
                 )
             half[row] = pixels
+    warnings += pictures.dark_warnings(pair[0])
     labels = [path.name for path in firsts.values()]
     return UserPairs(pair[0], pair[1], labels=labels, white=white, warnings=warnings)

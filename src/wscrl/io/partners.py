@@ -11,11 +11,13 @@ import numpy as np
 
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
+from wscrl.io.file_kinds import PARQUET
 from wscrl.io.numeric_table import NumericTable, Objections, as_numbers
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.table_file import RawTable, read_table
+from wscrl.io.table_file import ID_NAME, RawTable, read_table
 from wscrl.progress import logger
 
+Labels = list[str] | None
 WHOLE = re.compile(r"0*(\d+)(\.0*)?")
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[gp]m)$")
 
@@ -63,7 +65,8 @@ def partners_of(
         as_numbers(raws[0], known, selection),
         as_numbers(raws[1], known, selection, objections),
     )
-    by_labels = _by_labels(first.labels, second.labels, raws[1].path, selection.drop_incomplete)
+    labels = _labels_of(raws, first, second)
+    by_labels = _by_labels(*labels, raws[1].path, selection.drop_incomplete)
     ours, theirs = by_labels or _by_places(raws, first, second, selection.drop_incomplete)
     complete = first.complete[ours] & second.complete[theirs]
     if lost := max(len(first.values), len(second.values)) - complete.sum():
@@ -75,6 +78,31 @@ def partner_rows(first: list[Any], second: list[Any], where: object) -> Integers
     """Labels pair the rows if both tables have the same ones; otherwise their order does."""
     rows = _by_labels(first, second, where, may_lack=False)
     return rows[1] if rows else slice(None)
+
+
+def _labels_of(raws: Sequence[RawTable], *tables: NumericTable) -> tuple[Labels, Labels]:
+    """Their own, or else what a skipped column or Parquet's counting index says of the rows."""
+    first, second = (table.labels for table in tables)
+    for name in () if first and second else sorted(tables[0].left_out & tables[1].left_out):
+        cells = [
+            raw.cells[raw.names.index(name)].iloc[t.places]
+            for raw, t in zip(raws, tables, strict=True)
+        ]
+        if all(c.is_unique and (c.dtype == object or ID_NAME.fullmatch(name)) for c in cells):
+            ours, theirs = (column.astype(str).tolist() for column in cells)
+            if not set(ours).isdisjoint(theirs):
+                return ours, theirs
+    if (first is None) != (second is None) and all(map(str.isdigit, own := first or second or [])):
+        labelled, bare = raws if first else raws[::-1]
+        if bare.path.suffix.lower() in PARQUET:
+            counted = [*map(str, tables[bool(first)].places)]
+            return first or counted, second or counted
+        if (np.diff([*map(int, own)]) != 1).any():
+            logger.warning(
+                f"{labelled.path}'s row labels have gaps or another order, and {bare.path} has "
+                "none. The rows are paired by their order."
+            )
+    return first, second
 
 
 def _by_labels(
@@ -118,6 +146,11 @@ def _by_places(
     counts = len(first.values), len(second.values)
     unbroken = counts[0] in (first.length, second.length)
     if counts[0] == counts[1] and (unbroken or np.array_equal(first.places, second.places)):
+        for raw, table in zip(raws, (first, second), strict=True):
+            if unbroken and (np.diff(table.places, prepend=-1) > 1).any():
+                logger.warning(
+                    f"{raw.path} has empty rows that its partner lacks. They are taken for spacing."
+                )
         return np.arange(counts[0]), np.arange(counts[0])
     if first.length == second.length and may_lack:
         return np.intersect1d(first.places, second.places, return_indices=True)[1:]

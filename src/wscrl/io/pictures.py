@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from wscrl.arrays import Pixels
 from wscrl.errors import InputError
@@ -16,6 +17,8 @@ from wscrl.errors import InputError
 MAX_SIDE, DEEPEST = 64, 65535
 # Rounding can leave floats a little outside their range.
 OVERSHOOT = 1.1
+# The pixel of this rank is no longer a hot one.
+BRIGHTEST, FEW_LEVELS = 5, 32
 # Floats that peak below this more likely overshoot 1 than make a dark image of 0 to 255.
 DARKEST_WHITE = 16
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -75,6 +78,17 @@ def hot_pixel_warning(subject: str, white: int) -> str:
     return f"{subject} have lone pixels far brighter than all others. Those are cut off at {white}."
 
 
+def dark_warnings(images: Pixels) -> list[str]:
+    """Whatever made them so, images that use few levels have lost most of their detail."""
+    brightness = np.sort(images[:200].max(axis=3).reshape(len(images[:200]), -1), axis=1)
+    if (top := np.quantile(brightness[:, -BRIGHTEST:][:, 0], 0.9)) >= FEW_LEVELS:
+        return []
+    return [
+        f"The images use only about {top + 1:.0f} of 256 levels. If they hold more, clip their "
+        "brightest pixels or save them as 16-bit PNG."
+    ]
+
+
 def white_of(arrays: Sequence[NDArray[Any]], name: object, known: int | None = None) -> int:
     """The value that stands for white. Whole numbers of a wide type may hold 8 to 16 bits.
 
@@ -121,11 +135,11 @@ def _opened(file: Path | IO[bytes], name: object) -> Iterator[ImageFile]:
 
 def _is_deep_colour(image: ImageFile) -> bool:
     """Pillow keeps only the upper 8 bits of these."""
-    return (
-        image.mode in ("RGB", "RGBA")
-        and image.format in ("PNG", "TIFF")
-        and ";16" in str(image.tile)
-    )
+    if image.mode not in ("RGB", "RGBA"):
+        return False
+    if isinstance(image, TiffImageFile):
+        return max(image.tag_v2.get(BITSPERSAMPLE, (8,))) > 8
+    return image.format == "PNG" and ";16" in str(image.tile)
 
 
 def _deep_values(file: Path, image: ImageFile) -> NDArray[Any]:

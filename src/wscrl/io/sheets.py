@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io.file_kinds import EXCEL, check_file, parsing
+from wscrl.io.file_kinds import EXCEL, check_file, parsing, starts_with
 from wscrl.progress import logger
 
 # In order of precedence. Commas come late because they may be decimal marks.
@@ -58,7 +58,7 @@ class Sheet:
                 lines[i] = ""
                 if lengths[i] == width > 1:
                     logger.warning(f"{self.path}, line {after + i + 1} is skipped as a comment.")
-        while lines and not lines[-1].strip():
+        while lines and not lines[-1].strip(" "):
             lines.pop()
         with parsing(self.path, "table"):
             frame = pd.read_csv(
@@ -87,7 +87,10 @@ class Sheet:
 
 def read_sheet(path: Path, header: Collection[str] = ()) -> Sheet:
     check_file(path)
-    if path.suffix.lower() not in EXCEL:
+    # Instruments give their text files the suffix .xls, so that Excel opens them.
+    if path.suffix.lower() not in EXCEL or (
+        path.suffix.lower() == ".xls" and not starts_with(path, b"\xd0\xcf")
+    ):
         return Sheet(path, read_text(path), header)
     with parsing(path, "workbook"), pd.ExcelFile(path, engine="calamine") as book:
         if len(names := book.sheet_names) > 1:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -71,8 +72,11 @@ def _from_npz(path: Path) -> RawTable:
     """The variables `z`, as `wscrl apply` and `wscrl export` write them."""
     arrays = read_npz(path, ["z"], ["z_after", "target", "variables", "label", "kept"])
     table = table_of_array(path, arrays["z"])
-    if len(arrays) == 1:
-        return table
+    with ZipFile(path) as archive:
+        if len(held := archive.namelist()) == 1:
+            return table
+    if arrays["z"].ndim == 1:
+        raise InputError(f"{path} holds {len(held)} arrays. Save a table as one, (rows, columns).")
     with parsing(path, "table"):
         names = arrays.get("variables", [f"z{i}" for i in table.cells])
         table = _counted(path, table.cells, [*map(str, names)], arrays.get("label"))

@@ -52,7 +52,8 @@ def measure_files(
     selection: Selection,
 ) -> dict[str, Any]:
     _check_outputs([data, graph], plot=plot)
-    moments, digraph = _read(data, graph, selection, _without_r2 if "r2" in criteria else None)
+    objections = _without_r2 if "r2" in criteria else None
+    moments, digraph = _read(data, graph, selection, objections, is_dag=True)
     with _about(graph):
         adjacency = as_adjacency(digraph, moments.names)
     if not adjacency.any():
@@ -142,10 +143,19 @@ def edges_as_text(result: Mapping[str, Any]) -> str:
 
 
 def _read(
-    data: Path, graph: Path | None, selection: Selection, objections: Objections | None
+    data: Path,
+    graph: Path | None,
+    selection: Selection,
+    objections: Objections | None,
+    is_dag: bool = False,
 ) -> tuple[Moments, nx.DiGraph]:
     """The graph is over the table's columns."""
     digraph = read_graph(graph, selection) if graph else nx.DiGraph()
+    if is_dag and digraph.graph.get("by_twos"):
+        logger.warning(
+            f"Sortability needs directions, so 2 in {graph} counts as a weight after all."
+        )
+        digraph.remove_edges_from(digraph.graph["by_twos"])
     is_unnamed = digraph.graph.get("order") == "numbered"
     known = [] if is_unnamed else list(digraph)
     raw = read_table(data, known)
@@ -209,16 +219,22 @@ def _check_outputs(
 def _check_graph_output(out: Path, overwrite: bool) -> None:
     if out.suffix.lower() in EXCEL | PARQUET | ARRAYS:
         raise InputError(f"--out writes .csv, .graphml, .gml or .dot, not {out.suffix}.")
-    if out.exists() and not overwrite:
-        logger.disabled = True  # What reading it would warn of is of no concern.
-        try:
-            read_graph(out)
-        except InputError:
-            raise InputError(
-                f"{out} exists and is no graph. Name another file, or give --overwrite."
-            ) from None
-        finally:
-            logger.disabled = False
+    if out.exists() and not overwrite and not _is_plain_graph(out):
+        raise InputError(f"{out} exists and is no graph. Name another file, or give --overwrite.")
+
+
+def _is_plain_graph(path: Path) -> bool:
+    """Not notes that read as comments, nor a table that has `from` and `to` among its columns."""
+    logger.disabled = True  # What reading it would warn of is of no concern.
+    try:
+        facts = read_graph(path).graph
+    except InputError:
+        return False
+    finally:
+        logger.disabled = False
+    return facts.get("columns", set()) <= {"", "weight", "mark", "dir"} and bool(
+        facts or not path.stat().st_size
+    )
 
 
 def _save(figure: "Figure", path: Path) -> None:
