@@ -18,7 +18,14 @@ app = App(
 )
 PAIRS, TABLES, WORKFLOW = map(Group.create_ordered, ("Pairs", "Tables and graphs", "The workflow"))
 COMMANDS: dict[Group, list[Callable[..., None]]] = {
-    PAIRS: [pairs.fit, pairs.apply, pairs.export, pairs.import_causalcircuit],
+    PAIRS: [
+        pairs.fit,
+        pairs.apply,
+        pairs.evaluate,
+        pairs.rename,
+        pairs.export,
+        pairs.import_causalcircuit,
+    ],
     TABLES: [tables.score, tables.graph_distance, tables.sortability, tables.discover],
     WORKFLOW: [workflow.plan, workflow.status, workflow.verify, workflow.compare],
 }

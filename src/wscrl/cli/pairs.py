@@ -86,6 +86,58 @@ def apply(
     apply_files(model, pairs, out, plugin, Selection(columns, ignore, drop_incomplete))
 
 
+def evaluate(
+    model: Path,
+    /,
+    *data: Path,
+    factors: Path,
+    graph: Path | None = None,
+    plugin: Plugins = (),
+    columns: Columns = (),
+    ignore: Ignore = (),
+    drop_incomplete: DropIncomplete = False,
+    json: bool = False,
+) -> None:
+    """Score a fitted model against true factors, and say which variable is which.
+
+    Parameters
+    ----------
+    model
+        A folder that `wscrl fit` wrote.
+    data
+        A table, an array or an image folder; or pairs, of which the first halves count.
+    factors
+        A table with one row per observation and one column per true factor.
+    graph
+        The true graph over the factors.
+    plugin
+        The Python file that defines the model's method.
+    json
+        Print one JSON object.
+    """
+    from wscrl.estimator.evaluating_files import as_text, evaluate_files
+
+    selection = Selection(columns, ignore, drop_incomplete)
+    show(evaluate_files(model, data, factors, graph, plugin, selection), json, as_text)
+
+
+def rename(model: Path, /, *names: str, plugin: Plugins = ()) -> None:
+    """Name a model's variables, in its graph, its figures and all that it writes.
+
+    Parameters
+    ----------
+    model
+        A folder that `wscrl fit` wrote.
+    names
+        Such as z0=load z1=valve.
+    plugin
+        The Python file that defines the model's method.
+    """
+    from wscrl.estimator.files import rename_files
+
+    print(", ".join(rename_files(model, names, plugin)))
+
+
 def export(
     dataset: Path,
     /,

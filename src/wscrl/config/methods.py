@@ -219,6 +219,13 @@ class PlusSpec(TrainedSpec):
         return self
 
 
+class ShiftsSpec(MethodSpec):
+    """Pair shifts."""
+
+    bends: int = Field(0, ge=0, le=5000)
+    """Soft hinges that the encoder may use. With none it is linear."""
+
+
 class SlotSpec(TrainedSpec):
     """Slot attention (D.1)."""
 
@@ -322,6 +329,14 @@ METHODS = {
         "wscrl.methods.ilcm_plus.pair_lines:PairLines",
         MethodSpec,
         {"pair-lines": "paired"},
+        trained=False,
+        needs_features=True,
+    ),
+    "pair-shifts": MethodEntry(
+        "Pair shifts",
+        "wscrl.methods.shifts.model:PairShifts",
+        ShiftsSpec,
+        {"pair-shifts": "paired"},
         trained=False,
         needs_features=True,
     ),

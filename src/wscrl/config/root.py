@@ -17,6 +17,7 @@ from wscrl.config.experiments import (
     Toy,
 )
 from wscrl.config.sortability import Sortability
+from wscrl.config.trust import Trust
 
 Preset = Literal["quick", "laptop", "paper"]
 DEFAULT_PRESET: Preset = "quick"
@@ -39,6 +40,7 @@ class Config(Spec):
     frontier: Frontier = Frontier()
     own: Own = Own()
     departures: Departures = Departures()
+    trust: Trust = Trust()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
 

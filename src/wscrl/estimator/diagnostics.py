@@ -1,20 +1,24 @@
 """What can be said of a fitted model without any truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Adjacency, Floats
 from wscrl.data.features import Features
+from wscrl.data.objects import Objects
+from wscrl.estimator.doubts import DOUBT
+from wscrl.estimator.findings import Findings
 from wscrl.estimator.scm import LatentScm
 from wscrl.methods.base import Method
 
 DRIVEN_SAMPLES = 200
 # In deviations of a mechanism's noise, and as a share of the largest change.
 CHANGED, SECOND_SHARE = 0.5, 0.5
-MIN_SINGLE, MIN_TARGET_PAIRS, MAX_ERROR = 0.8, 30, 0.25
+MIN_SINGLE = 0.5
 MIN_MARK = 0.03
 
 
@@ -26,12 +30,17 @@ class Diagnostics:
         target_shares: Of no intervention, then of each variable.
         reconstruction_error: The share of the features' variance that decoding misses.
         single_share: Of the pairs in which at most one mechanism's noise changes clearly.
+        edges: For each edge that is there or may be: cause, effect, size, chance and p-value.
+        variables: For each one its noise, its clear held-out moves, their p-value and whether it
+            is discrete.
     """
 
     target_shares: list[float] | None
     reconstruction_error: float | None
     single_share: float
     warnings: list[str]
+    edges: list[dict[str, Any]] = field(default_factory=list)
+    variables: list[dict[str, Any]] = field(default_factory=list)
 
 
 @torch.no_grad()
@@ -63,8 +72,10 @@ def reconstruction_error(model: Method, x: Tensor) -> float | None:
 
 
 @torch.no_grad()
-def diagnose(model: Method, scm: LatentScm, pair: Tensor, pairs: int) -> Diagnostics:
-    """`pair` is the validation split, and `pairs` the number of all."""
+def diagnose(
+    model: Method, scm: LatentScm, pair: Tensor, found: Findings, graph: Adjacency
+) -> Diagnostics:
+    """`pair` is the validation split."""
     z, z_after = (model.represent(half)[..., 0] for half in pair)
     largest, second = (scm.abduct(z_after) - scm.abduct(z)).abs().topk(2, dim=1).values.T
     several = (second > CHANGED) & (second > SECOND_SHARE * largest)
@@ -74,24 +85,36 @@ def diagnose(model: Method, scm: LatentScm, pair: Tensor, pairs: int) -> Diagnos
             f"Only {single:.1%} of the pairs look like one intervention or none. Several variables "
             "may change at once, the number of latents may be wrong, or training may have failed."
         )
-    if (target := model.infer_targets(pair[0], pair[1])) is not None:
+    edges, variables = [], []
+    if (target := model.infer_targets(pair[0], pair[1])) is not None and found.edges:
         shares = (target.bincount(minlength=z.shape[1] + 1) / len(z)).tolist()
-        rare = [f"z{i}" for i, share in enumerate(shares[1:]) if share * pairs < MIN_TARGET_PAIRS]
-        if rare:
-            warnings.append(
-                f"Fewer than about {MIN_TARGET_PAIRS} pairs intervene on {', '.join(rare)}, which "
-                "is too few to identify it. There may be too many latents."
+        tables = {
+            "effect": found.edges.effects,
+            "chance": found.edges.chances,
+            "p_value": found.edges.p_values,
+        }
+        edges = [
+            {"source": i, "target": j} | {key: float(table[i, j]) for key, table in tables.items()}
+            for i, j in np.argwhere(graph | (found.edges.chances > DOUBT)).tolist()
+        ]
+        variables = [
+            {
+                "noise": float(noise),
+                "clear": int(clear),
+                "p_value": float(p),
+                "discrete": j in found.edges.discrete,
+            }
+            for j, (noise, clear, p) in enumerate(
+                zip(found.noise, found.clear, found.support, strict=True)
             )
-    if (error := reconstruction_error(model, pair[0])) is not None and not error <= MAX_ERROR:
-        warnings.append(
-            f"The variables miss {error:.0%} of the variance. Unless that is noise, there are "
-            "too few latents."
-        )
-    return Diagnostics(shares, error, single, warnings)
+        ]
+    return Diagnostics(
+        shares, reconstruction_error(model, pair[0]), single, warnings, edges, variables
+    )
 
 
 @torch.no_grad()
-def drives(model: Method, features: Features, x: Tensor) -> Floats:
+def drives(model: Method, features: Features | Objects, x: Tensor) -> Floats:
     """How far each feature or pixel moves with each variable alone, shape (variables, ...).
 
     A feature's unit is its deviation. Without a decoder, it is the linear regression's.

@@ -1,6 +1,5 @@
-"""How many variables lie behind the pairs."""
+"""How many variables lie behind pairs that curl too strongly for a chart in closed form."""
 
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -21,14 +20,6 @@ SCALES = ((8, 24), (24, 72))
 MOST_CURVED = 30
 MIN_CORRELATION, PAIRS_PER_DIRECTION = 0.15, (25, 80)
 STEPS, RATE, STEEP = 1000, 0.01, 2.0
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """The count, and in words how sure it is."""
-
-    count: int
-    confidence: str
 
 
 def lasting_directions(pair: Tensor) -> Tensor:
@@ -66,17 +57,11 @@ def _is_linear(lasting: Tensor) -> bool:
     return find_lines(lasting, lasting.shape[2], torch.Generator().manual_seed(0)).straight
 
 
-def estimate_latents(pair: Tensor, is_image: bool) -> Estimate:
+def estimate_latents(pair: Tensor, is_image: bool) -> int:
     """0 if nothing persists within a pair."""
     lasting = lasting_directions(pair)
-    if (most := lasting.shape[2]) < 2:
-        return Estimate(most, "sure: no more persists within a pair")
-    if not is_image and _is_linear(lasting):
-        return Estimate(most, "sure: so many directions persist within a pair, and all is linear")
-    if most == 2:
-        return Estimate(
-            most, "fairly sure: no more persists within a pair, but the data are curved"
-        )
+    if (most := lasting.shape[2]) <= 2 or (not is_image and _is_linear(lasting)):
+        return most
     # The features without their noise, at their own distances.
     signal = lasting[0, :POINTS].double()
     loadings = torch.linalg.lstsq(signal, pair[0, :POINTS].double()).solution
@@ -85,27 +70,16 @@ def estimate_latents(pair: Tensor, is_image: bool) -> Estimate:
     # The estimator is biased, so it is read against Gaussian samples of known dimension.
     known = np.array([_dimensions(rng.standard_normal((len(points), d))) for d in counts])
     near, far = (counts[i] for i in np.abs(known - _dimensions(points)).argmin(axis=0))
-    if not is_image:
-        # Neighbours miss a variable that moves the features little.
-        return _by_bottleneck(pair[0, :PAIRS], min(near, far), most)
-    if near == far:
-        return Estimate(near, "fairly sure: the data are curved, with this dimension at two scales")
-    low, high = sorted((near, far))
-    return Estimate(near, f"unsure: the data are curved, with a dimension of {low} to {high}")
+    # Neighbours miss a variable that moves the features little.
+    return near if is_image else _by_bottleneck(pair[0, :PAIRS], min(near, far), most)
 
 
-def _by_bottleneck(x: Tensor, count: int, most: int) -> Estimate:
+def _by_bottleneck(x: Tensor, count: int, most: int) -> int:
     """Add latents for as long as each cuts an autoencoder's error steeply."""
     error = cache(partial(_autoencoding_error, x))
     while count < min(most, x.shape[1] - 1) and error(count) > STEEP * error(count + 1):
         count += 1
-    last, following = (error(k) / error(k + 1) for k in (count - 1, min(count, x.shape[1] - 2)))
-    confidence = "fairly sure" if last > 1.5 * STEEP and following < 0.85 * STEEP else "unsure"
-    return Estimate(
-        count,
-        f"{confidence}: the data are curved; the last latent divides an autoencoder's error by "
-        f"{last:.1f}, and another would by {following:.1f}",
-    )
+    return count
 
 
 def _autoencoding_error(x: Tensor, latents: int) -> float:

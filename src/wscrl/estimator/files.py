@@ -1,4 +1,4 @@
-"""`wscrl fit` and `wscrl apply`."""
+"""`wscrl fit`, `wscrl apply` and `wscrl rename`."""
 
 import shutil
 import sys
@@ -36,6 +36,7 @@ def fit_files(
     overwrite: bool,
     selection: Selection,
 ) -> dict[str, Any]:
+    from wscrl.estimator.doubts import ASSUMPTIONS
     from wscrl.estimator.fitting import fit_pairs
     from wscrl.estimator.saving import PAGE, check_free, write_model
 
@@ -54,23 +55,26 @@ def fit_files(
         "latents": len(fitted.variables),
         "sureness": fitted.confidence or "given",
         "edges": [
-            {"source": source, "target": target, "stability": stability}
-            for source, target, stability in fitted.edges()
+            {"source": s, "target": t, **rest} for s, t, rest in fitted.graph.edges(data=True)
         ],
-        "warnings": fitted.diagnostics.warnings,
+        "warnings": fitted.warnings,
+        "assumptions": ASSUMPTIONS,
         "diagnostics": str(out / PAGE),
     }
 
 
 def as_text(result: dict[str, Any]) -> str:
     edges = [
-        "{source} → {target} ({stability:.0%} of restarts)".format(**e) for e in result["edges"]
+        f"{e['source']} → {e['target']}"
+        + (" (effect {effect:.2f}, p = {p_value:.1g})".format(**e) if "effect" in e else "")
+        for e in result["edges"]
     ]
     count = len(result["warnings"])
     return "\n".join(
         [
             f"{result['latents']} latents ({result['sureness']})",
             *(edges or ["no edges"]),
+            "assumed, since no data can show it: interventions cut their targets off from causes",
             f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
         ]
     )
@@ -101,13 +105,34 @@ def apply_files(
             progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
         else:
             arrays["target"] = target
-    rows = {"label": data.labels, "kept": data.kept}
+    is_named = fitted.variables != [f"z{i}" for i in range(len(fitted.variables))]
+    rows = {
+        "label": data.labels,
+        "kept": data.kept,
+        "variables": fitted.variables if is_named else None,
+    }
     write_npz(out, arrays | {k: np.array(v) for k, v in rows.items() if v is not None}, CODES_MARK)
 
 
+def rename_files(model: Path, assignments: Sequence[str], plugins: Sequence[Path]) -> list[str]:
+    from wscrl.estimator.fitted import renamed
+    from wscrl.estimator.saving import read_model, write_model
+
+    names = dict(word.partition("=")[::2] for word in assignments if "=" in word)
+    if not names or len(names) < len(assignments):
+        raise InputError("Give each new name once, as in: z0=load z1=valve")
+    load_plugins(map(str, plugins))
+    with _scratch_of(model, keeps=True):
+        write_model(fitted := renamed(read_model(model), names), model, overwrite=True)
+    return fitted.variables
+
+
 @contextmanager
-def _scratch_of(out: Path) -> Iterator[Path]:
-    """The folder of an unfinished fit, which one command holds at a time."""
+def _scratch_of(out: Path, keeps: bool = False) -> Iterator[Path]:
+    """The folder of an unfinished fit, which one command holds at a time.
+
+    Unless it `keeps` them, the checkpoints go once the command has succeeded.
+    """
     scratch = out.resolve().with_name(f".{out.resolve().name}.unfinished")
     scratch.mkdir(parents=True, exist_ok=True)  # A folder that cannot be written fails here.
     try:
@@ -120,7 +145,7 @@ def _scratch_of(out: Path) -> Iterator[Path]:
     try:
         with lock:
             yield scratch
-            is_finished = True
+            is_finished = not keeps
     finally:
         if is_finished or {path.name for path in scratch.iterdir()} <= {LOCK}:
             shutil.rmtree(scratch, ignore_errors=True)

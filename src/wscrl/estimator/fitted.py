@@ -1,6 +1,8 @@
 """A model of a user's pairs, and its codes for more observations."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import networkx as nx
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from wscrl.arrays import Floats, Integers
 from wscrl.config.methods import MethodSpec
 from wscrl.data.features import Features
+from wscrl.data.objects import Objects
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import Diagnostics
 from wscrl.estimator.scm import LatentScm
@@ -23,6 +26,7 @@ class Fitted:
     """Observations → `features` → `model` → variables, which follow `scm`.
 
     Attributes:
+        solver: The registered method that `model` is. The default method chooses among several.
         white: As in `UserPairs`. Deep images that it reads later are scaled alike.
         losses: Every restart's validation loss, or None where it has none or diverged.
         confidence: Of the number of latents; None if it was given.
@@ -31,38 +35,66 @@ class Fitted:
     """
 
     method: str
+    solver: str
     spec: MethodSpec
     names: list[str] | None
+    variables: list[str]
     white: int | None
     pairs: int
     seed: int
     losses: list[float | None]
     confidence: str | None
     diagnostics: Diagnostics
-    features: Features
+    features: Features | Objects
     model: Method
     scm: LatentScm
     stability: Floats
     drives: Floats
 
     @property
-    def variables(self) -> list[str]:
-        return [f"z{i}" for i in range(len(self.stability))]
-
-    @property
     def graph(self) -> nx.DiGraph:
+        """Edges have their `stability` and, if tested, their `effect`, `chance` and `p_value`."""
+        tests = {(e["source"], e["target"]): e for e in self.diagnostics.edges}
         graph = nx.DiGraph()
         graph.add_nodes_from(self.variables)
-        graph.add_weighted_edges_from(self.edges(), weight="stability")
+        for i, j in self.scm.parents.nonzero().tolist():
+            test = {k: v for k, v in tests.get((i, j), {}).items() if k not in ("source", "target")}
+            graph.add_edge(
+                self.variables[i], self.variables[j], stability=float(self.stability[i, j]), **test
+            )
         return graph
 
-    def edges(self) -> list[tuple[str, str, float]]:
-        """Cause, effect and stability."""
-        found = self.scm.parents.nonzero().tolist()
-        return [(f"z{i}", f"z{j}", float(self.stability[i, j])) for i, j in found]
+    @property
+    def warnings(self) -> list[str]:
+        """They are stored with z0, z1, …, whatever the variables are called since."""
+
+        def named(match: re.Match[str]) -> str:
+            return (self.variables[int(match[1]) :] or [match[0]])[0]
+
+        return [
+            re.sub(r"(?<![\w/.-])z(\d+)(?![\w/])", named, text)
+            for text in self.diagnostics.warnings
+        ]
 
 
-CHUNK = 2000
+def renamed(fitted: Fitted, names: Mapping[str, str]) -> Fitted:
+    for old, new in names.items():
+        if old not in fitted.variables:
+            raise InputError(
+                f"There is no variable {old!r}; they are {', '.join(fitted.variables)}."
+            )
+        if not (isinstance(new, str) and new.isprintable() and 0 < len(new.strip()) <= MAX_NAME):
+            raise InputError(
+                f"{old}'s name must be 1 to {MAX_NAME} printable characters, not {new!r}."
+            )
+    variables = [names.get(old, old).strip() for old in fitted.variables]
+    for name in variables:
+        if [other.casefold() for other in variables].count(name.casefold()) > 1:
+            raise InputError(f"Two variables would be called {name!r}.")
+    return replace(fitted, variables=variables)
+
+
+CHUNK, MAX_NAME = 2000, 60
 
 
 def matched(fitted: Fitted, x: NDArray[Any], names: list[str] | None, where: object) -> Any:

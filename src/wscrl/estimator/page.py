@@ -1,47 +1,19 @@
-"""A model's graph, drawn, and its page of diagnostics."""
+"""A model's page of diagnostics."""
 
 from io import BytesIO
 
-import networkx as nx
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 
 from wscrl.arrays import Floats
+from wscrl.estimator.doubts import ASSUMPTIONS
 from wscrl.estimator.fitted import Fitted
-from wscrl.io.figures import BLUE
 from wscrl.io.pages import render_page
 
 STRONGEST = 5
-MOST_NAMED = 40
-
-
-def graph_drawing(fitted: Fitted) -> bytes:
-    """Causes above their effects, and each edge's stability beside it."""
-    graph = nx.DiGraph()
-    graph.add_nodes_from(fitted.variables)
-    graph.add_weighted_edges_from(fitted.edges())
-    levels = list(nx.topological_generations(graph))
-    widest = max(map(len, levels))
-    # Every other level is shifted, so that an edge that skips one passes beside its nodes.
-    places = {
-        node: (i - len(level) / 2 + 0.45 * (depth % 2) + 0.12 * (depth % 3), -depth)
-        for depth, level in enumerate(levels)
-        for i, node in enumerate(level)
-    }
-    figure = Figure(figsize=(max(4.5, 0.9 * widest), 0.9 + 1.0 * len(levels)), layout="constrained")
-    axes, edges = figure.subplots(), fitted.edges()
-    widths, shape = [0.5 + 2 * edge[2] for edge in edges], {"node_size": 700, "ax": axes}
-    nx.draw_networkx_nodes(graph, places, node_color="white", edgecolors="black", **shape)
-    nx.draw_networkx_labels(graph, places, font_size=9, ax=axes)
-    nx.draw_networkx_edges(graph, places, [e[:2] for e in edges], widths, BLUE, **shape)
-    labels = {edge[:2]: f"{edge[2]:.0%}" for edge in edges}
-    nx.draw_networkx_edge_labels(graph, places, labels, 0.4, font_size=8, rotate=False, ax=axes)
-    count = len(fitted.losses)
-    title = f"Share of {count} restarts that found each edge" if count > 1 else "One run"
-    axes.set_title(title if edges else "No edges", size=9)
-    axes.margins(0.15)
-    axes.set_axis_off()
-    return _png(figure)
+MOST_NAMED, MOST_TRAVERSED = 40, 12
+STEPS = (-2.0, -1.0, 0.0, 1.0, 2.0)
 
 
 def page(fitted: Fitted, drawing: bytes) -> str:
@@ -51,6 +23,7 @@ def page(fitted: Fitted, drawing: bytes) -> str:
         {
             "name": name,
             "share": shares and shares[i + 1],
+            "test": next(iter(fitted.diagnostics.variables[i:]), None),
             "drives": [] if fitted.features.is_image else _strongest(fitted.drives[i], names),
         }
         for i, name in enumerate(fitted.variables)
@@ -60,6 +33,8 @@ def page(fitted: Fitted, drawing: bytes) -> str:
         fitted=fitted,
         variables=variables,
         drawing=drawing,
+        assumptions=ASSUMPTIONS,
+        traversals=_traversals(fitted) if fitted.features.is_image else None,
         drives=_pixels(fitted) if fitted.features.is_image else _columns(fitted, names),
     )
 
@@ -74,9 +49,27 @@ def _pixels(fitted: Fitted) -> bytes:
     columns = min(count, 5)
     figure = Figure(figsize=(1.6 * columns, 1.8 * -(-count // columns)), layout="constrained")
     for number, (name, effects) in enumerate(zip(fitted.variables, fitted.drives, strict=True), 1):
-        axes = figure.add_subplot(-(-count // columns), columns, number, title=name)
+        axes = figure.add_subplot(-(-count // columns), columns, number)
+        axes.set_title(name, parse_math=False)
         axes.imshow(effects.mean(axis=2), cmap="viridis", vmin=0)
         axes.set_axis_off()
+    return _png(figure)
+
+
+@torch.no_grad()
+def _traversals(fitted: Fitted) -> bytes | None:
+    """One row for each variable, which moves while the others stay at their means."""
+    names, scm = fitted.variables[:MOST_TRAVERSED], fitted.scm
+    figure = Figure(figsize=(1.2 * len(STEPS) + 1, 1.2 * len(names)), layout="constrained")
+    for i, row in enumerate(figure.subplots(len(names), len(STEPS))):
+        z = scm.mean.repeat(len(STEPS), 1)
+        z[:, i] += torch.tensor(STEPS) * scm.spread[i]
+        if (features := fitted.model.observe(z)) is None:
+            return None
+        for axes, image in zip(row, fitted.features.decode(features), strict=True):
+            axes.imshow((image / 255).clip(0, 1), interpolation="none")
+            axes.set(xticks=[], yticks=[])
+        row[0].set_ylabel(names[i], rotation=0, ha="right", parse_math=False)
     return _png(figure)
 
 
@@ -84,7 +77,7 @@ def _columns(fitted: Fitted, names: list[str]) -> bytes:
     figure = Figure(figsize=(7.5, 1.8 + 0.25 * len(fitted.variables)), layout="constrained")
     axes = figure.subplots()
     cells = axes.imshow(fitted.drives, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
-    axes.set_yticks(range(len(fitted.variables)), fitted.variables)
+    axes.set_yticks(range(len(fitted.variables)), fitted.variables, parse_math=False)
     if len(names) <= MOST_NAMED:
         short = [name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}" for name in names]
         axes.set_xticks(range(len(names)), short, rotation=45, ha="right", parse_math=False)

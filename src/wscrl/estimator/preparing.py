@@ -1,4 +1,4 @@
-"""From a user's pairs to features and a number of latents, with what they show before training."""
+"""From a user's pairs to features, with what they show before any fit."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from wscrl.arrays import Floats, Integers
-from wscrl.config.own import MAX_LATENTS, check_sizes
+from wscrl.config.own import check_sizes
 from wscrl.data.features import Features
+from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
-from wscrl.estimator.dimension import estimate_latents, lasting_directions, linear_count
+from wscrl.estimator.dimension import lasting_directions, linear_count
 from wscrl.io.pair_files import UserPairs
 from wscrl.progress import logger
 
@@ -23,54 +24,58 @@ UNPAIRED = (
     "Nothing persists from before to after, so the rows do not look like pairs. "
     "Are both halves in the same order?"
 )
+UNMOVED = (
+    "direction(s) of the data vary between pairs but never move within one. "
+    "A variable that is never intervened on cannot be identified, nor can its edges."
+)
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`pair` holds the features, shape (2, pairs, features); `confidence` is as in `Fitted`."""
+    """`pair` holds the features, shape (2, pairs, features)."""
 
-    features: Features
+    features: Features | Objects
     pair: Tensor
-    latents: int
-    confidence: str | None
     warnings: list[str]
+
+    @property
+    def is_components(self) -> bool:
+        """Whether the features are images' principal components, which curl strongly."""
+        return isinstance(self.features, Features) and self.features.is_image
 
 
 def prepare(data: UserPairs, latents: int | None, seed: int) -> Prepared:
-    features = Features(data.x.shape[1:])
+    features: Features | Objects = (plain := Features(data.x.shape[1:]))
     check_sizes(len(data.x), features.width, latents or 2)
     outliers = np.array([], int) if features.is_image else outlying_rows([data.x, data.x_after])
-    pair = _encoded(data, features, outliers, seed)
-    if not (pair[0] != pair[1]).any():
-        raise InputError("Before and after are identical in every pair, so nothing was changed.")
-    if latents and (varying := int((pair.std(dim=(0, 1)) > 0).sum())) < latents:
-        raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
-    warnings, confidence = data_warnings(pair), None
-    if len(outliers):
-        listed = ", ".join(str(row + 1) for row in outliers[:5]) + "…" * (len(outliers) > 5)
-        warnings.append(f"Pairs left out for extreme values: {len(outliers)}, in rows {listed}.")
-    if latents is None:
-        estimate = estimate_latents(pair, features.is_image)
-        if not 2 <= estimate.count <= MAX_LATENTS:
-            text = f"The pairs show {estimate.count} variable(s); give --latents from 2 up."
-            raise InputError(text if estimate.count else UNPAIRED)
-        latents, confidence = estimate.count, estimate.confidence
-        logger.info(f"estimated {latents} latents ({confidence})")
-        check_sizes(len(data.x), features.width, latents)
-    elif not features.is_image and (count := linear_count(pair)) and count != latents:
-        warnings.append(f"The pairs are linear and show {count} variables, not {latents}.")
-    return Prepared(features, pair, latents, confidence, warnings)
-
-
-def _encoded(data: UserPairs, features: Features, outliers: Integers, seed: int) -> Tensor:
-    """Shuffled, since a file may be sorted by target; shape (2, pairs, features)."""
+    # Shuffled, since a file may be sorted by target.
     rows = np.random.default_rng(seed).permutation(len(data.x))
     rows = rows[~np.isin(rows, outliers)][:MOST_PAIRS]
     if len(data.x) > MOST_PAIRS:
         logger.info(f"using {len(rows):,} of the {len(data.x):,} pairs, drawn at random")
-    x = data.x[rows]
-    features.fit(x)
-    return torch.stack([features.encode(x), features.encode(data.x_after[rows])])
+    plain.fit(x := data.x[rows])
+    if plain.is_image and (objects := Objects.found_in(x)) and objects.width >= (latents or 2):
+        errors = [
+            np.square(each.decode(each.encode(x[-SAMPLE:])) - x[-SAMPLE:]).mean()
+            for each in (objects, plain)
+        ]
+        if errors[0] < errors[1]:
+            logger.info(f"following {objects.count} small object(s) on a still background")
+            features = objects
+    pair = torch.stack([features.encode(x), features.encode(data.x_after[rows])])
+    if not (pair[0] != pair[1]).any():
+        raise InputError("Before and after are identical in every pair, so nothing was changed.")
+    if latents and (varying := int((pair.std(dim=(0, 1)) > 0).sum())) < latents:
+        raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
+    warnings = data_warnings(pair)
+    if UNPAIRED in warnings and not latents:
+        raise InputError(UNPAIRED)
+    if len(outliers):
+        listed = ", ".join(str(row + 1) for row in outliers[:5]) + "…" * (len(outliers) > 5)
+        warnings.append(f"Pairs left out for extreme values: {len(outliers)}, in rows {listed}.")
+    if latents and not features.is_image and (count := linear_count(pair)) and count != latents:
+        warnings.append(f"The pairs are linear and show {count} variables, not {latents}.")
+    return Prepared(features, pair, warnings)
 
 
 def data_warnings(pair: Tensor) -> list[str]:
@@ -80,10 +85,7 @@ def data_warnings(pair: Tensor) -> list[str]:
         return [UNPAIRED]
     moves = ((lasting[1] - lasting[0]).abs() > 1).float().mean(dim=0)
     if still := int((moves < 0.02 / lasting.shape[2]).sum()):
-        return [
-            f"{still} direction(s) of the data vary between pairs but never move within one. "
-            "A variable that is never intervened on cannot be identified, nor can its edges."
-        ]
+        return [f"{still} {UNMOVED}"]
     return []
 
 

@@ -1,5 +1,7 @@
 """Causal variables and their graph, from a user's pairs."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -16,7 +18,9 @@ from torch import Tensor
 from wscrl.arrays import Floats, Integers
 from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
-from wscrl.estimator.fitted import Fitted, codes_of, matched, targets_of
+from wscrl.estimator.doubts import ASSUMPTIONS
+from wscrl.estimator.evaluating import evaluated
+from wscrl.estimator.fitted import Fitted, codes_of, matched, renamed, targets_of
 from wscrl.estimator.fitting import fit_pairs
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
@@ -29,6 +33,10 @@ from wscrl.estimator.scm import (
 )
 from wscrl.io.pair_files import checked, checked_pairs
 from wscrl.io.partners import columns_for, partner_rows
+from wscrl.sorting.inputs import as_digraph, over_columns
+
+# In deviations of a variable.
+FAR = 4.0
 
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
@@ -75,13 +83,36 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     @property
     def graph_(self) -> nx.DiGraph:
-        """The DAG. Each edge's `stability` is the share of restarts that found it."""
+        """The DAG. Edges have their `effect`, `chance`, `p_value` and `stability`."""
         return self._fitted.graph
 
     @property
     def warnings_(self) -> list[str]:
-        """The assumptions that seem broken."""
-        return list(self._fitted.diagnostics.warnings)
+        """What the checks found. Without any, the fit can be trusted under `assumptions_`."""
+        return self._fitted.warnings
+
+    @property
+    def assumptions_(self) -> list[str]:
+        """What the result rests on, and no data can show."""
+        return list(ASSUMPTIONS)
+
+    def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> Self:
+        """Name variables, as in `rename(z0="load")`, for the graph, interventions and `save`."""
+        self.fitted_ = renamed(self._fitted, {**(names or {}), **more})
+        return self
+
+    def evaluate(self, x: Any, factors: Any, graph: Any = None) -> dict[str, Any]:
+        """Scores against true factors (samples, factors), and which variable is which.
+
+        `graph` is over the factors, in any form that `wscrl.sortability` takes.
+        """
+        observed, values = self._read(x), checked(_aligned(x, factors), "factors")
+        names = _names(factors) or [str(i) for i in range(values.shape[1])]
+        true = None if graph is None else over_columns(as_digraph(graph, names), names)
+        features = self._fitted.features.encode(observed).numpy()
+        return evaluated(
+            self._fitted, codes_of(self._fitted, observed), features, values, names, true
+        )
 
     def transform(self, x: Any) -> Floats:
         """The variables, shape (samples, latents)."""
@@ -89,7 +120,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def inverse_transform(self, z: Any) -> Floats:
         """The likeliest observations of these variables; images as floats from 0 to 1."""
-        return self._shown(self._decoded(checked_rows("z", z, (len(self._fitted.variables),))))
+        features = self._observed(checked_rows("z", z, (len(self._fitted.variables),)))
+        return self._shown(self._fitted.features.decode(features))
 
     def infer_targets(self, x: Any, x_after: Any) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
@@ -111,7 +143,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         observed = self._read(x)
         z = torch.from_numpy(codes_of(self._fitted, observed))
         changed = self._solved(self._fitted.scm.abduct(z), do)
-        return self._shown(observed + self._decoded(changed) - self._decoded(z))
+        features, decode = self._fitted.features.encode(observed), self._fitted.features.decode
+        # What the variables miss of the features stays, and so does what those miss of the data.
+        moved = features + self._observed(changed) - self._observed(z)
+        return self._shown(observed + decode(moved) - decode(features))
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """As `wscrl fit` does, with the graph and the diagnostics."""
@@ -143,12 +178,20 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
         held = held_values(do, self._fitted.variables)
         check_lengths(held, len(noise))
+        for column, values in held.items():
+            mean, spread = self._fitted.scm.mean[column], self._fitted.scm.spread[column]
+            if (distance := float((values - mean).abs().max() / spread)) > FAR:
+                warnings.warn(
+                    f"{self._fitted.variables[column]} is set {distance:.3g} deviations from its "
+                    "mean, far outside the data. The result is an extrapolation.",
+                    stacklevel=3,
+                )
         return self._fitted.scm.solve(noise, held)
 
-    def _decoded(self, z: Tensor) -> Floats:
+    def _observed(self, z: Tensor) -> Tensor:
         if (features := self._fitted.model.observe(z)) is None:
             raise InputError(f"{self._fitted.method} has no decoder.")
-        return self._fitted.features.decode(features)
+        return features
 
     def _shown(self, x: Floats) -> Floats:
         return np.clip(x / 255, 0, 1) if self._fitted.features.is_image else x

@@ -1,9 +1,10 @@
-"""Several runs of one method: the best by validation loss, and how well their graphs agree."""
+"""Several runs of one method, ranked by validation loss."""
 
 import hashlib
 import inspect
 import json
 import math
+import os
 import pkgutil
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,30 +12,27 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-import networkx as nx
 import numpy as np
 import torch
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from safetensors import safe_open
 from safetensors.torch import load_file, save
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from wscrl import training
-from wscrl.arrays import Adjacency, Floats
 from wscrl.checkout import PRESETS
 from wscrl.config.base import fingerprint
 from wscrl.config.loading import load_config
 from wscrl.config.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
+from wscrl.config.plugins import BUILT_IN
 from wscrl.config.root import Config
 from wscrl.data.kinds import Pairs
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import reconstruction_error
-from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
-from wscrl.evaluation.metrics.dci import standardise
 from wscrl.io.atomic import write_atomically
 from wscrl.io.provenance import library_versions
 from wscrl.methods.base import Method, Sizes, build_method, checked_codes
-from wscrl.progress import logger
+from wscrl.progress import Progress, logger, watchers
 from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
 
 # Isomap needs exponentially more points for each dimension.
@@ -83,7 +81,8 @@ def recipes(
     return [spec] * (restarts or 1)
 
 
-GRAPH_PAIRS = 30_000
+# Below so many steps, starting processes would take longer than it saves.
+PARALLEL_STEPS = 1000
 # Of the variance, beyond what the best-decoding restart misses.
 LOST_SHARE = 0.05
 
@@ -105,23 +104,49 @@ def run_restarts(
     held: int,
     seed: int,
     scratch: Path | None,
+    workers: int,
 ) -> list[Restart]:
-    """The first `held` pairs are the validation split."""
+    """The first `held` pairs are the validation split. `workers` is as joblib counts them."""
     splits = Pairs(*pair[:, held:]), Pairs(*pair[:, :held])
     digest = hashlib.sha256(pair.numpy().data)
     # An edited plug-in must not go on from its earlier version's state.
     source = inspect.getfile(pkgutil.resolve_name(METHODS[method].implementation))
     digest.update(Path(source).read_bytes())
-    runs: list[Restart] = []
+    calls = []
     for number, spec in enumerate(specs):
-        logger.info(f"restart {number + 1} of {len(specs)}")
-        if runs and not getattr(runs[0].model, "curved", True):
-            spec = runs[0].spec  # The data are linear, and an embedding could only bend them.
         own_seed = (seed * 1000 + number) % 2**32
         parts = [library_versions(), digest.hexdigest(), method, spec, sizes, own_seed]
         kept = scratch and scratch / f"{fingerprint(repr(parts))}.safetensors"
-        runs.append(run_restart(method, spec, sizes, splits, own_seed, kept))
+        calls.append((method, spec, sizes, splits, own_seed, kept))
+    cores, is_long = effective_n_jobs(workers), getattr(specs[0], "steps", 0) >= PARALLEL_STEPS
+    # A plug-in is registered in this process alone.
+    if cores > 1 and len(calls) > 1 and is_long and method in BUILT_IN:
+        # One more than the cores, so that none idles while a last run ends.
+        with parallel_config("loky", n_jobs=min(len(calls), cores + 1), inner_max_num_threads=1):
+            logger.info(f"training {len(calls)} restarts side by side")
+            progress, runs = Progress("restart", len(calls)), []
+            for run in Parallel(return_as="generator")(
+                delayed(_run_in_worker)(os.getpid(), *call) for call in calls
+            ):
+                runs.append(run)
+                progress.update(len(runs))
+            return runs
+    runs = []
+    for number, call in enumerate(calls, start=1):
+        logger.info(f"restart {number} of {len(calls)}")
+        runs.append(run_restart(*call))
     return runs
+
+
+def _run_in_worker(parent: int, *call: Any) -> Restart:
+    """It ends with its parent, or it would write the checkpoints of the command that resumes."""
+
+    def end_if_orphaned(*_: object) -> None:
+        if os.getppid() != parent:
+            os._exit(1)
+
+    watchers[:] = [end_if_orphaned]
+    return run_restart(*call)
 
 
 def run_restart(
@@ -177,31 +202,3 @@ def ranked(restarts: list[Restart], x: Tensor) -> list[Restart]:
         raise InputError("Every restart diverged. Remove outliers, or try another --seed.")
     errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
     return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]
-
-
-@torch.no_grad()
-def stable_graph(name: str, restarts: list[Restart], pairs: Tensor) -> tuple[Adjacency, Floats]:
-    """The first restart's DAG, and the share of restarts that find each edge.
-
-    The others look at resampled pairs, so that identical models still show the sampling noise.
-    """
-    x, x_after = (half[:GRAPH_PAIRS] for half in pairs)
-    rng, graphs = np.random.default_rng(0), []
-    reference = standardise(restarts[0].model.represent(x)[..., 0].numpy())
-    for number, restart in enumerate(restarts):
-        codes = standardise(restart.model.represent(x)[..., 0].numpy())
-        match = linear_sum_assignment(np.abs(reference.T @ codes), maximize=True)[1]
-        rows = rng.integers(len(x), size=len(x)) if number else np.arange(len(x))
-        graphs.append(_graph(name, restart.model, x[rows], x_after[rows])[np.ix_(match, match)])
-    stability, graph = np.mean(graphs, axis=0), nx.DiGraph(graphs[0])
-    while not nx.is_directed_acyclic_graph(graph):  # ENCO allows long cycles.
-        graph.remove_edge(*min(nx.find_cycle(graph), key=lambda edge: stability[edge]))
-    return nx.to_numpy_array(graph, dtype=bool), stability
-
-
-def _graph(name: str, model: Method, x: Tensor, x_after: Tensor) -> Adjacency:
-    if (finder := METHODS[name].own_finder) == "explicit":
-        return graph_of_model(model)
-    z, z_after = (model.represent(half)[..., 0] for half in (x, x_after))
-    settings = laptop_config().causal3dident.enco
-    return graph_of_codes(finder, z, z_after, model.infer_targets(x, x_after), settings, seed=0)

@@ -13,6 +13,7 @@ from torch import nn
 from wscrl.config.methods import METHODS
 from wscrl.config.plugins import check_method
 from wscrl.data.features import Features
+from wscrl.data.objects import Objects
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import Diagnostics
 from wscrl.estimator.fitted import Fitted
@@ -23,13 +24,16 @@ from wscrl.io.provenance import library_versions
 from wscrl.io.records import checksum
 from wscrl.methods.base import Sizes, build_method, weights_of
 
-FORMAT_VERSION = 1
-FACTS, WEIGHTS, GRAPH, WHOLE_GRAPH, DRAWING, PAGE = FILES = (
+# Version 1 lacks `solver`, `variables`, `objects` and the tests in `diagnostics`.
+FORMAT_VERSION = 2
+FACTS, WEIGHTS, GRAPH, WHOLE_GRAPH, *DRAWINGS, PAGE = FILES = (
     MODEL_FACTS,
     "weights.safetensors",
     MODEL_GRAPH,
     "graph.graphml",
     "graph.png",
+    "graph.pdf",
+    "graph.svg",
     "diagnostics.html",
 )
 PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses")
@@ -49,10 +53,12 @@ def check_free(folder: Path, overwrite: bool) -> None:
 
 def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
     """All is made first and then moved in, and other files in the folder stay."""
-    from wscrl.estimator.page import graph_drawing, page
+    from wscrl.estimator.graph_drawing import graph_drawings
+    from wscrl.estimator.page import page
 
     check_free(folder, overwrite)
-    weights, drawing = weights_of(_modules(fitted)), graph_drawing(fitted)
+    features = fitted.features
+    weights, drawings = weights_of(_modules(fitted)), graph_drawings(fitted.graph)
     facts = {
         "format_version": FORMAT_VERSION,
         "libraries": library_versions(),
@@ -60,6 +66,9 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         "sureness": fitted.confidence,
         "settings": fitted.spec.model_dump(mode="json"),
         "shape": fitted.features.shape,
+        "objects": [features.count, features.width] if isinstance(features, Objects) else None,
+        "solver": fitted.solver,
+        "variables": fitted.variables,
         "white": fitted.white,
         "latents": len(fitted.variables),
         "diagnostics": asdict(fitted.diagnostics),
@@ -71,8 +80,9 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         write_atomically(made / WEIGHTS, weights)
         for file in (GRAPH, WHOLE_GRAPH):
             write_graph(made / file, fitted.graph)
-        write_atomically(made / DRAWING, drawing)
-        write_atomically(made / PAGE, page(fitted, drawing).encode())
+        for file in DRAWINGS:
+            write_atomically(made / file, drawings[file[-3:]])
+        write_atomically(made / PAGE, page(fitted, drawings["png"]).encode())
         write_atomically(made / FACTS, (json.dumps(facts, indent=1) + "\n").encode())
         for file in reversed(FILES):
             shutil.move(made / file, folder / file)
@@ -90,18 +100,21 @@ def read_model(folder: Path) -> Fitted:
             )
         if checksum(weights := (folder / WEIGHTS).read_bytes()) != facts["weights"]:
             raise InputError(f"{folder / WEIGHTS} is damaged or another model's. Fit it again.")
-        check_method(facts["method"])
-        tensors, features = load(weights), Features(tuple(facts["shape"]))
-        spec = METHODS[facts["method"]].spec.model_validate(facts["settings"])
+        check_method(solver := facts.get("solver", facts["method"]))
+        tensors, shape = load(weights), tuple(facts["shape"])
+        features = Objects(shape, *facts["objects"]) if facts.get("objects") else Features(shape)
+        spec = METHODS[solver].spec.model_validate(facts["settings"])
         sizes = Sizes(features.width, facts["latents"])
         fitted = Fitted(
             **{name: facts[name] for name in PLAIN_FIELDS},
             spec=spec,
+            solver=solver,
+            variables=facts.get("variables", [f"z{i}" for i in range(sizes.variables)]),
             confidence=facts["sureness"],
             white=facts.get("white"),
             diagnostics=Diagnostics(**facts["diagnostics"]),
             features=features,
-            model=build_method(facts["method"], spec, sizes, seed=0),
+            model=build_method(solver, spec, sizes, seed=0),
             scm=LatentScm(sizes.variables),
             stability=tensors["stability"].numpy(),
             drives=tensors["drives"].numpy(),

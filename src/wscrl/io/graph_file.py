@@ -108,7 +108,9 @@ def _variables_beside(path: Path) -> list[str]:
     if path.name != MODEL_GRAPH or not (facts := path.with_name(MODEL_FACTS)).is_file():
         return []
     with suppress(ValueError, KeyError, TypeError):  # Another program's file of that name.
-        return [f"z{i}" for i in range(json.loads(facts.read_bytes())["latents"])]
+        held = json.loads(facts.read_bytes())
+        unnamed = [f"z{i}" for i in range(held["latents"])]
+        return held.get("variables", unnamed)
     return []
 
 

@@ -87,7 +87,8 @@ def as_numbers(
         title = (
             f"column {names[index]!r}" if raw.header and raw.header[index] else "the first column"
         )
-        logger.info(f"{raw.path}: {title} holds row labels. `--columns` can name it as data.")
+        if not raw.is_derived:
+            logger.info(f"{raw.path}: {title} holds row labels. `--columns` can name it as data.")
     columns = [i for i in columns if i != index and names[i] in kept]
     if not columns or not len(cells):
         raise InputError(f"{raw.path} has no rows of numbers" + " left" * bool(len(cells)) + ".")

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from wscrl.errors import InputError
 from wscrl.io import pictures
 from wscrl.io.array_files import check_size, read_npy, read_npz
-from wscrl.io.numeric_table import NumericTable
+from wscrl.io.file_kinds import ARRAYS
+from wscrl.io.numeric_table import NumericTable, as_numbers, without_incomplete
 from wscrl.io.partners import columns_for, partners_of, read_partners
 from wscrl.io.pictures import as_images, image_files, read_image, white_of
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.shards import Arrays
-from wscrl.io.table_file import table_of_array
+from wscrl.io.table_file import read_table, table_of_array
 
 MAX_FEATURES = 5000
 CHUNK = 50_000
@@ -87,6 +88,26 @@ def read_pairs(
     if selection != EVERYTHING:
         raise InputError(ONLY_TABLES)
     return _folders(paths[0], paths[1], white)
+
+
+def read_observations(
+    paths: Sequence[Path], white: int | None, selection: Selection, names: Collection[str]
+) -> UserPairs:
+    """The first halves of pairs, or one table, array or folder, which then stands for both."""
+    if len(paths) != 1 or not (path := paths[0]).exists():
+        return read_pairs(paths, (), white, selection, names)
+    if path.is_dir():
+        return _folders(path, path, white)
+    if (suffix := path.suffix.lower()) in ARRAYS:
+        array = read_npy(path) if suffix == ".npy" else read_npz(path, ["x"])["x"]
+        return _arrays(
+            [path, path], [array, array], white, selection if array.ndim == 2 else EVERYTHING
+        )
+    raw = read_table(path, names)
+    table = as_numbers(raw, names, replace(selection, columns=tuple(names) * bool(raw.header)))
+    table = without_incomplete(table, path)
+    # Its empty rows must count when other rows are paired with these.
+    return _tables([path, path], table, table, replace(selection, drop_incomplete=True))
 
 
 def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = None) -> UserPairs:

@@ -25,12 +25,14 @@ class RawTable:
 
     Attributes:
         header: None if the file names no columns; "" for one without a name.
+        is_derived: It was made from the file, whose reading has been reported.
     """
 
     path: Path
     cells: pd.DataFrame
     header: list[str] | None
     has_lines: bool = False
+    is_derived: bool = False
 
     @property
     def names(self) -> list[str]:

@@ -16,7 +16,7 @@ from wscrl.config.root import Config
 from wscrl.config.sortability import STUDIES, Study
 from wscrl.data.scenes.robot import robot_folder
 from wscrl.errors import InputError
-from wscrl.pipeline.computations import GRAPHS_PER_JOB, Computations
+from wscrl.pipeline.computations import GRAPHS_PER_JOB, SYSTEMS_PER_JOB, Computations
 from wscrl.pipeline.departures import budget, changes, departures, unstated, with_cases
 from wscrl.pipeline.jobs import Job
 from wscrl.pipeline.outputs import CORE
@@ -205,6 +205,17 @@ COLLECTIONS = {
         obstacle=_nothing_to_undo,
         also=lambda config: (config.departures, config.seeds),
         scene="causal3dident",
+        in_all=False,
+    ),
+    "trust": Collection(
+        "trust",
+        lambda config: config.trust,
+        lambda jobs, spec: [
+            jobs.trial(family, start)
+            for family in spec.families
+            for start in range(0, spec.systems, SYSTEMS_PER_JOB)
+        ],
+        also=lambda config: None,
         in_all=False,
     ),
     **{f"sortability-{name}": _study(name) for name in STUDIES},

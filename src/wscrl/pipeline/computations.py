@@ -71,7 +71,7 @@ def contents_of(files: Sequence[str]) -> tuple[str, int]:
     return fingerprint(repr(digests)), size
 
 
-GRAPHS_PER_JOB = 50
+GRAPHS_PER_JOB, SYSTEMS_PER_JOB = 50, 5
 J = TypeVar("J", bound=Job)
 CACHED = ("generate", "render", "assemble", "reduce", "fit", "discover", "score", "select")
 
@@ -192,6 +192,18 @@ class Computations:
             seed=self.config.sortability.data_seed,
             start=start,
             stop=min(spec.graphs, int(start) + GRAPHS_PER_JOB),
+        )
+
+    def trial(self, family: str, start: int | str) -> jobs.TrialJob:
+        spec = self.config.trust
+        return self._job(
+            jobs.TrialJob,
+            [],
+            *(METHODS[name].implementation for name in ("ilcm-plus", "pair-shifts")),
+            family=family,
+            seed=spec.data_seed,
+            start=start,
+            stop=min(spec.systems, int(start) + SYSTEMS_PER_JOB),
         )
 
     def compare(self, dataset: str) -> jobs.CompareJob:

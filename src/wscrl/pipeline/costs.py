@@ -239,6 +239,8 @@ def resources_for(plan: Plan, job: jobs.Job) -> Resources:
                 seconds=steps * SECONDS_PER_STEP
             )
             return once + once + _reading(plan, job.dataset, work.pairs.validation, work)
+        case jobs.TrialJob():  # At worst, each system has three networks trained on its images.
+            return Resources(2000, (job.stop - job.start) * 12_000 * 5 * SECONDS_PER_STEP)
         case jobs.SimulateJob():
             study, graphs = plan.studies[job.study], job.stop - job.start
             # PC's tests and the searches' moves grow much faster than the graph.

@@ -9,6 +9,7 @@ from wscrl.config.datasets import DatasetSpec
 from wscrl.config.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
 from wscrl.config.methods import Finder
 from wscrl.config.scenes import Reduction, SceneSpec
+from wscrl.config.trust import Family
 from wscrl.io.layout import experiment_path, images_path, manifest_path, run_folder, views_path
 
 
@@ -155,6 +156,17 @@ class SimulateJob(Job):
     pattern = "sortability/{study}-{start}.json"
 
 
+class TrialJob(Job):
+    """The systems from `start` up to `stop` of one family of `trust`."""
+
+    stage: Literal["trial"] = "trial"
+    family: Family
+    seed: Seed
+    start: int
+    stop: int
+    pattern = "trust/{family}-{start}.json"
+
+
 class CollectJob(Job):
     stage: Literal["collect"] = "collect"
     experiment: str
@@ -216,6 +228,7 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | SelectJob
         | CompareJob
         | SimulateJob
+        | TrialJob
         | CollectJob
         | SummariseJob
         | FigureJob

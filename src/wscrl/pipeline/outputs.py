@@ -115,6 +115,7 @@ TABLES = {
     "table_elcm_plus": Output("paper_tables:table4", ("elcm-plus",)),
     "table_core": Output("method_tables:core_table", tuple(CORE)),
     "table_departures": Output("method_tables:departures_table", ("departures",)),
+    "table_trust": Output("trust:trust_table", ("trust",)),
     "table_discovery": Output("method_tables:discovery_table", ("elcm-finders",)),
     "table_scaling": Output("scaling:scaling_table", ("scaling",)),
     "table_frontier": Output("frontier:frontier_table", ("frontier",)),

@@ -97,6 +97,7 @@ RULES = {
     "depict": Rule(jobs.DepictJob),
     "compare": Rule(jobs.CompareJob),
     "simulate": Rule(jobs.SimulateJob),
+    "trial": Rule(jobs.TrialJob),
     "collect": Rule(jobs.CollectJob, "locally"),
     "draw": Rule(jobs.FigureJob, "locally", DRAWN, shown="Figures"),
     "tabulate": Rule(jobs.TableJob, "locally", TABULATED, shown="Tables"),
@@ -166,6 +167,7 @@ class Wiring:
         ]
         names: dict[str, Iterable[str]] = {
             "dataset": self.plan.datasets,
+            "family": self.plan.config.trust.families,
             "experiment": COLLECTIONS,
             "method": methods,
             "name": FIGURES if rule.stage == "draw" else TABLES,

@@ -76,7 +76,7 @@ def _number(cell: Any) -> float:
 
 def as_adjacency(graph: Any, names: Sequence[Hashable]) -> Adjacency:
     """Over the data's columns, from any of the forms that `wscrl.sortability` lists."""
-    digraph = over_columns(_as_digraph(graph, names), names)
+    digraph = over_columns(as_digraph(graph, names), names)
     if cycle := cycle_in(digraph):
         kind = "undirected edge or cycle" if cycle.count("→") == 2 else "cycle"
         raise InputError(f"The graph must be acyclic, but has the {kind} {cycle}.")
@@ -102,7 +102,7 @@ def _column_of(node: Hashable, names: Sequence[Hashable]) -> Hashable:
     return matches[0]
 
 
-def _as_digraph(graph: Any, names: Sequence[Hashable]) -> nx.DiGraph:
+def as_digraph(graph: Any, names: Sequence[Hashable]) -> nx.DiGraph:
     if isinstance(graph, nx.Graph):
         if not graph.is_directed():
             raise InputError("The graph must be directed: give a networkx.DiGraph.")

@@ -1,5 +1,7 @@
 """The causal order, from whose interventions move whom. Pairs have the shape (2, pairs, n)."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -10,6 +12,7 @@ from wscrl.nn.solution import greedy_order
 MIN_PAIRS, KNOT_PAIRS = 20, 5000
 # A coordinate counts as unmoved if it moves less than this share of what the target's does.
 STILL = 0.15
+RARE_JUMPS, MOST_JUMPS = 0.04, 0.15
 MIN_SHARE = 0.004
 WEAK_EFFECT = 0.1
 
@@ -19,7 +22,7 @@ def groups_of(target: Tensor, variables: int, most: int) -> list[Tensor]:
     return [(target == i + 1).nonzero()[:most, 0] for i in range(variables)]
 
 
-def causal_order(pair: Tensor, groups: list[Tensor]) -> list[int]:
+def causal_order(pair: Tensor, groups: list[Tensor], discrete: Collection[int] = ()) -> list[int]:
     """Estimate each variable roughly, with no order, and see whose interventions move it."""
     variables = pair.shape[2]
     sizes = movement(pair, groups) / pair[0].std(dim=0).clamp(min=1e-30)
@@ -28,10 +31,19 @@ def causal_order(pair: Tensor, groups: list[Tensor]) -> list[int]:
     sample = [rows[:200] for rows in groups]
     shown = pair[:, torch.cat(sample)]
     rough = shown.clone()
+    # A discrete variable may jump in only a few of its causes' pairs.
+    jumped = (pair[1] - pair[0]).abs() > sizes.diagonal() / 4
+    jumps = {
+        j: [float(jumped[g, j].sum() + (not len(g))) / max(1, len(g)) for g in groups]
+        for j in discrete
+    }
     for i, rows in enumerate(groups):
         still = (sizes[i] < STILL * sizes[i, i]) | (sizes[i] < 1.5 * sizes.median(dim=0).values)
+        for j, shares in jumps.items():
+            # Second targets make it jump now and then under any target.
+            still[j] = shares[i] <= min(MOST_JUMPS, RARE_JUMPS + 1.5 * min(shares))
         still[i] = False
-        if len(rows) >= MIN_PAIRS and still.any():
+        if len(rows) >= MIN_PAIRS and still.any() and i not in discrete:
             moments = moments_of(
                 expand(pair[1, rows][:, still], knots[still]), pair[1, rows, i, None]
             )
@@ -43,15 +55,23 @@ def causal_order(pair: Tensor, groups: list[Tensor]) -> list[int]:
                 expand(shown[..., reads], knots[reads]).flatten(2) @ weights[used].ravel()
             )
     renumbered = list(torch.arange(shown.shape[1]).split(list(map(len, sample))))
-    return order_by_movement(rough, renumbered)
+    return order_by_movement(rough, renumbered, discrete)
 
 
-def order_by_movement(pair: Tensor, groups: list[Tensor]) -> list[int]:
+def order_by_movement(
+    pair: Tensor, groups: list[Tensor], discrete: Collection[int] = ()
+) -> list[int]:
     """i precedes j if it moves j more than j moves it, in units of each one's new values."""
+    if pair.shape[1] < 2:
+        return list(range(len(groups)))
     spreads = [
         pair[1, rows if len(rows) > 2 else slice(None), i].std() for i, rows in enumerate(groups)
     ]
-    moved = movement(pair, groups) / torch.stack(spreads).clamp(min=1e-30)
+    moved = movement(pair, groups)
+    for j in discrete:
+        change = (pair[1, :, j] - pair[0, :, j]).abs()
+        moved[:, j] = torch.stack([change[rows].sum() / max(1, len(rows)) for rows in groups])
+    moved /= torch.stack(spreads).clamp(min=1e-30)
     effects = (moved / moved.diagonal()[:, None].clamp(min=1e-30) + WEAK_EFFECT).log()
     # A high power, so that one clear parent outweighs many faint ones.
     precedence = (effects - effects.T).clamp(min=0) ** 4

@@ -4,6 +4,8 @@ A perfect intervention makes its target independent of all that it does not affe
 that target i, whatever the other variables explain of coordinate i is no part of variable i.
 """
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 
@@ -27,25 +29,31 @@ def fit_triangular(
     target: Tensor,
     net_steps: int,
     generator: torch.Generator,
+    warps: bool = False,
+    solved: Collection[int] = (),
 ) -> None:
-    """With `net_steps` of 0 there are neither warps nor networks, so a linear map stays linear.
+    """Without `net_steps` and `warps`, a linear map stays linear.
 
     Args:
         pair: Coordinates before and after, shape (2, pairs, n).
+        solved: The coordinates that are discrete variables already.
     """
     variables = pair.shape[2]
     groups = groups_of(target, variables, MAX_PAIRS)
     if net_steps:
         solution.mixing.copy_(_mixing(pair[1] - pair[0], groups))
         pair = pair @ solution.mixing.inverse()
-    solution.order.copy_(torch.tensor(causal_order(pair, [g[:ORDER_PAIRS] for g in groups])))
+    solution.order.copy_(
+        torch.tensor(causal_order(pair, [g[:ORDER_PAIRS] for g in groups], solved))
+    )
     knots = knots_for(sorted(map(len, groups))[variables // 2], variables)
     u, z = pair[1], torch.zeros_like(pair[1])
     placed: list[int] = []
     for i in solution.order.tolist():
         rows = groups[i] if len(groups[i]) >= MIN_PAIRS else torch.arange(len(u))[:MAX_PAIRS]
-        known = placed if len(groups[i]) >= MIN_PAIRS else []
-        _fit_curves(solution, i, u[rows, i], z[rows], known, knots, warps=net_steps > 0)
+        known = placed if len(groups[i]) >= MIN_PAIRS and i not in solved else []
+        is_warped = (warps or net_steps > 0) and i not in solved
+        _fit_curves(solution, i, u[rows, i], z[rows], known, knots, is_warped)
         others = (target != i + 1).nonzero()[:MAX_PAIRS, 0]
         if net_steps and solution.reads(i).any() and min(len(rows), len(others)) >= NET_MIN_PAIRS:
             rows, new = torch.cat([rows, others]), len(rows)

@@ -1,0 +1,144 @@
+"""Small systems of the kinds that users bring, each awkward in one way: the data of `trust`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.config.trust import Family
+
+VARIABLES, PAIRS = (2, 10), (1000, 10_000)
+WEIGHTS, CHILD_NOISE, PARENTS = (0.5, 0.9), 0.7, 1.5
+SENSOR_NOISE = (0.02, 0.1)
+CURVES = (
+    lambda v: 1.5 * np.tanh(v),
+    lambda v: np.logaddexp(0, 2 * v) - 1,
+    lambda v: v + np.sin(2 * v),
+)
+SECOND_TARGETS, FAINT, UNEVEN = (0.1, 0.3), 0.1, 8
+SIDE, RADIUS = 48, 3.5
+
+
+@dataclass(frozen=True)
+class System:
+    """Observations, and the truth behind them. `target` names one target of each pair."""
+
+    x: NDArray[Any]
+    x_after: NDArray[Any]
+    z: Floats
+    z_after: Floats
+    target: Integers
+    adjacency: Adjacency
+
+
+def draw_system(family: Family, seed: int, number: int) -> System:
+    """Each has a random stream of its own."""
+    rng = np.random.default_rng([seed, number, *family.encode()])
+    least = 3 if family in ("confounder", "circle", "unintervened") else VARIABLES[0]
+    n = int(rng.integers(least, (4 if family == "small-objects" else VARIABLES[1]) + 1))
+    pairs = round(np.exp(rng.uniform(*np.log(PAIRS))), -2)
+    z, z_after, target, adjacency, special = _latents(family, n, int(pairs), rng)
+    both = np.concatenate([z, z_after])
+    x: NDArray[Any]
+    if family == "small-objects":
+        both = np.tanh(both / (2.5 * z.std(axis=0)))
+        x = _balls(both, rng)
+    else:
+        x = _sensors(family, both, special, rng)
+    x, x_after = np.split(x, 2)
+    z, z_after = np.split(both, 2)
+    return System(x, x_after, z, z_after, target, adjacency)
+
+
+def _latents(
+    family: Family, n: int, pairs: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Integers, Adjacency, int]:
+    """In causal order. The last value is the variable that the family singles out."""
+    adjacency = np.triu(rng.random((n, n)) < min(0.6, 2 * PARENTS / (n - 1)), k=1)
+    special, other = sorted(rng.choice(n, 2, replace=False))
+    noise, new = rng.standard_normal((2, pairs, n))
+    if family == "confounder":
+        hidden = rng.standard_normal((pairs, 1))
+        noise[:, [special, other]] = (noise[:, [special, other]] + hidden) / 2**0.5
+    special = rng.choice([special, other])
+    weights = adjacency * rng.uniform(*WEIGHTS, (n, n)) * rng.choice([-1, 1], (n, n))
+    rates = rng.permutation(np.geomspace(1, UNEVEN if family == "uneven" else 1.5, n + 1))
+    rates[special + 1] *= family != "unintervened"
+    target = rng.choice(n + 1, pairs, p=rates / rates.sum())
+    hit = target[:, None] == np.arange(1, n + 1)
+    if family == "two-targets":
+        twice = np.flatnonzero((target > 0) & (rng.random(pairs) < rng.uniform(*SECOND_TARGETS)))
+        hit[twice, (target[twice] - 1 + rng.integers(1, n, len(twice))) % n] = True
+    z = np.zeros((2, pairs, n))
+    is_curved = family == "nonlinear-mechanisms" or (
+        family == "nonlinear-sensors" and rng.random() < 0.5
+    )
+    for j in range(n):
+        causes = np.where(np.arange(n) == special, 1.4 * np.sin(z), z) if family == "circle" else z
+        if is_curved:
+            shapes = rng.integers(len(CURVES), size=n)
+            causes = np.stack([CURVES[k](z[..., i]) for i, k in enumerate(shapes)], axis=-1)
+        values = causes @ weights[:, j] + noise[:, j] * (
+            CHILD_NOISE if adjacency[:, j].any() else 1
+        )
+        if family == "discrete" and (j == special or rng.random() < 0.3):
+            count = rng.integers(2, 5)
+            levels = np.arange(count) - (count - 1) / 2
+            levels /= levels.std()
+            cuts = np.quantile(values[0], np.arange(1, count) / count)
+            values, new[:, j] = levels[np.digitize(values, cuts)], rng.choice(levels, pairs)
+        if family == "circle" and j == special:
+            values, new[:, j] = (
+                (2 * values + np.pi) % (2 * np.pi) - np.pi,
+                rng.uniform(-np.pi, np.pi, pairs),
+            )
+        z[0, :, j], z[1, :, j] = values[0], np.where(hit[:, j], new[:, j], values[1])
+    return z[0], z[1], target, adjacency, int(special)
+
+
+def _sensors(family: Family, z: Floats, special: int, rng: np.random.Generator) -> Floats:
+    """Two to three for each variable, in arbitrary units."""
+    count = int(rng.integers(2 * z.shape[1] + 1, 3 * z.shape[1] + 4))
+    sources = z / z.std(axis=0)
+    if family == "circle":
+        sources[:, special] = 1.4 * np.sin(z[:, special])
+        sources = np.c_[sources, 1.4 * np.cos(z[:, special])]
+    if family == "faint":
+        sources[:, special] *= FAINT
+    x = sources @ rng.standard_normal((sources.shape[1], count))
+    x /= x.std(axis=0)
+    if family == "nonlinear-sensors":
+        x = np.tanh(0.7 * x + rng.normal(0, 0.4, count))
+        if rng.random() < 0.5:  # Sensors that also read each other.
+            x = x @ (np.eye(count) + rng.standard_normal((count, count)) / count**0.5)
+        x /= x.std(axis=0)
+    if family == "flicker":  # Shared by the sensors, and as large as a variable.
+        disturbances = rng.laplace(size=(len(x), 2))
+        x += disturbances @ rng.standard_normal((2, count)) / (2 * z.shape[1]) ** 0.5
+    noise = {"exact": 0.0, "faint": 0.01}.get(family, rng.uniform(*SENSOR_NOISE))
+    x += noise * rng.standard_normal(x.shape) + rng.uniform(-100, 100, count)
+    return x * 10.0 ** rng.uniform(-3, 3, count)
+
+
+def _balls(values: Floats, rng: np.random.Generator) -> NDArray[np.uint8]:
+    """From -1 to 1: a ball's place and then its hue or size, or the places of two balls."""
+    rows, columns = np.mgrid[:SIDE, :SIDE].astype(np.float32)
+    background = 0.15 + 0.2 * (rows / SIDE)[..., None] * rng.random(3)
+    third, images = rng.choice(["hue", "size"]), []
+    for part in np.array_split(values.astype(np.float32), len(values) // 500):
+        v, image = part.T[:, :, None, None], background.astype(np.float32)
+        extra = v[2] if len(v) == 3 else np.zeros_like(v[0])
+        red = 0.8 + 0.2 * extra * (third == "hue")
+        colours = [
+            np.stack([red, 0.7 + 0 * red, 1.6 - 1.5 * red], axis=-1),
+            np.array([0.1, 0.5, 1], "f4"),
+        ]
+        for ball in range(len(v) // 2):
+            x, y = SIDE / 2 + (SIDE / 2 - 6) * v[2 * ball : 2 * ball + 2]
+            radius = RADIUS + 1.5 * extra * (third == "size")
+            cover = (radius + 0.5 - np.hypot(columns - x, rows - y)).clip(0, 1)[..., None]
+            image = image + cover * (colours[ball] - image)
+        images.append(np.rint(255 * image).astype(np.uint8))
+    return np.concatenate(images)

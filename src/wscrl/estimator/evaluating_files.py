@@ -1,0 +1,76 @@
+"""`wscrl evaluate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from wscrl.config.plugins import load_plugins
+from wscrl.estimator.evaluating import evaluated
+from wscrl.estimator.fitted import codes_of, matched
+from wscrl.estimator.saving import read_model
+from wscrl.evaluation.metrics.files import constants
+from wscrl.io.graph_file import named_after, read_graph
+from wscrl.io.pair_files import read_observations
+from wscrl.io.partners import partners_of
+from wscrl.io.selection import Selection
+from wscrl.io.table_file import RawTable, read_table
+from wscrl.sorting.inputs import over_columns
+
+
+def evaluate_files(
+    model: Path,
+    data: Sequence[Path],
+    factors: Path,
+    graph: Path | None,
+    plugins: Sequence[Path],
+    selection: Selection,
+) -> dict[str, Any]:
+    """`selection` chooses among the factors, since the model knows the data's columns."""
+    load_plugins(map(str, plugins))
+    fitted, true = read_model(model), read_graph(graph) if graph else None
+    of_rows = Selection(drop_incomplete=selection.drop_incomplete)
+    seen = read_observations(data, fitted.white or 255, of_rows, fitted.names or ())
+    x = matched(fitted, seen.x, seen.names, data[0])
+    # The observations' numbers go through the pairing of rows in their place.
+    cells = pd.DataFrame(
+        {0: seen.labels, 1: np.arange(len(x)) + 0.5}
+        if seen.labels
+        else {0: np.arange(len(x)) + 0.5}
+    )
+    kept = np.ones(len(x), bool) if seen.kept is None else seen.kept
+    cells = cells.set_axis(np.flatnonzero(kept) + 1).reindex(range(1, len(kept) + 1))
+    raws = [
+        RawTable(data[0], cells, [""] * bool(seen.labels) + ["observation"], is_derived=True),
+        read_table(factors, list(true or ())),
+    ]
+    selection.check(raws[1].names, factors)
+    numbers, truth = partners_of(raws, selection, objections=constants)
+    x = x[numbers.values[:, 0].astype(int)]
+    if graph and true is not None:
+        true = named_after(true, graph, truth.names, factors)
+        true.remove_nodes_from(truth.left_out)
+        true = over_columns(true, truth.names)
+    codes, features = codes_of(fitted, x, data[0]), fitted.features.encode(x).numpy()
+    return evaluated(fitted, codes, features, truth.values, truth.names, true)
+
+
+def as_text(result: dict[str, Any]) -> str:
+    rows = [
+        (name, variable, result["correlations"][name])
+        for name, variable in result["matching"].items()
+    ]
+    scores = [(key, value) for key, value in result.items() if not isinstance(value, dict)]
+    which = tabulate(
+        rows,
+        ("factor", "variable", "correlation"),
+        floatfmt=".3f",
+        missingval="none",
+        disable_numparse=[0, 1],
+    )
+    return (
+        f"{which}\n\n{tabulate(scores, tablefmt='plain', floatfmt='.4g', missingval='undefined')}"
+    )

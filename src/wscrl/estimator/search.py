@@ -1,0 +1,97 @@
+"""Fits in closed form, tried in turn until the held-out pairs find no fault with one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl import training
+from wscrl.config.methods import MethodSpec, ShiftsSpec
+from wscrl.config.own import MAX_LATENTS
+from wscrl.data.kinds import Pairs
+from wscrl.estimator.dimension import linear_count
+from wscrl.estimator.findings import Findings, examine
+from wscrl.methods.base import Method, Sizes, build_method
+from wscrl.methods.shifts.signal import MOST_CURVED, dimensions_of, signal_of
+from wscrl.nn.bent import as_array
+
+SHIFTS = "pair-shifts"
+MOST_BENDS, BENDS_PER_LATENT, PAIRS_PER_BEND = 400, 40, 6
+# A linear fit that leaks more is set against a curved one, which must have this much less misfit.
+SLIGHT_LEAK, MARGIN = 0.05, 0.15
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A fitted model, the registered method that it is, and what held-out pairs show of it."""
+
+    method: str
+    spec: MethodSpec
+    model: Method
+    found: Findings
+
+    @property
+    def latents(self) -> int:
+        return self.found.z.shape[2]
+
+
+def best_of(candidates: list[Candidate]) -> Candidate:
+    """The least faulty. Among those without a fault, a later one must fit clearly better."""
+    best = min(candidates, key=lambda each: max(1, each.found.fault))
+    for each in candidates:
+        is_rival = each.found.is_sound and each.latents == best.latents
+        best = each if is_rival and each.found.misfit < best.found.misfit - MARGIN else best
+    return best
+
+
+def fitted_at_once(
+    method: str, spec: MethodSpec, latents: int, pair: Tensor, held: int, seed: int
+) -> Candidate | None:
+    """None if the data are too degenerate for it."""
+    model = build_method(method, spec, Sizes(pair.shape[2], latents), seed).requires_grad_(False)
+    try:
+        training.fit(model, spec, Pairs(*pair[:, held:]), Pairs(*pair[:, :held]), seed)
+        if not model.represent(pair[0, :held]).isfinite().all():
+            return None
+        return Candidate(
+            method, spec, model, examine(model, pair, held, getattr(spec, "bends", 0) > 0)
+        )
+    except (np.linalg.LinAlgError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+        return None
+
+
+def searched(pair: Tensor, held: int, latents: int | None, seed: int) -> list[Candidate]:
+    """All that were tried. Without `latents`, their counts differ."""
+    tried: list[Candidate] = []
+    for count, is_curved in _attempts(pair, latents, tried):
+        bends = min(MOST_BENDS, BENDS_PER_LATENT * count, pair.shape[1] // PAIRS_PER_BEND)
+        if 2 <= count <= (MOST_CURVED if is_curved else MAX_LATENTS):
+            spec = ShiftsSpec(bends=bends * is_curved)
+            tried += filter(None, [fitted_at_once(SHIFTS, spec, count, pair, held, seed)])
+    return tried
+
+
+def _attempts(
+    pair: Tensor, latents: int | None, tried: list[Candidate]
+) -> Iterator[tuple[int, bool]]:
+    """Each count and whether to bend, given the outcome of those before."""
+
+    def is_settled() -> bool:
+        return any(each.found.is_sound for each in tried)
+
+    values = as_array(pair[:, :20_000])
+    signal = signal_of(values)
+    most = len(signal.correlations)
+    yield latents or most, False
+    if is_settled() or latents:
+        if not is_settled() or tried[0].found.leaks.max() > SLIGHT_LEAK or most > tried[0].latents:
+            yield latents or most, True
+        return
+    # In a deep system with large weights little lasts, but the lines still show.
+    if (straight := linear_count(pair)) and straight != most:
+        yield straight, False
+    for count in dimensions_of(values, signal) if most >= 2 else ():
+        if count <= most and not is_settled():
+            yield count, True

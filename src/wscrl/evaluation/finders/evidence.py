@@ -1,0 +1,175 @@
+"""How far the pairs bear out each possible edge between learned variables.
+
+Within a pair a variable's own noise cancels, so its change shows its mechanism almost exactly. But
+a learned variable can hold a little of another, which looks like an edge. Only the pairs that
+target it tell the two apart, since its new values depend on no cause. So their number sets the
+error of every edge into it.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from scipy.special import ndtr, softmax
+
+from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.methods.ilcm_plus.ordering import groups_of, movement, order_by_movement
+from wscrl.nn.levels import count_levels
+
+MIN_PAIRS, MOST_PAIRS, ROWS, MANY = 10, 2000, 10_000, 12
+KNOT_PAIRS, MOST_KNOTS, BEND_RIDGE, FREEDOM = 60, 5, 0.003, 4.0
+# Effects are in deviations of the effect. Absent edges seem to have about the first size, however
+# many pairs there are, and present ones are expected to have about the second.
+STRAY, USUAL = 0.06, 0.8
+PRIOR_ODDS = 0.5
+# Absent edges seem larger where the encoder is curved.
+CURVED_STRAY = 0.09
+# All subsets of so many causes are weighed. The others are the clearest, and stay as they seem.
+MOST_WEIGHED = 9
+
+
+@dataclass(frozen=True)
+class EdgeEvidence:
+    """Each matrix is (causes, effects), and only an earlier variable in `order` can be a cause.
+
+    Attributes:
+        effects: How far the cause moves the effect, as a share of its deviation.
+        chances: That the edge is there, if one in three is.
+        unexplained: What the mechanisms leave of each held-out pair's change, (pairs, n).
+        noises: What they leave of some values before. A hidden cause shows in these.
+        p_values: Of the held-out test that a cause's change says nothing of its effect's.
+    """
+
+    order: list[int]
+    effects: Floats
+    chances: Floats
+    p_values: Floats
+    unexplained: Floats
+    noises: Floats
+    discrete: list[int]
+
+    @property
+    def graph(self) -> Adjacency:
+        return self.chances > 0.5
+
+
+def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> EdgeEvidence:
+    """From variables (2, pairs, n). The first `held` pairs were not trained on."""
+    n, stray = z.shape[2], CURVED_STRAY if is_curved else STRAY
+    z = (z - z[0].mean(axis=0)) / z[0].std(axis=0).clip(min=1e-30)
+    discrete = [j for j in range(n) if count_levels(z[1, :MOST_PAIRS, j])]
+    tensors = groups_of(torch.from_numpy(target), n, len(target))
+    order = order_by_movement(torch.from_numpy(z), tensors, discrete)
+    groups = [rows.numpy() for rows in tensors]
+    most = min(MOST_PAIRS, ROWS // n)
+    count = min(MOST_KNOTS, min(most, int(np.median([*map(len, groups)]))) // KNOT_PAIRS + 1)
+    moved, unexplained = movement(torch.from_numpy(z), tensors).numpy(), (z[1] - z[0])[:held]
+    knots = np.quantile(z[1], np.arange(1, count + 1) / (count + 1), axis=0).T
+    effects, chances, p_values = np.zeros((n, n)), np.zeros((n, n)), np.ones((n, n))
+    noises = z[0, :MOST_PAIRS].copy()
+    for place, j in enumerate(order):
+        if not (causes := [i for i in order[:place] if len(groups[i]) >= MIN_PAIRS]):
+            continue
+        if len(causes) > MANY and j not in discrete:  # Only ancestors move it.
+            least = min(np.sort(moved[causes, j])[-MANY], 2 * np.quantile(moved[:, j], 0.1))
+            causes = [i for i in causes if moved[i, j] >= least]
+        # Evenly through the pairs, of which the held-out ones come first.
+        rows = np.concatenate([groups[i][:: -(-len(groups[i]) // most)] for i in causes])
+        before, after = _expanded(z[:, rows][..., causes], knots[causes])
+        terms, change = after - before, z[1, rows, j] - z[0, rows, j]
+        weights = np.ones(len(rows)) if j in discrete else _robust_weights(terms, change)
+        usual = _expanded(z[0, :MOST_PAIRS][:, causes], knots[causes])
+        slopes, errors, bends = _mechanism(terms, change, weights, usual - usual.mean(axis=0), rows)
+        covariance, unit = np.diag(errors**2), 1.0
+        if j not in discrete and len(new := z[1, groups[j][: 5 * MOST_PAIRS]]) >= MIN_PAIRS + len(
+            causes
+        ):
+            # Whatever the new values still owe to a cause is no part of the variable.
+            spread, unit = np.cov(new[:, [*causes, j]].T), min(1.0, new[:, j].std())
+            precision = np.linalg.pinv(spread[:-1, :-1], hermitian=True)
+            slopes -= precision @ spread[:-1, -1]
+            covariance += precision * spread[-1, -1] / (len(new) - len(causes))
+        chances[causes, j], slopes = _weighed(
+            slopes / unit, covariance / unit**2, bends / unit, stray
+        )
+        effects[causes, j] = np.hypot(slopes, bends / unit)
+        tested = np.flatnonzero(np.isin(target[:held] - 1, causes))
+        before, after = _expanded(z[:, tested][..., causes], knots[causes])
+        curves = _curves(terms, change, weights * (rows >= held))
+        parts = np.einsum("pik,ik->pi", after - before, curves)
+        noises[:, j] -= np.einsum("pik,ik->p", usual, curves)
+        unexplained[tested, j] -= parts.sum(axis=1)
+        p_values[causes, j] = _held_out_tests(parts, unexplained[tested, j])
+    return EdgeEvidence(order, effects, chances, p_values, unexplained, noises, discrete)
+
+
+def _mechanism(
+    terms: Floats, change: Floats, weights: Floats, usual: Floats, rows: Integers
+) -> tuple[Floats, Floats, Floats]:
+    """Each cause's slope over its usual values, that slope's error, and the size of its bends."""
+    halves = np.stack(
+        [
+            np.einsum("pik,ik->pi", usual, _curves(terms, change, weights * (rows % 2 == h)))
+            for h in (0, 1)
+        ]
+    )
+    slopes = (halves * usual[..., 0]).mean(axis=1) / np.square(usual[..., 0]).mean(axis=0).clip(
+        min=1e-30
+    )
+    bends = halves - slopes[:, None] * usual[..., 0]
+    # The halves' errors are independent, so their product holds little of them.
+    sizes = (bends[0] * bends[1]).mean(axis=0) - (bends[0] - bends[1]).var(axis=0) / 2
+    left = change - np.einsum("pik,ik->p", terms, _curves(terms, change, weights))
+    precision = np.linalg.pinv(terms[..., 0].T * weights @ terms[..., 0], hermitian=True)
+    errors = np.sqrt(2 * precision.diagonal() * (weights * left**2).mean())
+    return slopes.mean(axis=0), errors, np.sqrt(sizes.clip(min=0))
+
+
+def _weighed(
+    slopes: Floats, covariance: Floats, bends: Floats, stray: float
+) -> tuple[Floats, Floats]:
+    """Each cause's chance of being a parent, and its expected slope, over sets of parents."""
+    covariance = covariance + stray**2 * np.eye(len(slopes))
+    scores = np.hypot(slopes / np.sqrt(covariance.diagonal()), bends / stray)
+    doubtful = np.argsort(np.abs(np.log(scores.clip(min=1e-9) / 2.8)))[:MOST_WEIGHED]
+    sets = np.tile(scores > 2.8, (2 ** len(doubtful), 1))
+    sets[:, doubtful] = [*product([False, True], repeat=len(doubtful))]
+    totals = covariance + USUAL**2 * sets[:, None] * np.eye(len(slopes))
+    solved = np.linalg.solve(totals, np.broadcast_to(slopes[:, None], (*sets.shape, 1)))[..., 0]
+    bent = np.square(bends / stray / 1.5).clip(max=100) / 2
+    logs = sets @ (np.log(PRIOR_ODDS) + bent) - (solved @ slopes + np.linalg.slogdet(totals)[1]) / 2
+    posterior = softmax(logs)
+    return posterior @ sets, posterior @ (USUAL**2 * sets * solved)
+
+
+def _expanded(values: Floats, knots: Floats) -> Floats:
+    return np.concatenate([values[..., None], np.abs(values[..., None] - knots)], axis=-1)
+
+
+def _curves(terms: Floats, change: Floats, weights: Floats) -> Floats:
+    """Weighted least squares on each cause's line and bends, shape (causes, 1 + knots)."""
+    flat = terms.reshape(len(terms), -1)
+    gram = flat.T * weights @ flat
+    shares = np.tile([1e-9, *[BEND_RIDGE] * (terms.shape[2] - 1)], terms.shape[1])
+    ridge = shares * np.repeat(gram.diagonal()[:: terms.shape[2]], terms.shape[2]) + 1e-12
+    return np.linalg.solve(gram + np.diag(ridge), flat.T @ (weights * change)).reshape(
+        terms.shape[1:]
+    )
+
+
+def _robust_weights(terms: Floats, change: Floats) -> Floats:
+    """Low for the pairs in which the effect was a second target."""
+    weights = np.ones(len(change))
+    for _ in range(3):
+        squares = np.square(change - np.einsum("pik,ik->p", terms, _curves(terms, change, weights)))
+        weights = 1 / (FREEDOM + squares / (2.2 * np.median(squares) + STRAY**2))
+    return weights
+
+
+def _held_out_tests(parts: Floats, left: Floats) -> Floats:
+    """Whether each cause's part, fitted elsewhere, predicts what the others' leave."""
+    gains = parts * (left[:, None] + parts)
+    # Ranks of the gains' sizes, so that a few long changes do not decide.
+    signed = np.sign(gains) * (np.abs(gains).argsort(axis=0).argsort(axis=0) + 1.0) ** 2
+    return ndtr(-signed.sum(axis=0) / np.sqrt(np.square(signed).sum(axis=0)).clip(min=1))

@@ -1,0 +1,1 @@
+"""Pair shifts: the variables, from the coordinates in which a pair's change is sparsest."""

@@ -1,0 +1,64 @@
+"""Discrete variables, found as directions along which the data take only a few values.
+
+An intervention on one often changes nothing, and a change tells of its old value. So the pairs
+that move it cannot separate it from its causes as they do a continuous one. Its levels can.
+"""
+
+import numpy as np
+
+from wscrl.arrays import Floats, Integers
+from wscrl.nn.levels import DISCRETE, MOST_LEVELS, snapped
+
+ROWS, ROUNDS, MIN_PAIRS = 1500, 8, 10
+# Of the pairs that target it. Those that target its causes make it jump less often.
+MIN_JUMPS = 0.7
+# In deviations of the variable, and of its noise.
+JUMP, CLEAR = 0.4, 3.5
+
+
+def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int, Floats]:
+    """For each discrete variable, its weights on the coordinates u (2, pairs, n).
+
+    Args:
+        starts: Guesses at the variables after the interventions, shape (pairs, guesses).
+    """
+    rows, found = u[1, :ROWS] - u[1, :ROWS].mean(axis=0), {}
+    solver, best = np.linalg.pinv(rows), dict.fromkeys(range(u.shape[2]), DISCRETE)
+    for start in starts[:ROWS].T:
+        for count in range(2, MOST_LEVELS + 1):
+            values, ratio = start, np.inf
+            for _ in range(ROUNDS):
+                earlier, (levels, ratio) = ratio, snapped(values, count)
+                values = rows @ (weights := solver @ levels)
+                if not ratio < 0.98 * earlier:
+                    break
+            if ratio >= DISCRETE:
+                continue
+            jumps = np.abs((u[1] - u[0]) @ weights) > np.diff(np.unique(levels)).min() / 2
+            shares = np.bincount(target, jumps, u.shape[2] + 1) / np.bincount(
+                target, None, u.shape[2] + 1
+            ).clip(min=MIN_PAIRS)
+            j = int(shares[1:].argmax())
+            # A sum of two discrete variables is discrete too, with more levels and smaller gaps.
+            if shares[j + 1] > MIN_JUMPS and (rank := ratio * count / MOST_LEVELS) < best[j]:
+                found[j], best[j] = weights / values.std(), rank
+    return found
+
+
+def relabelled(u: Floats, discrete: list[int], target: Integers) -> Integers:
+    """A discrete effect's jump can outweigh its cause's change, and so pass for the target."""
+    change, is_discrete = u[1] - u[0], np.isin(np.arange(u.shape[2]), discrete)
+    noise = np.quantile(np.abs(change), 0.3, axis=0) / 0.385 + 1e-3
+    sizes = np.abs(change) / np.where(is_discrete, JUMP, CLEAR * noise)
+    moved, standard = sizes > 1, (u[0] - u[0].mean(axis=0)) / u[0].std(axis=0)
+    # An intervention cuts its target off from its causes. So the change leans against a cause's
+    # value, and not against that of an effect that stayed.
+    leaning, alone = np.zeros((len(noise),) * 2), moved.sum(axis=1) == 1
+    for j in discrete:
+        rows, others = alone & moved[:, j], np.arange(len(noise)) != j
+        leaning[others, j] = np.abs(np.linalg.pinv(standard[rows][:, others]) @ change[rows, j])
+    caused = (moved & is_discrete) @ (leaning - leaning.T).clip(min=0)
+    by_jumps = np.where(moved & is_discrete, caused, np.inf).argmin(axis=1)
+    smooth = sizes * ~is_discrete
+    first = np.where(smooth.max(axis=1) > 1, smooth.argmax(axis=1), by_jumps)
+    return np.where(np.r_[False, is_discrete][target] & moved.any(axis=1), first + 1, target)

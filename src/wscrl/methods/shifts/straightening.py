@@ -1,0 +1,66 @@
+"""Curved coordinates that stay still under other targets, by reweighted least squares.
+
+They are linear in fixed features, so each round has a closed form. A target may move other
+coordinates too, as a cause moves its effects: each such movement counts by its own usual size.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from wscrl.arrays import Floats, Integers
+
+FREEDOM, ROUNDS = 4.0, 3
+# In deviations of a coordinate.
+LEAST_MOVE = 0.02
+# Of a typical squared change: shorter pairs say little about a coordinate's slope.
+SHORT = 0.2
+# The pull towards Gaussian coordinates. Without it they warp, to shrink where the noise is large.
+HOLD = 2.0
+
+
+def straightened(features: Floats, u: Floats, chosen: Integers, ridges: Floats) -> Floats:
+    """Weights (features, n) of standardised coordinates.
+
+    Args:
+        features, u: Of the pairs, shapes (2, pairs, features) and (2, pairs, n).
+        chosen: The coordinate that each pair most likely targets.
+        ridges: The precision of each weight's prior; 0 for a linear feature.
+    """
+    changes, n = features[1] - features[0], u.shape[2]
+    sizes, axes = np.linalg.eigh(changes.T @ changes + np.diag(ridges * LEAST_MOVE**2))
+    basis = axes / np.sqrt(sizes.clip(min=1e-12 * sizes[-1]))
+    # In this basis single precision is enough.
+    white, prior = (changes @ basis).astype(np.float32), basis.T * ridges @ basis
+    covariance = basis.T @ np.cov(features[0].T) @ basis
+    moves, own = (u[1] - u[0]) / u[0].std(axis=0), chosen[:, None] == np.arange(n)
+    weights, values = np.empty((len(basis), n)), u[0]
+    centred = (features[0] - features[0].mean(axis=0)) @ basis
+    hold = HOLD * n
+    prior = prior + hold * len(white) * covariance
+    for _ in range(ROUNDS):
+        squares = np.square(moves)
+        lengths = (squares * own).sum(axis=1, keepdims=True)
+        lengths += SHORT * lengths.mean()
+        # What curvature leaves grows with the change.
+        usual = np.array(
+            [
+                np.median((squares / lengths)[rows], axis=0) if rows.any() else np.ones(n)
+                for rows in own.T
+            ]
+        )
+        variances = 2.2 * usual[chosen] * lengths + LEAST_MOVE**2
+        precisions = np.where(own, 1 / lengths, (FREEDOM + 1) / (FREEDOM * variances + squares))
+        # This stands for the log-determinant. Counting short pairs as much as long ones keeps a
+        # coordinate from going flat anywhere.
+        slopes = white.T @ (own * moves / lengths)
+        slopes *= (precisions * squares).sum(axis=0) / (
+            (own * squares / lengths).sum(axis=0) + 1e-9
+        )
+        scores = ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
+        slopes += hold * centred.T @ scores
+        for j in range(n):
+            rows = white * np.sqrt(precisions[:, j, None], dtype=np.float32)
+            weights[:, j] = np.linalg.solve(rows.T @ rows + prior, slopes[:, j])
+        weights /= np.sqrt(np.einsum("fi,fi->i", weights, covariance @ weights)).clip(min=1e-30)
+        moves, values = white @ weights, centred @ weights
+    return basis @ weights

@@ -1,0 +1,76 @@
+"""Maps that are linear in fixed soft hinges, so that least squares fits them."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from wscrl.arrays import Floats
+
+BEND_RIDGE = 1e-4
+
+
+class Bent(nn.Module):
+    """A linear map of the inputs and of soft hinges of them."""
+
+    def __init__(self, inputs: int, bends: int, outputs: int) -> None:
+        super().__init__()
+        self.normals = nn.Buffer(torch.zeros(inputs, bends))
+        self.offsets = nn.Buffer(torch.zeros(bends))
+        self.weights = nn.Buffer(torch.zeros(inputs + bends, outputs))
+        self.shift = nn.Buffer(torch.zeros(outputs))
+
+    def features(self, x: Tensor) -> Tensor:
+        hinges = x @ self.normals + self.offsets
+        return torch.cat([x, (hinges + (hinges.square() + 2).sqrt()) / 2], dim=-1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.features(x) @ self.weights + self.shift
+
+    def set(self, **buffers: Floats) -> None:
+        for name, values in buffers.items():
+            self.get_buffer(name).copy_(torch.from_numpy(values))
+
+    def regress(self, x: Tensor, values: Floats, rng: np.random.Generator) -> None:
+        """Places the hinges among x (samples, inputs), and fits the values."""
+        points, bends = as_array(x), len(self.offsets)
+        if bends:
+            normals, offsets = random_bends(points, bends, rng)
+            self.set(normals=normals, offsets=offsets)
+        features = as_array(self.features(x))
+        centred = features - features.mean(axis=0)
+        gram = centred.T @ centred / len(x)
+        ridge = np.r_[1e-12 * gram.diagonal()[: x.shape[1]] + 1e-300, [BEND_RIDGE] * bends]
+        weights = np.linalg.solve(gram + np.diag(ridge), centred.T @ values / len(x))
+        self.set(weights=weights, shift=values.mean(axis=0) - features.mean(axis=0) @ weights)
+
+
+def random_bends(points: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Normals and offsets of hinges that lie among the points (samples, k)."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
+    # Wide directions bend the features most, and narrow ones hold the most noise.
+    normals = (
+        axes
+        * variances.clip(min=1e-9 * variances[-1] + 1e-30) ** -0.25
+        @ rng.standard_normal((len(axes), count))
+    )
+    normals *= rng.uniform(0.8, 2.5, count) / (points @ normals).std(axis=0).clip(min=1e-30)
+    return normals, -np.einsum("ij,ji->i", points[rng.integers(len(points), size=count)], normals)
+
+
+def residuals(inputs: Floats, values: Floats, bends: int, first: int = 0) -> Floats:
+    """What curves of the inputs leave of the values; both have the shape (2, pairs, ...).
+
+    The curves are fitted to the pairs from `first` on.
+    """
+    x, curves = (
+        torch.from_numpy(inputs).double(),
+        Bent(inputs.shape[2], bends, values.shape[2]).double(),
+    )
+    curves.regress(
+        x[:, first:].flatten(0, 1), np.concatenate(values[:, first:]), np.random.default_rng(0)
+    )
+    return values - curves(x).numpy()
+
+
+def as_array(tensor: Tensor) -> Floats:
+    return tensor.double().cpu().numpy()
