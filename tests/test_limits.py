@@ -139,3 +139,12 @@ def test_the_mask_of_targets_holds_the_second_one_too():
     assert np.array_equal(mask.sum(axis=1), 2 * (pairs.target > 0))
     assert mask[pairs.target > 0, pairs.target[pairs.target > 0] - 1].all()
     assert np.array_equal(mask[:, 0], pairs.z[:, 0] != pairs.z_after[:, 0])  # The root.
+
+
+def test_discrete_variables_have_three_levels_that_interventions_draw_evenly():
+    _, pairs, *_ = draw("discrete", 2)
+    new = pairs.z_after[pairs.target == 2, 1]
+
+    assert [len(np.unique(column)) == 3 for column in pairs.z_after.T] == [False, True, False, True]
+    np.testing.assert_allclose(np.unique(new, return_counts=True)[1] / len(new), 1 / 3, atol=0.01)
+    assert abs(np.corrcoef(pairs.z[:, :2].T)[0, 1]) > 0.3

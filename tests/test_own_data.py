@@ -148,7 +148,7 @@ def test_a_saved_model_is_the_same_and_is_never_overwritten_unasked(model, syste
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda b: b.replace(b'version": 1', b'version": 2'), "format version 2"),
+        ("model.json", lambda b: b.replace(b'version": 2', b'version": 3'), "format version 3"),
         ("model.json", lambda b: b[:50], "model.json is damaged"),
         ("weights.safetensors", lambda b: b[:-1], "weights.safetensors is damaged"),
     ],
@@ -176,6 +176,7 @@ def test_an_interrupted_fit_goes_on_to_the_same_model(wscrl, monkeypatch, tmp_pa
     curved = sensors(200, n=2, count=600, curved=True, noise=0)
     np.savez("pairs.npz", x=curved.x, x_after=curved.x_after)
     monkeypatch.setattr(fitting, "recipes", lambda *_: [PlusSpec(steps=40, width=8)] * 2)
+    monkeypatch.setattr(fitting, "searched", lambda *_: [])
     arguments, calls = ("fit", "pairs.npz", "--latents", 2, "--out"), []
 
     def interrupt(*_):

@@ -40,7 +40,7 @@ limits:
   <<: *tiny
   methods: [ilcm]
   degrees: {imperfect: [], unintervened: [], multiple: [], unshared: [], noisy: [], confounded: [],
-    circular: [], vector: [], noninvertible: [], latents: [3]}
+    circular: [], discrete: [], vector: [], noninvertible: [], latents: [3]}
 discovery:
   dcdi: {rounds: 2, steps: 3}
   search: {steps: 5}

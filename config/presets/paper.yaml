@@ -118,6 +118,7 @@ limits: # The paper runs no such experiment, so these are the CPU presets' setti
     noisy: [0.03, 0.1, 0.3]
     confounded: [0.25, 0.5, 0.9]
     circular: [1, 2, 4]
+    discrete: [1, 2, 4]
     vector: [1, 2, 4]
     noninvertible: [0.1, 0.3, 1]
     latents: [2, 3, 6, 8]

@@ -44,6 +44,7 @@ limits:
     noisy: [0.1]
     confounded: [0.5]
     circular: [2]
+    discrete: [2]
     vector: [2]
     noninvertible: [0.3]
     latents: [3]

@@ -52,6 +52,7 @@ Assumption = Literal[
     "noisy",
     "confounded",
     "circular",
+    "discrete",
     "vector",
     "noninvertible",
     "latents",
@@ -79,6 +80,7 @@ BREACHES: dict[Assumption, Breach] = {
     "noisy": Breach("Observation noise", "Deviation", 10),
     "confounded": Breach("Hidden confounder", "Its share of two noises' variance", 0.99),
     "circular": Breach("Circle-valued", "Variables", VARIABLES, whole=True),
+    "discrete": Breach("Discrete", "Variables with three levels", VARIABLES, whole=True),
     "vector": Breach("Vector-valued", "Variables with two dimensions", VARIABLES, whole=True),
     "noninvertible": Breach("Mechanisms not invertible", "Turn of two noises (radians)", 10),
     "latents": Breach(

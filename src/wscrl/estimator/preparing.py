@@ -73,7 +73,8 @@ def prepare(data: UserPairs, latents: int | None, seed: int) -> Prepared:
     if len(outliers):
         listed = ", ".join(str(row + 1) for row in outliers[:5]) + "…" * (len(outliers) > 5)
         warnings.append(f"Pairs left out for extreme values: {len(outliers)}, in rows {listed}.")
-    if latents and not features.is_image and (count := linear_count(pair)) and count != latents:
+    # Fewer may show than there are, since little lasts in a deep system.
+    if latents and not features.is_image and (count := linear_count(pair) or 0) > latents:
         warnings.append(f"The pairs are linear and show {count} variables, not {latents}.")
     return Prepared(features, pair, warnings)
 

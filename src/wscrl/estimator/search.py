@@ -21,6 +21,8 @@ SHIFTS = "pair-shifts"
 MOST_BENDS, BENDS_PER_LATENT, PAIRS_PER_BEND = 400, 40, 6
 # A linear fit that leaks more is set against a curved one, which must have this much less misfit.
 SLIGHT_LEAK, MARGIN = 0.05, 0.15
+# Exact data may have so many times as many variables as directions that last.
+DEEP, RANK_PAIRS = 1.8, 2000
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,10 @@ def _attempts(
             yield latents or most, True
         return
     # In a deep system with large weights little lasts, but the lines still show.
-    if (straight := linear_count(pair)) and straight != most:
+    rank = int(torch.linalg.matrix_rank(pair[1, :RANK_PAIRS] - pair[0, :RANK_PAIRS], rtol=1e-6))
+    if most < rank <= DEEP * most:
+        yield rank, False
+    if not is_settled() and (straight := linear_count(pair)) and straight != most:
         yield straight, False
     for count in dimensions_of(values, signal) if most >= 2 else ():
         if count <= most and not is_settled():

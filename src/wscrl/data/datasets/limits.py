@@ -10,9 +10,11 @@ from wscrl.data.datasets.scm import LatentCausalModel, LatentPairs
 # A diamond, in causal order.
 EDGES = [(0, 1), (0, 2), (1, 3), (2, 3)]
 WEIGHTS = (0.5, 0.8)
-# The order in which variables lose their interventions, or become circles or vectors.
+# The order in which variables lose their interventions, or become circles, levels or vectors.
 AFFECTED = [1, 3, 2, 0]
 CONFOUNDED = [1, 2]
+# Both have unit variance, and the cuts make the levels of a standard Gaussian equally likely.
+LEVELS, CUTS = np.array([-1, 0, 1]) * 1.5**0.5, (-0.43, 0.43)
 
 
 class LimitsModel(LatentCausalModel):
@@ -27,6 +29,7 @@ class LimitsModel(LatentCausalModel):
         self.adjacency = np.zeros((VARIABLES, VARIABLES), dtype=bool)
         self.adjacency[tuple(zip(*EDGES, strict=True))] = True
         self.circular = AFFECTED[: int(self.degree("circular"))]
+        self.discrete = AFFECTED[: int(self.degree("discrete"))]
         self.variable_of = [*range(VARIABLES), *AFFECTED[: int(self.degree("vector"))]]
         columns = len(self.variable_of)
         # Drawn at full size, so that every dataset has the same weights.
@@ -44,7 +47,7 @@ class LimitsModel(LatentCausalModel):
         """`noise` is (samples, 2). Its second column enters only if the parents turn it in."""
         effect = self._effect(variable, z)
         turn = self.degree("noninvertible") * effect
-        return self._wrapped(
+        return self._confined(
             variable, effect + np.cos(turn) * noise[:, 0] + np.sin(turn) * noise[:, 1]
         )
 
@@ -62,6 +65,7 @@ class LimitsModel(LatentCausalModel):
         for i in np.argsort(self.variable_of, kind="stable").tolist():
             z[:, i] = self.mechanism(i, noise[:, i], z)
             forced = new[:, i] + self.degree("imperfect") * self._effect(i, z_after)
+            forced = self._confined(i, forced) if i in self.discrete else forced
             hit = (target == self.variable_of[i] + 1) | (second == self.variable_of[i] + 1)
             z_after[:, i] = np.where(hit, forced, self.mechanism(i, noise_after[:, i], z_after))
         return LatentPairs(z, z_after, target, second_target=second)
@@ -80,7 +84,9 @@ class LimitsModel(LatentCausalModel):
         causes[:, self.circular] = np.sin(z[:, self.circular])
         return causes @ self.weights[:, column]
 
-    def _wrapped(self, column: int, values: Floats) -> Floats:
+    def _confined(self, column: int, values: Floats) -> Floats:
+        if column in self.discrete:
+            return LEVELS[np.digitize(values, CUTS)]
         return (values + np.pi) % (2 * np.pi) - np.pi if column in self.circular else values
 
     def _targets(self, count: int, rng: np.random.Generator) -> tuple[Integers, Integers]:
