@@ -113,8 +113,7 @@ def test_enco_recovers_the_graph_from_the_true_variables(spec, repository):
     graphs = [enco.find_graph(z, z_after, target, settings, seed) for seed in range(5)]
 
     assert model.adjacency.any()
-    # Whether one seed keeps the weakest edge can turn on the processor's rounding.
-    assert sum(np.array_equal(graph[::-1, ::-1], model.adjacency) for graph in graphs) >= 3
+    assert all(np.array_equal(graph[::-1, ::-1], model.adjacency) for graph in graphs)
 
 
 @torch.no_grad()

@@ -1,14 +1,12 @@
 """The frontier's data, the pair lines, ILCM-plus and the paired graph finder."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wscrl.config.datasets import FAMILIES, FrontierSpec
+from wscrl.config.datasets import FrontierSpec
 from wscrl.config.methods import MethodSpec, PlusSpec
 from wscrl.data.datasets.scm import build_model
 from wscrl.data.kinds import Pairs
@@ -108,12 +106,12 @@ def test_the_strong_decoder_defeats_pair_lines_at_twenty_variables():
 
 
 @pytest.mark.slow
-def test_ilcm_plus_solves_a_bent_decoder_that_pair_lines_cannot(monkeypatch):
-    # At the family's full strength, it fails on this system; see docs/results.md.
-    monkeypatch.setitem(FAMILIES, "strong", replace(FAMILIES["strong"], bend=0.8))
+def test_ilcm_plus_solves_a_bent_decoder_that_pair_lines_cannot():
+    # The lines mislead here, and training never leaves their targets. So it starts from Isomap, as
+    # one of the restarts of `wscrl fit` does.
     scm, truth, pairs = sampled("strong", 4, 30_000)
 
-    plus = scores(fitted(pairs, 4, PlusSpec(steps=2000)), scm, truth, pairs)
+    plus = scores(fitted(pairs, 4, PlusSpec(isomap_start=True)), scm, truth, pairs)
     lines = scores(fitted(pairs, 4), scm, truth, pairs)
 
     assert plus[0] > 0.97

@@ -17,7 +17,7 @@ ASSUMPTIONS = (
 # is no fault of the graph.
 DOUBT, MANY_EDGES, EXPECTED_ERRORS = 0.15, 8, (0.45, 1.45)
 LEAST_RELIABILITY, MAX_NOISE = 0.96, 0.7
-MAX_DEPENDENCE = 0.25
+MAX_DEPENDENCE, DISCRETE_PAIRS = 0.25, 100
 MOST_LISTED = 5
 
 
@@ -64,6 +64,11 @@ def graph_warnings(found: Findings, graph: Adjacency) -> list[str]:
         doubtful = sorted(np.argwhere(errors > DOUBT).tolist(), key=lambda edge: -errors[*edge])
         listed = [f"z{i} → z{j} ({found.edges.chances[i, j]:.0%} likely)" for i, j in doubtful]
         warnings.append(f"The pairs do not settle the edges {_listed(listed)}. More pairs would.")
+    if rare := [j for j in found.edges.discrete if found.targeted[j] < DISCRETE_PAIRS]:
+        warnings.append(
+            f"Fewer than {DISCRETE_PAIRS} pairs change the discrete {_names(rare)}. A discrete "
+            "variable answers its causes only now and then, so its edges are in doubt."
+        )
     # A discrete variable has no noise that could be read off.
     smooth = [j for j in range(len(graph)) if j not in found.edges.discrete]
     noises = found.edges.noises[:, smooth] - found.edges.noises[:, smooth].mean(axis=0)

@@ -19,7 +19,14 @@ from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.preparing import UNMOVED, UNPAIRED, Prepared, prepare
 from wscrl.estimator.restarts import DEFAULT_RESTARTS, MOST_SEARCHED, ranked, recipes, run_restarts
 from wscrl.estimator.scm import LatentScm
-from wscrl.estimator.search import SHIFTS, Candidate, best_of, fitted_at_once, searched
+from wscrl.estimator.search import (
+    SHIFTS,
+    Candidate,
+    best_of,
+    count_warnings,
+    fitted_at_once,
+    searched,
+)
 from wscrl.estimator.stability import stable_graph
 from wscrl.io.pair_files import UserPairs
 from wscrl.methods.base import Method, Sizes
@@ -134,6 +141,8 @@ def fit_pairs(
     fitting = Fitting(prepared, restarts, seed, scratch, workers)
     pair, held, is_default = prepared.pair, fitting.held, method in (DEFAULT_METHOD, SHIFTS)
     warnings = data.warnings + prepared.warnings
+    if latents and not prepared.is_components:
+        warnings += count_warnings(pair, held, latents, seed)
     _warn(warnings)
     searches = (is_default or not latents) and (method == SHIFTS or not prepared.is_components)
     tried = searched(pair, held, latents, seed) if searches else []

@@ -12,7 +12,7 @@ from wscrl.config.own import check_sizes
 from wscrl.data.features import Features
 from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
-from wscrl.estimator.dimension import lasting_directions, linear_count
+from wscrl.estimator.dimension import lasting_directions
 from wscrl.io.pair_files import UserPairs
 from wscrl.progress import logger
 
@@ -73,9 +73,6 @@ def prepare(data: UserPairs, latents: int | None, seed: int) -> Prepared:
     if len(outliers):
         listed = ", ".join(str(row + 1) for row in outliers[:5]) + "…" * (len(outliers) > 5)
         warnings.append(f"Pairs left out for extreme values: {len(outliers)}, in rows {listed}.")
-    # Fewer may show than there are, since little lasts in a deep system.
-    if latents and not features.is_image and (count := linear_count(pair) or 0) > latents:
-        warnings.append(f"The pairs are linear and show {count} variables, not {latents}.")
     return Prepared(features, pair, warnings)
 
 

@@ -61,7 +61,7 @@ def recipes(
         elif pairs < FEW_PAIRS and not is_image:  # A larger network would learn the noise.
             shared |= {"width": 32, "blocks": 2, "learning_rate": 0.01}
         return [
-            PlusSpec(**shared, isomap_start=embedded, whiten=not embedded)
+            PlusSpec(**shared, isomap_start=embedded, whiten=not (embedded and is_image))
             for number in range(restarts or DEFAULT_RESTARTS)
             for embedded in [starts[number % len(starts)]]
         ]

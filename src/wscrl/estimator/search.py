@@ -75,6 +75,16 @@ def searched(pair: Tensor, held: int, latents: int | None, seed: int) -> list[Ca
     return tried
 
 
+def count_warnings(pair: Tensor, held: int, latents: int, seed: int) -> list[str]:
+    """If more variables than were asked for pass the checks, however faint the further ones are."""
+    most = len(signal_of(as_array(pair[:, :20_000])).correlations)
+    if latents < most <= MAX_LATENTS:
+        larger = fitted_at_once(SHIFTS, ShiftsSpec(), most, pair, held, seed)
+        if larger and larger.found.is_sound:
+            return [f"The pairs are linear and show {most} variables, not {latents}."]
+    return []
+
+
 def _attempts(
     pair: Tensor, latents: int | None, tried: list[Candidate]
 ) -> Iterator[tuple[int, bool]]:

@@ -4,6 +4,9 @@ An intervention on one often changes nothing, and a change tells of its old valu
 that move it cannot separate it from its causes as they do a continuous one. Its levels can.
 """
 
+from collections.abc import Iterator
+from itertools import combinations
+
 import numpy as np
 
 from wscrl.arrays import Floats, Integers
@@ -14,6 +17,7 @@ ROWS, ROUNDS, MIN_PAIRS = 1500, 8, 10
 MIN_JUMPS = 0.7
 # In deviations of the variable, and of its noise.
 JUMP, CLEAR = 0.4, 3.5
+FORETOLD = 0.15
 
 
 def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int, Floats]:
@@ -22,9 +26,17 @@ def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int
     Args:
         starts: Guesses at the variables after the interventions, shape (pairs, guesses).
     """
-    rows, found = u[1, :ROWS] - u[1, :ROWS].mean(axis=0), {}
-    solver, best = np.linalg.pinv(rows), dict.fromkeys(range(u.shape[2]), DISCRETE)
-    for start in starts[:ROWS].T:
+    rows = u[1, :ROWS] - u[1, :ROWS].mean(axis=0)
+    found: dict[int, Floats] = {}
+    solver, best = np.linalg.pinv(rows), dict.fromkeys(range(u.shape[2]), np.inf)
+
+    def guesses() -> Iterator[Floats]:
+        yield from starts[:ROWS].T
+        # A discrete effect less its discrete cause has few levels too, and may be found first.
+        for one, other in combinations([rows @ weights for weights in found.values()], 2):
+            yield from (one + other, one - other)
+
+    for start in guesses():
         for count in range(2, MOST_LEVELS + 1):
             values, ratio = start, np.inf
             for _ in range(ROUNDS):
@@ -39,10 +51,22 @@ def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int
                 target, None, u.shape[2] + 1
             ).clip(min=MIN_PAIRS)
             j = int(shares[1:].argmax())
-            # A sum of two discrete variables is discrete too, with more levels and smaller gaps.
-            if shares[j + 1] > MIN_JUMPS and (rank := ratio * count / MOST_LEVELS) < best[j]:
+            if shares[j + 1] <= MIN_JUMPS:
+                continue
+            # A sum of two discrete variables is discrete too. It has more levels and smaller gaps,
+            # and what went before foretells more of its new values.
+            rank = ratio * count / MOST_LEVELS + FORETOLD * _foretold(
+                u[:, target == j + 1], weights
+            )
+            if rank < best[j]:
                 found[j], best[j] = weights / values.std(), rank
     return found
+
+
+def _foretold(u: Floats, weights: Floats) -> float:
+    before, after = u[:, :ROWS] - u[:, :ROWS].mean(axis=1, keepdims=True)
+    new = after @ weights
+    return float((before @ np.linalg.lstsq(before, new, rcond=None)[0]).var() / (new.var() + 1e-30))
 
 
 def relabelled(u: Floats, discrete: list[int], target: Integers) -> Integers:
