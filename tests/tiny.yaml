@@ -50,3 +50,8 @@ frontier:
   sizes: {strong: []}
   ablation: [strong, 3]
   most_seeds: 1
+environments:
+  methods: [invariant-noise]
+  sizes: {quarter: [3]}
+  systems: 1
+  samples: 500

@@ -151,6 +151,18 @@ frontier: # Not in the paper. The dense families outgrow float32 above 50 variab
   per_method:
     ilcm-plus: {steps: 60000, width: 256, blocks: 4, learning_rate: 0.003}
 
+environments: # Not in the paper.
+  sizes:
+    buchholz: [5, 10]
+    quarter: [5, 20, 50]
+    fivefold: [5, 20, 50]
+    dense: [20]
+    soft: [5]
+    several: [4]
+    strong: [5, 10]
+    tunnel: [5]
+  unpaired: [toy, scaling-n10-d0, causal3dident-chain, causalcircuit]
+
 own: # A user's datasets, which have been standardised or reduced.
   methods: [ilcm-plus, ilcm, dvae, beta-vae, pair-lines, raw]
   training: {<<: *small, fix_order: true}

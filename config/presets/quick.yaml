@@ -60,3 +60,10 @@ frontier:
     ilcm-plus: {steps: 1000, width: 64, solution_steps: 100}
   enco: {epochs: 4}
   dci: {fit_samples: 500}
+
+environments:
+  sizes: {buchholz: [], quarter: [5], fivefold: [], dense: [], soft: [], several: [], strong: [], tunnel: []}
+  systems: 2
+  unpaired: []
+  per_method:
+    contrastive: {steps: 1500}

@@ -3,9 +3,10 @@
 from wscrl.config.methods import MethodSpec, TrainedSpec
 from wscrl.config.plugins import load_plugins
 from wscrl.data.datasets.scm import LatentCausalModel
-from wscrl.methods.base import Method, Phase, Sizes, TrainedMethod
+from wscrl.methods.base import EnvironmentSizes, Method, Phase, Sizes, TrainedMethod
 
 __all__ = [
+    "EnvironmentSizes",
     "LatentCausalModel",
     "Method",
     "MethodSpec",

@@ -16,7 +16,9 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
 )
-PAIRS, TABLES, WORKFLOW = map(Group.create_ordered, ("Pairs", "Tables and graphs", "The workflow"))
+PAIRS, TABLES, WORKFLOW = map(
+    Group.create_ordered, ("Your own data", "Tables and graphs", "The workflow")
+)
 COMMANDS: dict[Group, list[Callable[..., None]]] = {
     PAIRS: [
         pairs.fit,

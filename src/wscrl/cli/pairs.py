@@ -1,4 +1,4 @@
-"""Commands on pairs of observations."""
+"""Commands on observations, paired or not."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,7 +15,10 @@ def fit(
     *pairs: Path,
     out: Path,
     latents: Annotated[int | None, Parameter(validator=validators.Number(gte=2))] = None,
-    method: str = "ilcm-plus",
+    environment: str | None = None,
+    reference: str | None = None,
+    targets: Path | None = None,
+    method: str | None = None,
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plugin: Plugins = (),
@@ -25,18 +28,25 @@ def fit(
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
-    """Learn causal variables and their graph from your own pairs.
+    """Learn causal variables and their graph from your own pairs or environments.
 
     Parameters
     ----------
     pairs
         An .npz with x and x_after, or two tables or two image folders: before, then after.
+        Unpaired: a table, an .npz with x and environment, or a table or folder per environment.
+    environment
+        The table's column that names each row's environment.
+    reference
+        The environment without an intervention. By default it is the largest.
+    targets
+        A table with the columns environment and target, if you know them.
     out
         The model's folder. If a run is interrupted, the same command goes on with it.
     latents
         The number of variables. By default it is estimated.
     method
-        ilcm-plus, ilcm, dvae or any other that is registered.
+        By default ilcm-plus for pairs, and invariant-noise for environments.
     restarts
         Runs to choose from by validation loss. The default is 3 of ilcm-plus, and otherwise 1.
     seed
@@ -51,10 +61,21 @@ def fit(
     from wscrl.process import prepare_process
 
     prepare_process()
-    from wscrl.estimator.files import as_text, fit_files
+    from wscrl.estimator.files import Grouping, as_text, fit_files
 
     selection = Selection(columns, ignore, drop_incomplete)
-    result = fit_files(pairs, out, latents, method, restarts, seed, plugin, overwrite, selection)
+    result = fit_files(
+        pairs,
+        out,
+        latents,
+        method,
+        restarts,
+        seed,
+        plugin,
+        overwrite,
+        selection,
+        Grouping(environment, reference, targets),
+    )
     show(result, json, as_text)
 
 
@@ -68,7 +89,7 @@ def apply(
     ignore: Ignore = (),
     drop_incomplete: DropIncomplete = False,
 ) -> None:
-    """Encode pairs with a fitted model, and infer their targets.
+    """Encode observations with a fitted model, and infer pairs' targets.
 
     Parameters
     ----------
@@ -76,8 +97,9 @@ def apply(
         A folder that `wscrl fit` wrote.
     pairs
         An .npz with x and x_after, or two tables or two image folders: before, then after.
+        For a model of environments, one table, array or folder.
     out
-        The .npz to write, with z, z_after and target.
+        The .npz to write, with z and, of pairs, z_after and target.
     plugin
         The Python file that defines the model's method.
     """

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from wscrl.cli.conventions import NOT_NEGATIVE, Columns, DropIncomplete, Ignore, as_lines, show
+from wscrl.errors import InputError
 from wscrl.io.selection import Selection
 
 
@@ -108,8 +109,18 @@ def discover(
     /,
     *,
     method: Literal[
-        "var-sortnregress", "r2-sortnregress", "random-sortnregress"
+        "var-sortnregress",
+        "r2-sortnregress",
+        "random-sortnregress",
+        "pc",
+        "boss",
+        "gies",
+        "dcdi",
+        "enco",
     ] = "r2-sortnregress",
+    environment: str | None = None,
+    reference: str | None = None,
+    targets: Path | None = None,
     out: Path | None = None,
     graph: Path | None = None,
     bootstrap: Annotated[int, NOT_NEGATIVE] = 0,
@@ -121,14 +132,20 @@ def discover(
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
-    """Find a graph by sorting a table's columns and regressing each on those before it.
+    """Find a graph over a table's columns.
 
     Parameters
     ----------
     data
         A table with one row per sample and one column per variable.
     method
-        What to sort by.
+        A way of sorting, or a graph finder. gies, dcdi and enco use interventions.
+    environment
+        The column that names each row's environment.
+    reference
+        The environment without an intervention. By default it is the largest.
+    targets
+        A table with the columns environment and target.
     out
         Write the graph to this file: an edge list, or .graphml, .gml or .dot.
     graph
@@ -147,5 +164,30 @@ def discover(
     from wscrl.sorting.files import discover_file, edges_as_text
 
     selection = Selection(columns, ignore, drop_incomplete)
-    result = discover_file(data, method, out, graph, bootstrap, seed, plot, selection, overwrite)
+    if method in ("var-sortnregress", "r2-sortnregress", "random-sortnregress"):
+        result = discover_file(
+            data,
+            method,
+            out,
+            graph,
+            bootstrap,
+            seed,
+            plot,
+            selection,
+            overwrite,
+            environment,
+            reference,
+        )
+    elif bootstrap:
+        raise InputError(f"--bootstrap is for the sortnregress methods, not for {method}.")
+    else:
+        from wscrl.process import prepare_process
+
+        prepare_process()
+        from wscrl.estimator import discovery, files
+
+        grouping = files.Grouping(environment, reference, targets)
+        result = discovery.discover_file(
+            data, method, out, graph, seed, plot, selection, grouping, overwrite
+        )
     show(result, json, edges_as_text)

@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -13,6 +15,8 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    TypeAdapter,
+    ValidationError,
     model_serializer,
     model_validator,
 )
@@ -31,6 +35,7 @@ FIRST_SETTINGS = {
         Path(__file__).with_name("first_settings.json").read_bytes()
     ).items()
 }
+MOST_SWEPT = 64
 EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
 
 
@@ -92,6 +97,35 @@ def _later_defaults(spec: type[Spec]) -> dict[str, Any]:
         for key, field in spec.model_fields.items()
         if key not in FIRST_SETTINGS[spec.__name__] and not field.is_required()
     }
+
+
+S = TypeVar("S", bound=Spec)
+
+
+def sweep(spec: type[S], values: Mapping[str, Any]) -> list[S]:
+    """One spec for each combination, where a list stands for a single value."""
+
+    def choices(key: str, value: Any) -> list[Any]:
+        if key not in spec.model_fields or not isinstance(value, list) or not value:
+            return [value]
+        try:
+            TypeAdapter[Any](spec.model_fields[key].annotation or Any).validate_python(value)
+        except ValidationError:
+            return value
+        return [value]
+
+    listed = [choices(key, value) for key, value in values.items()]
+    if (count := prod(map(len, listed))) > MOST_SWEPT:
+        raise ValueError(f"the lists make {count} combinations, and the limit is {MOST_SWEPT}")
+    specs = [spec.model_validate(dict(zip(values, each, strict=True))) for each in product(*listed)]
+    if count > 1 and "steps" not in spec.model_fields:
+        raise ValueError("a list of values needs a trained method, whose validation loss chooses")
+    for key in ("reads", "resolution"):
+        if len({getattr(each, key, None) for each in specs}) > 1:
+            raise ValueError(
+                f"{key} takes one value, since losses on other data are not comparable"
+            )
+    return specs
 
 
 def merge(base: Any, changes: Any) -> Any:

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from wscrl.config import own
-from wscrl.config.base import Distinct, Seed, Spec, merge
+from wscrl.config.base import Distinct, Seed, Spec, merge, sweep
 from wscrl.config.datasets import (
     BREACHES,
     CASE,
@@ -87,12 +87,16 @@ class Experiment(Spec):
         raise NotImplementedError
 
     def method_spec(self, method: str) -> MethodSpec:
+        """The first of a sweep."""
+        return self.method_specs(method)[0]
+
+    def method_specs(self, method: str) -> list[MethodSpec]:
         """Only the settings that the method reads, so that others never rerun it."""
         entry = METHODS[method]
         keys = entry.spec.taken_from_training()
         inherited = self.per_method.get(entry.variant_of or method, {}) | entry.changes
         own = self.per_method.get(method, {})
-        return entry.spec.model_validate(self.training.model_dump(include=keys) | inherited | own)
+        return sweep(entry.spec, self.training.model_dump(include=keys) | inherited | own)
 
     def applied_to(self, dataset: DatasetSpec) -> Self:
         """The settings that hold for one of the datasets."""
@@ -113,6 +117,8 @@ class Experiment(Spec):
             except ValidationError as error:
                 raise ValueError("; ".join(describe(error, "per_method", method))) from None
         for method in self.methods:
+            if "pairs" not in METHODS[method].kinds:
+                raise ValueError(f"methods: {method} takes only unpaired environments")
             self.check_method(method)
             if (
                 isinstance(spec := self.method_spec(method), ElcmSpec)

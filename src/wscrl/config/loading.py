@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 import yaml
 from pydantic import ValidationError
 
-from wscrl.config.base import merge
+from wscrl.config.base import DataKind, merge
 from wscrl.config.experiments import ImageExperiment
 from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
 from wscrl.config.plugins import PLUGINS, load_plugins
@@ -91,8 +91,14 @@ def _solves_elcm(settings: Any) -> bool:
 def _with_plugins(config: Config) -> Config:
     """Their methods join every experiment that has features, but for ILCM's limits."""
     plugins = [PLUGINS[source] for source in config.plugins]
-    methods = [name for plugin in plugins for name in plugin.methods]
-    changes: dict[str, Any] = {}
+    offered = [name for plugin in plugins for name in plugin.methods]
+    methods, unpaired = (
+        [m for m in offered if kind in METHODS[m].kinds] for kind in get_args(DataKind)
+    )
+    changes: dict[str, Any] = {
+        name: each.model_copy(update={"methods": tuple(dict.fromkeys([*each.methods, *unpaired]))})
+        for name, each in (("environments", config.environments), ("real", config.real))
+    }
     for name, experiment in config.experiments().items():
         on_pixels = isinstance(experiment, ImageExperiment) and experiment.reduce.method == "none"
         if methods and name != "limits" and not on_pixels:

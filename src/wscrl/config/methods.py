@@ -226,6 +226,32 @@ class ShiftsSpec(MethodSpec):
     """Soft hinges that the encoder may use. With none it is linear."""
 
 
+class InvariantSpec(TrainedSpec):
+    """Invariant noise, for unpaired environments."""
+
+    encoder: Literal["auto", "moments", "linear", "network", "flow"] = "auto"
+    """In closed form, or a trained linear map, network or flow. `auto` tries them in turn."""
+    steps: int = Field(2000, ge=20)
+    """Gradient steps of the flow. Under `auto`, the simpler encoders take fewer and larger ones."""
+    batch_size: int = Field(768, ge=16)
+    """Rows per step, or more if an environment would have too few."""
+    learning_rate: PositiveFloat = 0.02
+    layers: PositiveInt = 8
+    """Of the flow."""
+    width: PositiveInt = 32
+    """Hidden width of each of its couplings."""
+
+
+class ContrastiveSpec(TrainedSpec):
+    """The contrastive method of Buchholz et al."""
+
+    steps: int = Field(4000, ge=20)
+    batch_size: int = Field(1024, ge=16)
+    learning_rate: PositiveFloat = 0.005
+    width: PositiveInt = 128
+    """Of the encoder's hidden layer."""
+
+
 class SlotSpec(TrainedSpec):
     """Slot attention (D.1)."""
 
@@ -339,6 +365,28 @@ METHODS = {
         {"pair-shifts": "paired"},
         trained=False,
         needs_features=True,
+    ),
+    "invariant-noise": MethodEntry(
+        "Invariant noise",
+        "wscrl.methods.invariance.model:InvariantNoise",
+        InvariantSpec,
+        {"invariant-noise": None},
+        kinds=("environments",),
+    ),
+    "score-differences": MethodEntry(
+        "Score differences",
+        "wscrl.methods.score_differences:ScoreDifferences",
+        MethodSpec,
+        {"score-differences": None},
+        trained=False,
+        kinds=("environments",),
+    ),
+    "contrastive": MethodEntry(
+        "Contrastive",
+        "wscrl.methods.contrastive:Contrastive",
+        ContrastiveSpec,
+        {"contrastive": None},
+        kinds=("environments",),
     ),
     "raw": MethodEntry(
         "Raw observations", "wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False

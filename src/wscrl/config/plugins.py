@@ -1,5 +1,6 @@
 """Users' methods and datasets, from Python files and from entry points."""
 
+import ast
 import inspect
 import json
 import os
@@ -12,9 +13,9 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import metadata, util
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from wscrl.config.base import fingerprint
+from wscrl.config.base import DataKind, fingerprint
 from wscrl.config.methods import METHODS, MethodEntry
 from wscrl.config.own import NAME
 from wscrl.errors import InputError, Stopped
@@ -65,21 +66,20 @@ def load_for_job() -> None:
     load_plugins(json.loads(os.environ.get(VARIABLE, "[]")))
 
 
-def check_method(name: str) -> None:
-    """That it can fit a user's pairs. An installed package's method is loaded by its name."""
+def check_method(name: str, kind: DataKind = "pairs") -> None:
+    """That it can fit a user's data. An installed package's method is loaded by its name."""
     installed = metadata.entry_points(group=GROUPS[0]).names
     if name in installed and name not in METHODS:
         load_plugins([name])
     usable = [
         known
         for known, entry in METHODS.items()
-        if "pairs" in entry.kinds
-        and not (entry.needs_pixels or entry.reads_truth or entry.variant_of)
+        if kind in entry.kinds and not (entry.needs_pixels or entry.reads_truth or entry.variant_of)
     ]
     if name not in usable or name == "raw":
         valid = ", ".join(n for n in dict.fromkeys([*usable, *installed]) if n != "raw")
         raise InputError(
-            f"There is no method {name!r} for pairs; valid methods: {valid}. "
+            f"There is no method {name!r} for {kind}; valid methods: {valid}. "
             "If it is in a file of yours, name that with --plugin."
         )
 
@@ -122,8 +122,15 @@ def _load(source: Path | str) -> Plugin:
         if hasattr(cls, "represent"):
             if cls.finder not in (None, "paired", "enco", "empty"):
                 raise InputError(f"{source}: finder must be 'paired', 'enco', 'empty' or None.")
+            if isinstance(cls.kinds, str) or not cls.kinds or {*cls.kinds} - {*get_args(DataKind)}:
+                raise InputError(f"{source}: kinds must list 'pairs', 'environments' or both.")
             METHODS[name] = MethodEntry(
-                name, implementation, cls.settings, {name: cls.finder}, trained=hasattr(cls, "loss")
+                name,
+                implementation,
+                cls.settings,
+                {name: cls.finder},
+                hasattr(cls, "loss"),
+                kinds=tuple(cls.kinds),
             )
             plugin.methods.append(name)
         elif isinstance(getattr(cls, "variables", None), int):
@@ -133,15 +140,34 @@ def _load(source: Path | str) -> Plugin:
     return plugin
 
 
+def _with_imports(path: Path) -> list[Path]:
+    """The file, and those beside it that it imports, directly or not."""
+    files = [path]
+    for file in files:
+        with logging_failures(path):
+            nodes = [*ast.walk(ast.parse(file.read_bytes(), file))]
+        modules = [
+            each.name for node in nodes if isinstance(node, ast.Import) for each in node.names
+        ]
+        modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+        for top in (path.parent / module.partition(".")[0] for module in modules if module):
+            found = [top.with_suffix(".py"), *sorted(top.glob("**/*.py"))]
+            files += [each for each in found if each.is_file() and each not in files]
+    return files
+
+
 def _classes_in(path: Path) -> list[Any]:
     if not path.is_file():
         raise InputError(f"The plug-in {path} does not exist.")
     # Named by its content, so that results do not depend on where the file lies.
-    name = f"wscrl_plugin_{fingerprint(path.read_bytes().hex())}"
+    content = b"".join(file.read_bytes() for file in _with_imports(path))
+    name = f"wscrl_plugin_{fingerprint(content.hex())}"
     spec = util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[name] = util.module_from_spec(spec)
+    # Last, so that a file beside it never hides an installed package.
+    sys.path += [str(path.parent)] * (str(path.parent) not in sys.path)
     with logging_failures(path):
         spec.loader.exec_module(module)
     return [

@@ -4,6 +4,7 @@ import json
 from typing import Literal
 
 from wscrl.config.base import Distinct, Seed, Spec
+from wscrl.config.environments import EnvironmentsSpec, Real
 from wscrl.config.evaluation import Discovery
 from wscrl.config.experiments import (
     Causal3DIdent,
@@ -41,6 +42,8 @@ class Config(Spec):
     own: Own = Own()
     departures: Departures = Departures()
     trust: Trust = Trust()
+    environments: EnvironmentsSpec = EnvironmentsSpec()
+    real: Real = Real()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
 

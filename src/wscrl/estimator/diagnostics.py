@@ -33,14 +33,19 @@ class Diagnostics:
         edges: For each edge that is there or may be: cause, effect, size, chance and p-value.
         variables: For each one its noise, its clear held-out moves, their p-value and whether it
             is discrete.
+        environments: Of unpaired data: each one's title, rows, targets, and the size of the change
+            in those and in the rest. The reference is first.
+        unidentified: What those environments cannot show.
     """
 
     target_shares: list[float] | None
     reconstruction_error: float | None
-    single_share: float
+    single_share: float | None
     warnings: list[str]
     edges: list[dict[str, Any]] = field(default_factory=list)
     variables: list[dict[str, Any]] = field(default_factory=list)
+    environments: list[dict[str, Any]] = field(default_factory=list)
+    unidentified: list[str] = field(default_factory=list)
 
 
 @torch.no_grad()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from wscrl.arrays import Adjacency
+from wscrl.arrays import Adjacency, Floats
 from wscrl.estimator.findings import MAX_LEAK, MAX_LEANING, MAX_MISSED, MIN_TARGET_PAIRS, Findings
 
 ASSUMPTIONS = (
@@ -12,6 +12,13 @@ ASSUMPTIONS = (
     "hard one on other variables, and edges go missing.",
     "A variable is known only up to its sign, its scale and a monotone warp.",
     "Edges that move their effect by under a fifth of its deviation are missed.",
+)
+UNPAIRED_ASSUMPTIONS = (
+    "An intervention cuts its target off from its causes. A soft one looks like a hard one on a "
+    "mixture of the target and its causes, and then the graph is wrong too.",
+    "Mechanisms are linear, and environments differ in nothing but their targets' mechanisms.",
+    "A variable is known only up to its sign and its scale.",
+    "Edges that move their effect by under a seventh of its noise are missed.",
 )
 # An edge is in doubt if the other verdict has this chance. From so many edges up, one such error
 # is no fault of the graph.
@@ -30,7 +37,7 @@ def variable_warnings(found: Findings) -> list[str]:
         )
     if len(found.unsupported):
         warnings.append(
-            f"Too few pairs intervene clearly on {_names(found.unsupported)} to identify it: about "
+            f"Too few pairs intervene clearly on {named(found.unsupported)} to identify it: about "
             f"{MIN_TARGET_PAIRS} are needed. It may never be intervened on, or there may be too "
             "many latents."
         )
@@ -45,12 +52,12 @@ def variable_warnings(found: Findings) -> list[str]:
     if reliability.mean() < LEAST_RELIABILITY or found.noise.max() > MAX_NOISE:
         noisy = np.flatnonzero(reliability < LEAST_RELIABILITY)
         warnings.append(
-            f"{_names(noisy)} can change by {found.noise[noisy].min():.1f} of a deviation or more "
+            f"{named(noisy)} can change by {found.noise[noisy].min():.1f} of a deviation or more "
             "when nothing acts on it. The observations are too noisy, or the pairs too loose."
         )
     if len(leaning := np.flatnonzero(found.leaning > MAX_LEANING)):
         warnings.append(
-            f"The new values of {_names(leaning)} depend on variables that are not among the "
+            f"The new values of {named(leaning)} depend on variables that are not among the "
             "effects. Causes may be mixed in, or an edge may point the wrong way."
         )
     return warnings
@@ -59,14 +66,10 @@ def variable_warnings(found: Findings) -> list[str]:
 def graph_warnings(found: Findings, graph: Adjacency) -> list[str]:
     if not found.edges:
         return []
-    warnings, errors = [], np.abs(graph - found.edges.chances)
-    if errors[errors > DOUBT].sum() > EXPECTED_ERRORS[int(graph.sum() >= MANY_EDGES)]:
-        doubtful = sorted(np.argwhere(errors > DOUBT).tolist(), key=lambda edge: -errors[*edge])
-        listed = [f"z{i} → z{j} ({found.edges.chances[i, j]:.0%} likely)" for i, j in doubtful]
-        warnings.append(f"The pairs do not settle the edges {_listed(listed)}. More pairs would.")
+    warnings = unsettled_edges(graph, found.edges.chances, "pairs")
     if rare := [j for j in found.edges.discrete if found.targeted[j] < DISCRETE_PAIRS]:
         warnings.append(
-            f"Fewer than {DISCRETE_PAIRS} pairs change the discrete {_names(rare)}. A discrete "
+            f"Fewer than {DISCRETE_PAIRS} pairs change the discrete {named(rare)}. A discrete "
             "variable answers its causes only now and then, so its edges are in doubt."
         )
     # A discrete variable has no noise that could be read off.
@@ -80,16 +83,25 @@ def graph_warnings(found: Findings, graph: Adjacency) -> list[str]:
         for i, j in np.argwhere(correlations > bound)
     ]:
         warnings.append(
-            f"The noises of {_listed(tied)} are correlated. They may have a hidden common cause, "
+            f"The noises of {listed(tied)} are correlated. They may have a hidden common cause, "
             "or a variable may be wrong."
         )
     return warnings
 
 
-def _names(variables: Iterable[int]) -> str:
-    return _listed([f"z{i}" for i in variables])
+def unsettled_edges(graph: Adjacency, chances: Floats, rows: str) -> list[str]:
+    errors = np.abs(graph - chances)
+    if errors[errors > DOUBT].sum() <= EXPECTED_ERRORS[int(graph.sum() >= MANY_EDGES)]:
+        return []
+    doubtful = sorted(np.argwhere(errors > DOUBT).tolist(), key=lambda edge: -errors[*edge])
+    edges = [f"z{i} → z{j} ({chances[i, j]:.0%} likely)" for i, j in doubtful]
+    return [f"The {rows} do not settle the edges {listed(edges)}. More {rows} would."]
 
 
-def _listed(items: list[str]) -> str:
+def named(variables: Iterable[int]) -> str:
+    return listed([f"z{i}" for i in variables])
+
+
+def listed(items: list[str]) -> str:
     more = len(items) - MOST_LISTED
     return ", ".join(items[:MOST_LISTED]) + f" and {more} more" * (more > 0)

@@ -4,6 +4,8 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -17,7 +19,8 @@ from wscrl import progress
 from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_failures
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_npz
-from wscrl.io.pair_files import read_pairs
+from wscrl.io.environment_files import is_unpaired, members_of, read_environments, read_targets
+from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
 
 # True variables are saved under the same names as codes, so only this tells them apart.
@@ -25,31 +28,47 @@ CODES_MARK = b"wscrl codes, format version 1"
 LOCK = "lock"
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """The flags that make data unpaired: `--environment`, `--reference` and `--targets`."""
+
+    column: str | None = None
+    reference: str | None = None
+    targets: Path | None = None
+
+
 def fit_files(
     paths: Sequence[Path],
     out: Path,
     latents: int | None,
-    method: str,
+    method: str | None,
     restarts: int | None,
     seed: int,
     plugins: Sequence[Path],
     overwrite: bool,
     selection: Selection,
+    grouping: Grouping,
 ) -> dict[str, Any]:
-    from wscrl.estimator.doubts import ASSUMPTIONS
-    from wscrl.estimator.fitting import fit_pairs
+    from wscrl.estimator import fitting, unpaired
     from wscrl.estimator.saving import PAGE, check_free, write_model
 
     check_free(out, overwrite)
     load_plugins(map(str, plugins))
-    check_method(method)
+    is_paired = grouping == Grouping() and not is_unpaired(paths)
+    method = method or (fitting if is_paired else unpaired).DEFAULT_METHOD
+    check_method(method, "pairs" if is_paired else "environments")
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
-    data = read_pairs(paths, selection=selection)
+    if is_paired:
+        fit = partial(fitting.fit_pairs, read_pairs(paths, selection=selection))
+    else:
+        data = read_environments(paths, grouping.column, grouping.reference, selection)
+        targets = read_targets(grouping.targets, data.titles) if grouping.targets else None
+        fit = partial(unpaired.fit_environments, data, targets=targets)
     with _scratch_of(out) as scratch:
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
-            fitted = fit_pairs(data, latents, method, restarts, seed, scratch)
+            fitted = fit(latents, method, restarts, seed, scratch=scratch)
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),
@@ -57,8 +76,9 @@ def fit_files(
         "edges": [
             {"source": s, "target": t, **rest} for s, t, rest in fitted.graph.edges(data=True)
         ],
+        **({} if is_paired else {"targets": fitted.targets, "unidentified": fitted.unidentified}),
         "warnings": fitted.warnings,
-        "assumptions": ASSUMPTIONS,
+        "assumptions": fitted.assumptions,
         "diagnostics": str(out / PAGE),
     }
 
@@ -69,10 +89,12 @@ def as_text(result: dict[str, Any]) -> str:
         + (" (effect {effect:.2f}, p = {p_value:.1g})".format(**e) if "effect" in e else "")
         for e in result["edges"]
     ]
-    count = len(result["warnings"])
+    count, (*targets,) = len(result["warnings"]), result.get("targets", {}).items()
     return "\n".join(
         [
             f"{result['latents']} latents ({result['sureness']})",
+            *(f"{title}: the reference" for title, _ in targets[:1]),
+            *(f"{title}: changes {', '.join(names) or 'nothing'}" for title, names in targets[1:]),
             *(edges or ["no edges"]),
             "assumed, since no data can show it: interventions cut their targets off from causes",
             f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
@@ -92,19 +114,28 @@ def apply_files(
         raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
     load_plugins(map(str, plugins))
     fitted = read_model(model)
-    data = read_pairs(paths, (), fitted.white or 255, selection, fitted.names or ())
+    white, names = fitted.white or 255, fitted.names or ()
+    if fitted.is_paired:
+        data = read_pairs(paths, (), white, selection, names)
+        halves = {"z": (data.x, paths[0]), "z_after": (data.x_after, paths[-1])}
+    else:
+        if len(paths) != 1 or members_of(paths[0]):
+            raise InputError(
+                "This model is of unpaired data. Give it one table, array or image folder."
+            )
+        data = read_observations(paths, white, selection, names)
+        halves = {"z": (data.x, paths[0])}
     for warning in data.warnings:
         progress.logger.warning(f"Warning: {warning}")
-    x, x_after = (matched(fitted, half, data.names, paths[0]) for half in (data.x, data.x_after))
+    seen = {key: matched(fitted, x, data.names, paths[0]) for key, (x, _) in halves.items()}
     with _guarded(fitted.method):
         arrays: dict[str, Any] = {
-            "z": codes_of(fitted, x, paths[0], data.kept),
-            "z_after": codes_of(fitted, x_after, paths[-1], data.kept),
+            key: codes_of(fitted, x, halves[key][1], data.kept) for key, x in seen.items()
         }
-        if (target := targets_of(fitted, x, x_after)) is None:
-            progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
-        else:
+        if fitted.is_paired and (target := targets_of(fitted, *seen.values())) is not None:
             arrays["target"] = target
+        elif fitted.is_paired:
+            progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
     is_named = fitted.variables != [f"z{i}" for i in range(len(fitted.variables))]
     rows = {
         "label": data.labels,

@@ -1,4 +1,4 @@
-"""A model of a user's pairs, and its codes for more observations."""
+"""A model of a user's data, and its codes for more observations."""
 
 import re
 from collections.abc import Mapping
@@ -16,6 +16,7 @@ from wscrl.data.features import Features
 from wscrl.data.objects import Objects
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import Diagnostics
+from wscrl.estimator.doubts import ASSUMPTIONS, UNPAIRED_ASSUMPTIONS
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.partners import columns_for
 from wscrl.methods.base import Method
@@ -32,6 +33,8 @@ class Fitted:
         confidence: Of the number of latents; None if it was given.
         stability: The share of restarts that found each edge, (latents, latents).
         drives: Each variable's effect on each feature or pixel.
+        pairs: Or rows, of unpaired data.
+        given: The environments' targets, if the user gave them.
     """
 
     method: str
@@ -50,6 +53,23 @@ class Fitted:
     scm: LatentScm
     stability: Floats
     drives: Floats
+    given: tuple[tuple[int, ...], ...] | None = None
+
+    @property
+    def is_paired(self) -> bool:
+        return not self.diagnostics.environments
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return ASSUMPTIONS if self.is_paired else UNPAIRED_ASSUMPTIONS
+
+    @property
+    def targets(self) -> dict[str, list[str]]:
+        """Of each environment, the reference first."""
+        return {
+            each["title"]: [self.variables[i] for i in each["targets"]]
+            for each in self.diagnostics.environments
+        }
 
     @property
     def graph(self) -> nx.DiGraph:
@@ -66,15 +86,19 @@ class Fitted:
 
     @property
     def warnings(self) -> list[str]:
-        """They are stored with z0, z1, …, whatever the variables are called since."""
+        return [*map(self._named, self.diagnostics.warnings)]
+
+    @property
+    def unidentified(self) -> list[str]:
+        return [*map(self._named, self.diagnostics.unidentified)]
+
+    def _named(self, text: str) -> str:
+        """Texts are stored with z0, z1, …, whatever the variables are called since."""
 
         def named(match: re.Match[str]) -> str:
             return (self.variables[int(match[1]) :] or [match[0]])[0]
 
-        return [
-            re.sub(r"(?<![\w/.-])z(\d+)(?![\w/])", named, text)
-            for text in self.diagnostics.warnings
-        ]
+        return re.sub(r"(?<![\w/.'-])z(\d+)(?![\w/'])", named, text)
 
 
 def renamed(fitted: Fitted, names: Mapping[str, str]) -> Fitted:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from wscrl.config.methods import METHODS, MethodSpec
 from wscrl.config.own import MAX_LATENTS, check_sizes
+from wscrl.data.kinds import Pairs
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import diagnose, drives, swap_warnings
 from wscrl.estimator.dimension import estimate_latents
@@ -72,7 +73,15 @@ class Fitting:
             recipes(method, latents, pair.shape[1], is_components, self.restarts),
             Sizes(pair.shape[2], latents),
         )
-        runs = run_restarts(method, specs, sizes, pair, held, self.seed, self.scratch, self.workers)
+        runs = run_restarts(
+            method,
+            specs,
+            sizes,
+            (Pairs(*pair[:, held:]), Pairs(*pair[:, :held])),
+            self.seed,
+            self.scratch,
+            self.workers,
+        )
         is_curved, leeway = (
             bool(getattr(runs[0].model, "curved", METHODS[method].trained)),
             IMAGE_LEEWAY if is_components else 1,

@@ -7,7 +7,6 @@ import torch
 from matplotlib.figure import Figure
 
 from wscrl.arrays import Floats
-from wscrl.estimator.doubts import ASSUMPTIONS
 from wscrl.estimator.fitted import Fitted
 from wscrl.io.pages import render_page
 
@@ -33,7 +32,7 @@ def page(fitted: Fitted, drawing: bytes) -> str:
         fitted=fitted,
         variables=variables,
         drawing=drawing,
-        assumptions=ASSUMPTIONS,
+        assumptions=fitted.assumptions,
         traversals=_traversals(fitted) if fitted.features.is_image else None,
         drives=_pixels(fitted) if fitted.features.is_image else _columns(fitted, names),
     )

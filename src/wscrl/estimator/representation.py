@@ -1,4 +1,4 @@
-"""Causal variables and their graph, from a user's pairs."""
+"""Causal variables and their graph, from a user's pairs or environments."""
 
 import warnings
 from collections.abc import Mapping
@@ -18,10 +18,10 @@ from torch import Tensor
 from wscrl.arrays import Floats, Integers
 from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
-from wscrl.estimator.doubts import ASSUMPTIONS
+from wscrl.estimator import unpaired
 from wscrl.estimator.evaluating import evaluated
 from wscrl.estimator.fitted import Fitted, codes_of, matched, renamed, targets_of
-from wscrl.estimator.fitting import fit_pairs
+from wscrl.estimator.fitting import DEFAULT_METHOD, fit_pairs
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
     Interventions,
@@ -31,6 +31,7 @@ from wscrl.estimator.scm import (
     held_values,
     whole,
 )
+from wscrl.io.environment_files import grouped, targets_from
 from wscrl.io.pair_files import checked, checked_pairs
 from wscrl.io.partners import columns_for, partner_rows
 from wscrl.sorting.inputs import as_digraph, over_columns
@@ -41,6 +42,8 @@ FAR = 4.0
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     """Learns variables z0, z1, … from pairs before and after single, unknown interventions.
+
+    It also learns them from unpaired environments, for which the default method is invariant-noise.
 
     Observations are arrays or DataFrames (samples, features), or images (samples, height, width,
     3). DataFrames' columns are matched by name. An intervention maps a variable's name or column
@@ -63,7 +66,28 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.latents, self.method, self.restarts, self.seed = latents, method, restarts, seed
 
-    def fit(self, x: Any, x_after: Any) -> Self:
+    def fit(
+        self,
+        x: Any,
+        x_after: Any = None,
+        *,
+        environment: Any = None,
+        reference: Any = None,
+        targets: Mapping[Any, Any] | None = None,
+    ) -> Self:
+        """From pairs, or from observations and their environments.
+
+        Args:
+            environment: One label per row, or the name of a DataFrame's column of them.
+            reference: The label of the rows without an intervention; by default the commonest.
+            targets: For each environment that has any, a variable's name or a list of them.
+        """
+        if (x_after is None) == (environment is None) or (
+            x_after is not None and (reference is not None or targets)
+        ):
+            raise InputError("Give either x_after, or environment with any reference and targets.")
+        if x_after is None:
+            return self._fit_environments(x, environment, reference, targets)
         check_method(self.method)
         names, after_names = _names(x), _names(x_after)
         if names and after_names:
@@ -71,15 +95,39 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
         self.fitted_ = fit_pairs(
             replace(checked_pairs(x, _aligned(x, x_after)), names=names),
-            None if self.latents is None else whole("latents", self.latents, 2),
-            self.method,
-            None if self.restarts is None else whole("restarts", self.restarts, 1),
-            whole("seed", self.seed, 0),
+            *self._settings(self.method),
         )
         return self
 
-    def fit_transform(self, x: Any, x_after: Any) -> Floats:
-        return self.fit(x, x_after).transform(x)
+    def _fit_environments(
+        self, x: Any, environment: Any, reference: Any, targets: Mapping[Any, Any] | None
+    ) -> Self:
+        method = unpaired.DEFAULT_METHOD if self.method == DEFAULT_METHOD else self.method
+        check_method(method, "environments")
+        if isinstance(environment, str):
+            (place,) = columns_for([environment], _names(x) or [], "x")
+            x, environment = x.drop(columns=x.columns[place]), x.iloc[:, place]
+        elif hasattr(environment, "to_frame"):
+            environment = _aligned(x, environment.to_frame()).iloc[:, 0]
+        seen = checked_pairs(x, x)
+        data = grouped(seen.x, environment, reference, "x")
+        data = replace(
+            data, names=_names(x), white=seen.white, warnings=seen.warnings + data.warnings
+        )
+        known = targets_from(targets, data.titles, "targets") if targets else None
+        self.fitted_ = unpaired.fit_environments(data, *self._settings(method), targets=known)
+        return self
+
+    def _settings(self, method: str) -> tuple[int | None, str, int | None, int]:
+        return (
+            None if self.latents is None else whole("latents", self.latents, 2),
+            method,
+            None if self.restarts is None else whole("restarts", self.restarts, 1),
+            whole("seed", self.seed, 0),
+        )
+
+    def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
+        return self.fit(x, x_after, **grouping).transform(x)
 
     @property
     def graph_(self) -> nx.DiGraph:
@@ -94,7 +142,17 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     @property
     def assumptions_(self) -> list[str]:
         """What the result rests on, and no data can show."""
-        return list(ASSUMPTIONS)
+        return list(self._fitted.assumptions)
+
+    @property
+    def targets_(self) -> dict[str, list[str]]:
+        """The variables that each environment changes, the reference first. Pairs have none."""
+        return self._fitted.targets
+
+    @property
+    def unidentified_(self) -> list[str]:
+        """What these environments cannot show."""
+        return self._fitted.unidentified
 
     def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> Self:
         """Name variables, as in `rename(z0="load")`, for the graph, interventions and `save`."""

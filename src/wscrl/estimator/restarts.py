@@ -26,7 +26,7 @@ from wscrl.config.loading import load_config
 from wscrl.config.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
 from wscrl.config.plugins import BUILT_IN
 from wscrl.config.root import Config
-from wscrl.data.kinds import Pairs
+from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import reconstruction_error
 from wscrl.io.atomic import write_atomically
@@ -100,15 +100,15 @@ def run_restarts(
     method: str,
     specs: list[MethodSpec],
     sizes: Sizes,
-    pair: Tensor,
-    held: int,
+    splits: tuple[Data, Data],
     seed: int,
     scratch: Path | None,
     workers: int,
 ) -> list[Restart]:
-    """The first `held` pairs are the validation split. `workers` is as joblib counts them."""
-    splits = Pairs(*pair[:, held:]), Pairs(*pair[:, :held])
-    digest = hashlib.sha256(pair.numpy().data)
+    """`splits` are for training and for validation. `workers` is as joblib counts them."""
+    digest = hashlib.sha256()
+    for part in (*splits[0], *splits[1]):
+        digest.update(cast(Tensor, part).contiguous().numpy().data)
     # An edited plug-in must not go on from its earlier version's state.
     source = inspect.getfile(pkgutil.resolve_name(METHODS[method].implementation))
     digest.update(Path(source).read_bytes())
@@ -153,7 +153,7 @@ def run_restart(
     name: str,
     spec: MethodSpec,
     sizes: Sizes,
-    splits: tuple[Pairs, Pairs],
+    splits: tuple[Data, Data],
     seed: int,
     kept: Path | None,
 ) -> Restart:

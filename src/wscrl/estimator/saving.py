@@ -22,9 +22,9 @@ from wscrl.io.atomic import write_atomically
 from wscrl.io.graph_file import MODEL_FACTS, MODEL_GRAPH, write_graph
 from wscrl.io.provenance import library_versions
 from wscrl.io.records import checksum
-from wscrl.methods.base import Sizes, build_method, weights_of
+from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
 
-# Version 1 lacks `solver`, `variables`, `objects` and the tests in `diagnostics`.
+# Version 1 lacks `solver`, `variables`, `objects`, `given` and the later parts of `diagnostics`.
 FORMAT_VERSION = 2
 FACTS, WEIGHTS, GRAPH, WHOLE_GRAPH, *DRAWINGS, PAGE = FILES = (
     MODEL_FACTS,
@@ -69,6 +69,7 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         "objects": [features.count, features.width] if isinstance(features, Objects) else None,
         "solver": fitted.solver,
         "variables": fitted.variables,
+        "given": fitted.given,
         "white": fitted.white,
         "latents": len(fitted.variables),
         "diagnostics": asdict(fitted.diagnostics),
@@ -100,11 +101,19 @@ def read_model(folder: Path) -> Fitted:
             )
         if checksum(weights := (folder / WEIGHTS).read_bytes()) != facts["weights"]:
             raise InputError(f"{folder / WEIGHTS} is damaged or another model's. Fit it again.")
-        check_method(solver := facts.get("solver", facts["method"]))
+        count = len(facts["diagnostics"].get("environments", ()))
+        check_method(
+            solver := facts.get("solver", facts["method"]), "environments" if count else "pairs"
+        )
         tensors, shape = load(weights), tuple(facts["shape"])
         features = Objects(shape, *facts["objects"]) if facts.get("objects") else Features(shape)
         spec = METHODS[solver].spec.model_validate(facts["settings"])
+        given = facts.get("given") and tuple(map(tuple, facts["given"]))
         sizes = Sizes(features.width, facts["latents"])
+        if count:
+            sizes = EnvironmentSizes(
+                sizes.features, sizes.variables, environments=count, targets=given
+            )
         fitted = Fitted(
             **{name: facts[name] for name in PLAIN_FIELDS},
             spec=spec,
@@ -118,6 +127,7 @@ def read_model(folder: Path) -> Fitted:
             scm=LatentScm(sizes.variables),
             stability=tensors["stability"].numpy(),
             drives=tensors["drives"].numpy(),
+            given=given,
         )
         _modules(fitted).requires_grad_(False).load_state_dict(tensors)
     except InputError:

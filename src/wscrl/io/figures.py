@@ -31,6 +31,12 @@ METHOD_STYLES = {
     "slot-attention": (PURPLE, "<"),
     "ilcm-plus": (VERMILION, "o"),
     "pair-lines": (BLUE, "s"),
+    "invariant-noise": (VERMILION, "o"),
+    "score-differences": (BLUE, "s"),
+    "contrastive": (GREEN, "v"),
+    "with-pairs": (ORANGE, "D"),
+    "fastica": (SKY, "^"),
+    "supervised": ("black", "*"),
     "raw": (GREY, "X"),
 }
 

@@ -74,8 +74,9 @@ def read_pairs(
     if len(paths) == 1 and suffixes:
         raise InputError(
             f"{paths[0]} is a single table, and this needs pairs: one table from before an "
-            "intervention and one from after, or an .npz. For one table, see `wscrl sortability` "
-            "and `wscrl discover`."
+            "intervention and one from after, or an .npz. If its rows come from several "
+            "environments, give `wscrl fit` their column with --environment. Otherwise see "
+            "`wscrl sortability` and `wscrl discover`."
         )
     if len(paths) != 2 or paths[0].is_dir() != paths[1].is_dir():
         raise InputError("Give one .npz, or two tables, or two image folders: before, then after.")
@@ -104,7 +105,11 @@ def read_observations(
             [path, path], [array, array], white, selection if array.ndim == 2 else EVERYTHING
         )
     raw = read_table(path, names)
-    table = as_numbers(raw, names, replace(selection, columns=tuple(names) * bool(raw.header)))
+    if not names:
+        selection.check(raw.names, path)
+    table = as_numbers(
+        raw, names, replace(selection, columns=tuple(names) * bool(raw.header) or selection.columns)
+    )
     table = without_incomplete(table, path)
     # Its empty rows must count when other rows are paired with these.
     return _tables([path, path], table, table, replace(selection, drop_incomplete=True))

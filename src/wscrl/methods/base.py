@@ -6,10 +6,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from wscrl.arrays import Adjacency
+from wscrl.config.base import DataKind
 from wscrl.config.methods import METHODS, Finder, MethodSpec, TrainedSpec
 from wscrl.data.kinds import Data, Observations
 from wscrl.errors import InputError, check_shape
@@ -41,17 +44,39 @@ class Sizes:
     spare: int = 0
 
 
+@dataclass(frozen=True)
+class EnvironmentSizes(Sizes):
+    """For unpaired data.
+
+    Attributes:
+        environments: Their number, with the reference, which is number 0.
+        targets: For each environment its variables, if the user knows them.
+    """
+
+    environments: int = 0
+    targets: tuple[tuple[int, ...], ...] | None = None
+
+    @property
+    def given(self) -> Adjacency | None:
+        """The targets as a mask (environments, variables that have one)."""
+        if self.targets is None:
+            return None
+        count = 1 + max(i for each in self.targets for i in each)
+        return np.array([np.isin(np.arange(count), each) for each in self.targets])
+
+
 class Method(nn.Module, ABC):
     """Maps observations to one code per causal variable. It is built as `cls(spec, sizes)`.
 
     All that it learns must be in parameters or buffers, which are what is saved.
 
     Attributes:
-        settings, finder: Of a plug-in: the class of its spec, and its graph finder.
+        settings, finder, kinds: Of a plug-in: its spec's class, its graph finder and its data.
     """
 
     settings: ClassVar[type[MethodSpec]] = MethodSpec
     finder: ClassVar[Finder | None] = None
+    kinds: ClassVar[tuple[DataKind, ...]] = ("pairs",)
 
     def prepare(self, x: Observations) -> None:
         """Take fixed statistics from the training observations."""
@@ -116,7 +141,9 @@ def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
     name, z = type(method).__name__, method.represent(x)
     width = z.shape[2] if getattr(z, "ndim", 0) == 3 else 1
     check_shape(f"{name}.represent", z, (len(x), sizes.variables, width), Tensor)
-    if (target := method.infer_targets(x, x)) is not None:
+    if isinstance(sizes, EnvironmentSizes):
+        pass  # Their targets are found afterwards, from the variables.
+    elif (target := method.infer_targets(x, x)) is not None:
         check_shape(f"{name}.infer_targets", target, (len(x),), Tensor)
     elif method.finder in ("paired", "enco"):
         raise InputError(f"The finder {method.finder} needs targets, and {name} infers none.")

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from wscrl.config.datasets import DatasetSpec
+from wscrl.config.environments import FLOORS, WITH_PAIRS, EnvironmentsSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
 from wscrl.config.root import Config
@@ -174,6 +175,19 @@ def _audited(config: Config) -> list[DatasetSpec]:
     return [spec for spec in specs if spec.kind != "files"]
 
 
+def _contests(jobs: Computations, spec: EnvironmentsSpec) -> list[Job]:
+    unpaired = [
+        name
+        for name in spec.unpaired
+        if name in jobs.datasets and jobs.datasets[name][0].kind not in lacking()
+    ]
+    return [
+        jobs.contest(case, entrant)
+        for case in (*spec.cases(), *unpaired)
+        for entrant in (*spec.methods, *[WITH_PAIRS] * (case in unpaired), FLOORS)
+    ]
+
+
 NO_OWN_DATA = "There is no dataset. Add one under own.data or plugins."
 COLLECTIONS = {
     **{name: _experiment(name, name) for name in Config.model_construct().experiments()},
@@ -216,6 +230,22 @@ COLLECTIONS = {
             for start in range(0, spec.systems, SYSTEMS_PER_JOB)
         ],
         also=lambda config: None,
+        in_all=False,
+    ),
+    "environments": Collection(
+        "environments",
+        lambda config: config.environments,
+        _contests,
+        obstacle=lambda config: (
+            None if config.environments.cases() else "environments.sizes is empty."
+        ),
+        also=lambda config: None,
+    ),
+    "real": Collection(
+        "real",
+        lambda config: config.real.model_copy(update={"folder": None}),
+        lambda jobs, spec: [*map(jobs.measure, spec.tasks)],
+        also=lambda config: (config.scaling.enco, config.discovery.dcdi),
         in_all=False,
     ),
     **{f"sortability-{name}": _study(name) for name in STUDIES},

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from wscrl.config.base import fingerprint
 from wscrl.config.datasets import FAMILIES, DatasetSpec, FilesSpec, FrontierSpec, IdentSpec
+from wscrl.config.environments import FLOORS, WITH_PAIRS
 from wscrl.config.experiments import Causal3DIdent, ImageExperiment
-from wscrl.config.methods import METHODS, UNDONE
+from wscrl.config.methods import METHODS, UNDONE, MethodSpec
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, SCENES, CircuitSpec, SceneSpec, SpotlightSpec
 from wscrl.errors import InputError
@@ -69,6 +70,10 @@ def contents_of(files: Sequence[str]) -> tuple[str, int]:
                 digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
             size += path.stat().st_size
     return fingerprint(repr(digests)), size
+
+
+def _dumped(specs: Iterable[MethodSpec]) -> list[dict[str, Any]]:
+    return [spec.model_dump(mode="json") for spec in specs]
 
 
 GRAPHS_PER_JOB, SYSTEMS_PER_JOB = 50, 5
@@ -135,7 +140,7 @@ class Computations:
         return self._job(jobs.ReduceJob, needs, dataset=dataset, reduction=reduction)
 
     def fit(self, dataset: str, method: str, seed: int | str) -> jobs.FitJob:
-        _, experiment = self.datasets[dataset]
+        first, *further = _dumped(self.datasets[dataset][1].method_specs(method))
         return self._job(
             jobs.FitJob,
             self._observations(dataset, method),
@@ -144,7 +149,8 @@ class Computations:
             dataset=dataset,
             method=method,
             seed=seed,
-            settings=experiment.method_spec(method).model_dump(mode="json"),
+            settings=first,
+            sweep=further,
         )
 
     def discover(self, dataset: str, method: str, seed: int | str) -> jobs.DiscoverJob:
@@ -204,6 +210,42 @@ class Computations:
             seed=spec.data_seed,
             start=start,
             stop=min(spec.systems, int(start) + SYSTEMS_PER_JOB),
+        )
+
+    def contest(self, case: str, entrant: str) -> jobs.ContestJob:
+        spec = self.config.environments
+        drawn = spec.cases().get(case)
+        needs: list[Job] = [] if drawn else [self.generate(case)]
+        if not drawn and self.datasets[case][0].rendered:
+            needs.append(self.assemble(case))
+        methods = {FLOORS: [], WITH_PAIRS: ["ilcm-plus", "pair-shifts"]}.get(entrant, [entrant])
+        return self._job(
+            jobs.ContestJob,
+            needs,
+            *(METHODS[name].implementation for name in methods),
+            case=case,
+            entrant=entrant,
+            settings=_dumped(spec.method_specs(entrant)) if entrant in METHODS else [],
+            drawn=drawn,
+            systems=spec.systems if drawn else 1,
+            samples=spec.samples,
+            seed=spec.data_seed,
+        )
+
+    def fetch(self) -> jobs.FetchJob:
+        return self._job(jobs.FetchJob, [], folder=self.config.real.folder)
+
+    def measure(self, task: str) -> jobs.MeasureJob:
+        spec = self.config.real
+        methods = spec.methods if task in ("sensors", "images") else ()
+        return self._job(
+            jobs.MeasureJob,
+            [] if task == "images" else [self.fetch()],
+            *(METHODS[name].implementation for name in methods),
+            task=task,
+            settings={name: _dumped(spec.method_specs(name)) for name in methods},
+            enco=self.config.scaling.enco,
+            dcdi=self.config.discovery.dcdi,
         )
 
     def compare(self, dataset: str) -> jobs.CompareJob:

@@ -226,6 +226,8 @@ def resources_for(plan: Plan, job: jobs.Job) -> Resources:
             codes = Resources(
                 CUDA_MB * wants_gpu(job), disk=encoded * (2 * work.codes * FLOAT + INTEGER)
             )
+            swept = (replace(work, spec=type(work.spec).model_validate(each)) for each in job.sweep)
+            codes += Resources(training=sum(training(each).training for each in swept))
             return training(work) + codes + _reading(plan, job.dataset, _images_seen(work), work)
         case jobs.DiscoverJob():
             work = fitting(plan, job)
@@ -241,6 +243,22 @@ def resources_for(plan: Plan, job: jobs.Job) -> Resources:
             return once + once + _reading(plan, job.dataset, work.pairs.validation, work)
         case jobs.TrialJob():  # At worst, each system has three networks trained on its images.
             return Resources(2000, (job.stop - job.start) * 12_000 * 5 * SECONDS_PER_STEP)
+        case jobs.ContestJob():
+            family, n = job.drawn or ("", 10)
+            features = {"tunnel": 1000, "buchholz": n * n, "": 1000}.get(family, 2 * n)
+            steps = sum(each.get("steps", 0) for each in job.settings) + 3000 * (
+                job.entrant == "with-pairs"
+            )
+            seconds = job.systems * (n * n / 100 + steps * 5 * SECONDS_PER_STEP)
+            return Resources(500 + 40 * (n + 1) * job.samples * features / MB, seconds)
+        case jobs.MeasureJob():
+            searching = (
+                _searching(job.enco, 20).seconds
+                + job.dcdi.rounds * job.dcdi.steps * SECONDS_PER_STEP
+            )
+            return (
+                Resources(4000, 1000) if job.task == "images" else Resources(500, 100 + searching)
+            )
         case jobs.SimulateJob():
             study, graphs = plan.studies[job.study], job.stop - job.start
             # PC's tests and the searches' moves grow much faster than the graph.

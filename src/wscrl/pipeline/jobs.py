@@ -6,7 +6,9 @@ from pydantic import Field, TypeAdapter
 
 from wscrl.config.base import Seed, Spec, fingerprint
 from wscrl.config.datasets import DatasetSpec
-from wscrl.config.evaluation import DciSpec, Discovery, EncoSpec, HeuristicSpec
+from wscrl.config.environments import Family as UnpairedFamily
+from wscrl.config.environments import RealTask
+from wscrl.config.evaluation import DcdiSpec, DciSpec, Discovery, EncoSpec, HeuristicSpec
 from wscrl.config.methods import Finder
 from wscrl.config.scenes import Reduction, SceneSpec
 from wscrl.config.trust import Family
@@ -106,6 +108,8 @@ class RunJob(Job):
 class FitJob(RunJob):
     stage: Literal["fit"] = "fit"
     settings: dict[str, Any]
+    sweep: list[dict[str, Any]] = Field(default_factory=list)
+    """Further settings. The model with the lowest validation loss is kept."""
 
 
 class DiscoverJob(RunJob):
@@ -165,6 +169,41 @@ class TrialJob(Job):
     start: int
     stop: int
     pattern = "trust/{family}-{start}.json"
+
+
+class ContestJob(Job):
+    """One method on all systems of one case of `environments`.
+
+    The case is a family and a size, or else the name of a dataset that loses its pairing.
+    """
+
+    stage: Literal["contest"] = "contest"
+    case: str
+    entrant: str
+    settings: list[dict[str, Any]]
+    drawn: tuple[UnpairedFamily, int] | None
+    systems: int
+    samples: int
+    seed: Seed
+    pattern = "environments/{case}/{entrant}.json"
+
+
+class FetchJob(Job):
+    stage: Literal["fetch"] = "fetch"
+    folder: str | None
+    pattern = "real/files/fetch.json"
+
+
+class MeasureJob(Job):
+    """All methods, or all graph finders, on one real task."""
+
+    stage: Literal["measure"] = "measure"
+    task: RealTask
+    settings: dict[str, list[dict[str, Any]]]
+    enco: EncoSpec
+    dcdi: DcdiSpec
+    pattern = "real/{task}.json"
+    seed: ClassVar[int] = 0
 
 
 class CollectJob(Job):
@@ -229,6 +268,9 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | CompareJob
         | SimulateJob
         | TrialJob
+        | ContestJob
+        | FetchJob
+        | MeasureJob
         | CollectJob
         | SummariseJob
         | FigureJob

@@ -91,6 +91,11 @@ FIGURES = {
         ("frontier",),
         "ILCM-plus and pair lines, neither of them the paper's, on harder data.",
     ),
+    "figure_environments": Output(
+        "environments:draw_environments",
+        ("environments",),
+        "Methods for unpaired environments, beside trivial floors.",
+    ),
     "figure_chains": Output(
         "sortability_figures:draw_chains",
         ("sortability-chains",),
@@ -116,6 +121,8 @@ TABLES = {
     "table_core": Output("method_tables:core_table", tuple(CORE)),
     "table_departures": Output("method_tables:departures_table", ("departures",)),
     "table_trust": Output("trust:trust_table", ("trust",)),
+    "table_environments": Output("environments:environments_table", ("environments",)),
+    "table_real": Output("real:real_table", ("real",)),
     "table_discovery": Output("method_tables:discovery_table", ("elcm-finders",)),
     "table_scaling": Output("scaling:scaling_table", ("scaling",)),
     "table_frontier": Output("frontier:frontier_table", ("frontier",)),

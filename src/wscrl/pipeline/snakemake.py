@@ -18,6 +18,7 @@ from typing import Any, Literal, NoReturn
 import yaml
 
 from wscrl.checkout import CHECKOUT, IS_INSTALLED
+from wscrl.config.environments import FLOORS, WITH_PAIRS
 from wscrl.config.loading import ignored_settings, refuse_dotted_key
 from wscrl.config.methods import METHODS
 from wscrl.config.plugins import tell_jobs
@@ -98,6 +99,9 @@ RULES = {
     "compare": Rule(jobs.CompareJob),
     "simulate": Rule(jobs.SimulateJob),
     "trial": Rule(jobs.TrialJob),
+    "contest": Rule(jobs.ContestJob),
+    "fetch": Rule(jobs.FetchJob, "locally"),
+    "measure": Rule(jobs.MeasureJob),
     "collect": Rule(jobs.CollectJob, "locally"),
     "draw": Rule(jobs.FigureJob, "locally", DRAWN, shown="Figures"),
     "tabulate": Rule(jobs.TableJob, "locally", TABULATED, shown="Tables"),
@@ -172,6 +176,9 @@ class Wiring:
             "method": methods,
             "name": FIGURES if rule.stage == "draw" else TABLES,
             "study": self.plan.studies,
+            "case": [*self.plan.config.environments.cases(), *self.plan.datasets],
+            "entrant": [*self.plan.config.environments.methods, FLOORS, WITH_PAIRS],
+            "task": self.plan.config.real.tasks,
         }
         patterns = {key: "|".join(map(re.escape, each)) for key, each in names.items()}
         return patterns | {"seed": r"\d+", "start": r"\d+"}

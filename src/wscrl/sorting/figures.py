@@ -69,7 +69,7 @@ def draw_criteria(
 
 def draw_discovered(graph: nx.DiGraph, method: str) -> Figure:
     """The adjacency matrix in causal order, shaded by stability if there was a bootstrap."""
-    order = list(nx.topological_sort(graph))
+    order = list(nx.topological_sort(graph) if nx.is_directed_acyclic_graph(graph) else graph)
     bootstrapped = bool(nx.get_edge_attributes(graph, "stability"))
     shades = nx.to_numpy_array(graph, order, weight="stability", nonedge=np.nan)
     figure = Figure(figsize=(6, 5.2), layout="constrained")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from wscrl.config.sortability import Criterion, PairRule, SortingMethod
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.files import constants, distances
 from wscrl.io.atomic import write_atomically
+from wscrl.io.environment_files import UserEnvironments, grouped, split_table
 from wscrl.io.file_kinds import ARRAYS, EXCEL, PARQUET
 from wscrl.io.graph_file import named_after, read_graph, write_graph
 from wscrl.io.numeric_table import Objections, as_numbers, without_incomplete
@@ -53,7 +55,8 @@ def measure_files(
 ) -> dict[str, Any]:
     _check_outputs([data, graph], plot=plot)
     objections = _without_r2 if "r2" in criteria else None
-    moments, digraph = _read(data, graph, selection, objections, is_dag=True)
+    table, digraph = read_variables(data, graph, selection, objections, is_dag=True)
+    moments = Moments(table.x, table.names or [])
     with _about(graph):
         adjacency = as_adjacency(digraph, moments.names)
     if not adjacency.any():
@@ -108,22 +111,44 @@ def discover_file(
     plot: Path | None,
     selection: Selection,
     overwrite: bool,
+    column: str | None,
+    reference: str | None,
 ) -> dict[str, Any]:
-    _check_outputs([data, graph], out, plot)
-    if out:
-        _check_graph_output(out, overwrite)
-    moments, true = _read(
-        data, graph, selection, _without_r2 if method == "r2-sortnregress" else dependent_columns
-    )
+    check_discovery_outputs([data, graph], out, plot, overwrite)
+    objections = _without_r2 if method == "r2-sortnregress" else dependent_columns
+    table, true = read_variables(data, graph, selection, objections, column, reference)
+    if column:
+        logger.info(f"{method} uses no interventions, so it reads only {table.titles[0]!r}.")
     # Imported late: a mistake in a file should not wait for scikit-learn.
     from wscrl.sorting.stability import discovered_graph
 
     with _about(data):
+        moments = as_moments(table.x[table.environment == 0], table.names)
         found = discovered_graph(moments, method, resamples, seed)
+    return discovery_result(found, true if graph else None, method, graph, out, plot)
+
+
+def check_discovery_outputs(
+    inputs: list[Path | None], out: Path | None, plot: Path | None, overwrite: bool
+) -> None:
+    _check_outputs(inputs, out, plot)
+    if out:
+        _check_graph_output(out, overwrite)
+
+
+def discovery_result(
+    found: nx.DiGraph,
+    true: nx.DiGraph | None,
+    method: str,
+    graph: Path | None,
+    out: Path | None,
+    plot: Path | None,
+) -> dict[str, Any]:
+    """Writes the outputs. `true` was read from `graph`."""
     edges = [{"source": s, "target": t, **rest} for s, t, rest in found.edges(data=True)]
     result: dict[str, Any] = {"edges": edges}
-    if graph:
-        result |= distances(true, found, moments.names, (graph, method))
+    if true is not None:
+        result |= distances(true, found, list(found), (graph, method))
     if out:
         write_graph(out, found)
     if plot:
@@ -142,14 +167,18 @@ def edges_as_text(result: Mapping[str, Any]) -> str:
     return "\n".join([*lines, ", ".join([f"{len(edges)} edges", *scores])])
 
 
-def _read(
+def read_variables(
     data: Path,
     graph: Path | None,
     selection: Selection,
     objections: Objections | None,
+    column: str | None = None,
+    reference: str | None = None,
     is_dag: bool = False,
-) -> tuple[Moments, nx.DiGraph]:
-    """The graph is over the table's columns."""
+) -> tuple[UserEnvironments, nx.DiGraph]:
+    """Without a `column` of environments, all rows are one. The graph is over the other columns."""
+    if reference and not column:
+        raise InputError("--reference needs --environment.")
     digraph = read_graph(graph, selection) if graph else nx.DiGraph()
     if is_dag and digraph.graph.get("by_twos"):
         logger.warning(
@@ -164,9 +193,16 @@ def _read(
         raise InputError(f"{data} has no header, and its columns must be named as in {graph}.")
     if not raw.header:
         logger.warning(f"{data} has no header, so its columns are named 1, 2, ….")
-    table = without_incomplete(as_numbers(raw, known, selection, objections), data)
+    if column:
+        table, labels = split_table(raw, column, known, selection, objections)
+        rows = grouped(table.values, labels, reference, data)
+        for warning in rows.warnings:
+            logger.warning(warning)
+    else:
+        table = without_incomplete(as_numbers(raw, known, selection, objections), data)
+        rows = UserEnvironments(table.values, np.zeros(len(table.values), int), [""])
     with _about(data):
-        moments = as_moments(table.values, table.names)
+        as_moments(table.values, table.names)  # For its checks, which come before the graph's.
     if graph:
         is_whole = len(digraph) == len(raw.names) and table.labels is None
         digraph = named_after(digraph, graph, raw.names if is_whole else table.names, data)
@@ -184,7 +220,7 @@ def _read(
             f"{graph} lacks {len(others)} of the columns, such as {others[0]!r}. "
             "They count as variables without edges."
         )
-    return moments, digraph
+    return replace(rows, names=table.names), digraph
 
 
 def _without_r2(values: Floats, names: list[str]) -> dict[Any, str]:

@@ -70,7 +70,14 @@ class Flow:
     `bend` is each coupling's deviation, and how much of its slope a unit loses below zero.
     """
 
-    def __init__(self, z: Floats, features: int, bend: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        z: Floats,
+        features: int,
+        bend: float,
+        rng: np.random.Generator,
+        layers: int = DECODER_LAYERS,
+    ) -> None:
         self.features, self.bend, self.half = features, bend, features // 2
         self.layers = [
             (
@@ -79,7 +86,7 @@ class Flow:
                 rng.standard_normal(COUPLING_WIDTH),
                 rng.normal(0, COUPLING_WIDTH**-0.5, (COUPLING_WIDTH, features - self.half)),
             )
-            for _ in range(DECODER_LAYERS)
+            for _ in range(layers)
         ]
         self.moments: dict[int, tuple[Floats, Floats]] = {}
         self(z)

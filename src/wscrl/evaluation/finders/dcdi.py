@@ -22,8 +22,12 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: DcdiSpec, seed:
     """Maximises the likelihood of all but the targets, under an augmented Lagrangian for cycles."""
     # One half of each pair, so that samples without an intervention do not outweigh the others.
     _, samples = standardised(z, z_after)
-    variables, generator = z.shape[1], torch.Generator().manual_seed(seed)
-    counted = 1 - functional.one_hot(target, variables + 1)[:, 1:]
+    return find_given(samples, functional.one_hot(target, z.shape[1] + 1)[:, 1:] > 0, spec, seed)
+
+
+def find_given(samples: Tensor, hit: Tensor, spec: DcdiSpec, seed: int) -> Adjacency:
+    """From standardised samples, and which of their entries were intervened on."""
+    variables, generator, counted = samples.shape[1], torch.Generator().manual_seed(seed), ~hit
     with seeded(seed):
         mechanisms = Mechanisms(1, variables, spec.hidden, "silu", gated=True)
         graphs = GumbelEdges(variables)

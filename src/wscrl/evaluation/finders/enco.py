@@ -139,10 +139,13 @@ def logit_gradients(
 
 def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: EncoSpec, seed: int) -> Adjacency:
     """The graph over the columns of z (pairs, n), given each pair's inferred target."""
-    variables = z.shape[1]
-    z, z_after = standardised(z, z_after[target > 0])
-    intervened = functional.one_hot(target[target > 0] - 1, variables).float()
-    search = Enco(variables, spec, z.device, seed)
+    hit = functional.one_hot(target[target > 0] - 1, z.shape[1]) > 0
+    return find_given(*standardised(z, z_after[target > 0]), hit, spec, seed)
+
+
+def find_given(z: Tensor, z_after: Tensor, hit: Tensor, spec: EncoSpec, seed: int) -> Adjacency:
+    """From standardised samples without and with interventions, and the entries that those hit."""
+    search, intervened = Enco(z.shape[1], spec, z.device, seed), hit.float()
     if len(z_after) == 0:
         return search.adjacency()  # Without interventions no edge can be oriented.
     for _ in range(spec.pretraining_epochs * spec.model_steps):

@@ -98,7 +98,10 @@ def origin_of(experiment: Collected) -> dict[str, Any]:
     """Over every record that it collected, which may differ in commit and hardware."""
     made = [record.provenance for record in experiment.records()] or [experiment.record.provenance]
     libraries = {f"{k} {v}" for each in made for k, v in each.get("libraries", {}).items()}
-    generated = (record.job["dataset"] for record in experiment.records("generate"))
+    generated = [record.job["dataset"] for record in experiment.records("generate")]
+    generated += [
+        record.job for stage in ("trial", "contest") for record in experiment.records(stage)
+    ]
     return {
         "preset": experiment.label,
         "data_seeds": sorted({dataset["seed"] for dataset in generated}),

@@ -4,6 +4,7 @@ import pandas as pd
 
 from wscrl.config.methods import METHODS
 from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.tables import NOT_APPLICABLE
 
 METRICS_COLUMNS = ["dataset", "method", "seed", "selected", "metric", "value"]
 METRIC_TITLES = {
@@ -26,6 +27,14 @@ def method_title(method: str) -> str:
         if method == model or method in entry.finders:
             return entry.title + method.removeprefix(model).upper()
     return method
+
+
+def with_range(values: pd.Series, digits: int) -> str:
+    """The mean, and the range in brackets unless it would show one number."""
+    if (values := values.dropna()).empty:
+        return NOT_APPLICABLE
+    mean, low, high = (f"{each:.{digits}f}" for each in (values.mean(), values.min(), values.max()))
+    return mean if low == high else f"{mean} ({low}–{high})"
 
 
 def preset_label(experiments: list[Collected]) -> str:

@@ -1,5 +1,6 @@
 """The supplement's Tables 1, 2 and 4."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -23,14 +24,14 @@ from wscrl.pipeline.report.tables import (
     keys_of,
 )
 
-MAIN_METRICS = ["disentanglement", "intervention_accuracy", "shd"]
+MAIN_METRICS = ["disentanglement", "mcc", "intervention_accuracy", "shd"]
 
 
 def table1(experiments: list[Collected]) -> Table:
     data: list[dict[str, Any]] = []
     rows: list[dict[str, Cell]] = []
     for experiment in experiments:
-        selected = metrics_frame([experiment]).query("selected")
+        selected = (frame := metrics_frame([experiment])).query("selected")
         name, datasets = experiment.record.job["experiment"], list(experiment.datasets)
         # A user's datasets have nothing in common, so they are not averaged.
         groups = {each: [each] for each in datasets} if name == "own" else {name: datasets}
@@ -39,22 +40,39 @@ def table1(experiments: list[Collected]) -> Table:
             for method in dict.fromkeys(result.method for result in experiment.results):
                 runs = selected[selected["dataset"].isin(group) & (selected["method"] == method)]
                 means = runs.groupby("metric")["value"].mean().reindex(MAIN_METRICS)
+                every = frame[frame["dataset"].isin(group) & (frame["method"] == method)]
+                ends = every.groupby(["metric", "dataset"])["value"].agg(["min", "max"])
+                ends = ends.groupby("metric").mean().reindex(MAIN_METRICS)
                 diverged = (runs["metric"] == "diverged").sum()
                 data.append(
                     {"experiment": title, "method": method, **means, "datasets": len(group)}
                     | {"diverged": diverged, "preset": experiment.label}
+                    | {f"{m}_{end}": ends.loc[m, end] for m in MAIN_METRICS for end in ends}
                 )
                 rows.append(
                     {"Experiment": title, "Method": method_title(method)}
-                    | {METRIC_TITLES[m]: _mean_cell(means[m], m in unknown) for m in MAIN_METRICS}
+                    | {
+                        METRIC_TITLES[m]: _mean_cell(means[m], m in unknown)
+                        + _spread(ends.loc[m], ".2f")
+                        for m in MAIN_METRICS
+                    }
                     | {"Datasets": f"{len(group)}", "Diverged": f"{diverged}"}
                 )
     caption = (
-        f"Table 1, preset {preset_label(experiments)}. Disentanglement D, intervention accuracy "
+        f"Table 1, preset {preset_label(experiments)}. Disentanglement D, MCC, intervention "
+        "accuracy "
         "and structural Hamming distance of the median seed, averaged over the datasets on which "
-        f"it did not diverge. {EMPTY_GRAPH_NOTE}"
+        "it did not diverge. Brackets hold the range over seeds, averaged alike. "
+        f"{EMPTY_GRAPH_NOTE}"
     )
     return Table(pd.DataFrame(data), rows, caption)
+
+
+def _spread(values: Iterable[float | None], style: str) -> str:
+    """Nothing if it would show one number."""
+    known = [value for value in values if value is not None and not pd.isna(value)]
+    low, high = (format(end(known, default=0), style) for end in (min, max))
+    return "" if low == high else f" ({low}–{high})"
 
 
 def _mean_cell(value: float, unknown: bool) -> str:
@@ -67,6 +85,7 @@ SCORES = (
     "disentanglement",
     "completeness",
     "informativeness",
+    "mcc",
     "intervention_accuracy",
     "noisy_intervention_accuracy",
 )
@@ -95,13 +114,21 @@ def table2(experiments: list[Collected]) -> Table:
             row |= {METRIC_TITLES[m]: _cell(result, m, ".2f", unknown) for m in SCORES}
             row["Learned graph"] = learned or NOT_APPLICABLE
             row["SHD"] = _cell(result, "shd", "d", unknown)
+            seeds = [
+                r
+                for r in experiment.results
+                if (r.dataset, r.method) == (result.dataset, result.method)
+            ]
+            for metric, style in (("disentanglement", ".2f"), ("mcc", ".2f"), ("shd", "d")):
+                spread = _spread((each.metrics.get(metric) for each in seeds), style)
+                row[METRIC_TITLES[metric]] = f"{row[METRIC_TITLES[metric]]}{spread}"
             rows.append(row)
     caption = (
         f"Table 2, preset {preset_label(experiments)}. The median seed by validation loss: "
-        "disentanglement D, completeness C, informativeness I (an error, so lower is better), "
+        "disentanglement D, completeness C, informativeness I (an error, so lower is better), MCC, "
         "intervention accuracy, the same under pixel noise of deviation 2/255, and structural "
-        f"Hamming distance. For images, raw observations are the reduced codes. {EMPTY_GRAPH_NOTE} "
-        + UNCONVERGED_NOTE
+        "Hamming distance. Brackets hold the range over seeds. For images, raw observations "
+        f"are the reduced codes. {EMPTY_GRAPH_NOTE} " + UNCONVERGED_NOTE
     )
     graphs = (entry[key] for entry in data for key in ("true_graph", "learned_graph") if entry[key])
     caption += "".join(f" {key}." for key in keys_of(graphs))

@@ -27,6 +27,7 @@ LATEX_ESCAPES = str.maketrans(
         "→": r"$\to$",
         "–": "--",
         "†": r"\dag{}",
+        "×": r"$\times$",
     }
 )
 

@@ -23,8 +23,7 @@ from wscrl.progress import logger
 def run(job: FitJob, workspace: Workspace) -> None:
     entry = METHODS[job.method]
     device = training_device(workspace) if entry.trained else CPU
-    checkpoints = checkpoints_of(workspace, device)
-    spec = entry.spec.model_validate(job.settings)
+    spec, *further = map(entry.spec.model_validate, (job.settings, *job.sweep))
     data = load_splits(workspace, job.dataset, device, source_of(spec))
     if isinstance(spec, SlotSpec):
         data = {split: _shrunk(images, spec.resolution) for split, images in data.items()}
@@ -32,11 +31,21 @@ def run(job: FitJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)].content
     variables = manifest.get("latents", len(manifest["variables"]))
     sizes = Sizes(x.shape[1], variables, x.resolution if isinstance(x, Images) else None)
-    method = build_method(job.method, spec, sizes, job.seed).to(device)
-    check = partial(checked_codes, method, next(chunks(x, 7)), sizes)
-
-    splits = data["train"], data["validation"]
-    outcome = training.fit(method, spec, *splits, job.seed, checkpoints, check)
+    splits, runs = (data["train"], data["validation"]), []
+    for number, each in enumerate((spec, *further)):
+        if further:
+            logger.info(f"settings {number + 1} of {len(further) + 1}")
+        checkpoints = checkpoints_of(workspace, device, number)
+        method = build_method(job.method, each, sizes, job.seed).to(device)
+        check = partial(checked_codes, method, next(chunks(x, 7)), sizes)
+        runs.append(
+            (training.fit(method, each, *splits, job.seed, checkpoints, check), method, each, check)
+        )
+    losses = [run[0].validation_loss for run in runs]
+    outcome, method, spec, check = min(
+        runs, key=lambda run: (run[0].diverged, run[0].validation_loss or 0)
+    )
+    swept = {"settings": spec.model_dump(mode="json"), "sweep_losses": losses} if further else {}
 
     diverged = outcome.diverged
     if job.method != "raw":
@@ -58,6 +67,7 @@ def run(job: FitJob, workspace: Workspace) -> None:
             "validation_loss": None if diverged else outcome.validation_loss,
             **asdict(sizes),
             "device": device.type,
+            **swept,
         }
     )
     checkpoints.discard()

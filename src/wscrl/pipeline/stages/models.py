@@ -41,11 +41,13 @@ def training_device(workspace: Workspace) -> torch.device:
     return device
 
 
-def checkpoints_of(workspace: Workspace, device: torch.device) -> Checkpoints:
+def checkpoints_of(workspace: Workspace, device: torch.device, part: int = 0) -> Checkpoints:
     """Keyed by the settings, the code, the inputs and how the device draws and rounds."""
     inputs = [record.checksum for record in workspace.inputs.values()]
     arithmetic = device.type, is_compiling(device)
-    key = fingerprint(repr([workspace.job.model_dump_json(), inputs, arithmetic]))
+    key = fingerprint(
+        repr([workspace.job.model_dump_json(), inputs, arithmetic, *[part] * bool(part)])
+    )
     interval = os.environ.get(INTERVAL_VARIABLE) or DEFAULT_SECONDS
     try:
         return Checkpoints(workspace.path.parent, key, float(interval))
@@ -91,7 +93,7 @@ def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dic
 def load_method(fit: Record) -> Method:
     """The trained model of a finished run, on the CPU wherever it was trained."""
     name = fit.job["method"]
-    spec = METHODS[name].spec.model_validate(fit.job["settings"])
+    spec = METHODS[name].spec.model_validate(fit.content.get("settings", fit.job["settings"]))
     sizes = Sizes(*(fit.content[key] for key in ("features", "variables", "resolution")))
     method = build_method(name, spec, sizes, seed=0)
     method.load_state_dict(load(fit.read(MODEL)))

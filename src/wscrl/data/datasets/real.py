@@ -1,0 +1,124 @@
+"""Real measurements: where they come from, their credit, and the tasks that they make."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import product
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.errors import InputError
+
+SACHS_FOLDER = (
+    "https://raw.githubusercontent.com/cmu-phil/example-causal-datasets/"
+    "a23adc349a23fc34d258193b45c60522ca6355b4/real/sachs"
+)
+# Each file's folder and its SHA-256.
+TUNNEL, SACHS, SACHS_GRAPH = SOURCES = {
+    "lt_interventions_standard_v1.zip": (
+        "https://causalchamber.s3.eu-central-1.amazonaws.com/downloadables",
+        "8781960b5fff5d752f57566393d4b0f8706cac9b2cd2a3d3226442f17c7bab60",
+    ),
+    "sachs.2005.continuous.discrete.experimental.mixed.maximum.2.txt": (
+        f"{SACHS_FOLDER}/data",
+        "c1c4b12bdbb2c5411f7410fa65792a3191500e4b5276df2f7d1bf35a41a42c71",
+    ),
+    "sachs.2005.ground.truth.graph.txt": (
+        f"{SACHS_FOLDER}/ground.truth",
+        "2406ec0f9cd34bcbcd33fb74282386232330a630dba68c0f2d01a0d985a652b9",
+    ),
+}
+TUNNEL_CREDIT = "Light tunnel: Gamella, Peters and Bühlmann (2025), Causal Chambers, CC BY 4.0."
+CREDITS = {
+    "sensors": TUNNEL_CREDIT,
+    "tunnel-graph": TUNNEL_CREDIT,
+    "images": "Tunnel images: Gamella, Bing and Runge (2025), Causal Chambers, CC BY 4.0.",
+    "sachs": "Protein data: Sachs et al. (2005), from CMU's example causal datasets, CC0.",
+}
+COLOURS, POLARISERS = ["red", "green", "blue"], ["pol_1", "pol_2"]
+LIGHT_SENSORS = [f"{kind}_{place}" for kind in ("ir", "vis") for place in "123"]
+INPUTS, SENSORS = [*COLOURS, *POLARISERS], ["current", "angle_1", "angle_2", *LIGHT_SENSORS]
+LEDS = [f"l_{place}{side}" for place in "123" for side in "12"]
+# The makers' graph, over the columns that vary in the reference.
+TUNNEL_EDGES = [
+    *product(COLOURS, ["current", *LIGHT_SENSORS]),
+    *product(POLARISERS, ["ir_3", "vis_3"]),
+    *zip(POLARISERS, ["angle_1", "angle_2"], strict=True),
+    *((led, f"{kind}_{led[2]}") for led in LEDS for kind in ("ir", "vis")),
+]
+# Each reagent's target, as in Wang et al. (2017). CD3/CD28 and ICAM-2 stimulate the cell at large.
+REAGENTS = {
+    "aktinhib": "akt",
+    "g0076": "pkc",
+    "psitect": "pip2",
+    "u0126": "mek",
+    "ly": "pip3",
+    "pma": "pkc",
+    "b2camp": "pka",
+}
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Observed variables by environment, of which 0 is the reference.
+
+    Attributes:
+        hit: The targets, shape (environments, variables).
+    """
+
+    table: pd.DataFrame
+    environment: Integers
+    hit: Adjacency
+
+    def adjacency(self, edges: Any) -> Adjacency:
+        return np.array([[(a, b) in edges for b in self.table] for a in self.table])
+
+
+def tunnel(archive: bytes, targets: list[str]) -> Measurements:
+    """The reference, and every run that shifts one of these columns."""
+    names = [*INPUTS, *LEDS, *SENSORS]
+    with ZipFile(BytesIO(archive)) as files:
+        members = {Path(name).stem.removeprefix("uniform_"): name for name in files.namelist()}
+        runs = [
+            (t, run)
+            for t in targets
+            for size in ("mid", "strong")
+            if (run := f"{t}_{size}") in members
+        ]
+        runs.insert(0, ("", "reference"))
+        tables = [pd.read_csv(files.open(members[run]), usecols=names)[names] for _, run in runs]
+    return Measurements(
+        pd.concat(tables, ignore_index=True).astype(float),
+        np.arange(len(tables)).repeat([*map(len, tables)]),
+        np.array([[name == target for name in names] for target, _ in runs]),
+    )
+
+
+def sachs(text: bytes) -> Measurements:
+    """The reference is both conditions without a reagent."""
+    table = pd.read_csv(BytesIO(text), sep="\t")
+    proteins = table.loc[:, :"jnk"]
+    environment = table[[*REAGENTS]].to_numpy() @ np.arange(1, len(REAGENTS) + 1)
+    hit = np.array([proteins.columns == target for target in ("", *REAGENTS.values())])
+    return Measurements(proteins, environment, hit)
+
+
+def tunnel_photographs(folder: Path) -> tuple[NDArray[Any], Integers, Floats]:
+    """The real images of the design `buchholz_1`, their environments and their inputs."""
+    try:
+        from causalchamber.datasets import Dataset  # type: ignore[import-not-found]
+    except ImportError:
+        raise InputError(
+            "The tunnel's images come through its makers' package. Run: pip install causalchamber"
+        ) from None
+    folder.mkdir(parents=True, exist_ok=True)
+    dataset = Dataset("lt_crl_benchmark_v1", root=str(folder), download=True)
+    runs = [dataset.get_experiment(f"buchholz_1_{name}") for name in ("obs", *INPUTS)]
+    inputs = [run.as_pandas_dataframe()[INPUTS].to_numpy(float) for run in runs]
+    images = np.concatenate([run.as_image_array(size="64") for run in runs])
+    return images, np.arange(len(runs)).repeat([*map(len, inputs)]), np.concatenate(inputs)

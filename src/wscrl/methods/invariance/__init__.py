@@ -1,0 +1,1 @@
+"""Invariant noise: variables from unpaired environments, each of which changes few mechanisms."""

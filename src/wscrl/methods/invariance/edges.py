@@ -1,0 +1,84 @@
+"""The edges between variables in causal order, from what an intervention takes away."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.methods.invariance.moments import Moments, regression
+
+# In deviations of the effect's noise, for one of what is the cause's own. Absent edges seem to have
+# about the first size, however many samples there are.
+STRAY, CURVED_STRAY, USUAL = 0.04, 0.045, 0.6
+PRIOR_ODDS = 0.3
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Each matrix is (causes, effects). `cleaning` maps the variables to those of these edges."""
+
+    cleaning: Floats
+    effects: Floats
+    chances: Floats
+
+    @property
+    def graph(self) -> Adjacency:
+        return self.chances > 0.5
+
+
+def edges_of(given: Moments, targets: Adjacency, is_curved: bool) -> Edges:
+    """A learned variable can hold a little of a cause. What its interventions leave is no edge."""
+    n, stray = targets.shape[1], CURVED_STRAY if is_curved else STRAY
+    cleaning, (effects, chances) = np.eye(n), np.zeros((2, n, n))
+    for j in range(1, n):
+        z = given.mapped(cleaning[:, : j + 1])
+        spared, hit = z.counts * ~targets[:, j], z.counts * targets[:, j]
+        pooled = np.tensordot(spared / spared.sum(), z.products, 1)
+        weights, noise = regression(pooled, j, [*range(j)])
+        values = weights[1:]
+        covariance = np.linalg.inv(pooled[: j + 1, : j + 1])[1:, 1:] * noise / spared.sum()
+        if hit.any():
+            after = np.tensordot(hit / hit.sum(), z.covariances, 1)
+            precision = np.linalg.inv(after[:j, :j])
+            values = values - precision @ after[:j, j]
+            covariance += (
+                precision * (after[j, j] - after[j, :j] @ precision @ after[:j, j]) / hit.sum()
+            )
+        units = np.sqrt(noise) / np.linalg.cholesky(z.covariances[0]).diagonal()[:j]
+        covariance = covariance / np.outer(units, units) + stray**2 * np.eye(j)
+        chances[:j, j], sizes = _weighed(values / units, covariance)
+        effects[:j, j] = np.abs(sizes)
+        # Or its errors would pass for edges into its effects.
+        cleaning[:, j] += cleaning[:, :j] @ (sizes * units - weights[1:]) * hit.any()
+    return Edges(cleaning, effects, chances)
+
+
+def _weighed(values: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Each cause's chance given the likeliest set of the others, and its slope in that set."""
+    chosen = np.ones(len(values), bool)
+    for _ in range(3 * len(values)):
+        precision = np.linalg.inv(covariance + USUAL**2 * np.diag(chosen))
+        pulls, change = precision @ values, np.where(chosen, -1, 1) * USUAL**2
+        growth = (1 + change * precision.diagonal()).clip(min=1e-12)
+        gains = (change * pulls**2 / growth - np.log(growth)) / 2 + np.sign(change) * np.log(
+            PRIOR_ODDS
+        )
+        if gains.max() <= 0:
+            break
+        chosen[gains.argmax()] ^= True
+    return 1 / (
+        1 + np.exp(np.where(chosen, gains, -gains).clip(-50, 50))
+    ), USUAL**2 * chosen * pulls
+
+
+def p_values_of(held: Moments, targets: Adjacency, edges: Edges, doubt: float) -> Floats:
+    """On held-out rows, the t-test of each possible edge beside its effect's other causes."""
+    p_values = np.ones_like(edges.chances)
+    for i, j in np.argwhere(edges.chances > doubt):
+        spared = held.counts * ~targets[:, j]
+        pooled = np.tensordot(spared / spared.sum(), held.products, 1)
+        others = [k for k in np.flatnonzero(edges.graph[:, j]) if k != i]
+        ratio = regression(pooled, j, others)[1] / regression(pooled, j, [*others, i])[1]
+        p_values[i, j] = 2 * ndtr(-np.sqrt(max(0, ratio - 1) * spared.sum()))
+    return p_values

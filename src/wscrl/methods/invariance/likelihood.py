@@ -1,0 +1,130 @@
+"""The likelihood of coordinates in causal order, and two ways to raise it.
+
+Each coordinate is regressed on the earlier ones: once for all environments that spare it, and once
+for each that targets it. The loss is a weighted sum of the logarithms of what is left, which are
+the diagonals of Cholesky factors. Mixing earlier coordinates into a later one changes nothing.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.methods.invariance.moments import Moments
+
+ITERATIONS, ZOOMS = 40, 4
+GRID = np.linspace(-1, 1, 41)
+
+
+def regressions_of(moments: Moments, targets: Adjacency) -> tuple[Floats, Floats]:
+    """Mean products (m, n + 1, n + 1), and each one's weight for each coordinate (m, n).
+
+    The environments come first, and then each variable's pool of those that spare it.
+    """
+    shares, products = moments.counts / moments.counts.sum(), moments.products
+    spared, hit = ~targets * shares[:, None], targets * shares[:, None]
+    # An intervention cuts off the same causes every time, so a target's environments share slopes.
+    shared = np.flatnonzero(targets.sum(axis=0) > 1)
+    within = np.pad(moments.covariances, [(0, 0), (1, 0), (1, 0)])
+    within[:, 0, 0] = 1
+    hit[:, shared] /= 2
+    pools = [
+        np.tensordot(weights.T / weights.sum(axis=0)[:, None], matrices, 1)
+        for weights, matrices in ((spared, products), (hit[:, shared], within))
+    ]
+    weights = np.r_[hit, np.diag(spared.sum(axis=0)), np.diag(hit.sum(axis=0))[shared]]
+    return np.concatenate([products, *pools]), weights
+
+
+def loss_of(moments: Moments, targets: Adjacency) -> float:
+    products, weights = regressions_of(moments, targets)
+    return float(
+        (weights * np.log(np.linalg.cholesky(products).diagonal(axis1=1, axis2=2)[:, 1:])).sum()
+    )
+
+
+@torch.enable_grad()
+def refined(moments: Moments, targets: Adjacency) -> Floats:
+    """The noises of greatest likelihood in this order, as a matrix on the coordinates."""
+    n, shares = targets.shape[1], moments.counts / moments.counts.sum()
+    products, weights = regressions_of(moments, targets)
+    later, earlier = np.tril_indices(n, -1)
+    left = np.square(np.linalg.cholesky(moments.products).diagonal(axis1=1, axis2=2)[:, 1:])
+    squares = moments.products.diagonal(axis1=1, axis2=2)[:, 1:]
+    curvatures = squares[:, later] / left[:, earlier] + left[:, earlier] / left[:, later]
+    scales = torch.from_numpy((shares @ curvatures - 2).clip(min=0.1 / len(shares)) ** -0.5)
+
+    def turn(entries: torch.Tensor) -> torch.Tensor:
+        matrix = torch.eye(n + 1, dtype=torch.float64)
+        matrix[later + 1, earlier + 1] = entries * scales
+        return matrix
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        matrix = turn(entries := torch.tensor(values, requires_grad=True))
+        roots = torch.linalg.cholesky_ex(matrix.T @ torch.from_numpy(products) @ matrix).L
+        total = (torch.from_numpy(weights) * roots.diagonal(dim1=1, dim2=2)[:, 1:].log()).sum()
+        if not total.isfinite():
+            return np.inf, np.zeros_like(values)
+        return total.item(), torch.autograd.grad(total, entries)[0].numpy()
+
+    best = np.zeros(len(later))
+    if len(best):
+        options = {"maxiter": ITERATIONS, "ftol": 1e-8}
+        best = minimize(loss, best, jac=True, method="L-BFGS-B", options=options).x
+    matrix = turn(torch.from_numpy(best)).numpy()
+    pools = (matrix.T @ products @ matrix)[len(shares) :][:n]
+    noises = np.linalg.inv(np.linalg.cholesky(pools))[np.arange(n), np.arange(n) + 1, 1:]
+    return matrix[1:, 1:] @ noises.T
+
+
+def reordered(moments: Moments, targets: Adjacency) -> tuple[Floats, list[int]]:
+    """Carries each variable through all places, and leaves it at the best.
+
+    Gives a matrix on the coordinates, and which variable each new one is.
+    """
+    n, (products, weights) = targets.shape[1], regressions_of(moments, targets)
+    best = _Order(np.linalg.cholesky(products)[:, 1:, 1:], weights, np.eye(n), [*range(n)], 0)
+    for variable in range(n):
+        trial = best.copy()
+        for place in [*reversed(range(trial.order.index(variable))), *range(n - 1)]:
+            trial.swap(place)
+            if trial.loss < best.loss - 1 / moments.counts.sum():
+                best = trial.copy()
+    return best.matrix, best.order
+
+
+@dataclass
+class _Order:
+    roots: Floats
+    weights: Floats
+    matrix: Floats
+    order: list[int]
+    loss: float
+
+    def copy(self) -> Self:
+        return type(self)(
+            self.roots.copy(), self.weights, self.matrix.copy(), [*self.order], self.loss
+        )
+
+    def swap(self, place: int) -> None:
+        """Two neighbours change places, and turn in their plane to where that is likeliest."""
+        both, (first, second) = slice(place, place + 2), self.order[place : place + 2]
+        excess = self.weights[:, second] - self.weights[:, first]
+        blocks, excess = self.roots[excess != 0, both, both], excess[excess != 0]
+        angle, width = np.pi / 2, np.pi / 2
+        for _ in range(ZOOMS):
+            angles = angle + width * GRID
+            squares = np.square(np.c_[np.cos(angles), np.sin(angles)] @ blocks).sum(axis=2)
+            losses = excess @ np.log(squares) / 2
+            angle, width = angles[losses.argmin()], 2 * width / (len(GRID) - 1)
+        self.loss += losses.min() - excess @ np.log(np.abs(blocks[:, 1, 1]))
+        turn = np.array([[np.cos(angle), np.sin(angle)], [np.sin(angle), -np.cos(angle)]])
+        self.order[both] = second, first
+        self.matrix[:, both] = self.matrix[:, both] @ turn
+        self.roots[:, both, : place + 2] = turn @ self.roots[:, both, : place + 2]
+        # Givens's rotation makes the factors triangular again.
+        cos, sin = (self.roots[:, place, both] / np.hypot(*self.roots[:, place, both].T)[:, None]).T
+        self.roots[:, place:, both] @= np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)

@@ -1,0 +1,222 @@
+"""The linear causal model that explains the environments' moments best.
+
+Each variable has one mechanism in all environments that spare it, and any other in those that
+target it. That fixes the noises. An intervention also cuts its target off from its causes, and that
+gives the variables.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+
+import numpy as np
+from scipy.linalg import null_space
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.methods.invariance.directions import CLEAR, LEAST_GAIN, noise_directions
+from wscrl.methods.invariance.likelihood import loss_of, refined, reordered
+from wscrl.methods.invariance.moments import Moments
+from wscrl.methods.invariance.projection import invariant_directions
+
+ROUNDS, MOST_HIDDEN = 2, 3
+# In nats. A model that misses less is exact but for sampling.
+EXACT = 0.02
+# Of environments times variables. Up to here, other targets are tried one by one.
+MOST_SEARCHED, MOVES = 30, 3
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The variables are x @ `unmixing`, in causal order.
+
+    Attributes:
+        targets: Shape (environments, n).
+        labels: If the targets were given, each variable's column among them, or -1.
+        misfit: The most that an environment changes beside its targets, in any direction of x.
+        loss: Per row, the negative log-likelihood and the price of the targets.
+    """
+
+    unmixing: Floats
+    targets: Adjacency
+    labels: list[int]
+    misfit: float
+    loss: float
+
+
+def solve(
+    moments: Moments, latents: int | None, given: Adjacency | None = None, may_search: bool = True
+) -> Solution:
+    """With fewer targets than `latents`, the rest are directions that no environment changes.
+
+    Further variables or other targets are taken only if they make the model exact.
+    """
+    white = moments.mapped(whitener := moments.whitener())
+    directions, targets = noise_directions(white, given)
+    start = directions[:, :latents], targets[:, :latents]
+    count, size = latents or targets.shape[1], whitener.shape[1]
+    best = _fitted(white, *start, count, given is not None)
+    is_small = size < len(targets) and size * (len(targets) - 1) <= MOST_SEARCHED
+    if best.misfit > EXACT and given is None and is_small and may_search:
+        other = _searched(white, _fitted(white, *start, latents or size, False))
+        best = other if other.misfit <= EXACT and other.targets.any(axis=0).all() else best
+    for more in range(count + 1, min(size, count + MOST_HIDDEN) + 1) if not latents else ():
+        if (
+            best.misfit > EXACT
+            and (other := _fitted(white, *start, more, given is not None)).misfit <= EXACT
+        ):
+            best = other
+    if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1 and not latents:
+        # Curvature looks like further targets, so they add no variable here.
+        directions, targets = noise_directions(white, None, further=False)
+        best = _fitted(white, directions, targets, targets.shape[1], False)
+    kept = directions.shape[1] if not latents else min(latents, directions.shape[1])
+    if best.misfit > EXACT and may_search and 0 < len(best.labels) == kept < size:
+        variances = 1 / np.square(whitener).sum(axis=0)
+        basis = invariant_directions(white, variances, directions[:, :kept], targets[:, :kept])
+        inner = _fitted(
+            white.mapped(basis), np.eye(kept), targets[:, :kept], kept, given is not None
+        )
+        # What lies outside these directions is unexplained, so this is never exact.
+        best = replace(inner, unmixing=basis @ inner.unmixing, misfit=max(inner.misfit, 2 * EXACT))
+    return replace(best, unmixing=whitener @ best.unmixing)
+
+
+def _fitted(
+    white: Moments, directions: Floats, targets: Adjacency, count: int, is_given: bool
+) -> Solution:
+    matrix = _with_causes(white, np.linalg.pinv(directions).T, targets, count - targets.shape[1])
+    extra = matrix.shape[1] - targets.shape[1]
+    labels = np.r_[np.arange(targets.shape[1]), [-1] * extra].astype(int)
+    targets = np.pad(targets, [(0, 0), (0, extra)])
+    if not matrix.size:
+        return Solution(matrix, targets, [], 0, 0)
+    order = causal_order(white.mapped(matrix), targets)
+    matrix, targets, labels = matrix[:, order], targets[:, order], labels[order]
+    for _ in range(ROUNDS):
+        matrix = matrix @ refined(white.mapped(matrix), targets)
+        turn, order = reordered(white.mapped(matrix), targets)
+        matrix, targets, labels = matrix @ turn, targets[:, order], labels[order]
+        matrix = matrix @ refined(white.mapped(matrix), targets)
+        targets = targets if is_given else targets_of(white.mapped(matrix), targets)
+    whole = white.mapped(basis := np.c_[matrix, null_space(matrix.T)])
+    padded = np.pad(targets, [(0, 0), (0, len(basis) - len(order))])
+    misfit = (changes_of(whole) * ~padded).sum(axis=1).max()
+    price = (targets.sum() * (len(order) + 2) / 2 * np.log(rows := white.counts.sum())) / rows
+    loss = loss_of(whole, padded) - np.linalg.slogdet(basis)[1] + price
+    matrix = matrix @ _cut_off(white.mapped(matrix), targets)
+    return Solution(matrix, targets, labels.tolist(), float(misfit), float(loss))
+
+
+def _searched(white: Moments, best: Solution) -> Solution:
+    """Adds, drops or moves one target of one environment, while that lowers the loss."""
+    n = best.targets.shape[1]
+    for _ in range(MOVES if n > 1 else 0):
+        others = []
+        for e, i, j in product(range(1, len(best.targets)), range(n), range(n)):
+            if i == j or best.targets[e, i] > best.targets[e, j]:
+                (targets := best.targets.copy())[e, [i, j]] ^= True
+                targets = targets[:, targets.any(axis=0)]
+                if targets.size:
+                    others.append(_fitted(white, *noise_directions(white, targets), n, True))
+        other = min(others, key=_rank, default=best)
+        if _rank(other) >= _rank(best):
+            break
+        best = other
+        if best.misfit <= EXACT and best.targets.any(axis=0).all():
+            break
+    return best
+
+
+def _rank(solution: Solution) -> float:
+    """Of two models that fit alike, the one that needs no hidden cause is likelier."""
+    return solution.loss + EXACT / 4 * int((~solution.targets.any(axis=0)).sum())
+
+
+def _with_causes(white: Moments, noises: Floats, targets: Adjacency, count: int) -> Floats:
+    """Adds the unchanged directions on which the targets depend most, once they are cut off."""
+    if count <= 0:
+        return noises
+    pulls = [
+        (pull := np.linalg.solve(white.covariances[e], noises[:, i])) / np.linalg.norm(pull)
+        for e, i in np.argwhere(targets)
+    ]
+    outside = np.eye(len(noises)) - noises @ np.linalg.pinv(noises)
+    spread = np.array(pulls).reshape(-1, len(noises))
+    # Without any pull, the widest directions come first.
+    spread = spread.T @ spread + np.diag(np.linspace(1e-6, 1e-7, len(noises)))
+    axes = np.linalg.eigh(outside @ spread @ outside)[1][:, ::-1]
+    return np.c_[noises, axes[:, : min(count, len(noises) - noises.shape[1])]]
+
+
+def causal_order(noises: Moments, targets: Adjacency) -> list[int]:
+    """A target's noise makes up for the causes that it has lost, so it depends on theirs."""
+    n = targets.shape[1]
+
+    @cache
+    def cost(i: int, earlier: frozenset[int]) -> float:
+        _, variances = _shared_regression(noises, targets[:, i], i, sorted(earlier))
+        return float(noises.counts[targets[:, i]] @ np.log(variances))
+
+    order: list[int] = []
+    while waiting := [i for i in range(n) if i not in order]:
+        spared = [
+            {*np.flatnonzero(~targets[targets[:, i]].all(axis=0)).tolist()} - {i} for i in waiting
+        ]
+        losses = [
+            cost(i, frozenset(order)) - cost(i, frozenset({*order, *others}))
+            for i, others in zip(waiting, spared, strict=True)
+        ]
+        order.append(waiting[int(np.argmin(losses))])
+
+    return order
+
+
+def _shared_regression(
+    moments: Moments, among: Adjacency, column: int, on: list[int]
+) -> tuple[Floats, Floats]:
+    """One set of slopes for these environments, and the variance that it leaves in each."""
+    if not among.any():
+        return np.zeros(len(on)), np.ones(0)
+    rows = [*on, column]
+    covariances = moments.covariances[among][:, rows][:, :, rows]
+    variances = np.ones(len(covariances))
+    for _ in range(1 if len(covariances) == 1 else 3):
+        pooled = np.tensordot(moments.counts[among] / variances, covariances, 1)
+        slopes = np.linalg.solve(pooled[:-1, :-1], pooled[:-1, -1])
+        variances = (np.r_[-slopes, 1] @ covariances @ np.r_[-slopes, 1]).clip(min=1e-12)
+    return slopes, variances
+
+
+def changes_of(moments: Moments) -> Floats:
+    """How far each mechanism is from the reference's, beyond chance; shape (environments, n).
+
+    The coordinates are in causal order. It is the symmetric divergence of the conditionals.
+    """
+    roots = np.linalg.cholesky(moments.products)
+    residuals = np.linalg.inv(roots)[:, 1:]
+    here = np.square(residuals[0] @ roots).sum(axis=2)
+    there = np.square(residuals @ roots[0]).sum(axis=2)
+    chance = 2 * CLEAR * moments.chance[:, None] * (np.arange(here.shape[1]) + 2)
+    # The reference's own errors show the more, the further an environment lies from it.
+    reach = np.square(np.linalg.solve(roots[0], roots)).sum(axis=2).cumsum(axis=1)[:, :-1]
+    return ((here + there) / 2 - 1 - chance - CLEAR * reach / moments.counts[0]).clip(min=0)
+
+
+def targets_of(moments: Moments, earlier: Adjacency) -> Adjacency:
+    """In each environment, the mechanisms above the widest gap among their changes."""
+    sizes = np.log1p(changes_of(moments))
+    ranked = -np.sort(-sizes[1:], axis=1)
+    floor = max(LEAST_GAIN, 2 * float(np.median(np.r_[ranked[:, 1:].ravel(), 0])))
+    steps = np.c_[ranked, np.zeros(len(ranked))].clip(min=floor)
+    cuts = ranked[np.arange(len(ranked)), (steps[:, :-1] / steps[:, 1:]).argmax(axis=1)]
+    targets = (sizes >= np.r_[np.inf, cuts][:, None]) & (sizes > LEAST_GAIN)
+    # A variable keeps an environment, or it would lose its place in the order.
+    return targets | (earlier & ~targets.any(axis=0))
+
+
+def _cut_off(noises: Moments, targets: Adjacency) -> Floats:
+    """Each variable is the part of its noise that nothing earlier explains once it is a target."""
+    matrix = np.eye(targets.shape[1])
+    for i, among in enumerate(targets.T):
+        matrix[:i, i] = -_shared_regression(noises, among, i, [*range(i)])[0]
+    return matrix / np.sqrt((matrix * (noises.covariances[0] @ matrix)).sum(axis=0))

@@ -1,0 +1,171 @@
+"""Features → coordinates in which each environment is Gaussian → the linear causal model.
+
+The coordinates are trained without any target or graph, so no wrong guess at those can trap them.
+"""
+
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wscrl.config.methods import InvariantSpec
+from wscrl.data.kinds import Data
+from wscrl.errors import InputError
+from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
+from wscrl.methods.ilcm_plus.losses import non_gaussianity
+from wscrl.methods.invariance.mechanisms import solve
+from wscrl.methods.invariance.moments import Moments
+from wscrl.methods.unpaired import Balanced, Projection, Unpaired
+from wscrl.nn.flow import Flow
+from wscrl.nn.mlp import mlp
+
+LEAST_FLOWING, ROWS_PER_VARIABLE, SLICES = 10, 8, 8
+# It gives exact data a thickness, or the flow would spend itself on making them flat.
+THICKNESS = 0.01
+# Of the classifier's loss beside the likelihood, which alone would keep much of the curvature.
+TELLING, SHAPE, WHITENING = 10.0, 0.5, 0.5
+RIDGE, STEADYING, MOMENT_ROWS = 1e-4, 0.01, 2000
+# So that the trainer clips nearly every gradient, whose size swings with the rows far out.
+CLIPPED = 30.0
+
+
+class InvariantNoise(Unpaired, TrainedMethod):
+    """Its variables are in causal order.
+
+    Attributes:
+        targets: Shape (environments, variables).
+        labels: Of each variable, its number among the given targets, or -1.
+    """
+
+    validation_chunk = 10**6
+
+    def __init__(self, spec: InvariantSpec, sizes: EnvironmentSizes) -> None:
+        super().__init__(sizes)
+        self.spec, n, width = spec, sizes.variables, sizes.features
+        if spec.encoder == "flow":
+            width = min(width, max(LEAST_FLOWING, 2 * n))
+            self.flow = Flow(width, spec.layers, spec.width)
+        elif spec.encoder in ("linear", "network"):
+            self.linear = nn.Parameter(torch.eye(width, n))
+        if spec.encoder == "network":
+            self.net = mlp([width, 2 * spec.width, 2 * spec.width, n], "silu")
+            nn.init.zeros_(self.net[-1].weight)  # type: ignore[arg-type]
+        is_trained = spec.encoder not in ("auto", "moments")
+        self.components = Projection(sizes.features, width)
+        self.unmixing = Projection(n if is_trained else width, n)
+        self.targets = nn.Buffer(torch.zeros(sizes.environments, n, dtype=torch.bool))
+        self.labels = nn.Buffer(torch.zeros(n, dtype=torch.long))
+        self.misfit = nn.Buffer(torch.tensor(0.0))
+        self.phases = (Phase(1, 0, spec.steps, restarts=True),) * is_trained
+
+    def begin(self, data: Data, generator: torch.Generator) -> None:
+        if self.phases:
+            whitening = WHITENING * (self.spec.encoder != "flow")
+            self.components.onto_components(cast(Tensor, data.x), whitening, self.sizes.variables)
+        else:
+            self._solve(data)
+        self.rows = Balanced(type(data)(self.components(data.x), data[1]))
+
+    def conclude(self, data: Data, generator: torch.Generator) -> None:
+        if self.phases:
+            self._solve(data)
+        super().conclude(data, generator)
+
+    @torch.no_grad()
+    def _solve(self, data: Data) -> None:
+        u = torch.cat([*map(self._coordinates, cast(Tensor, data.x).split(5000))])
+        moments = Moments.of(u.cpu().numpy(), cast(Tensor, data[1]).cpu().numpy())
+        solution = solve(
+            moments, self.sizes.variables, self.sizes.given, may_search=not self.phases
+        )
+        if (found := solution.unmixing.shape[1]) < self.sizes.variables:
+            raise InputError(
+                f"The data vary in only {found} directions that the smallest environment can show, "
+                f"which is too few for {self.sizes.variables} latents."
+            )
+        self.unmixing.mean.copy_(torch.from_numpy(moments.means[0]))
+        self.unmixing.matrix.copy_(torch.from_numpy(solution.unmixing))
+        self.targets.copy_(torch.from_numpy(solution.targets))
+        self.labels.copy_(torch.tensor(solution.labels))
+        self.misfit.fill_(solution.misfit)
+
+    def represent(self, x: Tensor) -> Tensor:
+        return self.unmixing(self._coordinates(x))[..., None]
+
+    def loss(
+        self, x: Tensor, environment: Tensor, step: int, generator: torch.Generator
+    ) -> dict[str, Tensor]:
+        """On rows of its own, since each environment needs enough of them for a covariance."""
+        n, count = self.sizes.variables, self.sizes.environments
+        each = max(self.spec.batch_size // count, ROWS_PER_VARIABLE * n)
+        rows = self.rows.draw(each, generator).flatten(0, 1)
+        if self.spec.encoder == "flow":
+            noise = torch.randn(rows.shape, generator=generator, device=rows.device)
+            outputs, stretch = self.flow(rows + THICKNESS * noise)
+        else:
+            outputs = self._encoded(rows)
+        u = outputs[:, :n].view(count, each, n)
+        means = u.mean(dim=1, keepdim=True)
+        covariances = (u - means).mT @ (u - means) / each
+        whiteners, volumes = _whiteners(covariances)
+        labels = torch.arange(count, device=u.device).repeat_interleave(each)
+        terms = {
+            "telling": functional.cross_entropy(
+                _log_densities(u.flatten(0, 1), means, whiteners, volumes), labels
+            )
+        }
+        if self.spec.encoder == "flow":
+            # The further outputs are alike in all environments, given the first.
+            rest = -_whiteners(outputs.T.cov())[0].diagonal()[n:].log().sum()
+            terms["likelihood"] = (volumes.mean() + rest - stretch) / TELLING
+        else:
+            slices = torch.randn(n, SLICES, generator=generator, device=u.device)
+            terms["shape"] = SHAPE * non_gaussianity(
+                ((u - means) @ whiteners @ functional.normalize(slices, dim=0)).flatten(0, 1)
+            )
+            terms["scale"] = (
+                STEADYING * (covariances[0] - torch.eye(n, device=u.device)).square().mean()
+            )
+        return {"total": CLIPPED * torch.stack([*terms.values()]).sum(), **terms}
+
+    def validation_loss(self, x: Tensor, environment: Tensor, generator: torch.Generator) -> Tensor:
+        """How badly Gaussians with the training rows' moments tell the environments apart."""
+        u = self._encoded(self.rows.draw(MOMENT_ROWS, generator).flatten(0, 1)).view(
+            self.sizes.environments, MOMENT_ROWS, -1
+        )
+        means = u.mean(dim=1, keepdim=True)
+        densities = _log_densities(
+            self._encoded(self.components(x)),
+            means,
+            *_whiteners((u - means).mT @ (u - means) / MOMENT_ROWS),
+        )
+        # Each environment counts alike, as in training.
+        weights = 1 / environment.bincount(minlength=self.sizes.environments).clamp(min=1)
+        return functional.cross_entropy(densities, environment, weights)
+
+    def _coordinates(self, x: Tensor) -> Tensor:
+        return self._encoded(self.components(x)) if self.phases else x
+
+    def _encoded(self, components: Tensor) -> Tensor:
+        if not self.phases:
+            return self.unmixing(components)
+        if self.spec.encoder == "flow":
+            return self.flow(components)[0][:, : self.sizes.variables]
+        return components @ self.linear + (
+            self.net(components) if self.spec.encoder == "network" else 0
+        )
+
+
+def _whiteners(covariances: Tensor) -> tuple[Tensor, Tensor]:
+    """With the logarithm of each Gaussian's volume."""
+    eye = torch.eye(covariances.shape[-1], device=covariances.device)
+    roots = torch.linalg.cholesky_ex(covariances + RIDGE * eye).L
+    return torch.linalg.solve_triangular(roots, eye, upper=False).mT, roots.diagonal(
+        dim1=-2, dim2=-1
+    ).log().sum(dim=-1)
+
+
+def _log_densities(u: Tensor, means: Tensor, whiteners: Tensor, volumes: Tensor) -> Tensor:
+    """Of (batch, n) under each environment's Gaussian."""
+    return -((u - means) @ whiteners).square().sum(dim=2).T / 2 - volumes

@@ -1,0 +1,75 @@
+"""Each environment's mean and covariance, which are all that a linear Gaussian model reads."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wscrl.arrays import Floats, Integers
+
+# Of the largest variance. Directions below it hold only rounding errors.
+RANK = 1e-13
+# Of the reference's variance, for a variable that an environment holds at one value.
+FLOOR = 1e-8
+ROWS_PER_DIRECTION = 5
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Shapes (environments,), (environments, d) and (environments, d, d). The reference is 0."""
+
+    counts: Floats
+    means: Floats
+    covariances: Floats
+
+    @classmethod
+    def of(cls, x: Floats, environment: Integers) -> Self:
+        parts = [x[environment == e].astype(float) for e in range(environment.max() + 1)]
+        return cls(
+            np.array([len(part) for part in parts], float),
+            np.stack([part.mean(axis=0) for part in parts]),
+            np.stack([np.atleast_2d(np.cov(part.T)) for part in parts]),
+        )
+
+    def mapped(self, matrix: Floats) -> Self:
+        """Those of x @ matrix, less the reference's mean."""
+        covariances = matrix.T @ self.covariances @ matrix
+        floor = FLOOR * np.diag(covariances[0].diagonal())
+        means = (self.means - self.means[0]) @ matrix
+        return replace(self, means=means, covariances=covariances + floor)
+
+    def whitener(self, most: int | None = None) -> Floats:
+        """Onto the reference's widest directions, each with a variance of 1.
+
+        By default it keeps as many as the smallest environment can show.
+        """
+        variances, axes = (part[..., ::-1] for part in np.linalg.eigh(self.covariances[0]))
+        most = most or int(self.counts.min()) // ROWS_PER_DIRECTION
+        kept = np.flatnonzero(variances > RANK * variances[0])[:most]
+        return axes[:, kept] / np.sqrt(variances[kept])
+
+    @property
+    def products(self) -> Floats:
+        """The mean products of (1, x), from which any regression follows."""
+        means = np.c_[np.ones(len(self.means)), self.means]
+        padded = np.pad(self.covariances, [(0, 0), (1, 0), (1, 0)])
+        return padded + means[:, :, None] * means[:, None]
+
+    @property
+    def chance(self) -> Floats:
+        """The divergence from the reference that sampling gives, for each parameter."""
+        return (1 / self.counts + 1 / self.counts[0]) / 2
+
+
+def divergence(mean: Floats, covariance: Floats) -> float:
+    """Kullback and Leibler's, from the standard Gaussian."""
+    spread = np.trace(covariance) - len(mean) - np.linalg.slogdet(covariance)[1]
+    return float(spread + mean @ mean) / 2
+
+
+def regression(products: Floats, column: int, on: list[int]) -> tuple[Floats, float]:
+    """The intercept and the slopes, and the variance that is left."""
+    rows = [0, *(i + 1 for i in on)]
+    weights = np.linalg.solve(products[np.ix_(rows, rows)], products[rows, column + 1])
+    left = products[column + 1, column + 1] - weights @ products[rows, column + 1]
+    return weights, max(float(left), 1e-300)

@@ -1,0 +1,65 @@
+"""The few directions, among many, in which the environments change only their targets.
+
+Where sensors are slightly curved, faint directions shift far under an intervention, and the
+likelihood would take them for the variables. But they change in other environments too.
+"""
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+
+from wscrl.arrays import Adjacency, Floats
+from wscrl.methods.invariance.moments import Moments
+
+# What a target's own change is worth beside others' changes. Without it, pure noise would win.
+REWARD = 0.25
+# Each start turns down the directions with less than this share of the mean variance.
+RIDGES, ITERATIONS = (0, 0.03, 1), 150
+
+
+def invariant_directions(
+    white: Moments, variances: Floats, start: Floats, targets: Adjacency
+) -> Floats:
+    """Orthonormal columns (d, n). `variances` are the coordinates' before they were whitened."""
+    means, covariances = (torch.from_numpy(part[1:]) for part in (white.means, white.covariances))
+    spared, eye = torch.from_numpy(~targets[1:]).double(), torch.eye(start.shape[1]).double()
+
+    def divergences(mean: Tensor, covariance: Tensor) -> Tensor:
+        traces = (covariance - eye).diagonal(dim1=1, dim2=2).sum(dim=1)
+        return (traces + mean.square().sum(dim=1) - covariance.logdet()) / 2
+
+    @torch.enable_grad()
+    def loss(values: Floats) -> tuple[float, Floats]:
+        flat = torch.tensor(values, requires_grad=True)
+        matrix = _orthonormal(flat.view(start.shape))
+        mean, covariance = means @ matrix, matrix.T @ covariances @ matrix
+        strays = divergences(
+            mean * spared, (covariance - eye) * spared[:, None] * spared[..., None] + eye
+        )
+        own = (divergences(mean, covariance) - strays).clamp(min=0)
+        total = (strays + 0.05).log().sum() / 4 - REWARD * (own + 0.05).log().sum()
+        if not total.isfinite():
+            return np.inf, np.zeros_like(values)
+        return total.item(), torch.autograd.grad(total, flat)[0].numpy()
+
+    starts = [
+        start * (variances / (variances + each * variances.mean()))[:, None] for each in RIDGES
+    ]
+    results = [
+        minimize(
+            loss,
+            (left @ right).ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": ITERATIONS},
+        )
+        for left, _, right in (np.linalg.svd(each, full_matrices=False) for each in starts)
+    ]
+    best = min(results, key=lambda result: result.fun).x
+    return _orthonormal(torch.from_numpy(best).view(start.shape)).numpy()
+
+
+def _orthonormal(matrix: Tensor) -> Tensor:
+    root = torch.linalg.cholesky_ex(matrix.T @ matrix).L
+    return torch.linalg.solve_triangular(root, matrix.T, upper=False).T

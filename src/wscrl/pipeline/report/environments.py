@@ -1,0 +1,102 @@
+"""Methods for unpaired environments, beside trivial floors."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from wscrl.config.environments import TITLES, WITH_PAIRS
+from wscrl.io.figures import GREY, Plot, method_style
+from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.frames import method_title, with_range
+from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+
+FLOOR_TITLES = {
+    "raw": "Raw observations",
+    "fastica": "FastICA",
+    "supervised": "Supervised linear",
+    "empty": "Empty graph",
+}
+COLUMNS = [
+    "system",
+    "method",
+    "encoder",
+    "latents",
+    "mcc",
+    "worst",
+    "shd",
+    "sid",
+    "edges",
+    "warnings",
+]
+
+
+def title_of(method: str) -> str:
+    return {**FLOOR_TITLES, WITH_PAIRS: "The default fit, with pairs"}.get(method) or method_title(
+        method
+    )
+
+
+def environments_table(experiments: list[Collected]) -> Table:
+    data = _runs(experiment := experiments[0])
+    rows: list[dict[str, Cell]] = [
+        {
+            "Data": case,
+            "Method": title_of(method),
+            "MCC": with_range(runs["mcc"], 3),
+            "SHD": with_range(runs["shd"], 1),
+            "Warned": NOT_APPLICABLE
+            if method in FLOOR_TITLES
+            else f"{(runs['warnings'] != '').sum()} of {len(runs)}",
+        }
+        for (case, method), runs in data.groupby(["case", "method"], sort=False)
+    ]
+    caption = (
+        f"Unpaired environments, preset {experiment.label}, data seed "
+        f"{experiment.records()[0].job['seed']}. "
+        "Means over systems, with the range in brackets, on further samples of the reference. "
+        "Invariant noise estimates the number of variables, except on the unpaired datasets; the "
+        "others are told it. All methods get their graphs and warnings from the same tests. For "
+        "images, raw observations are principal components."
+    )
+    return Table(data, rows, caption)
+
+
+def draw_environments(experiments: list[Collected]) -> Plot:
+    data = _runs(experiments[0])
+    data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
+    cases, methods = [*data["case"].unique()], [m for m in data["method"].unique() if m != "empty"]
+    figure = Figure(figsize=(9.5, 1.6 + 0.45 * len(cases)))
+    panels = figure.subplots(1, 2, sharey=True)
+    titles = {"mcc": "MCC", "shd_per_edge": "SHD per true edge (the empty graph has 1)"}
+    for axes, (metric, title) in zip(panels, titles.items(), strict=True):
+        for number, method in enumerate(methods):
+            runs, (colour, marker) = data[data["method"] == method], method_style(method)
+            rows = runs["case"].map(cases.index) + 0.8 * ((number + 0.5) / len(methods) - 0.5)
+            means = runs[metric].groupby(rows).mean()
+            axes.scatter(runs[metric], rows, color=colour, marker="|", s=18, linewidths=0.7)
+            axes.scatter(means, means.index, color=colour, marker=marker, s=22, zorder=3)
+        axes.set(xlabel=title)
+        axes.grid(axis="x", alpha=0.4)
+        for row in range(0, len(cases), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
+    panels[0].set(yticks=range(len(cases)), yticklabels=cases, ylim=(len(cases) - 0.5, -0.5))
+    styles = [*((title_of(m), *method_style(m)) for m in methods), ("One system", GREY, "|")]
+    handles = [
+        Line2D([], [], color=c, marker=marker, linestyle="", label=label)
+        for label, c, marker in styles
+    ]
+    figure.legend(handles=handles, loc="outside upper center", ncols=4)
+    return Plot(figure, data)
+
+
+def _runs(experiment: Collected) -> pd.DataFrame:
+    rows = [
+        row | {"case": case, "warnings": " ".join(row.get("warnings", ()))}
+        for record in experiment.records("contest")
+        for drawn in [record.job["drawn"]]
+        for case in [
+            f"{TITLES[drawn[0]]}, n = {drawn[1]}" if drawn else f"{record.job['case']}, unpaired"
+        ]
+        for row in record.content["rows"]
+    ]
+    return pd.DataFrame(rows).reindex(columns=["case", *COLUMNS]).assign(preset=experiment.label)
