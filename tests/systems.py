@@ -69,10 +69,11 @@ def pictures(seed, kind="disc", count=5000, size=24):
     return System(draw(truth[0]), draw(truth[1]), *truth)
 
 
-def ranges(seed, count=1000):
+def ranges(seed, count=1000, blurred=False):
     """Nine sensors of five independent inputs, whose ranges two environments each shift.
 
     One input is faint, two dim some sensors, and the environments do not overlap.
+    If `blurred`, only a noisy sensor tells the second input from a mixture of two others.
     """
     rng = np.random.default_rng(seed)
     environment = np.r_[np.zeros(9 * count, int), np.arange(11).repeat(count)]
@@ -80,6 +81,11 @@ def ranges(seed, count=1000):
     for e in range(1, 11):
         z[environment == e, (e - 1) // 2] += 2 - e % 2
     x = z[:, :3] @ (rng.uniform(0.2, 1, (3, 7)) * [[1], [0.4], [1]])
+    if blurred:
+        spectra = np.array([[1, 0.6, 0.3], [0.3, 0.6, 1]]).T + rng.uniform(-0.1, 0.1, (3, 2))
+        x = np.c_[
+            z[:, :3].sum(axis=1) + 0.35 * rng.normal(size=len(z)), np.tile(z[:, :3] @ spectra, 3)
+        ]
     x[:, 5:] *= 0.3 + np.cos(0.4 * (z[:, 3:4] - z[:, 4:5])) ** 2
     x = np.c_[x + 0.02 * rng.normal(size=x.shape), z[:, 3:] + 0.01 * rng.normal(size=(len(z), 2))]
     return x, environment, z

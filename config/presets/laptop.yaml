@@ -199,6 +199,9 @@ limits:
   enco: *enco
   dci: {fit_samples: 2000}
 
+environments:
+  unpaired: [toy, scaling-n10-d0, causal3dident-chain]
+
 frontier:
   sizes:
     paper: [20]

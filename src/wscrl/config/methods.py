@@ -247,7 +247,7 @@ class ContrastiveSpec(TrainedSpec):
 
     steps: int = Field(4000, ge=20)
     batch_size: int = Field(1024, ge=16)
-    learning_rate: PositiveFloat = 0.005
+    learning_rate: PositiveFloat = 0.002
     width: PositiveInt = 128
     """Of the encoder's hidden layer."""
 

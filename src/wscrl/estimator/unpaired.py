@@ -87,7 +87,7 @@ class Fitting:
 
         spec = specs[0].model_copy(update={"encoder": "moments"})
         at_once = run_restarts(DEFAULT_METHOD, [spec], self.sizes, self.splits, self.seed, None, 1)
-        if misfit(at_once) <= EXACT:
+        if misfit(at_once) <= EXACT or at_once[0].model.is_blurred:
             return at_once
         best = tried("linear", steps=0.2, batch=4)
         # Any classifier tells such environments apart, so its loss could guide no encoder.

@@ -22,6 +22,10 @@ from wscrl.nn.bent import as_array, residuals
 # In nats; as a share of a variable's variance; and as a share of one variable's among the features.
 MAX_STRAY, MAX_LEANING, MAX_MISSED = 0.06, 0.08, 0.05
 CURVE_ROWS, BENDS = 8000, 200
+BLURRED = (
+    "Some variables move the observations so alike that noise hides the difference. Each is only "
+    "its best linear guess and holds some of the others, and weak edges are missed."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class UnpairedFindings:
     effects: Floats
     chances: Floats
     p_values: Floats
+    is_blurred: bool
 
     @property
     def graph(self) -> Adjacency:
@@ -80,7 +85,10 @@ def examine(
         held.mapped(np.eye(n)[:, order]),
         np.argsort(order),
     )
-    edges, square = edges_of(whole, targets, bool(is_curved)), np.ix_(back, back)
+    is_blurred = isinstance(model, InvariantNoise) and bool(model.is_blurred)
+    # A blurred variable shifts with others' environments, which must not pass for an edge.
+    within = whole.damped() if is_blurred else whole
+    edges, square = edges_of(within, targets, bool(is_curved)), np.ix_(back, back)
     # Too few held-out rows give no covariance, and then all rows must serve.
     held = held if held.counts.min() > 5 * n else whole
     return UnpairedFindings(
@@ -92,6 +100,7 @@ def examine(
         edges.effects[square],
         edges.chances[square],
         p_values_of(held, targets, edges, DOUBT)[square],
+        is_blurred,
     )
 
 
@@ -117,6 +126,8 @@ def _missed(z: Floats, x: Floats, environment: Floats, count: int) -> Floats:
 
 
 def unpaired_warnings(found: UnpairedFindings, titles: list[str]) -> list[str]:
+    if found.is_blurred:  # Every other check would fail, and bury the reason.
+        return [BLURRED, *unidentified(found, titles)]
     warnings = []
     if found.strays.max() > MAX_STRAY:
         e, i = np.unravel_index(found.strays.argmax(), found.strays.shape)

@@ -32,7 +32,7 @@ NO_TARGET = ("", "none", "-")
 
 @dataclass(frozen=True)
 class UserEnvironments:
-    """Features or images as in `UserPairs`, and each row's place in `titles`; 0 is the reference."""
+    """Features or images as in `UserPairs`, with their places in `titles`; 0 is the reference."""
 
     x: NDArray[Any]
     environment: Integers

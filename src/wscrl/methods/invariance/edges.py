@@ -16,9 +16,8 @@ PRIOR_ODDS = 0.3
 
 @dataclass(frozen=True)
 class Edges:
-    """Each matrix is (causes, effects). `cleaning` maps the variables to those of these edges."""
+    """Each matrix is (causes, effects)."""
 
-    cleaning: Floats
     effects: Floats
     chances: Floats
 
@@ -51,7 +50,7 @@ def edges_of(given: Moments, targets: Adjacency, is_curved: bool) -> Edges:
         effects[:j, j] = np.abs(sizes)
         # Or its errors would pass for edges into its effects.
         cleaning[:, j] += cleaning[:, :j] @ (sizes * units - weights[1:]) * hit.any()
-    return Edges(cleaning, effects, chances)
+    return Edges(effects, chances)
 
 
 def _weighed(values: Floats, covariance: Floats) -> tuple[Floats, Floats]:

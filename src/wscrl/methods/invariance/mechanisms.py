@@ -16,11 +16,17 @@ from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.invariance.directions import CLEAR, LEAST_GAIN, noise_directions
 from wscrl.methods.invariance.likelihood import loss_of, refined, reordered
 from wscrl.methods.invariance.moments import Moments
-from wscrl.methods.invariance.projection import invariant_directions
+from wscrl.methods.invariance.projection import (
+    invariant_directions,
+    is_blurred,
+    sharpest_directions,
+)
 
 ROUNDS, MOST_HIDDEN = 2, 3
 # In nats. A model that misses less is exact but for sampling.
 EXACT = 0.02
+# Of a slope between standardised guesses.
+LEAST_LOST = 0.2
 # Of environments times variables. Up to here, other targets are tried one by one.
 MOST_SEARCHED, MOVES = 30, 3
 
@@ -34,6 +40,7 @@ class Solution:
         labels: If the targets were given, each variable's column among them, or -1.
         misfit: The most that an environment changes beside its targets, in any direction of x.
         loss: Per row, the negative log-likelihood and the price of the targets.
+        is_blurred: The data hardly tell the variables apart, so each is only its best linear guess.
     """
 
     unmixing: Floats
@@ -41,6 +48,12 @@ class Solution:
     labels: list[int]
     misfit: float
     loss: float
+    is_blurred: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        """Exact, with no variable that lacks an environment."""
+        return self.misfit <= EXACT and bool(self.targets.any(axis=0).all())
 
 
 def solve(
@@ -56,21 +69,26 @@ def solve(
     count, size = latents or targets.shape[1], whitener.shape[1]
     best = _fitted(white, *start, count, given is not None)
     is_small = size < len(targets) and size * (len(targets) - 1) <= MOST_SEARCHED
-    if best.misfit > EXACT and given is None and is_small and may_search:
+    if not best.is_complete and given is None and is_small and may_search:
         other = _searched(white, _fitted(white, *start, latents or size, False))
-        best = other if other.misfit <= EXACT and other.targets.any(axis=0).all() else best
+        best = other if other.is_complete else best
     for more in range(count + 1, min(size, count + MOST_HIDDEN) + 1) if not latents else ():
         if (
             best.misfit > EXACT
             and (other := _fitted(white, *start, more, given is not None)).misfit <= EXACT
         ):
             best = other
-    if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1 and not latents:
-        # Curvature looks like further targets, so they add no variable here.
-        directions, targets = noise_directions(white, None, further=False)
-        best = _fitted(white, directions, targets, targets.shape[1], False)
+    if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1:
+        # Curvature looks like further targets, so they add no variable that can be done without.
+        fewer = noise_directions(white, None, further=False)
+        if (latents or 0) <= fewer[1].shape[1]:
+            directions, targets = (part[:, :latents] for part in fewer)
+            best = _fitted(white, directions, targets, targets.shape[1], False)
     kept = directions.shape[1] if not latents else min(latents, directions.shape[1])
-    if best.misfit > EXACT and may_search and 0 < len(best.labels) == kept < size:
+    is_rough = best.misfit > EXACT and may_search and 0 < len(best.labels) == kept
+    if is_rough and is_blurred(white, directions[:, :kept], targets[:, :kept]):
+        best = _guessed(white, directions[:, :kept], targets[:, :kept], best)
+    elif is_rough and kept < size:
         variances = 1 / np.square(whitener).sum(axis=0)
         basis = invariant_directions(white, variances, directions[:, :kept], targets[:, :kept])
         inner = _fitted(
@@ -107,6 +125,22 @@ def _fitted(
     return Solution(matrix, targets, labels.tolist(), float(misfit), float(loss))
 
 
+def _guessed(white: Moments, directions: Floats, targets: Adjacency, rough: Solution) -> Solution:
+    """The guesses are correlated anyway, so only a change in their slopes shows a cause."""
+    matrix = sharpest_directions(white, directions, targets)
+    guesses = white.mapped(matrix)
+    changes = np.square(guesses.covariances - guesses.covariances[0]).sum(axis=2)
+    order = np.argsort((changes * targets).sum(axis=0) / targets.sum(axis=0).clip(min=1))
+    matrix, targets = matrix[:, order], targets[:, order]
+    guesses, causes = white.mapped(matrix).damped(), np.eye(len(order))
+    for i, hit in enumerate(targets.T):
+        before, after = (
+            _shared_regression(guesses, among, i, [*range(i)])[0] for among in (~hit, hit)
+        )
+        causes[:i, i] = (before - after) * (np.abs(before - after) > LEAST_LOST)
+    return Solution(matrix @ causes, targets, order.tolist(), rough.misfit, rough.loss, True)
+
+
 def _searched(white: Moments, best: Solution) -> Solution:
     """Adds, drops or moves one target of one environment, while that lowers the loss."""
     n = best.targets.shape[1]
@@ -122,7 +156,7 @@ def _searched(white: Moments, best: Solution) -> Solution:
         if _rank(other) >= _rank(best):
             break
         best = other
-        if best.misfit <= EXACT and best.targets.any(axis=0).all():
+        if best.is_complete:
             break
     return best
 

@@ -57,6 +57,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
         self.targets = nn.Buffer(torch.zeros(sizes.environments, n, dtype=torch.bool))
         self.labels = nn.Buffer(torch.zeros(n, dtype=torch.long))
         self.misfit = nn.Buffer(torch.tensor(0.0))
+        self.is_blurred = nn.Buffer(torch.tensor(False))
         self.phases = (Phase(1, 0, spec.steps, restarts=True),) * is_trained
 
     def begin(self, data: Data, generator: torch.Generator) -> None:
@@ -89,6 +90,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
         self.targets.copy_(torch.from_numpy(solution.targets))
         self.labels.copy_(torch.tensor(solution.labels))
         self.misfit.fill_(solution.misfit)
+        self.is_blurred.fill_(solution.is_blurred)
 
     def represent(self, x: Tensor) -> Tensor:
         return self.unmixing(self._coordinates(x))[..., None]

@@ -11,7 +11,7 @@ from wscrl.arrays import Floats, Integers
 RANK = 1e-13
 # Of the reference's variance, for a variable that an environment holds at one value.
 FLOOR = 1e-8
-ROWS_PER_DIRECTION = 5
+ROWS_PER_DIRECTION, DAMPING = 5, 0.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Moments:
         floor = FLOOR * np.diag(covariances[0].diagonal())
         means = (self.means - self.means[0]) @ matrix
         return replace(self, means=means, covariances=covariances + floor)
+
+    def damped(self) -> Self:
+        """Within environments alone, and with a ridge, for nearly dependent coordinates."""
+        ridge = DAMPING * np.diag(self.covariances[0].diagonal())
+        return replace(self, means=0 * self.means, covariances=self.covariances + ridge)
 
     def whitener(self, most: int | None = None) -> Floats:
         """Onto the reference's widest directions, each with a variance of 1.

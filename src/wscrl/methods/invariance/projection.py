@@ -16,6 +16,9 @@ from wscrl.methods.invariance.moments import Moments
 REWARD = 0.25
 # Each start turns down the directions with less than this share of the mean variance.
 RIDGES, ITERATIONS = (0, 0.03, 1), 150
+# In deviations, and as the least eigenvalue of the directions' cosines.
+FAR, DISTINCT = 2.0, 0.25
+STEADY = 8.0
 
 
 def invariant_directions(
@@ -63,3 +66,29 @@ def invariant_directions(
 def _orthonormal(matrix: Tensor) -> Tensor:
     root = torch.linalg.cholesky_ex(matrix.T @ matrix).L
     return torch.linalg.solve_triangular(root, matrix.T, upper=False).T
+
+
+def is_blurred(white: Moments, directions: Floats, targets: Adjacency) -> bool:
+    """Whether shifted variables look so alike that telling them apart gives mostly noise."""
+    shifts = np.abs(white.means @ directions)[targets]
+    if directions.shape[1] < 2 or not shifts.size or np.median(shifts) < FAR:
+        return False
+    return bool(np.linalg.eigvalsh(directions.T @ directions)[0] < DISTINCT)
+
+
+def sharpest_directions(white: Moments, directions: Floats, targets: Adjacency) -> Floats:
+    """For each variable, the direction that its environments shift furthest.
+
+    That is its best linear guess, though it holds some of the others. A direction whose spread
+    changes under other targets is curved, and is avoided.
+    """
+
+    def loss(w: Floats, hit: Adjacency) -> float:
+        spreads = np.log(w @ white.covariances[~hit] @ w / (w @ w))
+        shift = np.square(white.means[hit] @ w).sum() / (w @ w)
+        return float(STEADY * np.square(spreads).sum() - np.log(shift + 1e-30))
+
+    best = np.array(
+        [minimize(loss, w, (hit,)).x for w, hit in zip(directions.T, targets.T, strict=True)]
+    ).T
+    return best / np.linalg.norm(best, axis=0)

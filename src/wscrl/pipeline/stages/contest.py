@@ -1,6 +1,7 @@
 """Fit one method to unpaired environments, and judge it by the truth."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, cast
 from warnings import catch_warnings, simplefilter
 
@@ -44,10 +45,10 @@ def run(job: ContestJob, workspace: Workspace) -> None:
         if job.entrant == FLOORS:
             scored = [*floors(task)]
         elif job.entrant == WITH_PAIRS:
-            fitted = fitting.fit_pairs(
-                pairs, len(task.adjacency), fitting.DEFAULT_METHOD, 1, 0, workers=1
+            fit = partial(
+                fitting.fit_pairs, pairs, len(task.adjacency), fitting.DEFAULT_METHOD, 1, 0
             )
-            scored = [{"method": WITH_PAIRS, **judged(fitted, task)}]
+            scored = [_row(WITH_PAIRS, fit, task)]
         else:
             scored = [tried(job.entrant, job.settings, task, is_told=not job.drawn)]
         rows += [{"system": number, "edges": int(task.adjacency.sum()), **row} for row in scored]
@@ -66,15 +67,18 @@ def tried(
     titles = [str(e) for e in range(task.environment.max() + 1)]
     latents = len(task.adjacency) if is_told or method != unpaired.DEFAULT_METHOD else None
     specs = [*map(METHODS[method].spec.model_validate, settings)]
+    data = UserEnvironments(task.x, task.environment, titles)
+    return _row(
+        method,
+        partial(unpaired.fit_environments, data, latents, method, targets=targets, specs=specs),
+        task,
+    )
+
+
+def _row(method: str, fit: Callable[..., Fitted], task: Task) -> Row:
+    """A refusal scores as no variables and no edges would."""
     try:
-        fitted = unpaired.fit_environments(
-            UserEnvironments(task.x, task.environment, titles),
-            latents,
-            method,
-            targets=targets,
-            specs=specs,
-            workers=1,
-        )
+        fitted = fit(workers=1)
     except InputError as error:
         return {
             "method": method,
@@ -82,18 +86,12 @@ def tried(
             "shd": int(task.adjacency.sum()),
             "warnings": [str(error)],
         }
-    return {
-        "method": method,
-        "encoder": getattr(fitted.spec, "encoder", None),
-        **judged(fitted, task),
-    }
-
-
-def judged(fitted: Fitted, task: Task) -> Row:
     z, n = codes_of(fitted, task.test_x), len(task.adjacency)
     correlations = np.nan_to_num(np.abs(np.corrcoef(z.T, task.test_z.T)[:-n, -n:]))
     graph = graph_over_factors(fitted.scm.parents.numpy(), correlations)
     return {
+        "method": method,
+        "encoder": getattr(fitted.spec, "encoder", None),
         "latents": z.shape[1],
         "mcc": mcc(z, task.test_z),
         "worst": float(correlations.max(axis=0).min()),
