@@ -1,4 +1,4 @@
-.PHONY: all env test test-all lint schema benchmark
+.PHONY: all env test test-all lint schema benchmark gpu-check
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -33,3 +33,6 @@ schema: env
 
 benchmark: env
 	$(BIN)/python benchmarks/speed.py $(if $(AUTHORS),--authors "$(AUTHORS)")
+
+gpu-check: env
+	$(BIN)/python benchmarks/gpu_check.py

@@ -3,20 +3,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  # Blender's and MuJoCo's system libraries, with Mesa's software renderer.
-  - libegl
-  - libgl
-  - libopengl
-  - libxkbcommon
-  - mesalib
-  - xorg-libice
-  - xorg-libsm
-  - xorg-libx11
-  - xorg-libxext
-  - xorg-libxfixes
-  - xorg-libxi
-  - xorg-libxrender
   - pip:
-      # On Linux, PyPI's torch brings its own CUDA libraries.
+      # On Linux, PyPI's torch brings CUDA 13: driver 580 or later, and no V100 or P100.
       - torch==2.13.0
       - -r requirements.txt

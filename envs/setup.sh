@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Build .venv/ with micromamba, mamba or conda if there is one, else as a plain venv.
 # ROUTE=venv, or the name of one of those tools, overrides the choice.
-# WSCRL_HARDWARE=cpu or cuda overrides the choice of torch.
+# WSCRL_HARDWARE=cpu, cuda or cuda12 overrides the choice of torch.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -27,6 +27,9 @@ build_with_conda() {
         conda env create --prefix "$prefix" --file "envs/$hardware.yaml"
     else
         "$1" env create --yes --prefix "$prefix" --file "envs/$hardware.yaml"
+    fi
+    if [ "$(uname)" = Linux ]; then
+        "$1" install --yes --prefix "$prefix" --channel conda-forge --file envs/linux-graphics.txt
     fi
 }
 
@@ -62,6 +65,8 @@ build_with_venv() {
         # PyPI's Linux wheel would pull in gigabytes of CUDA.
         pip_install --no-deps --retries 2 --index-url https://download.pytorch.org/whl/cpu \
             "torch==$TORCH+cpu"
+    elif [ "$hardware" = cuda12 ]; then
+        pip_install --extra-index-url https://download.pytorch.org/whl/cu126 "torch==$TORCH+cu126"
     fi
     pip_install "torch==$TORCH" -r envs/requirements.txt
 }
@@ -72,8 +77,8 @@ pip_install() {
 
 hardware=${WSCRL_HARDWARE:-$(bash envs/hardware.sh)}
 case $hardware in
-    cpu | cuda) ;;
-    *) fail "WSCRL_HARDWARE must be cpu or cuda, not '$hardware'." ;;
+    cpu | cuda | cuda12) ;;
+    *) fail "WSCRL_HARDWARE must be cpu, cuda or cuda12, not '$hardware'." ;;
 esac
 route=${ROUTE:-$(first_on_path micromamba mamba conda)}
 case ${route:=venv} in

@@ -14,7 +14,7 @@ slurm-status-command: squeue
 default-resources:
   # Snakemake's own default would reserve disk by the size of the inputs.
   disk_mb: 0
-  # The time limit of your partitions, in minutes. No job asks for more.
+  # The time limit of your partitions, in minutes. No job or group asks for more.
   max_runtime: 1440
   # slurm_account: my-project
   # slurm_partition: cpu
@@ -28,11 +28,8 @@ set-resources:
     # tasks_per_gpu: 0
   reduce: *gpu
 
-# Each submission takes seconds, so short jobs travel together. The rules put graph finding and
-# scoring in their experiment's group, so that no experiment waits for another.
-groups:
-  - generate=datasets
-  - simulate=studies
+# Each submission takes seconds, so short jobs travel together: so many datasets, studies or runs of
+# one experiment take turns on one CPU. A job that is too long for its share of max_runtime goes alone.
 group-components:
   - datasets=16
   - studies=12

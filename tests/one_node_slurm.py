@@ -38,6 +38,7 @@ GresTypes=gpu
 NodeName={host} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=64000 Gres=gpu:2
 PartitionName=cpu Nodes=ALL Default=YES
 PartitionName=gpu Nodes=ALL
+PartitionName=short Nodes=ALL MaxTime=5
 """
 ACCOUNTING = """\
 AccountingStorageType=accounting_storage/slurmdbd
@@ -141,13 +142,10 @@ def configure(folder):
     (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
     (folder / "munge.key-file").touch(0o600)
     (folder / "munge.key-file").write_bytes(secrets.token_bytes(128))
-    for name in ("state", "spool", "bin"):
+    for name in ("state", "spool"):
         (folder / name).mkdir()
-    # Snakemake drops SLURM_CONF before it calls the real srun.
-    srun = folder / "bin" / "srun"
-    srun.write_text(f'#!/bin/sh\nSLURM_CONF={conf} exec {shutil.which("srun", path=PATH)} "$@"\n')
-    srun.chmod(0o755)
-    return {"SLURM_CONF": str(conf), "PATH": f"{folder}/bin:{PATH}", "USER": "root"}
+    # Its GPUs are only pretended, so training is told to stay on the CPU.
+    return {"SLURM_CONF": str(conf), "PATH": PATH, "USER": "root", "WSCRL_HARDWARE": "cpu"}
 
 
 def free_ports(count):

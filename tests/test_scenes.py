@@ -156,6 +156,8 @@ def test_the_download_takes_the_pinned_commit_and_shows_the_terms(tmp_path, monk
     download.run(job, Workspace(tmp_path, job))
 
     assert read_record(tmp_path / job.record).read("hare.obj") == b"v 3 1 2\nf 1 1 1\n"
+    # Spot looks down -z, which must end at +x, where the camera is.
+    assert read_record(tmp_path / job.record).read("cow.obj") == b"v -3.0 -1.0 2\nf 1 1 1\n"
     assert "no commercial use" in caplog.text
     monkeypatch.setattr(download, "COMMIT", "1" * 40)
     with pytest.raises(InputError, match=r"(?s)could not be downloaded.*objects to shapes"):

@@ -1,13 +1,17 @@
 """`--profile slurm` against a real one-node Slurm without accounting."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import torch
+from marks import thorough
 from one_node_slurm import ask, one_node_slurm, unavailable
 from workflows import (
     BARE_ENVIRONMENT,
@@ -108,6 +112,7 @@ def test_only_training_and_reduction_ask_for_a_gpu_and_small_jobs_share_or_stay_
     assert kinds(on_gpu) == {"fit", "reduce"}
     assert kinds(others) == {"datasets", "render", "assemble", "depict", *TARGETS}
     assert sum(job["Comment"].startswith("rule_toy") for job in others) == 1
+    assert {job["CPUs/Task"] for job in others} == {"1"}
 
 
 @pytest.mark.thorough
@@ -150,4 +155,80 @@ def test_with_accounting_the_account_is_a_change_to_the_profile_alone(tmp_path):
         billing = ["sacct", "--allocations", "--noheader", "--parsable2", "--format=Account,State"]
         wait_for(lambda: ask(slurm, *billing) == "research|COMPLETED", seconds=60)
 
+    assert (tmp_path / MANIFEST).exists()
+
+
+def profile_in(folder, *changes):
+    text = (REPOSITORY / "slurm/config.yaml").read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (folder / "config.yaml").write_text(text)
+    return "--profile", folder
+
+
+def queue(slurm):
+    return ask(slurm, "squeue", "--noheader", "--format=%i").split()
+
+
+@pytest.mark.parametrize(
+    ("change", "variables", "message"),
+    [
+        (
+            ("# slurm_partition: cpu", "slurm_partition: cpus"),
+            {},
+            "asks for 'cpus', but there are only",
+        ),
+        (("# slurm_partition: cpu", "slurm_partition: short"), {}, "Set `max_runtime: 5`"),
+        thorough(("# slurm_account: my-project", "slurm_account: mine"), {}, "slurm_account: "),
+        thorough(("gpu: 1\n", "gpu: 3\n"), {}, "Slurm would refuse fit"),
+        thorough(("jobs: 100", "jobs: 9"), {"WSCRL_HARDWARE": ""}, "torch is a CPU build"),
+    ],
+)
+def test_a_wrong_profile_is_named_before_any_job(change, variables, message, slurm, tmp_path):
+    if variables and torch.version.cuda:
+        pytest.skip("needs the CPU build of torch")
+    before = submitted(slurm)
+
+    output = snakemake(
+        tmp_path, "toy", *profile_in(tmp_path, change), succeeds=False, **slurm | variables
+    )
+
+    assert message in output
+    assert "Traceback" not in output
+    assert len(submitted(slurm)) == len(before)
+
+
+# Many jobs that need nothing, so that submissions wait in line.
+MANY = ["trust", "--profile", "slurm", *POLLING]
+
+
+def test_ctrl_c_during_submission_leaves_an_empty_queue(slurm, tmp_path):
+    before, workflow = (
+        len(submitted(slurm)),
+        start(tmp_path, *MANY, output=subprocess.DEVNULL, **slurm),
+    )
+    try:
+        wait_for(lambda: queue(slurm), workflow)
+        os.killpg(workflow.pid, signal.SIGINT)
+        workflow.wait(300)
+    finally:
+        workflow.kill()
+
+    assert queue(slurm) == []
+    # Two had been submitted at most, and two were on their way.
+    assert before < len(submitted(slurm)) <= before + 4
+
+
+@pytest.mark.thorough
+def test_after_a_kill_the_same_command_cancels_what_was_left_and_needs_no_unlock(slurm, tmp_path):
+    workflow = start(tmp_path, *MANY, output=subprocess.DEVNULL, **slurm)
+    left = wait_for(lambda: queue(slurm), workflow)
+    os.killpg(workflow.pid, signal.SIGKILL)
+    workflow.wait()
+
+    output = snakemake(tmp_path, MANIFEST, "--profile", "slurm", *POLLING, **slurm)
+
+    assert "Cancelling the jobs that it left" in output
+    assert {job["JobState"] for job in submitted(slurm) if job["JobId"] in left} == {"CANCELLED"}
     assert (tmp_path / MANIFEST).exists()

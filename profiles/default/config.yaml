@@ -6,8 +6,10 @@ rerun-incomplete: true
 rerun-triggers: mtime
 # The default solver takes longer than most of these jobs.
 scheduler: greedy
-# One job at a time on this machine's GPU, if it has one.
+# One job at a time on this machine's GPU, if it has one; and one at a time within a group.
 resources:
   gpu: 1
+  turn: 1
 set-resource-scopes:
   gpu: local
+  turn: local

@@ -229,8 +229,8 @@ class ShiftsSpec(MethodSpec):
 class InvariantSpec(TrainedSpec):
     """Invariant noise, for unpaired environments."""
 
-    encoder: Literal["auto", "moments", "linear", "network", "flow"] = "auto"
-    """In closed form, or a trained linear map, network or flow. `auto` tries them in turn."""
+    encoder: Literal["auto", "moments", "linear", "flow"] = "auto"
+    """In closed form, or a trained linear map or flow. `auto` tries them in turn."""
     steps: int = Field(2000, ge=20)
     """Gradient steps of the flow. Under `auto`, the simpler encoders take fewer and larger ones."""
     batch_size: int = Field(768, ge=16)
@@ -240,6 +240,10 @@ class InvariantSpec(TrainedSpec):
     """Of the flow."""
     width: PositiveInt = 32
     """Hidden width of each of its couplings."""
+    spread: PositiveInt = 2
+    """The principal components that it reads for each variable."""
+    thickness: PositiveFloat = 0.01
+    """Noise on those. Without it, the flow would spend itself on making exact data flat."""
 
 
 class ContrastiveSpec(TrainedSpec):

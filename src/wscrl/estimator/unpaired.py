@@ -40,6 +40,8 @@ HELD_OUT, FEATURE_ROWS, SCM_ROWS = 7, 10_000, 50_000
 LEAST_OVERLAP = 0.3
 # In nats: the misfit at which no larger encoder is tried, and what a larger one must gain.
 GOOD_ENOUGH, MARGIN, PROMISING = 0.04, 0.004, 0.05
+# For gently curved data, whose faint components are noisy but tell of the curves.
+SHALLOW = {"layers": 3, "spread": 4, "thickness": 0.1, "learning_rate": 0.01}
 
 
 @dataclass(frozen=True)
@@ -64,20 +66,14 @@ class Fitting:
     def by_default(self, specs: Sequence[InvariantSpec]) -> list[Restart]:
         """The simplest encoder that explains the environments. A larger one must do better."""
 
-        def tried(encoder: str, steps: float = 1, batch: int = 1, rate: float = 1) -> list[Restart]:
-            logger.info(f"trying the encoder {encoder!r}")
-            changed = (
-                {"encoder": encoder, "steps": max(20, round(steps * each.steps))}
-                | {
-                    "batch_size": batch * each.batch_size,
-                    "learning_rate": rate * each.learning_rate,
-                }
+        def tried(name: str, steps: float = 1, batch: int = 1, **changes: object) -> list[Restart]:
+            logger.info(f"trying {name}")
+            sized = (
+                {"steps": max(20, round(steps * each.steps)), "batch_size": batch * each.batch_size}
                 for each in specs
             )
-            return self.runs(
-                DEFAULT_METHOD,
-                [s.model_copy(update=c) for s, c in zip(specs, changed, strict=True)],
-            )
+            changed = [s.model_copy(update=c | changes) for s, c in zip(specs, sized, strict=True)]
+            return self.runs(DEFAULT_METHOD, changed)
 
         def misfit(runs: list[Restart]) -> float:
             return float(cast(InvariantNoise, runs[0].model).misfit)
@@ -89,17 +85,18 @@ class Fitting:
         at_once = run_restarts(DEFAULT_METHOD, [spec], self.sizes, self.splits, self.seed, None, 1)
         if misfit(at_once) <= EXACT or at_once[0].model.is_blurred:
             return at_once
-        best = tried("linear", steps=0.2, batch=4)
+        best = tried("a linear map", 0.2, 4, encoder="linear")
         # Any classifier tells such environments apart, so its loss could guide no encoder.
         if not LEAST_OVERLAP * np.log(self.sizes.environments) < loss(best) < np.inf:
             return at_once
         if misfit(at_once) < misfit(best) and loss(at_once) < loss(best) + MARGIN:
             best = at_once
         if misfit(best) > GOOD_ENOUGH:
-            gain = loss(best) - loss(network := tried("network", steps=0.5, batch=2, rate=0.5))
-            best = network if gain > MARGIN else best
+            gentle = tried("a shallow flow", 0.4, 1, encoder="flow", **SHALLOW)
+            gain = loss(best) - loss(gentle)
+            best = gentle if gain > MARGIN else best
             if gain > PROMISING and misfit(best) > GOOD_ENOUGH:
-                flow = tried("flow")
+                flow = tried("a deep flow", encoder="flow")
                 best = (
                     flow
                     if loss(flow) < loss(best) + PROMISING and misfit(flow) < misfit(best)
@@ -150,7 +147,7 @@ def fit_environments(
     model, (x, environment) = runs[0].model, cast(tuple[Tensor, Tensor], splits[0])
     found = examine(model, sizes, splits, IMAGE_LEEWAY if features.is_image else 1)
     warnings += unpaired_warnings(found, data.titles)
-    if getattr(runs[0].spec, "encoder", None) == "flow":
+    if is_auto and runs[0].spec in [each.model_copy(update={"encoder": "flow"}) for each in specs]:
         warnings.append(
             "The observations are strongly curved. A flow has straightened them, but the "
             "variables are approximate."

@@ -24,10 +24,11 @@ from wscrl.io.numeric_table import (
 from wscrl.io.pair_files import checked_pairs, read_observations
 from wscrl.io.partners import columns_for
 from wscrl.io.selection import Selection
+from wscrl.io.sheets import read_sheet
 from wscrl.io.table_file import RawTable, read_table
 
 MIN_ROWS, MAX_ENVIRONMENTS = 50, 200
-NO_TARGET = ("", "none", "-")
+TARGET_COLUMNS, NO_TARGET = ("environment", "target"), ("", "none", "-")
 
 
 @dataclass(frozen=True)
@@ -203,11 +204,18 @@ def grouped(x: NDArray[Any], labels: Any, reference: object, where: object) -> U
 
 def read_targets(path: Path, titles: list[str]) -> Targets:
     """From the columns `environment` and `target`, with a row for each target."""
-    raw = read_table(path, wanted := ["environment", "target"])
-    cells = raw.cells.iloc[:, columns_for(wanted, raw.names, path)].dropna(how="all")
     listed: dict[str, list[str]] = {}
-    for environment, target in cells.to_numpy():
-        listed.setdefault(title_of(environment), []).append(title_of(target))
+    rows = (row.cells for row in read_sheet(path, TARGET_COLUMNS).rows() if not row.is_comment)
+    header = next(
+        (h for cells in rows if {*TARGET_COLUMNS} <= {*(h := [*map(str.casefold, cells)])}), None
+    )
+    if header is None:
+        raise InputError(f"{path} needs a header with the columns environment and target.")
+    for cells in rows:
+        environment, target = (
+            [*cells, *[""] * len(header)][header.index(name)] for name in TARGET_COLUMNS
+        )
+        listed.setdefault(environment, []).append(target)
     return targets_from(listed, titles, path)
 
 

@@ -20,6 +20,23 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def gpu_problem() -> str | None:
+    """Why no GPU can be used, and the build that would serve. None if one can."""
+    try:
+        torch.ones(2, device="cuda").square().sum().item()  # An old card fails only in a kernel.
+    except (AssertionError, RuntimeError) as error:
+        built, cause = torch.version.cuda or "", str(error).strip().partition("\n")[0]
+        other = "cuda" if built.startswith("12") else "cuda12"
+        return (
+            f"torch {torch.__version__} ({f'CUDA {built}' if built else 'a CPU build'}) cannot use "
+            f"the GPU: {cause}\nThe build `cuda12` needs driver 525 and a card from before "
+            "Blackwell, "
+            f"and `cuda` needs driver 580 and a card after Volta. Try `WSCRL_HARDWARE={other} "
+            "make -B env`."
+        )
+    return None
+
+
 def gpu_name(device: torch.device) -> str:
     return f"cuda: {torch.cuda.get_device_name(device)}"
 

@@ -3,6 +3,8 @@
 An experiment is one collection. So is each part that a figure or table needs by itself.
 """
 
+import platform
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -76,7 +78,9 @@ class Collection:
 @cache
 def lacking() -> dict[str, str]:
     """For each kind of dataset whose rendering extras are missing, what to install."""
-    remedies = {} if find_spec("bpy") else {"causal3dident": f"Blender is missing. Run: {RENDER}"}
+    has_wheel = sys.platform != "linux" or platform.machine() == "x86_64"
+    remedy = f"Run: {RENDER}" if has_wheel else "It has no Python module for Linux on ARM."
+    remedies = {} if find_spec("bpy") else {"causal3dident": f"Blender is missing. {remedy}"}
     problems = [] if find_spec("mujoco") else [f"MuJoCo is missing. Run: {RENDER}."]
     try:
         robot_folder()

@@ -93,6 +93,11 @@ class Computations:
             for experiment in self.experiments.values()
             for dataset in experiment.datasets()
         }
+        self.experiment_of = {
+            dataset.name: name
+            for name, each in self.experiments.items()
+            for dataset in each.datasets()
+        }
         self._made: dict[str, Job] = {}
         # Every job asks for those upstream, and Snakemake asks for each several times.
         for stage in CACHED:
@@ -261,6 +266,13 @@ class Computations:
             enco=experiment.enco,
             heuristic=experiment.heuristic,
         )
+
+    def short_jobs_of(self, dataset: str, method: str, seed: int) -> list[Job]:
+        """Those of one run that train nothing."""
+        entry, short = METHODS[method], list[Job]([self.score(dataset, method, seed)])
+        if not (entry.trained or entry.reads_truth):
+            short.append(self.fit(dataset, method, seed))
+        return [*short, self.discover(dataset, method, seed)] if entry.has_finder else short
 
     def images(self, dataset: str) -> ImageExperiment:
         return cast(ImageExperiment, self.datasets[dataset][1])

@@ -5,7 +5,6 @@ import importlib
 import json
 import logging
 import os
-import resource
 import socket
 import sys
 import threading
@@ -103,8 +102,15 @@ def _is_alive(pid: int) -> bool:
         return False
 
 
-# getrusage counts bytes on macOS and kibibytes elsewhere.
-RUSAGE_UNITS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
+def _peak_megabytes() -> float:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
+    # It counts bytes on macOS and kibibytes elsewhere.
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
 
 
 def run_stage(job_json: str, threads: int, log: Path) -> None:
@@ -119,7 +125,7 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
         workspace = Workspace(Path(results_root(job.preset)), job, threads)
         _import_stage(job.stage).run(job, workspace)
     gc.freeze()  # Or the interpreter's exit would search it all for garbage.
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RUSAGE_UNITS_PER_MB
+    peak = _peak_megabytes()
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
 
 

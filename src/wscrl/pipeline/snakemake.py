@@ -32,11 +32,12 @@ from wscrl.io.layout import (
     codes_file,
     run_folder,
 )
-from wscrl.pipeline import jobs
+from wscrl.pipeline import jobs, slurm
 from wscrl.pipeline.collections import COLLECTIONS
-from wscrl.pipeline.costs import DEFAULT_LIMIT, Resources, resources_for
+from wscrl.pipeline.costs import DECODING_THREADS, DEFAULT_LIMIT, Resources, resources_for
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.leftovers import clear_killed_runs, note_run
 from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.plan import IN_ALL, Plan, check_target
 from wscrl.pipeline.staleness import is_stale
@@ -46,6 +47,8 @@ VARIABLE = "WSCRL_HARDWARE"
 SCRATCH = Path(".snakemake", "wscrl")
 Wildcards = Mapping[str, str]
 RUN = run_folder("{dataset}", "{method}", "{seed}")
+# Any other short job joins the group of its experiment.
+GROUPS, JOBS_OF_A_RUN = {"generate": "datasets", "simulate": "studies"}, 3
 # Jobs can outgrow the limit on arguments. Their output goes to the terminal and to the log.
 # The shell and tee outlive a signal, or Slurm would kill the job before its checkpoint is written.
 RUN_JOB = (
@@ -59,7 +62,7 @@ class Rule:
     """One kind of job. All paths are below the preset's results folder.
 
     Attributes:
-        runs: On the login node, in its experiment's group, on a GPU, or as a job by itself.
+        runs: On the login node, in a group if it is short, on a GPU, or as a job by itself.
         files: Its outputs beside the record. `shown` is the first's category in Snakemake's report.
         log: If it is not named after the record.
     """
@@ -85,7 +88,7 @@ TABULATED = tuple(f"tables/{{name}}.{suffix}" for suffix in ("csv", "md", "tex")
 SUMMARISED = ("metrics.csv", SCORECARD, *(path.format(name="scorecard") for path in TABULATED))
 # Users' profiles name these rules.
 RULES = {
-    "generate": Rule(jobs.GenerateJob, log="data/{dataset}"),
+    "generate": Rule(jobs.GenerateJob, "grouped", log="data/{dataset}"),
     "download": Rule(jobs.DownloadJob, "locally", log="download"),  # Nodes may have no network.
     "render": Rule(jobs.RenderJob),
     "assemble": Rule(jobs.AssembleJob),
@@ -97,7 +100,7 @@ RULES = {
     "select": Rule(jobs.SelectJob, "locally"),
     "depict": Rule(jobs.DepictJob),
     "compare": Rule(jobs.CompareJob),
-    "simulate": Rule(jobs.SimulateJob),
+    "simulate": Rule(jobs.SimulateJob, "grouped"),
     "trial": Rule(jobs.TrialJob),
     "contest": Rule(jobs.ContestJob),
     "fetch": Rule(jobs.FetchJob, "locally"),
@@ -123,13 +126,35 @@ class Wiring:
                 self.plan.generate(dataset.name)  # A missing file is named here.
         tell_jobs(self.plan.config.plugins)
         _put_command_on_path()
+        slurm.keep_configuration(is_job=not workflow.is_main_process)
         if workflow.is_main_process:
             for warning in ignored_settings(self.plan.config, config):
                 print(f"Warning: {warning}", file=sys.stderr)
-        self._inputs_of_target = cache(self._files_of)
+        self._inputs_of_target, self._prepare = cache(self._files_of), cache(self._before_planning)
+
+    def _before_planning(self) -> None:
+        """Snakemake knows its executor only after parsing, and takes its locks after planning."""
+        if self.workflow.is_main_process and self._is_remote():
+            # Or a request would be cut down to the login node's cores.
+            self.workflow.global_resources["_cores"] = DECODING_THREADS
+        if self.workflow.is_main_process and not self.workflow.dryrun:
+            with _plainly():
+                clear_killed_runs()
+
+    def _is_remote(self) -> bool:
+        """A dry run shows what a cluster would be asked for, as it shows the groups."""
+        return bool(self.workflow.non_local_exec_or_dryrun or not self.workflow.is_main_process)
 
     def start(self) -> None:
         with _plainly():
+            executor, dag = self.workflow.scheduler._executor, self.workflow.dag
+            if is_slurm := type(executor).__module__ == "snakemake_executor_plugin_slurm":
+                slurm.mend(executor)
+                submitted = (
+                    dag.get_job_group(job) or job for job in dag.needrun_jobs() if not job.is_local
+                )
+                slurm.check_requests(executor, dict.fromkeys(submitted), not self._uses_conda())
+            note_run(Path(self.plan.root), executor.run_uuid if is_slurm else None)
             write_settings(Path(self.plan.root), self.plan.config)
         # No run reaches the default limit, under which every job leaves a timer that never ends.
         limit = self.workflow.scheduler.job_rate_limiter
@@ -183,35 +208,53 @@ class Wiring:
         patterns = {key: "|".join(map(re.escape, each)) for key, each in names.items()}
         return patterns | {"seed": r"\d+", "start": r"\d+"}
 
-    def group(self, rule: Rule) -> Callable[[Wildcards], str] | None:
-        experiments = self.plan.experiments.items()
-        names = {dataset.name: name for name, each in experiments for dataset in each.datasets()}
-        return (lambda wildcards: names[wildcards["dataset"]]) if rule.runs == "grouped" else None
+    def group(self, rule: Rule) -> Callable[[Wildcards], str | None] | None:
+        return (
+            (lambda wildcards: self._place(rule, wildcards)[0]) if rule.runs == "grouped" else None
+        )
+
+    def _place(self, rule: Rule, wildcards: Wildcards) -> tuple[str | None, int]:
+        """Its group, and the most minutes that it may ask for. Snakemake adds up a group's."""
+        # The profile's limit is among the default resources, where any name may be.
+        defaults = self.workflow.resource_settings.default_resources
+        limit = int((defaults and defaults.get("max_runtime").value) or DEFAULT_LIMIT)
+        if rule.runs != "grouped":
+            return None, limit
+        linked = [job := self._job(rule, wildcards)]
+        name, each = GROUPS.get(rule.stage) or self.plan.experiment_of[wildcards["dataset"]], 1
+        if isinstance(job, jobs.RunJob):  # A run's jobs travel together or not at all.
+            linked, each = self.plan.short_jobs_of(job.dataset, job.method, job.seed), JOBS_OF_A_RUN
+        share = limit // (each * self.workflow.group_settings.group_components.get(name, 1))
+        needs = [resources_for(self.plan, other) for other in linked]
+        is_short = all(need.minutes(1) <= share and need.threads == 1 for need in needs)
+        return (name, share) if is_short else (None, limit)
 
     def environment(self, rule: Rule) -> str:
-        methods = map(str, self.workflow.deployment_settings.deployment_method)
-        return environment(for_training=rule.runs == "gpu", deployed="conda" in methods)
+        return environment(for_training=rule.runs == "gpu", deployed=self._uses_conda())
+
+    def _uses_conda(self) -> bool:
+        return "conda" in map(str, self.workflow.deployment_settings.deployment_method)
 
     def threads(self, rule: Rule) -> Callable[[Wildcards], int]:
         return lambda wildcards: self._needs(rule, wildcards).threads
 
     def resources(self, rule: Rule) -> dict[str, object]:
         """Memory and time follow the job's size and grow with each attempt."""
-        # The profile's limit in minutes is among the default resources, where any name may be.
-        defaults = self.workflow.resource_settings.default_resources
-        limit = int((defaults and defaults.get("max_runtime").value) or DEFAULT_LIMIT)
         return {
             "mem_mb": lambda wildcards, attempt: self._needs(rule, wildcards).mem_mb(attempt),
             "runtime": lambda wildcards, attempt: self._needs(rule, wildcards).minutes(
-                attempt, limit
+                attempt, self._place(rule, wildcards)[1]
             ),
             **({"gpu": _gpus_per_job()} if rule.runs == "gpu" else {}),
+            # There is one of these in each cluster job, so a group takes its jobs in turn.
+            **({"turn": lambda _: int(self._is_remote())} if rule.runs == "grouped" else {}),
         }
 
     def job(self, rule: Rule) -> Callable[[Wildcards], str]:
         return lambda wildcards: self._job(rule, wildcards).model_dump_json()
 
     def _job(self, rule: Rule, wildcards: Wildcards) -> Job:
+        self._prepare()
         return getattr(self.plan, rule.stage)(**wildcards)
 
     def _needs(self, rule: Rule, wildcards: Wildcards) -> Resources:
@@ -285,8 +328,8 @@ def training_hardware() -> str:
     if not os.environ.get(VARIABLE):
         found = subprocess.run(["bash", ENVS / "hardware.sh"], capture_output=True, text=True)
         os.environ[VARIABLE] = found.stdout.strip()
-    if (hardware := os.environ[VARIABLE]) not in ("cpu", "cuda"):
-        raise InputError(f"{VARIABLE} must be cpu or cuda, not {hardware!r}.")
+    if (hardware := os.environ[VARIABLE]) not in ("cpu", "cuda", "cuda12"):
+        raise InputError(f"{VARIABLE} must be cpu, cuda or cuda12, not {hardware!r}.")
     return hardware
 
 
@@ -299,15 +342,22 @@ def completed(hardware: str, folder: Path) -> Path:
     """
     content = yaml.safe_load((ENVS / f"{hardware}.yaml").read_bytes())
     packages = content["dependencies"][-1]["pip"]
+    if sys.platform == "linux":
+        content["dependencies"][-1:-1] = _lines_of(ENVS / "linux-graphics.txt")
     packages.remove("-r requirements.txt")
-    pins = (ENVS / "requirements.txt").read_text(encoding="utf-8").splitlines()
-    packages += [pin for pin in pins if pin and not pin.startswith("#")]
+    packages += _lines_of(ENVS / "requirements.txt")
     packages.append(f"--editable {CHECKOUT.as_uri()}")
     path, text = folder / f"{hardware}.yaml", yaml.safe_dump(content).encode()
     # Cluster jobs read the Snakefile too, and must find nothing to write.
     if not path.exists() or path.read_bytes() != text:
         write_atomically(path, text)
     return path
+
+
+def _lines_of(path: Path) -> list[str]:
+    return [
+        line for line in path.read_text(encoding="utf-8").splitlines() if line[:1] not in ("", "#")
+    ]
 
 
 def reproduce(arguments: Sequence[str]) -> NoReturn:

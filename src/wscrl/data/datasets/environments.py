@@ -16,7 +16,7 @@ from wscrl.data.datasets.tunnel import tunnel_images
 TEST_SAMPLES = 2000
 MIXING_WIDTH, MIXING_LAYERS, LEAK = 512, 4, 0.2
 # So that a supervised linear fit stays under an MCC of 0.85.
-STRONG_BEND, STRONG_LAYERS = 0.88, 5
+STRONG_BEND, STRONG_LAYERS = 0.9, 5
 # The design `buchholz_1` of Gamella, Bing and Runge (2025), over R, G, B, θ1 and θ2.
 TUNNEL_EDGES = {(1, 0): 0.72, (1, 4): 0.68, (2, 1): 0.89, (2, 4): 0.99, (3, 0): 0.85}
 TUNNEL_VARIANCES = (1.39, 1.16, 1.01, 1.96, 1.27)

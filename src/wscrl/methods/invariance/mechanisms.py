@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.methods.invariance.directions import CLEAR, LEAST_GAIN, noise_directions
+from wscrl.methods.invariance.directions import LEAST_GAIN, noise_directions
 from wscrl.methods.invariance.likelihood import loss_of, refined, reordered
 from wscrl.methods.invariance.moments import Moments
 from wscrl.methods.invariance.projection import (
@@ -25,6 +25,10 @@ from wscrl.methods.invariance.projection import (
 ROUNDS, MOST_HIDDEN = 2, 3
 # In nats. A model that misses less is exact but for sampling.
 EXACT = 0.02
+# Times the mean that chance gives. Most of that is one squared error, whose tail is long.
+RARE = 6
+# A hidden cause leaves at least this much.
+HIDDEN = 0.1
 # Of a slope between standardised guesses.
 LEAST_LOST = 0.2
 # Of environments times variables. Up to here, other targets are tried one by one.
@@ -74,7 +78,7 @@ def solve(
         best = other if other.is_complete else best
     for more in range(count + 1, min(size, count + MOST_HIDDEN) + 1) if not latents else ():
         if (
-            best.misfit > EXACT
+            best.misfit > HIDDEN
             and (other := _fitted(white, *start, more, given is not None)).misfit <= EXACT
         ):
             best = other
@@ -82,7 +86,7 @@ def solve(
         # Curvature looks like further targets, so they add no variable that can be done without.
         fewer = noise_directions(white, None, further=False)
         if (latents or 0) <= fewer[1].shape[1]:
-            directions, targets = (part[:, :latents] for part in fewer)
+            directions, targets = fewer[0][:, :latents], fewer[1][:, :latents]
             best = _fitted(white, directions, targets, targets.shape[1], False)
     kept = directions.shape[1] if not latents else min(latents, directions.shape[1])
     is_rough = best.misfit > EXACT and may_search and 0 < len(best.labels) == kept
@@ -230,10 +234,13 @@ def changes_of(moments: Moments) -> Floats:
     residuals = np.linalg.inv(roots)[:, 1:]
     here = np.square(residuals[0] @ roots).sum(axis=2)
     there = np.square(residuals @ roots[0]).sum(axis=2)
-    chance = 2 * CLEAR * moments.chance[:, None] * (np.arange(here.shape[1]) + 2)
-    # The reference's own errors show the more, the further an environment lies from it.
-    reach = np.square(np.linalg.solve(roots[0], roots)).sum(axis=2).cumsum(axis=1)[:, :-1]
-    return ((here + there) / 2 - 1 - chance - CLEAR * reach / moments.counts[0]).clip(min=0)
+    # A regression's errors show the more, the further from its own rows it is applied.
+    out, back = (
+        np.square(np.linalg.solve(*pair)).sum(axis=2).cumsum(axis=1)[:, :-1]
+        for pair in ((roots[:1], roots), (roots, roots[:1]))
+    )
+    chance = RARE * ((out + 2) / moments.counts[0] + (back + 2) / moments.counts[:, None])
+    return ((here + there) / 2 - 1 - chance).clip(min=0)
 
 
 def targets_of(moments: Moments, earlier: Adjacency) -> Adjacency:

@@ -18,13 +18,12 @@ from wscrl.methods.invariance.mechanisms import solve
 from wscrl.methods.invariance.moments import Moments
 from wscrl.methods.unpaired import Balanced, Projection, Unpaired
 from wscrl.nn.flow import Flow
-from wscrl.nn.mlp import mlp
 
 LEAST_FLOWING, ROWS_PER_VARIABLE, SLICES = 10, 8, 8
-# It gives exact data a thickness, or the flow would spend itself on making them flat.
-THICKNESS = 0.01
 # Of the classifier's loss beside the likelihood, which alone would keep much of the curvature.
-TELLING, SHAPE, WHITENING = 10.0, 0.5, 0.5
+TELLING = 7.0
+# Of the linear map: the weight of its Gaussian shape, and how far its inputs are whitened.
+SHAPE, WHITENING = 0.5, 0.5
 RIDGE, STEADYING, MOMENT_ROWS = 1e-4, 0.01, 2000
 # So that the trainer clips nearly every gradient, whose size swings with the rows far out.
 CLIPPED = 30.0
@@ -44,13 +43,10 @@ class InvariantNoise(Unpaired, TrainedMethod):
         super().__init__(sizes)
         self.spec, n, width = spec, sizes.variables, sizes.features
         if spec.encoder == "flow":
-            width = min(width, max(LEAST_FLOWING, 2 * n))
+            width = min(width, max(LEAST_FLOWING, spec.spread * n))
             self.flow = Flow(width, spec.layers, spec.width)
-        elif spec.encoder in ("linear", "network"):
+        elif spec.encoder == "linear":
             self.linear = nn.Parameter(torch.eye(width, n))
-        if spec.encoder == "network":
-            self.net = mlp([width, 2 * spec.width, 2 * spec.width, n], "silu")
-            nn.init.zeros_(self.net[-1].weight)  # type: ignore[arg-type]
         is_trained = spec.encoder not in ("auto", "moments")
         self.components = Projection(sizes.features, width)
         self.unmixing = Projection(n if is_trained else width, n)
@@ -104,7 +100,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
         rows = self.rows.draw(each, generator).flatten(0, 1)
         if self.spec.encoder == "flow":
             noise = torch.randn(rows.shape, generator=generator, device=rows.device)
-            outputs, stretch = self.flow(rows + THICKNESS * noise)
+            outputs, stretch = self.flow(rows + self.spec.thickness * noise)
         else:
             outputs = self._encoded(rows)
         u = outputs[:, :n].view(count, each, n)
@@ -154,9 +150,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
             return self.unmixing(components)
         if self.spec.encoder == "flow":
             return self.flow(components)[0][:, : self.sizes.variables]
-        return components @ self.linear + (
-            self.net(components) if self.spec.encoder == "network" else 0
-        )
+        return components @ self.linear
 
 
 def _whiteners(covariances: Tensor) -> tuple[Tensor, Tensor]:

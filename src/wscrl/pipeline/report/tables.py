@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
@@ -12,6 +13,8 @@ from wscrl.io.csv_text import as_csv
 
 NOT_APPLICABLE = "–"
 NOT_AVAILABLE = "not available"
+# An A4 page within margins of an inch, a digit of each font, and a drawn graph.
+LINE_POINTS, FONTS, GRAPH_POINTS, PADDING = 450, {"scriptsize": 4.0, "tiny": 3.41}, 44, 2
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -27,6 +30,7 @@ LATEX_ESCAPES = str.maketrans(
         "→": r"$\to$",
         "–": "--",
         "†": r"\dag{}",
+        "\0": r"\allowbreak{}",
         "×": r"$\times$",
     }
 )
@@ -97,14 +101,19 @@ def _markdown(table: Table) -> str:
 
 def _latex(table: Table) -> str:
     def line(cells: list[Cell]) -> str:
-        return " & ".join(map(_latex_cell, cells)) + r" \\"
+        return " & ".join(rf"\ragged {_latex_cell(cell)}" for cell in cells) + r" \\"
 
     header: list[Cell] = list(table.rows[0])
+    size, shares = _column_shares([header, *(list(row.values()) for row in table.rows)])
+    columns = "".join(rf"p{{\dimexpr{share:.4f}\linewidth-2\tabcolsep}}" for share in shares)
+    # A table of the paper has its number already.
+    command = r"\caption*" if re.match(r"Table \d", table.caption) else r"\caption"
     lines = [
         r"% Needs \usepackage{booktabs,longtable,tikz}.",
-        r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}",
-        r"\begin{longtable}{" + "l" * len(header) + "}",
-        r"\caption{" + _latex_cell(table.caption) + r"} \\",
+        rf"\begingroup\{size}\setlength{{\tabcolsep}}{{{PADDING}pt}}\setlength{{\LTcapwidth}}{{\linewidth}}",
+        r"\def\ragged{\rightskip0pt plus1fil\relax}\setlength{\emergencystretch}{10em}",
+        r"\begin{longtable}{" + columns + "}",
+        command + "{" + _latex_cell(table.caption) + r"} \\",
         r"\toprule " + line(header) + r" \midrule \endfirsthead",
         r"\toprule " + line(header) + r" \midrule \endhead",
         *(line(list(row.values())) for row in table.rows),
@@ -115,9 +124,44 @@ def _latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _column_shares(rows: list[list[Cell]]) -> tuple[str, list[float]]:
+    """The font's size, and each column's share of the line. Long cells wrap."""
+
+    def width(cell: Cell, points: float, is_wrapped: bool) -> float:
+        if isinstance(cell, GraphCell):
+            return GRAPH_POINTS
+        words = re.split(r"(?<=[-–_/])|\s|\0", _breakable(cell)) if is_wrapped else [cell]
+        return points * max(sum(map(_digit_widths, word)) for word in words)
+
+    for size, points in FONTS.items():  # noqa: B007
+        least, most = (
+            np.max([[width(cell, points, wrapped) for cell in row] for row in rows], axis=0)
+            + 2 * PADDING
+            for wrapped in (True, False)
+        )
+        if least.sum() <= LINE_POINTS:
+            break
+    # The narrow columns get all that they want, and the wide ones share the rest.
+    caps = np.linspace(0, most.max(), 400)[:, None]
+    widths = np.minimum(most, np.maximum(least, caps))
+    best = widths[max(0, (widths.sum(axis=1) <= LINE_POINTS).sum() - 1)]
+    return size, (np.floor(1e4 * best / max(LINE_POINTS, best.sum())) / 1e4).tolist()
+
+
+def _digit_widths(character: str) -> float:
+    if character in "MW":
+        return 2.1
+    return 1.6 if character.isupper() or character in "mw%→±×" else 1.05
+
+
+def _breakable(text: str) -> str:
+    """With a null character wherever a line may break inside a word."""
+    return re.sub(r"([_/]|[^\s_/-]{16})(?=\S)", "\\1\0", text)
+
+
 def _latex_cell(cell: Cell) -> str:
     if isinstance(cell, str):
-        return cell.translate(LATEX_ESCAPES)
+        return _breakable(cell).translate(LATEX_ESCAPES)
     nodes = [
         rf"\node[draw, circle, inner sep=1pt] (n{i}) at ({0.45 * x:.2f}, {0.45 * y:.2f})"
         rf" {{\tiny {_latex_cell(name)}}};"

@@ -24,6 +24,7 @@ SOURCES = {
     "dragon": ("data/xyzrgb_dragon.obj", True, STANFORD),
     "horse": ("data/horse.obj", False, "Scanned by Cyberware. No licence is stated."),
 }
+FACING_BACK = {"cow"}
 
 
 def run(job: DownloadJob, workspace: Workspace) -> None:
@@ -36,16 +37,18 @@ def run(job: DownloadJob, workspace: Workspace) -> None:
         _git(folder, "fetch", "--depth=1", "--filter=blob:none", "origin", COMMIT)
         for name, (path, y_is_up, _) in SOURCES.items():
             mesh = _git(folder, "cat-file", "blob", f"{COMMIT}:{path}")
-            workspace.write(f"{name}.obj", stand_up(mesh) if y_is_up else mesh)
+            workspace.write(f"{name}.obj", stand_up(mesh, name in FACING_BACK) if y_is_up else mesh)
     workspace.finish({"repository": REPOSITORY, "commit": COMMIT})
 
 
-def stand_up(mesh: bytes) -> bytes:
-    """Turn an OBJ file's up from y to z and its front from z to x."""
+def stand_up(mesh: bytes, faces_back: bool) -> bytes:
+    """Turn an OBJ file's up from y to z and its front from z, or from -z, to x."""
     lines = [line.split() for line in mesh.splitlines()]
     for words in lines:
         if words[:1] in ([b"v"], [b"vn"]):
             words[1:4] = words[3], words[1], words[2]
+            if faces_back:
+                words[1:3] = (repr(-float(word)).encode() for word in words[1:3])
     return b"".join(b" ".join(words) + b"\n" for words in lines)
 
 

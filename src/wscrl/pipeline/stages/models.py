@@ -15,7 +15,7 @@ from wscrl.io.layout import MODEL, NOISY, images_path, manifest_path
 from wscrl.io.records import Record
 from wscrl.io.shards import read_shards
 from wscrl.methods.base import Method, Sizes, build_method
-from wscrl.nn.device import best_device, gpu_name, is_compiling
+from wscrl.nn.device import best_device, gpu_name, gpu_problem, is_compiling
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
@@ -28,13 +28,12 @@ CPU = torch.device("cpu")
 def training_device(workspace: Workspace) -> torch.device:
     """The GPU if there is one. The job's record will name it."""
     device = best_device()
+    # Whoever asks for the CPU build by name wants it, whatever Slurm hands out.
+    is_given = os.environ.get("SLURM_STEP_GPUS") and os.environ.get("WSCRL_HARDWARE") != "cpu"
+    if (is_given or device.type == "cuda") and (problem := gpu_problem()):
+        raise InputError(problem)
     if device.type == "cuda":
         workspace.device = gpu_name(device)
-    elif os.environ.get("SLURM_STEP_GPUS"):
-        logger.warning(
-            f"Slurm gave this job a GPU, but torch {torch.__version__} cannot use it. "
-            "If that is a CPU build, run `WSCRL_HARDWARE=cuda make -B env`."
-        )
     if is_compiling(device):
         workspace.device += ", compiling allowed"
     logger.info(f"running on {workspace.device}")

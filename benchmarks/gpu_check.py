@@ -1,0 +1,77 @@
+"""Whether the GPU path works here: `make gpu-check`, in under ten minutes.
+
+It runs the GPU tests, times a step of each model of `paper`, and sets a GPU fit beside a CPU fit.
+With the argument `cpu` it does the last two on the CPU, which only tests this script.
+"""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from wscrl import training
+from wscrl.checkout import CHECKOUT, PRESETS
+from wscrl.config.datasets import PairCounts, ScalingSpec
+from wscrl.data.datasets.scm import build_model
+from wscrl.data.kinds import Pairs
+from wscrl.evaluation.metrics.matching import mcc
+from wscrl.methods.base import Sizes, build_method
+from wscrl.nn.device import best_device, gpu_problem
+from wscrl.pipeline import costs
+from wscrl.pipeline.forecast import slowness
+from wscrl.pipeline.plan import Plan
+
+# The two devices draw other random numbers, so they differ as two seeds do.
+MOST_APART, LEAST_MCC = 0.03, 0.95
+
+
+def time_steps(device: str) -> None:
+    """Each method's largest model in each experiment."""
+    plan, largest = Plan(PRESETS, {"preset": "paper"}), {}
+    for job in plan.all_jobs():
+        if work := costs.workload_of(plan, job):
+            key = plan.experiment_of[job.dataset], work.method.partition("-no-")[0], job.stage
+            largest[key] = max(largest.get(key, work), work, key=lambda each: each.products)
+    for (experiment, method, stage), work in largest.items():
+        seconds = (
+            slowness(replace(work, pairs=PairCounts()), device) * costs.training(work).training
+        )
+        print(
+            f"{experiment} {stage} {method}: {1000 * seconds / work.spec.steps:.1f} ms a "
+            f"step, {seconds / 3600:.2f} h a run",
+            flush=True,
+        )
+
+
+def fitted_mcc(device: str) -> float:
+    """Of ILCM on four variables, at the settings of `quick`."""
+    spec = Plan(PRESETS, {}).config.scaling.method_spec("ilcm")
+    scm = build_model(ScalingSpec(variables=4, seed=100))
+    truth = scm.sample_pairs(30_000, np.random.default_rng(0))
+    pair = (
+        torch.tensor(np.stack([scm.observe(truth.z), scm.observe(truth.z_after)]))
+        .float()
+        .to(device)
+    )
+    method = build_method("ilcm", spec, Sizes(4, 4), seed=0).to(device)
+    training.fit(method, spec, Pairs(*pair[:, 3000:]), Pairs(*pair[:, :3000]), seed=0)
+    codes = method.cpu().represent(pair[0, :3000].cpu())[..., 0].detach().numpy()
+    return mcc(codes, truth.z[:3000])
+
+
+if __name__ == "__main__":
+    device, failed = (sys.argv[1:] or ["cuda"])[0], False
+    if device == "cuda":
+        if problem := gpu_problem():
+            sys.exit(problem)
+        best_device()
+        failed = bool(
+            subprocess.run([sys.executable, "-m", "pytest", "-qm", "gpu"], cwd=CHECKOUT).returncode
+        )
+    time_steps(device)
+    here, on_cpu = fitted_mcc(device), fitted_mcc("cpu")
+    print(f"MCC {here:.3f} on {device}, and {on_cpu:.3f} on the CPU")
+    failed |= not (abs(here - on_cpu) <= MOST_APART and here >= LEAST_MCC)
+    sys.exit("The check failed." if failed else print("The check passed."))
