@@ -150,7 +150,12 @@ def test_with_accounting_the_account_is_a_change_to_the_profile_alone(tmp_path):
     text = text.replace("# slurm_account: my-project", "slurm_account: research")
     (tmp_path / "config.yaml").write_text(text)
 
+    (wrong := tmp_path / "wrong").mkdir()
+    mistyped = profile_in(wrong, ("# slurm_account: my-project", "slurm_account: reserach"))
+
     with one_node_slurm(accounting=True) as slurm:
+        refusal = snakemake(tmp_path, *mistyped, MANIFEST, succeeds=False, **slurm)
+        assert re.search("slurm_account: .*reserach.*research", refusal)
         snakemake(tmp_path, "--profile", tmp_path, *POLLING, MANIFEST, **slurm)
         billing = ["sacct", "--allocations", "--noheader", "--parsable2", "--format=Account,State"]
         wait_for(lambda: ask(slurm, *billing) == "research|COMPLETED", seconds=60)
@@ -180,8 +185,7 @@ def queue(slurm):
             "asks for 'cpus', but there are only",
         ),
         (("# slurm_partition: cpu", "slurm_partition: short"), {}, "Set `max_runtime: 5`"),
-        thorough(("# slurm_account: my-project", "slurm_account: mine"), {}, "slurm_account: "),
-        thorough(("gpu: 1\n", "gpu: 3\n"), {}, "Slurm would refuse fit"),
+        thorough(("# slurm_partition: gpu", "gpu_model: a100"), {}, "Slurm would refuse fit"),
         thorough(("jobs: 100", "jobs: 9"), {"WSCRL_HARDWARE": ""}, "torch is a CPU build"),
     ],
 )
