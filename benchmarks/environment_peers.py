@@ -46,10 +46,20 @@ def score_differences(task: Task, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def lscale(task: Task, n: int, is_hard: bool) -> list[tuple[np.ndarray, np.ndarray]]:
-    run, data, found = importlib.import_module("l_scale_i").l_scale_i, score_differences(task, n), []
+    run, data, found = (
+        importlib.import_module("l_scale_i").l_scale_i,
+        score_differences(task, n),
+        [],
+    )
     for threshold in (0.1, 0.01, 0.03, 0.3, 1):
         soft, hard, _ = run(
-            *data, hard_intervention=is_hard, hard_graph_postprocess=True, ATOL_EDGE=threshold
+            *data,
+            hard_intervention=is_hard,
+            hard_graph_postprocess=True,
+            soft_graph_postprocess=True,
+            full_rank_scores=False,
+            ATOL_EIGV=0.01,
+            ATOL_EDGE=threshold,
         )
         graph, encoder, *_ = hard or soft
         found.append((task.test_x @ encoder.T, graph))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
@@ -472,3 +473,64 @@ def test_the_manuals_commands_and_python_run(wscrl, repository):
     exec(blocks["python"], names := {})
 
     assert mcc(names["z"], z.to_numpy()) > 0.99
+
+
+def test_a_target_held_at_one_value_or_a_few_clipped_rows_add_no_variable():
+    held = sampled(scm=replace(CHAIN, new_variances=np.zeros(3)))[0]
+    clipped = sampled()[0]
+    clipped.loc[3000::250, "s5"] *= 0.8
+
+    for table in (held, clipped):
+        model = CausalRepresentation().fit(table, environment="run")
+        assert (len(model.graph_), len(model.graph_.edges)) == (3, 2)
+
+
+def test_a_column_of_times_is_named():
+    table = sampled(rows=300)[0]
+
+    model = CausalRepresentation(3, method="score-differences").fit(
+        table.assign(time=0.1 * table.index), environment="run"
+    )
+
+    assert "'time' rises" in model.warnings_[0]
+
+
+def test_labels_that_are_numbers_stay_apart_and_stray_files_are_no_environments(tmp_path):
+    table = sampled(rows=60)[0]
+    labels = ["1.0", "1.1", "1.10", "20240101120000001", "20240101120000002"]
+    table.assign(run=table["run"].map(dict(zip(RUNS, labels, strict=True)))).to_csv(
+        "runs.csv", index=False
+    )
+    (tmp_path / "each/plots").mkdir(parents=True)
+    for name in ("a.csv", "b.csv", "c.csv", "targets.csv", "README.md"):
+        table.iloc[:60, :6].to_csv(tmp_path / "each" / name, index=False)
+
+    assert read_environments([Path("runs.csv")], "run", "1", EVERYTHING).titles == [
+        "1",
+        *labels[1:],
+    ]
+    assert read_environments(
+        [Path("each")], None, "b", EVERYTHING, Path("each/targets.csv")
+    ).titles == ["b", "a", "c"]
+
+
+@pytest.mark.parametrize(("method", "column"), [("gies", "0"), ("pc", "load")])
+def test_discover_names_a_column_that_is_constant_or_copied_in_the_reference(method, column, wscrl):
+    table, z = sampled(rows=100)
+    z.assign(
+        run=table["run"], k=z.eval(column) + (table["run"] != "base") * np.sin(z.index)
+    ).to_csv("runs.csv", index=False)
+    Path("targets.csv").write_text("environment,target\nheavy,k\n")
+
+    error = wscrl(
+        "discover",
+        "runs.csv",
+        "--method",
+        method,
+        "--environment",
+        "run",
+        "--targets",
+        "targets.csv",
+    )[0]
+
+    assert "--ignore k" in error

@@ -14,8 +14,9 @@ from wscrl.errors import InputError, with_suggestion
 from wscrl.estimator.files import Grouping
 from wscrl.estimator.restarts import laptop_config
 from wscrl.evaluation.finders import dcdi, enco
+from wscrl.evaluation.metrics.files import constants
 from wscrl.io.environment_files import Targets, UserEnvironments, read_targets
-from wscrl.io.selection import Selection
+from wscrl.io.selection import Selection, ignore_flag
 from wscrl.progress import logger
 from wscrl.sorting.files import check_discovery_outputs, discovery_result, read_variables
 from wscrl.sorting.inputs import dependent_columns
@@ -36,8 +37,7 @@ def find_graph(
     """`hit` is (environments, variables). An undirected edge is set in both directions."""
     if method not in INTERVENTIONAL:
         return equivalence_class(method, x[environment == 0], seed)  # type: ignore[arg-type]
-    spread = x[environment == 0].std(axis=0)
-    x = (x - x[environment == 0].mean(axis=0)) / np.where(spread > 0, spread, x.std(axis=0))
+    x = (x - x[environment == 0].mean(axis=0)) / x[environment == 0].std(axis=0)
     if method == "gies":
         regimes = [x[environment == e] for e in range(len(hit))]
         # Its score has no intercepts.
@@ -62,8 +62,10 @@ def discover_file(
     overwrite: bool,
 ) -> dict[str, Any]:
     check_discovery_outputs([data, graph, grouping.targets], out, plot, overwrite)
-    if method in INTERVENTIONAL and bool(grouping.column) != bool(grouping.targets):
-        raise InputError(f"{method} takes --environment and --targets together.")
+    if (grouping.targets and not grouping.column) or (
+        method in INTERVENTIONAL and grouping.column and not grouping.targets
+    ):
+        raise InputError(f"Give {method} --environment and --targets together, or neither.")
     if method == "enco" and not grouping.targets:
         raise InputError(
             "enco orients edges by interventions, so it needs --environment and --targets."
@@ -81,14 +83,7 @@ def discover_file(
         hit = _hits(read_targets(grouping.targets, table.titles), table, grouping.targets)
     elif grouping.column:
         logger.info(f"{method} uses no interventions, so it reads only {table.titles[0]!r}.")
-    read = table.x if method in INTERVENTIONAL else table.x[table.environment == 0]
-    if len(read) <= len(names) + 3 or (still := np.ptp(read, axis=0) == 0).any():
-        cause = (
-            "there are too few of them"
-            if len(read) <= len(names) + 3
-            else f"{names[still.argmax()]!r} is constant"
-        )
-        raise InputError(f"{method} cannot use the rows of {data} that it reads: {cause}.")
+    _check_rows(method, table, data)
     config = laptop_config()
     found = find_graph(
         method, table.x, table.environment, hit, (config.scaling.enco, config.discovery.dcdi), seed
@@ -98,6 +93,18 @@ def discover_file(
     for edge in result["edges"]:
         edge["directed"] = not digraph.has_edge(edge["target"], edge["source"])
     return result
+
+
+def _check_rows(method: str, table: UserEnvironments, path: Path) -> None:
+    """Every finder learns the mechanisms from the rows that spare them, the reference above all."""
+    names, reference = table.names or [], table.x[table.environment == 0]
+    where = f"the reference of {path}" if len(table.titles) > 1 else path
+    if len(reference) <= len(names) + 3:
+        raise InputError(f"{where} has {len(reference)} rows, which is too few for {method}.")
+    if problems := constants(reference, names) | dependent_columns(reference, names):
+        raise InputError(
+            f"In {where}, {'; '.join(problems.values())}. Skip it with `{ignore_flag(problems)}`."
+        )
 
 
 def _hits(targets: Targets, table: UserEnvironments, path: Path) -> Adjacency:

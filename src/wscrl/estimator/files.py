@@ -62,7 +62,9 @@ def fit_files(
     if is_paired:
         fit = partial(fitting.fit_pairs, read_pairs(paths, selection=selection))
     else:
-        data = read_environments(paths, grouping.column, grouping.reference, selection)
+        data = read_environments(
+            paths, grouping.column, grouping.reference, selection, grouping.targets
+        )
         targets = read_targets(grouping.targets, data.titles) if grouping.targets else None
         fit = partial(unpaired.fit_environments, data, targets=targets)
     with _scratch_of(out) as scratch:

@@ -104,11 +104,16 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         method = unpaired.DEFAULT_METHOD if self.method == DEFAULT_METHOD else self.method
         check_method(method, "environments")
+        if isinstance(environment, str) and not _names(x):
+            raise InputError(
+                f"x has no named columns, so give one label per row, not {environment!r}."
+            )
         if isinstance(environment, str):
             (place,) = columns_for([environment], _names(x) or [], "x")
             x, environment = x.drop(columns=x.columns[place]), x.iloc[:, place]
         elif hasattr(environment, "to_frame"):
             environment = _aligned(x, environment.to_frame()).iloc[:, 0]
+            x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
         seen = checked_pairs(x, x)
         data = grouped(seen.x, environment, reference, "x")
         data = replace(

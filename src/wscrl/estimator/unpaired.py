@@ -167,7 +167,7 @@ def fit_environments(
         pairs=sum(len(split.x) for split in splits),
         seed=seed,
         losses=[None if run.loss == np.inf else run.loss for run in runs],
-        confidence=None if latents or targets else _confidence(is_exact),
+        confidence=None if latents or targets else _confidence(is_exact, bool(warnings)),
         diagnostics=Diagnostics(
             None,
             reconstruction_error(model, cast(Tensor, splits[1].x)),
@@ -203,6 +203,11 @@ def _prepared(
         if features.is_image
         else sorted(i for g in groups for i in g[outlying_rows([data.x[g]])])
     )
+    if not features.is_image and (counters := _counters(data)):
+        warnings.append(
+            f"The column {counters[0]!r} rises or falls with every row, like a time or an id, and "
+            "passes for a variable. Leave it out, as with --ignore."
+        )
     if far:
         places = ", ".join(str(row + 1) for row in far[:5]) + "…" * (len(far) > 5)
         warnings.append(f"Rows left out for extreme values: {len(far)}, in rows {places}.")
@@ -219,11 +224,22 @@ def _prepared(
     return features, (training, held), warnings
 
 
+def _counters(data: UserEnvironments) -> list[str]:
+    steps = np.diff(data.x[data.environment == 0][:FEATURE_ROWS].astype(float), axis=0)
+    names = data.names or [str(i + 1) for i in range(steps.shape[1])]
+    return [names[i] for i in np.flatnonzero((steps > 0).all(axis=0) | (steps < 0).all(axis=0))]
+
+
 def _check_count(latents: int | None, count: int, features: int, targets: Targets | None) -> None:
     if targets and (latents or count) < len(targets.variables):
         raise InputError(
             f"The targets name {len(targets.variables)} variables, but there are "
             f"{latents or count} latents."
+        )
+    if targets and not latents and count < 2:
+        raise InputError(
+            "The targets name only one variable. List every environment's, since one that is "
+            "not listed has none."
         )
     if not latents and count < 2:
         raise InputError(f"The environments show {count} variable(s); give --latents from 2 up.")
@@ -234,7 +250,9 @@ def _check_count(latents: int | None, count: int, features: int, targets: Target
         )
 
 
-def _confidence(is_exact: bool) -> str:
+def _confidence(is_exact: bool, is_warned: bool) -> str:
+    if is_warned:
+        return "unsure: see the warnings"
     if is_exact:
         return "sure: a linear model of so many variables explains every environment"
     return (

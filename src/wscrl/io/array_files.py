@@ -56,5 +56,5 @@ def _array(file: IO[bytes], name: object) -> Any:
             raise InputError(f"{name} is damaged: {error}") from None
         raise InputError(
             f"{name} is a pickled array of Python objects, which could run code and is "
-            "never opened. Save it with a numeric dtype."
+            "never opened. Save it with a numeric dtype, or labels with .astype(str)."
         ) from None

@@ -1,5 +1,6 @@
 """A user's unpaired data: a table with a column of environments, an .npz, or a file for each."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,11 +15,12 @@ from wscrl.arrays import Integers
 from wscrl.errors import InputError, with_suggestion
 from wscrl.io import pictures
 from wscrl.io.array_files import read_npz
+from wscrl.io.file_kinds import EXCEL, PARQUET
+from wscrl.io.graph_file import MODEL_FACTS
 from wscrl.io.numeric_table import (
     NumericTable,
     Objections,
     as_numbers,
-    number_in,
     without_incomplete,
 )
 from wscrl.io.pair_files import checked_pairs, read_observations
@@ -26,7 +28,9 @@ from wscrl.io.partners import columns_for
 from wscrl.io.selection import Selection
 from wscrl.io.sheets import read_sheet
 from wscrl.io.table_file import RawTable, read_table
+from wscrl.progress import logger
 
+TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}
 MIN_ROWS, MAX_ENVIRONMENTS = 50, 200
 TARGET_COLUMNS, NO_TARGET = ("environment", "target"), ("", "none", "-")
 
@@ -62,20 +66,33 @@ def is_unpaired(paths: Sequence[Path]) -> bool:
 
 
 def members_of(folder: Path) -> list[Path]:
-    """Its tables or folders, if it is a folder of those and not of images."""
+    """Its tables or else its image folders, unless it holds images itself."""
     paths = sorted(folder.glob("[!.]*")) if folder.is_dir() else []
-    if folders := [path for path in paths if path.is_dir()]:
-        return folders
-    return [] if any(path.suffix.lower() in pictures.SUFFIXES for path in paths) else paths
+    if any(path.suffix.lower() in pictures.SUFFIXES for path in paths):
+        return []
+    tables = [path for path in paths if path.is_file() and path.suffix.lower() in TABLES]
+    return tables or [path for path in paths if path.is_dir() and not (path / MODEL_FACTS).exists()]
 
 
 def read_environments(
-    paths: Sequence[Path], column: str | None, reference: str | None, selection: Selection
+    paths: Sequence[Path],
+    column: str | None,
+    reference: str | None,
+    selection: Selection,
+    targets: Path | None = None,
 ) -> UserEnvironments:
+    """`targets` is a file that is no environment, though it may lie among them."""
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    paths = (len(paths) == 1 and members_of(paths[0])) or paths
+    if len(paths) == 1 and (members := members_of(folder := paths[0])):
+        paths = [path for path in members if not (targets and path.resolve() == targets.resolve())]
+        logger.info(f"{folder}: the environments are {', '.join(path.name for path in paths)}")
+        if len(paths) == 2 and reference is None:
+            raise InputError(
+                f"{folder} holds two files or folders. For pairs, give both paths; for "
+                "environments, give --reference."
+            )
     if len(paths) > 1:
         if column:
             raise InputError(
@@ -99,7 +116,9 @@ def read_environments(
         raise InputError(
             f"Name the column of {path} that holds the environments with --environment."
         )
-    table, titles = split_table(read_table(path, [column]), column, (), selection)
+    table, titles = split_table(
+        read_table(path, [column], Selection((column,))), column, (), selection
+    )
     data = grouped(
         checked_pairs(table.values, table.values, f"{path}: ").x, titles, reference, path
     )
@@ -153,8 +172,7 @@ def title_of(label: Any) -> str:
         if pd.isna(label) is True
         else (label.decode() if isinstance(label, bytes) else str(label)).strip()
     )
-    number = number_in(text)
-    return f"{number:.15g}" if np.isfinite(number) and not text.isalpha() else text
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
 def grouped(x: NDArray[Any], labels: Any, reference: object, where: object) -> UserEnvironments:
@@ -215,7 +233,7 @@ def read_targets(path: Path, titles: list[str]) -> Targets:
         environment, target = (
             [*cells, *[""] * len(header)][header.index(name)] for name in TARGET_COLUMNS
         )
-        listed.setdefault(environment, []).append(target)
+        listed.setdefault(environment, []).extend(re.split("[,;]", target))
     return targets_from(listed, titles, path)
 
 

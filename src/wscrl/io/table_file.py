@@ -14,6 +14,7 @@ from wscrl.errors import InputError
 from wscrl.io.array_files import read_npy, read_npz
 from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
 from wscrl.io.headers import header_of
+from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.sheets import read_sheet
 
 ID_NAME = re.compile(r"(.+[ _.-])?(uu)?id", re.IGNORECASE)
@@ -40,8 +41,11 @@ class RawTable:
         return [name or str(i + 1) for i, name in enumerate(header)]
 
 
-def read_table(path: Path, known: Collection[str] = ()) -> RawTable:
-    """`known` are names that its columns should have, which settle what is a header."""
+def read_table(path: Path, known: Collection[str] = (), texts: Selection = EVERYTHING) -> RawTable:
+    """`known` are names that its columns should have, which settle what is a header.
+
+    The columns that `texts` asks for keep their cells as they are spelt.
+    """
     check_file(path)
     suffix = path.suffix.lower()
     if suffix in ARRAYS:
@@ -55,7 +59,10 @@ def read_table(path: Path, known: Collection[str] = ()) -> RawTable:
         return _counted(path, frame, header)
     sheet = read_sheet(path)
     names, width, after = header_of(sheet, known)
-    labels = [i for i, name in enumerate(names or ()) if not i or ID_NAME.fullmatch(name)]
+    spelt = texts.asked(names or ())
+    labels = [
+        i for i, name in enumerate(names or ()) if not i or name in spelt or ID_NAME.fullmatch(name)
+    ]
     return RawTable(path, sheet.body(after, width, labels), names, has_lines=True)
 
 

@@ -164,7 +164,8 @@ def edges_as_text(result: Mapping[str, Any]) -> str:
     scores = [
         f"{key.upper()} {result[key]}" for key in ("shd", "sid") if result.get(key) is not None
     ]
-    return "\n".join([*lines, ", ".join([f"{len(edges)} edges", *scores])])
+    count = len({frozenset((edge["source"], edge["target"])) for edge in edges})
+    return "\n".join([*lines, ", ".join([f"{count} edges", *scores])])
 
 
 def read_variables(
@@ -187,7 +188,7 @@ def read_variables(
         digraph.remove_edges_from(digraph.graph["by_twos"])
     is_unnamed = digraph.graph.get("order") == "numbered"
     known = [] if is_unnamed else list(digraph)
-    raw = read_table(data, known)
+    raw = read_table(data, known, Selection((column,) if column else ()))
     selection.check([*raw.names, *digraph.graph.get("columns", ())], data)
     if not raw.header and not {*known} <= {*raw.names}:
         raise InputError(f"{data} has no header, and its columns must be named as in {graph}.")

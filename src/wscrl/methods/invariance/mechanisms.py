@@ -26,9 +26,10 @@ ROUNDS, MOST_HIDDEN = 2, 3
 # In nats. A model that misses less is exact but for sampling.
 EXACT = 0.02
 # Times the mean that chance gives. Most of that is one squared error, whose tail is long.
-RARE = 6
-# A hidden cause leaves at least this much.
-HIDDEN = 0.1
+RARE, BLUR = 6, 0.01
+# A hidden cause leaves at least so many nats. With less of the features' variance, it is their
+# noise.
+HIDDEN, LEAST_SHOWN = 0.1, 0.003
 # Of a slope between standardised guesses.
 LEAST_LOST = 0.2
 # Of environments times variables. Up to here, other targets are tried one by one.
@@ -76,12 +77,16 @@ def solve(
     if not best.is_complete and given is None and is_small and may_search:
         other = _searched(white, _fitted(white, *start, latents or size, False))
         best = other if other.is_complete else best
+    variances = 1 / np.square(whitener).sum(axis=0)
     for more in range(count + 1, min(size, count + MOST_HIDDEN) + 1) if not latents else ():
-        if (
-            best.misfit > HIDDEN
-            and (other := _fitted(white, *start, more, given is not None)).misfit <= EXACT
-        ):
-            best = other
+        if best.misfit > HIDDEN:
+            other = _fitted(white, *start, more, given is not None)
+            shares = (
+                variances
+                @ np.square(other.unmixing[:, ~other.targets.any(axis=0)])
+                / variances.sum()
+            )
+            best = other if other.misfit <= EXACT and (shares > LEAST_SHOWN).all() else best
     if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1:
         # Curvature looks like further targets, so they add no variable that can be done without.
         fewer = noise_directions(white, None, further=False)
@@ -93,7 +98,6 @@ def solve(
     if is_rough and is_blurred(white, directions[:, :kept], targets[:, :kept]):
         best = _guessed(white, directions[:, :kept], targets[:, :kept], best)
     elif is_rough and kept < size:
-        variances = 1 / np.square(whitener).sum(axis=0)
         basis = invariant_directions(white, variances, directions[:, :kept], targets[:, :kept])
         inner = _fitted(
             white.mapped(basis), np.eye(kept), targets[:, :kept], kept, given is not None
@@ -230,7 +234,9 @@ def changes_of(moments: Moments) -> Floats:
 
     The coordinates are in causal order. It is the symmetric divergence of the conditionals.
     """
-    roots = np.linalg.cholesky(moments.products)
+    # A little noise, or a variable that is held at one value would magnify every error.
+    blurred = replace(moments, covariances=moments.covariances + BLUR * moments.covariances[0])
+    roots = np.linalg.cholesky(blurred.products)
     residuals = np.linalg.inv(roots)[:, 1:]
     here = np.square(residuals[0] @ roots).sum(axis=2)
     there = np.square(residuals @ roots[0]).sum(axis=2)

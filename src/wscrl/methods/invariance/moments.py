@@ -12,6 +12,8 @@ RANK = 1e-13
 # Of the reference's variance, for a variable that an environment holds at one value.
 FLOOR = 1e-8
 ROWS_PER_DIRECTION, DAMPING = 5, 0.5
+# In deviations of a Gaussian row's squared distance, and as a share of the rows.
+FAR, MOST_STRAYS = 6, 0.02
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,9 @@ class Moments:
 
     @classmethod
     def of(cls, x: Floats, environment: Integers) -> Self:
-        parts = [x[environment == e].astype(float) for e in range(environment.max() + 1)]
+        parts = [
+            _without_strays(x[environment == e].astype(float)) for e in range(environment.max() + 1)
+        ]
         return cls(
             np.array([len(part) for part in parts], float),
             np.stack([part.mean(axis=0) for part in parts]),
@@ -64,6 +68,20 @@ class Moments:
     def chance(self) -> Floats:
         """The divergence from the reference that sampling gives, for each parameter."""
         return (1 / self.counts + 1 / self.counts[0]) / 2
+
+
+def _without_strays(rows: Floats) -> Floats:
+    """A few clipped or faulty rows would pass for a change in some faint direction."""
+    if len(rows) < ROWS_PER_DIRECTION * rows.shape[1]:
+        return rows
+    centred = rows - rows.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(rows))
+    kept = variances > RANK * variances[-1]
+    distances, size = np.square(centred @ axes[:, kept]) @ (1 / variances[kept]), kept.sum()
+    return rows[
+        distances
+        <= max(size + FAR * (2 * size) ** 0.5 + FAR, np.quantile(distances, 1 - MOST_STRAYS))
+    ]
 
 
 def divergence(mean: Floats, covariance: Floats) -> float:
