@@ -40,8 +40,8 @@ def snakemake(folder, *arguments, succeeds=True, **variables):
 def planned(folder, *arguments):
     """The wildcards of the jobs that would run, by rule."""
     jobs = {}
-    for block in re.split(r"\n(?:local)?rule ", snakemake(folder, "--dry-run", *arguments))[1:]:
-        wildcards = re.search(r"^    wildcards: (.*)", block, re.MULTILINE)
+    for block in re.split(r"\n *(?:local)?rule ", snakemake(folder, "--dry-run", *arguments))[1:]:
+        wildcards = re.search(r"^ +wildcards: (.*)", block, re.MULTILINE)
         jobs.setdefault(block.partition(":")[0], []).append(wildcards[1] if wildcards else "")
     return jobs
 
