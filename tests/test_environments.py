@@ -19,7 +19,7 @@ from systems import ranges
 
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS
-from wscrl.config.loading import load_config
+from wscrl.config.loading import ignored_settings, load_config
 from wscrl.data.datasets import real
 from wscrl.data.datasets.environments import LinearScm, draw_task
 from wscrl.errors import InputError
@@ -414,13 +414,18 @@ def test_a_list_of_values_is_a_sweep_that_the_validation_loss_decides(repository
         ({"toy": {"per_method": {"ilcm": {"learning_rate": [0.1, -1]}}}}, "greater than 0"),
         ({"toy": {"per_method": {"ilcm": {"steps": [*range(20, 90)]}}}}, "70 combinations"),
         ({"toy": {"per_method": {"pair-shifts": {"bends": [0, 9]}}}}, "needs a trained method"),
-        ({"toy": {"methods": ["contrastive"]}}, "only unpaired"),
         ({"environments": {"methods": ["ilcm"]}}, "only pairs"),
     ],
 )
 def test_bad_sweeps_and_methods_of_the_wrong_kind_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         load_config(PRESETS, settings)
+
+
+def test_a_method_for_environments_among_those_for_pairs_gets_a_warning():
+    settings = {"toy": {"methods": ["ilcm", "contrastive"]}}
+
+    assert "only unpaired" in next(ignored_settings(load_config(PRESETS, settings), settings))
 
 
 def test_the_download_is_checked_and_a_missing_copy_is_named(tmp_path, monkeypatch):

@@ -283,7 +283,7 @@ def test_the_paper_preset_plans_every_run(tmp_path):
         [*words, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
     )
 
-    # Three seeds of: three methods on 25 datasets, four on 7, two ELCMs on 6, ILCM on 32 limits,
+    # Three seeds of: three methods on 25 datasets, four on 7, two ELCMs on 6, ILCM on 35 limits,
     # ILCM-plus on 78 of the frontier and 10 of the paper, and six ablations on 3.
-    assert re.search(r"^fit +759$", done.stdout, re.MULTILINE), done.stderr
-    assert re.search(r"^encode +214$", done.stdout, re.MULTILINE)
+    assert re.search(r"^fit +768$", done.stdout, re.MULTILINE), done.stderr
+    assert re.search(r"^encode +217$", done.stdout, re.MULTILINE)

@@ -1,6 +1,7 @@
 """Running the real workflow from a test or a benchmark."""
 
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -27,6 +28,8 @@ def start(folder, *arguments, output=subprocess.PIPE, **variables):
         cwd=REPOSITORY,
         env=BARE_ENVIRONMENT | variables,
         start_new_session=True,
+        # Tests that run in the background would pass on that they ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

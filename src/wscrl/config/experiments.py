@@ -117,8 +117,6 @@ class Experiment(Spec):
             except ValidationError as error:
                 raise ValueError("; ".join(describe(error, "per_method", method))) from None
         for method in self.methods:
-            if "pairs" not in METHODS[method].kinds:
-                raise ValueError(f"methods: {method} takes only unpaired environments")
             self.check_method(method)
             if (
                 isinstance(spec := self.method_spec(method), ElcmSpec)

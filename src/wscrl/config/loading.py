@@ -50,6 +50,8 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
         given = overrides.get(name) or {}
         trained = [method for method in experiment.methods if METHODS[method].trained]
         run = {*experiment.methods, *RUN_BY_OTHER_TARGETS}
+        for method in (m for m in experiment.methods if "pairs" not in METHODS[m].kinds):
+            yield f"{method} in {name}.methods is ignored: it takes only unpaired environments."
         for method in sorted({*(given.get("per_method") or {})} - run):
             yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
         for key, value in (given.get("training") or {}).items():
