@@ -17,6 +17,7 @@ from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
 from wscrl.methods.unpaired import Balanced, Projection, Unpaired
 
 LEAK, CENTRING, SPARSITY, ACYCLICITY = 0.2, 0.1, 1e-4, 1e-5
+RANK_ROWS = 2000
 
 
 class Contrastive(Unpaired, TrainedMethod):
@@ -42,10 +43,14 @@ class Contrastive(Unpaired, TrainedMethod):
         self.weights = nn.Parameter(torch.zeros(n, n))
         self.precisions = nn.Parameter(torch.ones(n))
         self.quadratics = nn.Parameter(torch.tensor([[0.0], [0.5], [1.0]]).repeat(1, count))
+        self.is_linear = nn.Buffer(torch.tensor(False))
         self.phases = (Phase(1, 0, spec.steps, restarts=True),)
 
     def begin(self, data: Data, generator: torch.Generator) -> None:
         self.components.onto_components(cast(Tensor, data.x), 0.5, self.sizes.variables)
+        # As in the paper, linear data get a linear encoder. Without shifts, a network folds them.
+        rank = torch.linalg.matrix_rank(cast(Tensor, data.x)[:RANK_ROWS].double(), rtol=1e-6)
+        self.is_linear.fill_(bool(rank <= self.sizes.variables < self.sizes.features))
         self.rows = Balanced(type(data)(self.components(data.x), data[1]))
 
     def represent(self, x: Tensor) -> Tensor:
@@ -76,7 +81,7 @@ class Contrastive(Unpaired, TrainedMethod):
         )
 
     def _encoded(self, components: Tensor) -> Tensor:
-        return self.linear(components) + self.net(components)
+        return self.linear(components) + (0 if self.is_linear else self.net(components))
 
     def _edges(self) -> Tensor:
         return self.weights - torch.diag(self.weights.diagonal())
