@@ -65,7 +65,7 @@ class EnvironmentsSpec(UnpairedMethods):
     """Simulated unpaired environments."""
 
     data_seed: Seed = 0
-    """Draws the systems. All settings were chosen on seeds from 100 up."""
+    """Draws the systems. Tune on seeds from 100 up."""
     sizes: dict[Family, tuple[VariableCount, ...]] = Field(default_factory=dict)
     """For each family, the numbers of variables. An empty list leaves it out."""
     systems: int = Field(5, ge=1, le=100)
