@@ -31,7 +31,8 @@ def curves_of(graph: nx.DiGraph) -> tuple[dict[str, Floats], dict[tuple[str, str
 def graph_drawings(graph: nx.DiGraph) -> dict[str, bytes]:
     """By suffix. An edge's width shows its effect, and dashes that it is in doubt."""
     places, curves = curves_of(graph)
-    figure = Figure(figsize=(side := 2.2 + 0.13 * len(graph), side), layout="none")
+    figure = Figure(figsize=(side := 2.2 + 0.13 * len(graph), side))
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), aspect="equal", xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
     for name, (x, y) in places.items():
         axes.plot(x, y, "o", markersize=9, markerfacecolor="white", markeredgecolor="black")
