@@ -76,6 +76,17 @@ def reconstruction_error(model: Method, x: Tensor) -> float | None:
     return float((decoded - x).square().mean() / x.var(dim=0).mean())
 
 
+def edge_records(
+    graph: Adjacency, effects: Floats, chances: Floats, p_values: Floats
+) -> list[dict[str, Any]]:
+    """For `Diagnostics.edges`. The matrices are (causes, effects)."""
+    tables = {"effect": effects, "chance": chances, "p_value": p_values}
+    return [
+        {"source": i, "target": j} | {key: float(table[i, j]) for key, table in tables.items()}
+        for i, j in np.argwhere(graph | (chances > DOUBT)).tolist()
+    ]
+
+
 @torch.no_grad()
 def diagnose(
     model: Method, scm: LatentScm, pair: Tensor, found: Findings, graph: Adjacency
@@ -93,15 +104,8 @@ def diagnose(
     edges, variables = [], []
     if (target := model.infer_targets(pair[0], pair[1])) is not None and found.edges:
         shares = (target.bincount(minlength=z.shape[1] + 1) / len(z)).tolist()
-        tables = {
-            "effect": found.edges.effects,
-            "chance": found.edges.chances,
-            "p_value": found.edges.p_values,
-        }
-        edges = [
-            {"source": i, "target": j} | {key: float(table[i, j]) for key, table in tables.items()}
-            for i, j in np.argwhere(graph | (found.edges.chances > DOUBT)).tolist()
-        ]
+        tests = found.edges
+        edges = edge_records(graph, tests.effects, tests.chances, tests.p_values)
         variables = [
             {
                 "noise": float(noise),

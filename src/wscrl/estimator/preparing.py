@@ -71,8 +71,7 @@ def prepare(data: UserPairs, latents: int | None, seed: int) -> Prepared:
     if UNPAIRED in warnings and not latents:
         raise InputError(UNPAIRED)
     if len(outliers):
-        listed = ", ".join(str(row + 1) for row in outliers[:5]) + "…" * (len(outliers) > 5)
-        warnings.append(f"Pairs left out for extreme values: {len(outliers)}, in rows {listed}.")
+        warnings.append(outlier_warning("Pairs", outliers.tolist()))
     return Prepared(features, pair, warnings)
 
 
@@ -95,3 +94,8 @@ def outlying_rows(halves: Iterable[Floats]) -> Integers:
         margin = np.where(high > low, FAR * (high - low), np.inf)
         far.append(((x < low - margin) | (x > high + margin)).any(axis=1))
     return np.flatnonzero(np.any(far, axis=0))
+
+
+def outlier_warning(subject: str, rows: list[int]) -> str:
+    listed = ", ".join(str(row + 1) for row in rows[:5]) + "…" * (len(rows) > 5)
+    return f"{subject} left out for extreme values: {len(rows)}, in rows {listed}."

@@ -14,11 +14,10 @@ from wscrl.config.own import MAX_LATENTS
 from wscrl.data.features import Features
 from wscrl.data.kinds import Environments
 from wscrl.errors import InputError
-from wscrl.estimator.diagnostics import Diagnostics, drives, reconstruction_error
-from wscrl.estimator.doubts import DOUBT
+from wscrl.estimator.diagnostics import Diagnostics, drives, edge_records, reconstruction_error
 from wscrl.estimator.fitted import Fitted, renamed
 from wscrl.estimator.fitting import IMAGE_LEEWAY
-from wscrl.estimator.preparing import MOST_PAIRS, outlying_rows
+from wscrl.estimator.preparing import MOST_PAIRS, outlier_warning, outlying_rows
 from wscrl.estimator.restarts import Restart, run_restarts
 from wscrl.estimator.scm import LatentScm
 from wscrl.estimator.unpaired_findings import (
@@ -173,7 +172,7 @@ def fit_environments(
             reconstruction_error(model, cast(Tensor, splits[1].x)),
             None,
             warnings,
-            _edges(found),
+            edge_records(found.graph, found.effects, found.chances, found.p_values),
             environments=_environments(found, data),
             unidentified=unidentified(found, data.titles),
         ),
@@ -209,8 +208,7 @@ def _prepared(
             "passes for a variable. Leave it out, as with --ignore."
         )
     if far:
-        places = ", ".join(str(row + 1) for row in far[:5]) + "…" * (len(far) > 5)
-        warnings.append(f"Rows left out for extreme values: {len(far)}, in rows {places}.")
+        warnings.append(outlier_warning("Rows", far))
     groups = [group[~np.isin(group, far)][: 2 * MOST_PAIRS // len(groups)] for group in groups]
     kept = rows[np.isin(rows, np.concatenate(groups))]
     features.fit(data.x[kept[:FEATURE_ROWS]])
@@ -258,14 +256,6 @@ def _confidence(is_exact: bool, is_warned: bool) -> str:
     return (
         "fairly sure: the environments change so many directions, but the data are curved or noisy"
     )
-
-
-def _edges(found: UnpairedFindings) -> list[dict[str, float]]:
-    tables = {"effect": found.effects, "chance": found.chances, "p_value": found.p_values}
-    return [
-        {"source": i, "target": j} | {key: float(table[i, j]) for key, table in tables.items()}
-        for i, j in np.argwhere(found.chances > DOUBT).tolist()
-    ]
 
 
 def _environments(found: UnpairedFindings, data: UserEnvironments) -> list[dict[str, object]]:

@@ -34,17 +34,14 @@ def note_run(root: Path, slurm_name: str | None) -> None:
 
 def clear_killed_runs() -> None:
     """Only if every noted run was on this machine and has ended. Otherwise the locks decide."""
-    if not any(
-        LOCKS.glob("*.lock")
-    ):  # As after `--unlock`. Another machine's note would stay for ever.
-        for path in RUNS.glob("*.json"):
-            if json.loads(path.read_bytes())["host"] != socket.gethostname():
-                path.unlink(missing_ok=True)
     runs = {path: json.loads(path.read_bytes()) for path in RUNS.glob("*.json")}
-    if not runs or any(
-        run["host"] != socket.gethostname() or psutil.pid_exists(run["pid"])
-        for run in runs.values()
-    ):
+    foreign = [path for path, run in runs.items() if run["host"] != socket.gethostname()]
+    if foreign and any(LOCKS.glob("*.lock")):
+        return
+    for path in foreign:  # Without locks, as after `--unlock`, their notes would stay for ever.
+        path.unlink(missing_ok=True)
+        del runs[path]
+    if not runs or any(psutil.pid_exists(run["pid"]) for run in runs.values()):
         return
     for run in runs.values():
         if name := run["slurm_name"]:
