@@ -6,13 +6,13 @@ READY := .venv/.ready
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 all: env
-	$(BIN)/snakemake --cores all all
+	@$(BIN)/snakemake --cores all all
 
 env: $(READY)
 
 $(READY): $(wildcard envs/*)
-	bash envs/setup.sh
-	touch $@
+	@bash envs/setup.sh
+	@touch $@
 
 test: env
 	$(PYTEST) -m "not thorough"

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from wscrl.pipeline.plan import TARGETS
-from wscrl.pipeline.snakemake import RULES, RUN_JOB, Wiring
+from wscrl.pipeline.snakemake import RULES, Wiring
 
 
 configfile: Path(workflow.basedir, "config", "config.yaml")
@@ -12,6 +12,10 @@ wiring = Wiring(workflow, config)
 
 onstart:
     wiring.start()
+
+
+onsuccess:
+    wiring.succeed()
 
 
 # The first is `all`, which is therefore the default.
@@ -46,6 +50,7 @@ for name, each in RULES.items():
             wiring.log(each),
         wildcard_constraints:
             **wiring.constraints(each),
+        priority: wiring.priority(each)
         group:
             wiring.group(each)
         localrule: each.runs == "locally"
@@ -57,4 +62,4 @@ for name, each in RULES.items():
         params:
             job=wiring.job(each),
         shell:
-            RUN_JOB
+            each.command

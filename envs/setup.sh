@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 
 TORCH=2.13.0
 prefix=$PWD/.venv
+log=setup.log
 
 first_on_path() {
     for tool in "$@"; do
@@ -45,7 +46,7 @@ install_packages() {
     fi
     printf '%s\n' "System packages are missing. On Debian 12 or Ubuntu 22.04, run:" \
         "    sudo sh -c '$install'" \
-        "Or put micromamba, mamba or conda on the path, which needs no root." >&2
+        "Or put micromamba, mamba or conda on the path, which needs no root." >&3
     return 1
 }
 
@@ -87,7 +88,9 @@ case ${route:=venv} in
     *) fail "ROUTE must be venv, micromamba, mamba or conda, not '$route'." ;;
 esac
 
-echo "Building .venv with $route for $hardware. This takes a few minutes."
+echo "Building .venv with $route for $hardware. This takes a few minutes; $log has the details."
+exec 3>&2 >"$log" 2>&1
+trap '[ $? = 0 ] || { tail -n 20 "$log"; echo "The set-up failed. See $log."; } >&3' EXIT
 rm -rf "$prefix"
 # Packages in ~/.local must not stand in for the pinned ones.
 export PYTHONNOUSERSITE=1

@@ -47,7 +47,7 @@ discovery:
 frontier:
   <<: *tiny
   methods: [ilcm-plus, pair-lines, raw]
-  sizes: {strong: []}
+  sizes: {paper: []}
   ablation: [strong, 3]
   most_seeds: 1
 environments:

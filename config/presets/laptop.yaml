@@ -147,7 +147,7 @@ causal3dident:
   enco:
     <<: *enco
     epochs: 20
-  dci: {fit_samples: 3000}
+  dci: &image_dci {fit_samples: 3000, binned: true}
 
 causalcircuit:
   render: {renderer: composed, resolution: 64, positions: 192, shard_positions: 96}
@@ -175,7 +175,7 @@ causalcircuit:
     epochs: 15
     model_steps: 250
     hidden: [32, 32]
-  dci: {fit_samples: 3000}
+  dci: *image_dci
 
 scaling:
   methods: [ilcm, dvae, raw]
@@ -191,13 +191,12 @@ scaling:
   enco:
     <<: *enco
     epochs: 30
-  dci:
-    fit_samples: 2000
+  dci: &dci {fit_samples: 2000, binned: true}
 
 limits:
   training: {steps: 2000, learning_rate: 0.02}
   enco: *enco
-  dci: {fit_samples: 2000}
+  dci: *dci
 
 environments:
   unpaired: [toy, scaling-n10-d0, causal3dident-chain]
@@ -221,7 +220,7 @@ frontier:
       per_method:
         ilcm-plus: {steps: 24000}
   enco: *enco
-  dci: {fit_samples: 2000}
+  dci: *dci
 
 own:
   training: {steps: 3000, decoder_std: 0.1}

@@ -139,6 +139,7 @@ limits: # The paper runs no such experiment, so these are the CPU presets' setti
     fix_order: false
 
 frontier: # Not in the paper. The dense families outgrow float32 above 50 variables.
+  data_seed: *unseen
   sizes:
     paper: &dense [10, 20, 50]
     sparse: &sparse [10, 20, 50, 100]
@@ -152,6 +153,7 @@ frontier: # Not in the paper. The dense families outgrow float32 above 50 variab
     ilcm-plus: {steps: 60000, width: 256, blocks: 4, learning_rate: 0.003}
 
 environments: # Not in the paper.
+  data_seed: *unseen
   sizes:
     buchholz: [5, 10]
     quarter: [5, 20, 50]

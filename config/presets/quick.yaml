@@ -1,17 +1,19 @@
 # yaml-language-server: $schema=../schema.json
-# What differs from laptop.yaml.
+# What differs from laptop.yaml. It saves on seeds and cases, and trains the rest until it is solved.
 toy:
-  training: {steps: 3000}
+  dci: {binned: true}
 
 scaling:
   sizes: [2, 4, 6]
   draws: 1
+  most_seeds: 1
   training:
     steps: 1200
 
 causal3dident:
   graphs: [chain]
-  reduce: &reduce
+  most_seeds: 1
+  reduce:
     vae: {steps: 4000}
   training: {steps: 2000, batch_size: 192}
   per_method:
@@ -23,10 +25,8 @@ causal3dident:
   dci: &dci {fit_samples: 2000}
 
 causalcircuit:
-  reduce: *reduce
-  training: {steps: 3000, batch_size: 192, hidden: [48, 48, 48]}
+  most_seeds: 1
   per_method: {beta-vae: *beta_vae, slot-attention: *slots}
-  enco: {epochs: 10}
   dci: *dci
 
 sortability:
@@ -35,6 +35,7 @@ sortability:
 
 limits:
   methods: [ilcm]
+  most_seeds: 1
   pairs: {train: 20000, validation: 3000, test: 2000}
   degrees:
     imperfect: [0.5]
@@ -53,7 +54,8 @@ limits:
   dci: {fit_samples: 1000}
 
 frontier:
-  sizes: {paper: [], sparse: [], standardised: [], noisy: [], nonlinear: [], mild: [], strong: [10]}
+  sizes: {paper: [20], sparse: [], standardised: [], noisy: [], nonlinear: [], mild: [], strong: []}
+  ablation: [mild, 6]
   draws: 1
   pairs: {train: 30000, validation: 5000, test: 2000}
   per_method:

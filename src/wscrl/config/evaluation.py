@@ -90,8 +90,13 @@ class Discovery(Spec):
     search: SearchSpec = SearchSpec()
 
 
+MOST_EXACT_VARIABLES = 20
+
+
 class DciSpec(Spec):
     """The DCI scores."""
 
     fit_samples: int = Field(8000, ge=50)
     """The most test samples that the trees are fitted on; the rest are held out."""
+    binned: bool = False
+    """Let the trees split at only 256 values of each code. Above 20 variables they always do."""

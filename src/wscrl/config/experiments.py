@@ -74,6 +74,8 @@ class Experiment(Spec):
     """The methods to run."""
     data_seed: Seed = 0
     """Draws the causal models, their decoders and the samples."""
+    most_seeds: PositiveInt | None = None
+    """Train with only so many of the seeds. Setting `seeds` lifts the limits of `quick`."""
     pairs: PairCounts = PairCounts()
     training: IlcmSpec = IlcmSpec()
     """Settings for all methods; each takes those that apply to it."""
@@ -103,7 +105,7 @@ class Experiment(Spec):
         return self
 
     def seeds_of(self, seeds: tuple[int, ...]) -> list[int]:
-        return sorted(seeds)
+        return sorted(seeds)[: self.most_seeds]
 
     def check_method(self, method: str) -> None:
         if METHODS[method].needs_pixels:
@@ -340,9 +342,6 @@ class Frontier(Experiment):
 
     def applied_to(self, dataset: DatasetSpec) -> Self:
         return self.of_case(dataset.name.removeprefix("frontier-").rpartition("-")[0])
-
-    def seeds_of(self, seeds: tuple[int, ...]) -> list[int]:
-        return sorted(seeds)[: self.most_seeds]
 
     def of_case(self, case: str) -> Self:
         if case not in self.per_case:

@@ -29,6 +29,9 @@ def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False
         raise InputError(f"Unknown preset {preset!r}; valid presets: {', '.join(get_args(Preset))}")
     names = PRESET_LAYERS[: PRESET_LAYERS.index(preset) + 1]
     layers = [yaml.safe_load((presets / f"{name}.yaml").read_bytes()) for name in names]
+    if preset == "quick" and overrides.get("seeds") is not None:
+        for section in layers[-1].values():  # Whoever names seeds expects a run with each.
+            section.pop("most_seeds", None)
     defaults: dict[str, Any] = reduce(merge, layers, {})
     if _solves_elcm(overrides):
         # As in configurations from before `elcm-plus` had a name, and took the presets' `elcm`.

@@ -54,7 +54,7 @@ def read_pictures(record: Record) -> Arrays:
     return load(record.read(PICTURES))
 
 
-SCORECARD = "scorecard.csv"
+SCORECARD, VERDICTS = "scorecard.csv", "verdicts.csv"
 
 
 def snapshot_folder(root: Path) -> Path:

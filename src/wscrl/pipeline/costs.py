@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
 
 from wscrl.config.datasets import FilesSpec, PairCounts
-from wscrl.config.evaluation import EncoSpec
+from wscrl.config.evaluation import MOST_EXACT_VARIABLES, EncoSpec
 from wscrl.config.experiments import ImageExperiment
 from wscrl.config.methods import (
     METHODS,
@@ -241,8 +241,8 @@ def resources_for(plan: Plan, job: jobs.Job) -> Resources:
                 seconds=steps * SECONDS_PER_STEP
             )
             return once + once + _reading(plan, job.dataset, work.pairs.validation, work)
-        case jobs.TrialJob():  # At worst, each system has three networks trained on its images.
-            return Resources(2000, (job.stop - job.start) * 12_000 * 5 * SECONDS_PER_STEP)
+        case jobs.TrialJob():  # Most systems train nothing. The margin covers three networks each.
+            return Resources(2000, (job.stop - job.start) * 3000 * 5 * SECONDS_PER_STEP)
         case jobs.ContestJob():
             family, n = job.drawn or ("", 10)
             features = {"tunnel": 1000, "buchholz": n * n, "": 1000}.get(family, 2 * n)
@@ -268,6 +268,7 @@ def resources_for(plan: Plan, job: jobs.Job) -> Resources:
         case jobs.ScoreJob():
             work = fitting(plan, job)
             trees = 5e-5 * min(job.dci.fit_samples, work.pairs.test) * work.codes * work.variables
+            trees /= 10 if job.dci.binned or work.variables > MOST_EXACT_VARIABLES else 1
             return _holding(work.pairs.test * work.codes) + Resources(seconds=trees)
     figures = {"draw": 1, "present": len(FIGURES) / 2}.get(job.stage, 0)
     return Resources(len(job.needs) / 10, len(job.needs) / 100, disk=figures * FIGURE_BYTES)

@@ -62,6 +62,10 @@ def check_target(target: str) -> None:
         raise InputError(f"Unknown target {named}; valid targets: {', '.join(TARGETS)}")
 
 
+def _templates() -> str:
+    return "".join(map(file_digest, sorted(TEMPLATES.iterdir())))
+
+
 class Plan(Computations):
     """For any wildcard values, the job that Snakemake should run.
 
@@ -112,8 +116,8 @@ class Plan(Computations):
         collected = self._covered(COLLECTIONS)
         ready = {job.experiment for job in collected}
         shown = [self.job_of(each) for each in PRODUCTS if ready & collections_of(each[1])]
-        files = [self._compared_with(), *map(file_digest, sorted(TEMPLATES.iterdir()))]
-        return self._job(jobs.PageJob, [*collected, *shown], templates=fingerprint(repr(files)))
+        files = fingerprint(self._compared_with() + _templates())
+        return self._job(jobs.PageJob, [*collected, *shown], templates=files)
 
     def snapshot(self) -> jobs.SnapshotJob:
         """What is asked for or up to date, and the outputs that need nothing else."""
@@ -127,7 +131,8 @@ class Plan(Computations):
             return bool(needed & ready) if in_part else needed <= ready
 
         shown = [self.job_of(each) for each in PRODUCTS if is_kept(each[1])]
-        return self._job(jobs.SnapshotJob, [*collected, *shown], constants=file_digest(PUBLISHED))
+        files = file_digest(PUBLISHED) + _templates()
+        return self._job(jobs.SnapshotJob, [*collected, *shown], constants=files)
 
     def job_of(self, product: Product) -> Job:
         stage, name = product

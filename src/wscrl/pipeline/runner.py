@@ -1,4 +1,4 @@
-"""A marker beside each job's log. It exists while the job runs, and stays if the job fails."""
+"""Runs one job. A marker beside its log exists meanwhile, and stays if the job fails."""
 
 import gc
 import importlib
@@ -118,22 +118,30 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     started = time.monotonic()
     prepare_process()
     job = ANY_JOB.validate_json(job_json)
-    name = job.record.removesuffix(".json")
-    logging.basicConfig(format=f"[{job.preset}/{name}] %(message)s", force=True)
+    _label_messages(f"[{job.preset}/{job.record.removesuffix('.json')}]")
     with attempting(job, log):
         load_for_job()
         workspace = Workspace(Path(results_root(job.preset)), job, threads)
-        _import_stage(job.stage).run(job, workspace)
+        import_lastingly(f"wscrl.pipeline.stages.{job.stage}").run(job, workspace)
     gc.freeze()  # Or the interpreter's exit would search it all for garbage.
     peak = _peak_megabytes()
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
 
 
-def _import_stage(name: str) -> ModuleType:
+def _label_messages(label: str) -> None:
+    """Only progress begins with the label, so that a terminal can be spared it."""
+    progress, warnings = logging.StreamHandler(), logging.StreamHandler()
+    progress.addFilter(lambda record: record.levelno < logging.WARNING)
+    warnings.setLevel(logging.WARNING)
+    warnings.setFormatter(logging.Formatter(f"Warning: {label} %(message)s"))
+    logging.basicConfig(format=f"{label} %(message)s", handlers=[progress, warnings], force=True)
+
+
+def import_lastingly(name: str) -> ModuleType:
     """Searching torch's modules for garbage would be over a third of a short job."""
     gc.disable()
     try:
-        return importlib.import_module(f"wscrl.pipeline.stages.{name}")
+        return importlib.import_module(name)
     finally:
         gc.freeze()
         gc.enable()

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn
 
 import yaml
+from snakemake.logging import logger
+from snakemake.shell import shell
 
 from wscrl.checkout import CHECKOUT, IS_INSTALLED
 from wscrl.config.environments import FLOORS, WITH_PAIRS
@@ -35,11 +37,13 @@ from wscrl.io.layout import (
 from wscrl.pipeline import jobs, slurm
 from wscrl.pipeline.collections import COLLECTIONS
 from wscrl.pipeline.costs import DECODING_THREADS, DEFAULT_LIMIT, Resources, resources_for
+from wscrl.pipeline.display import Display, Pending, TimeLeft
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.jobs import Job
 from wscrl.pipeline.leftovers import clear_killed_runs, note_run
+from wscrl.pipeline.local import start_job_server
 from wscrl.pipeline.outputs import FIGURES, TABLES
-from wscrl.pipeline.plan import IN_ALL, Plan, check_target
+from wscrl.pipeline.plan import IN_ALL, PAGE, Plan, check_target, products_of
 from wscrl.pipeline.staleness import is_stale
 
 ENVS = CHECKOUT / "envs"
@@ -55,6 +59,8 @@ RUN_JOB = (
     "trap : TERM INT; wscrl stage --threads {threads} --log {log:q} <<< {params.job:q} 2>&1"
     " | (trap '' TERM INT; tee {log:q} >&2)"
 )
+# Beside a progress line, only a job's warnings and errors reach the terminal.
+QUIET_TEE = """tee() {{ command tee "$@" | sed '/^\\[{preset}\\//d'; }}; """
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,11 @@ class Rule:
     @property
     def stage(self) -> str:
         return self.kind.model_fields["stage"].default
+
+    @property
+    def command(self) -> str:
+        """A renderer bypasses the job server, since its libraries clash with torch's."""
+        return RUN_JOB.replace("wscrl", "command wscrl") if self.stage == "render" else RUN_JOB
 
     @property
     def record(self) -> str:
@@ -130,6 +141,7 @@ class Wiring:
         if workflow.is_main_process:
             for warning in ignored_settings(self.plan.config, config):
                 print(f"Warning: {warning}", file=sys.stderr)
+        self.display = self._new_display()
         self._inputs_of_target, self._prepare = cache(self._files_of), cache(self._before_planning)
 
     def _before_planning(self) -> None:
@@ -140,6 +152,25 @@ class Wiring:
         if self.workflow.is_main_process and not self.workflow.dryrun:
             with _plainly():
                 clear_killed_runs()
+
+    def _is_local(self) -> bool:
+        """Whether this process runs the jobs itself, as far as Snakemake knows yet."""
+        executor = getattr(self.workflow.executor_plugin, "name", "local")
+        return bool(self.workflow.is_main_process and executor == "local")
+
+    def _new_display(self) -> Display | None:
+        """For a local run, unless the user has chosen what Snakemake prints."""
+        asked = self.workflow.output_settings
+        if asked.verbose or asked.quiet or asked.printshellcmds or asked.log_handler_settings:
+            return None
+        display = Display(
+            Path(self.plan.root),
+            lambda: any(PAGE in products_of(name) for name in self.plan.targets() or ["all"]),
+        )
+        for handler in (each for each in logger.handlers if each.name == "DefaultStreamHandler"):
+            handler.addFilter(lambda record: not self._is_local() or display.lets_through(record))
+        logger.addHandler(display)
+        return display
 
     def _is_remote(self) -> bool:
         """A dry run shows what a cluster would be asked for, as it shows the groups."""
@@ -160,6 +191,39 @@ class Wiring:
         limit = self.workflow.scheduler.job_rate_limiter
         if limit and (limit.max_jobs, limit.timespan) == (100, 1):
             self.workflow.scheduler.job_rate_limiter = None
+        if self._is_local():
+            self._start_locally()
+
+    def _start_locally(self) -> None:
+        dag = self.workflow.dag
+        functions = "" if self._uses_conda() else start_job_server()
+        if self.display:
+            functions += QUIET_TEE.format(preset=self.plan.config.preset)
+            pending = {
+                dag.jobid(each): Pending(job, needs.seconds + needs.training)
+                for each in dag.needrun_jobs()
+                if each.rule.name in RULES
+                for job in [self._job(RULES[each.rule.name], each.wildcards_dict)]
+                for needs in [resources_for(self.plan, job)]
+            }
+            logs = map(os.path.relpath, self.workflow.logger_manager.get_logfile())
+            self.display.start(TimeLeft(pending, self.workflow.cores), ", ".join(logs))
+        shell.prefix("set -euo pipefail; " + functions.replace("{", "{{").replace("}", "}}"))
+
+    def succeed(self) -> None:
+        if self.display and self._is_local():
+            self.display.succeed()
+
+    def priority(self, rule: Rule) -> Callable[[Wildcards], int]:
+        """The toy first, for an early result. Then images, whose chain of jobs is the longest."""
+
+        def of(wildcards: Wildcards) -> int:
+            named = dict(wildcards.items())
+            if "toy" in (named.get("dataset"), named.get("experiment")):
+                return 2 * (named.get("method") in (None, *self.plan.config.toy.methods))
+            return int(rule.stage in ("render", "assemble", "reduce"))
+
+        return of
 
     def target(self, name: str) -> Callable[[Wildcards], list[str]]:
         return lambda _: self._inputs_of_target(name)

@@ -10,7 +10,7 @@ from wscrl.arrays import Floats
 from wscrl.progress import Progress
 
 FIT_FRACTION = 0.8
-MOST_EXACT_VARIABLES = 20
+BINS = 256
 # From a factor to each code's importance, and the predictions of the held-out samples.
 Trees = Callable[[Floats], tuple[Floats, Floats]]
 
@@ -51,7 +51,7 @@ def dci(
         fit_samples: The most samples to fit on. At least a fifth is held out.
         width: How many consecutive codes make one latent, whose importances add up.
         variable_of: For each factor, the variable that it is a component of. These add up too.
-        binned: Let the trees split only at 256 quantiles of each code, which is far quicker.
+        binned: Let the trees split at only 256 values of each code, which is far quicker.
     """
     # Shuffled, since a user's rows may be sorted by a factor.
     rows = np.random.default_rng(0).permutation(len(codes))
@@ -87,15 +87,22 @@ def _binned_trees(fitted: Floats, held_out: Floats) -> Trees:
     """With scikit-learn's defaults. Its own binned trees do not tell their importances."""
     import xgboost
 
-    matrix = xgboost.QuantileDMatrix(fitted, nthread=1)
-    settings = {"max_depth": 3, "eta": 0.1, "lambda": 0, "nthread": 1}
+    # Quantiles alone would leave the tails in one bin, where most of the squared error then lies.
+    quantiles = np.quantile(fitted, np.linspace(0, 1, BINS // 2), axis=0)
+    evenly = np.linspace(fitted.min(axis=0), fitted.max(axis=0), BINS // 2)
+    cuts = np.sort(np.concatenate([quantiles, evenly]).T)[:, 1:-1]
+    fitted_bins, held_out_bins = (
+        np.column_stack([*map(np.searchsorted, cuts, codes.T)]) for codes in (fitted, held_out)
+    )
+    matrix = xgboost.QuantileDMatrix(fitted_bins, nthread=1, max_bin=BINS)
+    settings = {"max_depth": 3, "eta": 0.1, "lambda": 0, "nthread": 1, "max_bin": BINS}
 
     def fit(factor: Floats) -> tuple[Floats, Floats]:
         matrix.set_label(factor)
         trees = xgboost.train(settings, matrix, num_boost_round=100)
         scores = trees.get_score(importance_type="total_gain")
         gains = np.array([scores.get(f"f{i}", 0.0) for i in range(fitted.shape[1])])
-        return gains / (gains.sum() or 1), trees.inplace_predict(held_out)
+        return gains / (gains.sum() or 1), trees.inplace_predict(held_out_bins)
 
     return fit
 

@@ -136,7 +136,7 @@ def _competitive(results: Results) -> Finding:
     return [*(ours <= others)], text
 
 
-def _frontier(method: str, prefix: str, results: Results) -> Finding:
+def _frontier(method: str, prefix: str, hardest: str, results: Results) -> Finding:
     runs = metrics_frame([results["frontier"]])
     runs = runs[runs["selected"] & runs["metric"].isin(["disentanglement", "diverged"])]
     runs = runs.assign(value=runs["value"].where(runs["metric"] != "diverged", 0))
@@ -152,7 +152,10 @@ def _frontier(method: str, prefix: str, results: Results) -> Finding:
         case: None if f"-{case}-d" in unfinished else bool(d >= GOOD) for case, d in means.items()
     }
     text = f"The mean D of {method}, where at least {GOOD} counts: {listed}."
-    return [*cases.values()], text + _listed("Not converged:", cases, None)
+    text += _listed("Not converged:", cases, None)
+    if cases and hardest not in cases:
+        return [*cases.values(), None], f"{text} The claim reaches to {hardest}, which did not run."
+    return [*cases.values()], text
 
 
 BREHMER, REISACH, BEYOND = "Brehmer et al.", "Reisach et al.", "Beyond both"
@@ -188,13 +191,13 @@ RULES: list[tuple[str, str, tuple[str, ...], Callable[[Results], Finding]]] = [
         BEYOND,
         "The paper's scaling benchmark needs no network",
         ("frontier",),
-        lambda r: _frontier("pair-lines", "frontier-paper", r),
+        lambda r: _frontier("pair-lines", "frontier-paper", "paper-n20", r),
     ),
     (
         BEYOND,
         "ILCM-plus finds the variables of harder and larger systems",
         ("frontier",),
-        lambda r: _frontier("ilcm-plus", "frontier", r),
+        lambda r: _frontier("ilcm-plus", "frontier", "strong-n20", r),
     ),
 ]
 

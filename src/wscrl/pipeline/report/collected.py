@@ -52,16 +52,17 @@ class Collected:
     results: list[Result]
 
     @classmethod
+    def of(cls, root: Path, record: Record) -> Self:
+        return cls(
+            root,
+            record,
+            {name: DatasetFacts(**facts) for name, facts in record.content["datasets"].items()},
+            [Result(**result) for result in record.content["results"]],
+        )
+
+    @classmethod
     def all_in(cls, workspace: Workspace) -> list[Self]:
-        return [
-            cls(
-                workspace.root,
-                record,
-                {name: DatasetFacts(**facts) for name, facts in record.content["datasets"].items()},
-                [Result(**result) for result in record.content["results"]],
-            )
-            for record in workspace.inputs_from("collect")
-        ]
+        return [cls.of(workspace.root, record) for record in workspace.inputs_from("collect")]
 
     @property
     def label(self) -> str:

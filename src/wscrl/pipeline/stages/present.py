@@ -1,14 +1,16 @@
 """Write report.html: the verdicts, then everything behind them."""
 
+from dataclasses import asdict
 from typing import Any
 
 from wscrl.io.layout import paper_scorecard
-from wscrl.io.pages import render_page
+from wscrl.io.pages import embedded, render_page
 from wscrl.pipeline.jobs import PageJob
 from wscrl.pipeline.outputs import FIGURES
 from wscrl.pipeline.report.claims import claims
 from wscrl.pipeline.report.collected import Collected, Result, origin_of
 from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
+from wscrl.pipeline.report.headlines import opening
 from wscrl.pipeline.report.scorecard import read_published, scorecard, tally
 from wscrl.pipeline.workspace import Workspace
 
@@ -21,16 +23,18 @@ def run(job: PageJob, workspace: Workspace) -> None:
     experiments = Collected.all_in(workspace)
     by_name = {each.record.job["experiment"]: each for each in experiments}
     figures = {
-        name: (FIGURES[name].caption, record.read(f"{name}.png"))
+        name: (FIGURES[name].caption, embedded(record.read(f"{name}.png")))
         for record in workspace.inputs_from("draw")
         for name in [record.job["name"]]
     }
     card = scorecard(read_published(), experiments, paper_scorecard(workspace.root))
+    judged = [*map(asdict, claims(experiments))]
     page = render_page(
         "report.html",
         label=preset_label(experiments),
         preset=job.preset,
-        claims=claims(experiments),
+        claims=judged,
+        **opening(workspace.root, figures),
         scorecard=card,
         tally=tally(card.data),
         figures=figures,
@@ -40,7 +44,7 @@ def run(job: PageJob, workspace: Workspace) -> None:
         origins={name: origin_of(each) for name, each in by_name.items()},
     )
     workspace.write("report.html", page.encode())
-    workspace.finish({})
+    workspace.finish({"claims": judged})
 
 
 def _row(run: Result) -> dict[str, Any]:

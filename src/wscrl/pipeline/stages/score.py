@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
+from wscrl.config.evaluation import MOST_EXACT_VARIABLES
 from wscrl.errors import InputError
-from wscrl.evaluation.metrics.dci import MOST_EXACT_VARIABLES, dci
+from wscrl.evaluation.metrics.dci import dci
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.evaluation.metrics.matching import (
     graph_over_factors,
@@ -39,7 +40,7 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
             job.dci.fit_samples,
             codes["z"].shape[2],
             manifest.content.get("variable_of"),
-            binned=truth["z"].shape[1] > MOST_EXACT_VARIABLES,
+            binned=job.dci.binned or truth["z"].shape[1] > MOST_EXACT_VARIABLES,
         )
         metrics, importance = scores.by_name() | {"mcc": mcc(z, truth["z"])}, scores.importance
     if "target" in codes and "target" in truth:

@@ -10,12 +10,15 @@ import pandas as pd
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
 from wscrl.io.csv_text import as_csv, unguarded
-from wscrl.io.layout import SCORECARD, paper_scorecard, snapshot_folder
+from wscrl.io.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
+from wscrl.io.pages import render_page
 from wscrl.pipeline.jobs import SnapshotJob
+from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.report.claims import RULES, Claim, claims, verdict_table
 from wscrl.pipeline.report.collected import Collected, origin_of
 from wscrl.pipeline.report.frames import metrics_frame
-from wscrl.pipeline.report.scorecard import KEYS, NOT_RUN, beside, read_published, scorecard
+from wscrl.pipeline.report.headlines import opening
+from wscrl.pipeline.report.scorecard import KEYS, NOT_RUN, beside, read_published, scorecard, tally
 from wscrl.pipeline.report.tables import render
 from wscrl.pipeline.workspace import Workspace
 
@@ -44,7 +47,32 @@ def run(job: SnapshotJob, workspace: Workspace) -> None:
             write_atomically(folder / record.path.parent.name / name, record.read(name))
     fields = {"format_version": FORMAT_VERSION, "experiments": dict(sorted(origins.items()))}
     write_atomically(folder / ORIGINS, (json.dumps(fields, indent=1) + "\n").encode())
+    _write_report(workspace.root.with_name("laptop"))
     workspace.finish({})
+
+
+def _write_report(laptop: Path) -> None:
+    """From the snapshot's own files, which it links to, so that it is small and shows all parts."""
+    folder = snapshot_folder(laptop)
+    if not (folder / VERDICTS).exists():
+        return
+    figures = {
+        name: (figure.caption, path)
+        for name, figure in FIGURES.items()
+        if (folder / (path := f"figures/{name}.png")).exists()
+    }
+    page = render_page(
+        "snapshot.html",
+        label=laptop.name,
+        preset=laptop.name,
+        claims=pd.read_csv(folder / VERDICTS).to_dict("records"),
+        **opening(laptop, figures),
+        tally=tally(pd.read_csv(folder / SCORECARD)),
+        figures=figures,
+        tables=[name for name in TABLES if (folder / f"tables/{name}.md").exists()],
+        origins=json.loads((folder / ORIGINS).read_bytes())["experiments"],
+    )
+    write_atomically(folder / "report.html", page.encode())
 
 
 def _keep_metrics(path: Path, metrics: pd.DataFrame) -> None:
@@ -73,7 +101,7 @@ def _keep_verdicts(
     """A verdict stays if it rests on an experiment that the snapshot keeps and this run lacks."""
     judged = claims(experiments)
     lacking = {*kept} - {each.record.job["experiment"] for each in experiments}
-    if (old := _earlier(folder / "verdicts.csv")) is not None:
+    if (old := _earlier(folder / VERDICTS)) is not None:
         earlier = {
             row["text"]: Claim(**row) for row in old.drop(columns="preset").to_dict("records")
         }
