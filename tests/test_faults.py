@@ -60,7 +60,8 @@ def test_ctrl_c_keeps_a_checkpoint_and_status_tells_the_story(reference, tmp_pat
     assert "failed: runs/toy/ilcm/seed-0/fit" in stopped
     assert "stopped by SIGINT" in stopped
     assert f"log: {log}" in stopped
-    assert "resuming after step" in snakemake(tmp_path, *arguments)
+    snakemake(tmp_path, *arguments)
+    assert "resuming after step" in log.read_text()
     assert files_in(tmp_path).items() <= files_in(reference).items()
 
 

@@ -406,3 +406,20 @@ def test_the_default_of_a_later_setting_never_changes():
     for spec, defaults in kept.items():
         assert {key: getattr(spec(), key) for key in defaults} == defaults
         assert not defaults.keys() & spec().model_dump().keys()
+
+
+def test_quick_trains_one_seed_outside_the_toy_unless_seeds_are_named(presets):
+    def seeds(**settings):
+        plan = Plan(presets, settings)
+        return [plan.seeds(dataset, "ilcm") for dataset in ("toy", "causalcircuit")]
+
+    assert seeds() == [[0, 1, 2], [0]]
+    assert seeds(seeds=[4, 5]) == [[4, 5], [4, 5]]
+    assert seeds(preset="laptop") == [[0, 1, 2], [0, 1, 2]]
+    assert seeds(seeds=[4, 5], causalcircuit={"most_seeds": 1}) == [[4, 5], [4]]
+
+
+def test_the_paper_preset_scores_with_exact_trees(presets):
+    experiments = Plan(presets, {"preset": "paper"}).experiments
+
+    assert [name for name, each in experiments.items() if each.dci.binned] == []

@@ -1,5 +1,6 @@
 """Users' methods and datasets, in `wscrl fit` and in the workflow of an installed package."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from marks import thorough
 from stages import run
 from systems import sensors
 from workflows import REPOSITORY, TINY
@@ -199,3 +201,28 @@ def test_an_installed_wheel_without_the_extras_runs_users_data_and_methods(tmp_p
     assert status
     assert "wscrl[render]" in output
     assert "Traceback" not in output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", thorough("git")])
+def test_an_installed_package_fits_pairs_and_environments(source, tmp_path):
+    if source == "wheel":
+        build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+        subprocess.run(build, cwd=REPOSITORY, check=True)
+    package = next(tmp_path.glob("*.whl"), f"git+{REPOSITORY.as_uri()}")
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*install, "--target", site := tmp_path / "site", package], check=True)
+    system = sensors(0, n=2, count=6000, rates=[1, 1, 1])
+    np.savez("paired.npz", x=system.x, x_after=system.x_after)
+    z = np.random.default_rng(0).normal(size=(6000, 2)) + 2 * np.eye(3)[system.target, 1:]
+    np.savez("unpaired.npz", x=z @ [[1, 2, 0], [1, -1, 3]], environment=system.target)
+
+    def python(*words):
+        variables = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output([sys.executable, *words], env=variables, text=True)
+
+    assert str(site) in python("-c", "import wscrl; print(wscrl.__file__)")
+    for name, flags in (("paired", ()), ("unpaired", ("--reference", "0"))):
+        found = python(site / "bin/wscrl", "fit", f"{name}.npz", *flags, "--out", name, "--json")
+        assert json.loads(found)["latents"] == 2
+        assert Path(name, "diagnostics.html").exists()

@@ -276,3 +276,9 @@ def test_a_run_at_the_papers_own_settings_is_compared_but_settles_no_claim_uncon
 
     assert row[["verdict", "note"]].tolist() == ["matches", "its loss was still falling"]
     assert "No converged run covers toy" in judged(experiment, "toy", "It finds").evidence
+
+
+def test_an_easy_case_alone_settles_no_frontier_claim():
+    run = replace(result(0, 0.99, True, "frontier-mild-n6-d0"), method="ilcm-plus")
+
+    assert judged(collected(run), "frontier", "ILCM-plus").verdict == "undecided"

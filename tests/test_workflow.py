@@ -18,6 +18,7 @@ from workflows import REPOSITORY, command, differences, files_in, planned, snake
 from wscrl.config.methods import ABLATIONS
 from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.plan import IN_ALL
+from wscrl.pipeline.report.scorecard import KEYS
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +36,7 @@ TIMED = (
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a path with spaces")
-    snakemake(folder, "--cores", "3", "all")
+    (folder / "output.txt").write_text(snakemake(folder, "--cores", "3", "all"))
     return folder
 
 
@@ -117,15 +118,34 @@ def test_the_report_is_one_page_with_every_output_and_snakemakes_own_works(copy)
 
     for name in (*FIGURES, *TABLES, "scorecard"):
         assert f"snakemake {name} --config preset=quick" in page
-    assert re.findall(r'src="(.{14})', page) == ["data:image/png"] * len(FIGURES)
+    assert re.findall(r'src="(.{14})', page) == ["data:image/web"] * len(FIGURES)
     assert "ILCM finds the causal variables and the interventions: <strong>does not" in page
-    assert page.index("does not hold") < page.index("<img")
+    assert page.index("does not hold") < page.index("<img") < page.index("The evidence")
     snakemake(copy, "toy", "--report", copy / "own.html")
     assert "figure_toy" in (copy / "own.html").read_text()
 
 
-def test_a_second_run_does_nothing(finished):
-    assert "Nothing to be done" in snakemake(finished, "all")
+def test_the_toy_is_shown_first_and_the_run_ends_with_the_verdicts(finished):
+    output = (finished / "output.txt").read_text()
+    card = pd.read_csv(finished / "results/quick/scorecard.csv").set_index(KEYS)["ours"]
+    ours = card["table2", "toy", "ilcm-e", "disentanglement"]
+    collected = {
+        name: (finished / f"results/quick/experiments/{name}.json").stat().st_mtime
+        for name in ("scaling", "limits", "causal3dident", "causalcircuit", "toy")
+    }
+
+    assert min(collected, key=collected.get) == "toy"
+    assert f"disentanglement {ours:.2f} (paper 0.99)" in output
+    assert re.search("does not hold +ILCM finds the causal variables", output)
+    assert output.endswith("The evidence is in results/quick/report.html\n")
+    assert "jobid" not in output
+
+
+def test_a_second_run_does_nothing_and_repeats_the_verdicts(finished):
+    output = snakemake(finished, "all")
+
+    assert "Nothing to be done" in output
+    assert re.search("does not hold +ILCM finds the causal variables", output)
 
 
 def test_one_experiments_target_keeps_the_others_in_the_scorecard_and_never_forces_them(copy):
@@ -204,8 +224,9 @@ def test_a_change_retrains_only_what_it_touches(change, fits, finished):
 
 
 def test_a_diverged_method_is_recorded_and_stops_nothing(copy):
-    snakemake(copy, "all", "--config", "toy={per_method: {dvae: {learning_rate: 1e30}}}")
+    output = snakemake(copy, "all", "--config", "toy={per_method: {dvae: {learning_rate: 1e30}}}")
 
+    assert "Warning: [quick/runs/toy/dvae/seed-0/fit] diverged" in output
     results = copy / "results/quick"
     assert json.loads((results / "runs/toy/dvae/seed-0/fit.json").read_text())["content"][
         "diverged"

@@ -17,7 +17,7 @@ causal3dident:
     vae: {steps: 4000}
   training: {steps: 2000, batch_size: 192}
   per_method:
-    beta-vae: &beta_vae {steps: 4000}
+    beta-vae: {steps: 4000}
     elcm: {steps: 1500}
     elcm-plus: {steps: 3000, batch_size: 192}
     slot-attention: &slots {steps: 900}
@@ -26,7 +26,7 @@ causal3dident:
 
 causalcircuit:
   most_seeds: 1
-  per_method: {beta-vae: *beta_vae, slot-attention: *slots}
+  per_method: {slot-attention: *slots}
   dci: *dci
 
 sortability:

@@ -1,0 +1,95 @@
+"""A run on this machine: its job server, and what it shows."""
+
+import os
+import pty
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from workflows import BARE_ENVIRONMENT, command, differences, snakemake, start, wait_for
+
+from wscrl.pipeline.display import START_SECONDS, Pending, TimeLeft
+from wscrl.pipeline.runner import read_attempts
+
+FIT = "results/quick/runs/toy/ilcm/seed-0/fit.json"
+SCORES = [f"results/quick/runs/toy/{method}/seed-0/score.json" for method in ("ilcm", "raw")]
+ENDLESS = ["--config", "toy={training: {steps: 1000000}}"]
+COUNT_IMPORTS = """import os, sys
+def note(event, arguments):
+    if event == "import" and arguments[0] == "torch.nn":
+        open(os.environ["IMPORTS"], "a").write("x")
+sys.addaudithook(note)
+"""
+
+
+@pytest.mark.slow
+def test_served_jobs_import_torch_once_and_give_the_bytes_of_separate_processes(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(COUNT_IMPORTS)
+    served, separate = tmp_path / "served", tmp_path / "separate"
+
+    for folder, flags in ((served, ()), (separate, ("--no-hooks",))):
+        snakemake(folder, *SCORES, *flags, PYTHONPATH=tmp_path, IMPORTS=f"{folder}.txt")
+
+    assert differences(served, separate) == ["quick/settings.json"]  # A hook writes it.
+    assert (tmp_path / "served.txt").read_text() == "x"
+    assert len((tmp_path / "separate.txt").read_text()) >= 3
+
+
+@pytest.mark.slow
+def test_a_terminal_gets_one_line_that_is_rewritten_and_the_log_gets_the_jobs(tmp_path):
+    ours, theirs = pty.openpty()
+    words = command(tmp_path, FIT)
+    workflow = subprocess.Popen(words, stdout=theirs, stderr=theirs, env=BARE_ENVIRONMENT)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # How Linux says that the other end has closed.
+        while part := os.read(ours, 4096):
+            shown += part
+    os.close(ours)
+
+    assert workflow.wait() == 0
+    assert re.search(r"\d of 2 jobs in \d+ s, about \d+ s left\r\x1b\[K", text := shown.decode())
+    assert text.count("\n") < 10
+    assert "The results are in results/quick/." in text
+    assert "step 40/40" not in text
+    assert "rule fit:" in next(tmp_path.glob(".snakemake/log/*")).read_text()
+    assert "step 40/40" in snakemake(tmp_path, FIT, "--force", "--verbose")
+
+
+@pytest.mark.slow
+def test_a_job_that_is_killed_is_named_and_no_server_stays(tmp_path):
+    workflow = start(tmp_path, FIT, *ENDLESS)
+    root = tmp_path / "results/quick"
+    wait_for(lambda: [a for a in read_attempts(root) if a.record.endswith("fit.json")], workflow)
+    family = psutil.Process(workflow.pid).children(recursive=True)
+    server, job = (each for each in family if "wscrl.cli.job_server" in each.cmdline())
+
+    os.kill(job.pid, signal.SIGKILL)
+    output, _ = workflow.communicate()
+
+    assert workflow.returncode
+    assert "the job was killed" in output
+    assert "A job failed. Its log is results/quick/logs/runs/toy/ilcm/seed-0/fit.log" in output
+    assert '"stage":' not in output
+    assert not server.is_running()
+
+
+def test_the_time_left_follows_each_kinds_own_pace():
+    def pending(method, seconds):
+        return Pending(SimpleNamespace(stage="fit", method=method), seconds - START_SECONDS)
+
+    methods = ["slow", "quick"] * 5
+    left = TimeLeft({i: pending(method, 1000) for i, method in enumerate(methods)}, cores=2)
+    assert left.seconds(now=0) == pytest.approx(10 * 1000 / 2)
+
+    left.started |= {0: 0, 1: 0, 2: 3000}
+    left.finish(1, now=500)
+    left.finish(0, now=3000)
+
+    assert left.seconds(now=4000) == pytest.approx((4 * 3000 + 4 * 500 - 1000) / 2, rel=0.01)
+    left.cores = 64
+    assert left.seconds(now=4000) == pytest.approx(3000, rel=0.01)
