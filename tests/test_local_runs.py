@@ -21,7 +21,7 @@ ENDLESS = ["--config", "toy={training: {steps: 1000000}}"]
 COUNT_IMPORTS = """import os, sys
 def note(event, arguments):
     if event == "import" and arguments[0] == "torch.nn":
-        open(os.environ["IMPORTS"], "a").write("x")
+        print(os.getpid(), file=open(os.environ["IMPORTS"], "a"), flush=True)
 sys.addaudithook(note)
 """
 
@@ -35,8 +35,8 @@ def test_served_jobs_import_torch_once_and_give_the_bytes_of_separate_processes(
         snakemake(folder, *SCORES, *flags, PYTHONPATH=tmp_path, IMPORTS=f"{folder}.txt")
 
     assert differences(served, separate) == ["quick/settings.json"]  # A hook writes it.
-    assert (tmp_path / "served.txt").read_text() == "x"
-    assert len((tmp_path / "separate.txt").read_text()) >= 3
+    assert len({*(tmp_path / "served.txt").read_text().split()}) == 1
+    assert len({*(tmp_path / "separate.txt").read_text().split()}) >= 3
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from typing import Any
 from wscrl.process import prepare_process
 
 # What a stage imports only once it needs it.
-LATE_IMPORTS = {"score": ("sklearn.ensemble", "xgboost")}
+LATE_IMPORTS = {"generate": ("torch",), "score": ("sklearn.ensemble", "xgboost")}
 
 
 class JobServer(socketserver.ForkingMixIn, socketserver.UnixStreamServer):

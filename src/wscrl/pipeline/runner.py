@@ -118,7 +118,8 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     started = time.monotonic()
     prepare_process()
     job = ANY_JOB.validate_json(job_json)
-    _label_messages(f"[{job.preset}/{job.record.removesuffix('.json')}]")
+    logging.basicConfig(force=True)
+    logging.root.handlers[0].setFormatter(_Labelled(job))
     with attempting(job, log):
         load_for_job()
         workspace = Workspace(Path(results_root(job.preset)), job, threads)
@@ -128,13 +129,20 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
 
 
-def _label_messages(label: str) -> None:
-    """Only progress begins with the label, so that a terminal can be spared it."""
-    progress, warnings = logging.StreamHandler(), logging.StreamHandler()
-    progress.addFilter(lambda record: record.levelno < logging.WARNING)
-    warnings.setLevel(logging.WARNING)
-    warnings.setFormatter(logging.Formatter(f"Warning: {label} %(message)s"))
-    logging.basicConfig(format=f"{label} %(message)s", handlers=[progress, warnings], force=True)
+class _Labelled(logging.Formatter):
+    """Only progress begins with the job's name, so that a terminal can be spared it."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.label = f"[{job.preset}/{job.record.removesuffix('.json')}]"
+        # These count their fits' warnings among their results.
+        self.expects_warnings = job.stage in ("trial", "contest", "measure")
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = super().format(record)
+        if record.levelno < logging.WARNING or self.expects_warnings:
+            return f"{self.label} {message}"
+        return f"Warning: {self.label} {message.removeprefix('Warning: ')}"
 
 
 def import_lastingly(name: str) -> ModuleType:

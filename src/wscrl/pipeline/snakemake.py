@@ -53,6 +53,8 @@ Wildcards = Mapping[str, str]
 RUN = run_folder("{dataset}", "{method}", "{seed}")
 # Any other short job joins the group of its experiment.
 GROUPS, JOBS_OF_A_RUN = {"generate": "datasets", "simulate": "studies"}, 3
+# Images have the longest chain of jobs. Short ones precede them, to fill in while the toy waits.
+PRIORITIES = {"generate": 2, "render": 1, "assemble": 1, "reduce": 1}
 # Jobs can outgrow the limit on arguments. Their output goes to the terminal and to the log.
 # The shell and tee outlive a signal, or Slurm would kill the job before its checkpoint is written.
 RUN_JOB = (
@@ -215,13 +217,14 @@ class Wiring:
             self.display.succeed()
 
     def priority(self, rule: Rule) -> Callable[[Wildcards], int]:
-        """The toy first, for an early result. Then images, whose chain of jobs is the longest."""
+        """The toy first, for an early result."""
 
         def of(wildcards: Wildcards) -> int:
             named = dict(wildcards.items())
-            if "toy" in (named.get("dataset"), named.get("experiment")):
-                return 2 * (named.get("method") in (None, *self.plan.config.toy.methods))
-            return int(rule.stage in ("render", "assemble", "reduce"))
+            is_toy = "toy" in (named.get("dataset"), named.get("experiment"))
+            if is_toy and named.get("method") in (None, *self.plan.config.toy.methods):
+                return max(PRIORITIES.values()) + 1
+            return PRIORITIES.get(rule.stage, 0)
 
         return of
 
