@@ -1,4 +1,4 @@
-.PHONY: all env test test-all lint schema benchmark gpu-check
+.PHONY: all env test test-all lint schema docs benchmark gpu-check
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -30,6 +30,9 @@ lint: env
 
 schema: env
 	$(BIN)/python -m wscrl.config.root > config/schema.json
+
+docs: env
+	$(BIN)/python docs/scores.py
 
 benchmark: env
 	$(BIN)/python benchmarks/speed.py $(if $(AUTHORS),--authors "$(AUTHORS)")

@@ -1,6 +1,6 @@
 """DCI's binned trees beside the exact ones, on the test codes of finished runs.
 
-    OMP_NUM_THREADS=1 python benchmarks/dci.py results/laptop scaling-n20-d0 ilcm dvae raw
+OMP_NUM_THREADS=1 python benchmarks/dci.py results/laptop scaling-n20-d0 ilcm dvae raw
 """
 
 import sys

@@ -1,6 +1,7 @@
 """The manual's commands, settings and links."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -33,9 +34,8 @@ def blocks(language, text=MANUAL):
 
 def shown(program, text=MANUAL):
     """The arguments of each command in a shell block."""
-    lines = (
-        shlex.split(line, comments=True) for b in blocks("sh", text) for line in b.splitlines()
-    )
+    joined = "".join(blocks("sh", text)).replace("\\\n", "")
+    lines = (shlex.split(line, comments=True) for line in joined.splitlines())
     return sorted({tuple(words[words.index(program) + 1 :]) for words in lines if program in words})
 
 
@@ -83,9 +83,10 @@ def test_the_commands_on_tables_and_results_run_as_shown(wscrl, tmp_path, monkey
         Path(f"{name}.csv").write_text("\n".join(["source,target", *map(",".join, graph.edges)]))
     for name in ("snapshot", "quick"):
         shutil.copytree(REPOSITORY / "results/snapshot", f"results/{name}")
-    # The others run in test_own_data.py and test_operations.py.
+    # The others run in test_own_data.py, test_operations.py and test_tutorial.py.
     kinds = {"score", "graph-distance", "sortability", "discover", "compare"}
-    commands = [words for words in shown("wscrl") if words[0] in kinds]
+    text = MANUAL.replace(PAGES[REPOSITORY / "docs/tutorial.md"], "")
+    commands = [words for words in shown("wscrl", text) if words[0] in kinds]
 
     assert {words[0] for words in commands} == kinds
     for words in commands:
@@ -106,3 +107,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", PAGES[target].lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], path
+
+
+def test_the_scores_are_the_snapshots_and_none_is_typed_in():
+    scores = runpy.run_path(str(REPOSITORY / "docs/scores.py"))
+
+    for path in scores["PAGES"]:
+        assert scores["filled"](PAGES[path]) == PAGES[path], "Run `make docs`."
+        assert re.findall(r"\b[01]\.\d\d+", scores["PLACE"].sub("", PAGES[path])) == []
+    assert {place[2] for place in scores["PLACE"].finditer(MANUAL)} == scores["BLOCKS"].keys()

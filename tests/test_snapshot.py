@@ -1,6 +1,7 @@
 """The committed snapshot, and `wscrl compare`."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -41,6 +42,12 @@ def test_the_snapshot_replaces_one_experiment_and_keeps_the_others(tmp_path, mon
     assert new.pop("toy")["preset"] == "laptop (modified)"
     assert new == {name: origin for name, origin in old.items() if name != "toy"}
     assert (folder / "verdicts.md").read_bytes() == (SNAPSHOT / "verdicts.md").read_bytes()
+    page = (folder / "report.html").read_text()
+    linked = re.findall(r'(?:src|href)="([\w/.]+)"', page)
+    assert {"figures/figure5.png", "tables/table_scaling.md"} <= {*linked}
+    assert [path for path in linked if not (folder / path).exists()] == []
+    assert page.index("<th>paper") < page.index("<img")
+    assert len(page) < 100_000
 
 
 def test_the_paper_presets_snapshot_has_its_own_folder_and_shows_in_the_others(

@@ -1,0 +1,256 @@
+"""Write the snapshot's scores into the manual: `make docs`.
+
+A page marks a place with `<!-- scores: NAME -->` and `<!-- end -->`, each on a line of its own.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+from tabulate import tabulate
+
+from wscrl.config.trust import BROKEN
+from wscrl.pipeline.report.frames import method_title
+from wscrl.pipeline.report.scorecard import tally
+from wscrl.pipeline.report.trust import OUTCOMES
+
+REPOSITORY = Path(__file__).parents[1]
+SNAPSHOT = REPOSITORY / "results/snapshot"
+PAGES = (REPOSITORY / "README.md", REPOSITORY / "docs/results.md")
+PLACE = re.compile(r"(<!-- scores: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+D, ACCURACY, SHD = "disentanglement", "intervention_accuracy", "shd"
+IDENT = [f"causal3dident-{g}" for g in ("trivial", "edge", "chain", "fork", "collider", "full")]
+OF_THE_PAPER = ["toy", *IDENT, "causalcircuit"]
+DEGREES = {
+    "imperfect": "The share of the parents' effect that an intervention leaves",
+    "unintervened": "Variables never intervened on",
+    "multiple": "The chance of a second target",
+    "unshared": "The deviation of the noise's fresh part",
+    "noisy": "The deviation of observation noise",
+    "confounded": "A hidden cause's share of two noises' variance",
+    "circular": "Variables on a circle",
+    "discrete": "Variables with three levels",
+    "vector": "Variables with two dimensions, each given two latents",
+    "noninvertible": "How far the parents turn two noises into each other, in radians",
+    "latents": "Latents for the four variables",
+}
+
+
+def read(name: str, preset: str = "laptop") -> pd.DataFrame:
+    return pd.read_csv(SNAPSHOT / ("paper" if preset == "paper" else "") / f"{name}.csv")
+
+
+def table(rows: Iterable[dict[str, object]]) -> str:
+    lines = tabulate([*rows], "keys", "github", disable_numparse=True, missingval="–")
+    return re.sub("-{3,}", "---", re.sub(" +", " ", lines))
+
+
+def spread(values: Iterable[float], digits: int = 2) -> str:
+    low, high = (f"{pick(values):.{digits}f}" for pick in (min, max))
+    return low if low == high else f"{low}–{high}"
+
+
+def medians(preset: str = "laptop") -> pd.Series:
+    runs = read("metrics", preset).query("selected")
+    return runs.set_index(["method", "metric", "dataset"])["value"].sort_index()
+
+
+def beside_paper(method: str, metric: str, datasets: list[str], preset: str = "laptop") -> str:
+    """The median seeds' range, the published one, and whether any run was still improving."""
+    digits = 0 if metric == SHD else 2
+    rows = read("scorecard", preset).query(
+        "source == 'table2' and method == @method and metric == @metric and dataset in @datasets"
+    )
+    mark = " †" * bool(rows["note"].fillna("").str.contains("still falling").any())
+    return f"{spread(rows['ours'], digits)} ({spread(rows['published'], digits)}){mark}"
+
+
+def ilcm_row(title: str, datasets: list[str], preset: str) -> dict[str, object]:
+    return {
+        "Dataset": title,
+        "Preset": f"`{preset}`",
+        "Disentanglement": beside_paper("ilcm-e", D, datasets, preset),
+        "Its floor": spread(medians(preset)["raw", D][datasets]),
+        "Intervention accuracy": beside_paper("ilcm-e", ACCURACY, datasets, preset),
+        "Wrong edges": beside_paper("ilcm-e", SHD, datasets, preset),
+    }
+
+
+def headline() -> str:
+    return table(
+        [
+            ilcm_row("Toy", ["toy"], "paper"),
+            ilcm_row("Toy", ["toy"], "laptop"),
+            ilcm_row("Causal3DIdent, six datasets", IDENT, "laptop"),
+            ilcm_row("CausalCircuit", ["causalcircuit"], "laptop"),
+        ]
+    )
+
+
+def verdicts() -> str:
+    both = read("verdicts").merge(read("verdicts", "paper"), on=["source", "text"])
+    return table(
+        {"From": c.source, "Claim": c.text, "`laptop`": c.verdict_x, "`paper`": c.verdict_y}
+        for c in both.itertuples()
+    )
+
+
+def scorecard() -> str:
+    return tally(read("scorecard"))
+
+
+def _per_dataset(row: Callable[[str, str], dict[str, object]]) -> str:
+    cases = [("toy", "paper"), *((dataset, "laptop") for dataset in OF_THE_PAPER)]
+    return table(row(dataset, preset) for dataset, preset in cases)
+
+
+def ilcm() -> str:
+    def row(dataset: str, preset: str) -> dict[str, object]:
+        runs = read("metrics", preset).query("dataset == @dataset and method == 'ilcm-e'")
+        noisy = medians(preset).get(("ilcm-e", f"noisy_{ACCURACY}", dataset))
+        return ilcm_row(f"`{dataset}`", [dataset], preset) | {
+            "D of all seeds": spread(runs.query("metric == @D")["value"]),
+            "Accuracy with pixel noise": noisy and f"{noisy:.2f}",
+        }
+
+    return _per_dataset(row)
+
+
+def baselines() -> str:
+    def row(dataset: str, preset: str) -> dict[str, object]:
+        return {
+            "Dataset": f"`{dataset}`",
+            "Preset": f"`{preset}`",
+            "True noise": f"{medians(preset)['true-noise', D, dataset]:.2f}",
+            "dVAE": beside_paper(
+                "dvae-e" if dataset == "causalcircuit" else "dvae", D, [dataset], preset
+            ),
+            "β-VAE": beside_paper("beta-vae", D, [dataset], preset),
+            "Slot attention": None
+            if dataset == "toy"
+            else beside_paper("slot-attention", D, [dataset], preset),
+        }
+
+    return _per_dataset(row)
+
+
+def scaling() -> str:
+    means = read("tables/table_scaling").set_index(["variables", "method", "metric"])["mean"]
+    audit = read("tables/table_audit").query("variables == 'true'")
+    edges = audit.groupby(audit["dataset"].str.extract(r"scaling-n(\d+)")[0])["edges"].mean()
+    return table(
+        {
+            "Variables": n,
+            "True edges": f"{edges[str(n)]:.1f}",
+            "D of ILCM": f"{means[n, 'ilcm-e', D]:.2f}",
+            "D of dVAE": f"{means[n, 'dvae-e', D]:.2f}",
+            "Its floor": f"{means[n, 'raw', D]:.2f}",
+            **{
+                f"SHD of {method_title(method)}": f"{means[n, method, SHD]:.1f}"
+                for method in ("ilcm-e", "ilcm-h", "dvae-e")
+            },
+        }
+        for n in means.index.unique("variables")
+    )
+
+
+def limits() -> str:
+    scores = medians()["ilcm-e"].unstack("metric").filter(like="limits-", axis=0)
+    cases = scores.index.str.extract(r"limits-(?P<assumption>[a-z]+)-?(?P<degree>.*)")
+    return table(
+        {
+            "Key of `limits.degrees`": f"`{name}`" if name in DEGREES else "Nothing broken",
+            "The degree is": DEGREES.get(name),
+            "Degrees": ", ".join(rows["degree"]) or None,
+            "D": ", ".join(f"{value:.2f}" for value in rows[D]),
+            "SHD": ", ".join(f"{value:.0f}" for value in rows[SHD]),
+        }
+        for name in ("intact", *DEGREES)
+        if len(rows := scores.reset_index().join(cases).query(f"assumption == '{name}'"))
+    )
+
+
+def _by_case(name: str, score: str, methods: tuple[str, ...], floors: tuple[str, ...]) -> str:
+    """Means over a case's systems: the score, and in brackets the SHD."""
+    rows = []
+    for case, runs in read(f"tables/{name}").groupby("case", sort=False):
+        means = runs.groupby("method")[[score, SHD]].mean()
+        row: dict[str, object] = {"Data": case, "True edges": f"{runs['edges'].mean():.0f}"}
+        row |= {f"`{m}`": f"{means[score][m]:.2f} ({means[SHD][m]:.1f})" for m in methods}
+        rows.append(row | {f"`{floor}`": f"{means[score][floor]:.2f}" for floor in floors})
+    return table(rows)
+
+
+def frontier() -> str:
+    return _by_case("table_frontier", D, ("ilcm-plus", "pair-lines"), ("raw",))
+
+
+def environments() -> str:
+    methods = ("invariant-noise", "score-differences", "contrastive")
+    return _by_case("table_environments", "mcc", methods, ("raw", "supervised"))
+
+
+def trust() -> str:
+    systems = read("tables/table_trust")
+    return table(
+        {"Systems": f"{len(part)} that {'break an assumption' if is_broken else 'can be solved'}"}
+        | {outcome: (part["outcome"] == outcome).sum() for outcome in OUTCOMES.values()}
+        for is_broken, part in systems.groupby(systems["family"].isin(BROKEN))
+    )
+
+
+def real() -> str:
+    rows = read("tables/table_real").set_index(["task", "method"]).sort_index()
+    mcc, lines = rows.loc["sensors", "mcc"], []
+    for task, title in (("tunnel-graph", "the tunnel's"), ("sachs", "Sachs's")):
+        errors = rows.loc[task, SHD].drop("empty")
+        lines.append(
+            f"- Of {title} {rows.loc[task, 'edges'].iloc[0]} edges, the best finder, "
+            f"`{errors.idxmin()}`, gets {errors.min():.0f} wrong, and sorting by variance "
+            f"{errors['var-sortnregress']:.0f}."
+        )
+    sensors = (
+        f"- From the tunnel's sensors, `wscrl fit` reaches an MCC of {mcc['invariant-noise']:.2f}. "
+        f"The raw sensors have {mcc['raw']:.2f}, and a supervised linear fit "
+        f"{mcc['supervised']:.2f}."
+    )
+    return "\n".join([sensors, *lines])
+
+
+def sortability() -> str:
+    claims = read("verdicts").query("source == 'Reisach et al.'")
+    return "\n".join(f"- **{c.text}: {c.verdict}.** {c.evidence}" for c in claims.itertuples())
+
+
+def provenance() -> str:
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for preset, folder in (("laptop", SNAPSHOT), ("paper", SNAPSHOT / "paper")):
+        origins = json.loads((folder / "provenance.json").read_bytes())["experiments"]
+        for name, origin in origins.items():
+            commits = ", ".join(commit[:7] + commit[40:] for commit in origin["commits"])
+            hardware = ", ".join(each.removeprefix("cpu: ") for each in origin["hardware"])
+            groups.setdefault((f"`{preset}`", commits, hardware), []).append(name)
+    return table(
+        dict(zip(("Preset", "Commit", "Processor", "Parts"), (*key, ", ".join(names)), strict=True))
+        for key, names in groups.items()
+    )
+
+
+BLOCKS = {
+    block.__name__: block
+    for block in (
+        *(headline, verdicts, scorecard, ilcm, baselines, scaling, limits, frontier),
+        *(environments, trust, real, sortability, provenance),
+    )
+}
+
+
+def filled(page: str) -> str:
+    return PLACE.sub(lambda place: f"{place[1]}{BLOCKS[place[2]]()}\n{place[3]}", page)
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")
