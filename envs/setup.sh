@@ -36,7 +36,7 @@ build_with_conda() {
 
 # Installs Debian packages where we may, and otherwise prints the line to run.
 install_packages() {
-    local install="apt-get update && apt-get install -y $*"
+    local install="apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y $*"
     if command -v apt-get >/dev/null; then
         if [ "$(id -u)" = 0 ]; then
             sh -c "$install" && return
@@ -89,7 +89,7 @@ case ${route:=venv} in
 esac
 
 echo "Building .venv with $route for $hardware. This takes a few minutes; $log has the details."
-exec 3>&2 >"$log" 2>&1
+exec 3>&2 >"$log" 2>&1 </dev/null
 trap '[ $? = 0 ] || { tail -n 20 "$log"; echo "The set-up failed. See $log."; } >&3' EXIT
 rm -rf "$prefix"
 # Packages in ~/.local must not stand in for the pinned ones.

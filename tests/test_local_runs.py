@@ -18,6 +18,26 @@ from wscrl.pipeline.runner import read_attempts
 FIT = "results/quick/runs/toy/ilcm/seed-0/fit.json"
 SCORES = [f"results/quick/runs/toy/{method}/seed-0/score.json" for method in ("ilcm", "raw")]
 ENDLESS = ["--config", "toy={training: {steps: 1000000}}"]
+WITH_WORKERS = """import joblib
+from wscrl.plugins import Method
+class Parallel(Method):
+    name = "parallel"
+    def __init__(self, spec, sizes):
+        super().__init__()
+    def begin(self, pairs, generator):
+        joblib.Parallel(2)(joblib.delayed(abs)(i) for i in range(4))
+    def represent(self, x):
+        return x[..., None]
+"""
+HOLD_IMPORT = """import os, sys, time
+def hold(event, arguments):
+    if event == "import" and arguments[0] == "torch.nn" and not held:
+        held.append(open(os.environ["GATE"], "w"))
+        while os.path.exists(os.environ["GATE"]):
+            time.sleep(0.01)
+held = []
+sys.addaudithook(hold)
+"""
 COUNT_IMPORTS = """import os, sys
 def note(event, arguments):
     if event == "import" and arguments[0] == "torch.nn":
@@ -76,6 +96,45 @@ def test_a_job_that_is_killed_is_named_and_no_server_stays(tmp_path):
     assert "A job failed. Its log is results/quick/logs/runs/toy/ilcm/seed-0/fit.log" in output
     assert '"stage":' not in output
     assert not server.is_running()
+
+
+@pytest.mark.slow
+def test_ctrl_c_while_the_server_imports_calls_the_job_off(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(HOLD_IMPORT)
+    workflow = start(tmp_path, FIT, PYTHONPATH=tmp_path, GATE=(gate := tmp_path / "gate"))
+    wait_for(gate.exists, workflow)
+
+    os.killpg(workflow.pid, signal.SIGINT)
+    wait_for(lambda: not any("wscrl.cli.handover" in each for each in commands_of(workflow)))
+    gate.unlink()
+    workflow.communicate()
+
+    assert workflow.returncode
+    assert not (tmp_path / "results/quick/data").exists()
+
+
+def commands_of(workflow):
+    for child in psutil.Process(workflow.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            yield child.cmdline()
+
+
+@pytest.mark.slow
+def test_a_run_that_stops_before_the_report_shows_no_verdicts(tmp_path):
+    output = snakemake(tmp_path, "all", "--until", "simulate")
+
+    assert output.endswith("The results are in results/quick/.\n")
+
+
+@pytest.mark.slow
+def test_a_plug_in_may_start_workers_of_its_own(tmp_path):
+    (plugin := tmp_path / "parallel.py").write_text(WITH_WORKERS)
+    fit = "results/quick/runs/toy/parallel/seed-0/fit.json"
+
+    workflow = start(tmp_path, fit, "--config", f"plugins={plugin}")
+
+    assert workflow.communicate(timeout=200)  # Idle workers would hold its output for 300 s.
+    assert workflow.returncode == 0
 
 
 def test_the_time_left_follows_each_kinds_own_pace():

@@ -56,10 +56,12 @@ class JobServer(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
             os.dup2(output, number)
         os.environ.update(self.asked["environment"])
         sys.argv, sys.stdin = ["wscrl", *self.asked["arguments"]], io.StringIO(self.asked["job"])
-        status = _run_command()
-        sys.stdout.flush()
-        sys.stderr.flush()
-        request.sendall(bytes([status]))
+        with suppress(BrokenPipeError):  # It was called off while the server imported.
+            request.sendall(b".")
+            status = _run_command()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            request.sendall(bytes([status]))
 
 
 def _run_command() -> int:

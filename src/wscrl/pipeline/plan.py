@@ -9,7 +9,13 @@ from wscrl.checkout import SOURCE_ROOT
 from wscrl.config.base import fingerprint
 from wscrl.config.loading import load_config
 from wscrl.errors import InputError, with_suggestion
-from wscrl.io.layout import experiment_path, paper_scorecard, results_root
+from wscrl.io.layout import (
+    VERDICTS,
+    experiment_path,
+    paper_scorecard,
+    results_root,
+    snapshot_folder,
+)
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import file_digest
 from wscrl.pipeline.collections import COLLECTIONS, lacking
@@ -116,7 +122,9 @@ class Plan(Computations):
         collected = self._covered(COLLECTIONS)
         ready = {job.experiment for job in collected}
         shown = [self.job_of(each) for each in PRODUCTS if ready & collections_of(each[1])]
-        files = fingerprint(self._compared_with() + _templates())
+        at_paper = snapshot_folder(Path(self.root).with_name("paper")) / VERDICTS
+        verdicts = file_digest(at_paper) if at_paper.exists() else ""
+        files = fingerprint(self._compared_with() + verdicts + _templates())
         return self._job(jobs.PageJob, [*collected, *shown], templates=files)
 
     def snapshot(self) -> jobs.SnapshotJob:

@@ -44,7 +44,7 @@ from wscrl.pipeline.leftovers import clear_killed_runs, note_run
 from wscrl.pipeline.local import start_job_server
 from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.plan import IN_ALL, PAGE, Plan, check_target, products_of
-from wscrl.pipeline.staleness import is_stale
+from wscrl.pipeline.staleness import is_done, is_stale
 
 ENVS = CHECKOUT / "envs"
 VARIABLE = "WSCRL_HARDWARE"
@@ -62,7 +62,9 @@ RUN_JOB = (
     " | (trap '' TERM INT; tee {log:q} >&2)"
 )
 # Beside a progress line, only a job's warnings and errors reach the terminal.
-QUIET_TEE = """tee() {{ command tee "$@" | sed '/^\\[{preset}\\//d'; }}; """
+QUIET_TEE = (
+    """tee() {{ command tee "$@" | {{ grep --line-buffered -v '^\\[{preset}/' || true; }}; }}; """
+)
 
 
 @dataclass(frozen=True)
@@ -163,16 +165,19 @@ class Wiring:
     def _new_display(self) -> Display | None:
         """For a local run, unless the user has chosen what Snakemake prints."""
         asked = self.workflow.output_settings
-        if asked.verbose or asked.quiet or asked.printshellcmds or asked.log_handler_settings:
+        chosen = (asked.verbose, asked.quiet, asked.printshellcmds, asked.show_failed_logs)
+        if any(chosen) or asked.log_handler_settings:
             return None
-        display = Display(
-            Path(self.plan.root),
-            lambda: any(PAGE in products_of(name) for name in self.plan.targets() or ["all"]),
-        )
+        display = Display(Path(self.plan.root), self._has_report)
         for handler in (each for each in logger.handlers if each.name == "DefaultStreamHandler"):
             handler.addFilter(lambda record: not self._is_local() or display.lets_through(record))
         logger.addHandler(display)
         return display
+
+    def _has_report(self) -> bool:
+        """One that was asked for and is up to date, which `--until` can prevent."""
+        is_asked = any(PAGE in products_of(name) for name in self.plan.targets() or ["all"])
+        return is_asked and is_done(Path(self.plan.root), self.plan.present())
 
     def _is_remote(self) -> bool:
         """A dry run shows what a cluster would be asked for, as it shows the groups."""
@@ -198,7 +203,8 @@ class Wiring:
 
     def _start_locally(self) -> None:
         dag = self.workflow.dag
-        functions = "" if self._uses_conda() else start_job_server()
+        # A fork runs no exit hooks, so any workers that a plug-in starts would never end.
+        functions = "" if self._uses_conda() or self.plan.config.plugins else start_job_server()
         if self.display:
             functions += QUIET_TEE.format(preset=self.plan.config.preset)
             pending = {
