@@ -55,6 +55,7 @@ def test_every_target_and_setting_in_a_snakemake_command_exists():
 @pytest.mark.parametrize("words", [w for w in shown("snakemake") if "slurm" not in w], ids=" ".join)
 def test_snakemake_plans_each_command_as_shown(words, tmp_path):
     program = Path(sys.executable).with_name("snakemake")
+    (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
 
     done = subprocess.run(
         [program, *words, "--dry-run", "--directory", tmp_path],

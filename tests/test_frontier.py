@@ -222,7 +222,11 @@ def test_binned_dci_agrees_with_the_exact_one(mixing):
 
 def test_one_cases_settings_reach_it_and_its_ablations_alone(repository):
     changes = {"pairs": {"train": 777}, "per_method": {"ilcm-plus": {"steps": 55}}}
-    frontier = {"sizes": {"sparse": [10]}, "per_case": {"strong-n10": changes}}
+    frontier = {
+        "sizes": {"sparse": [10], "strong": [10]},
+        "ablation": ["strong", 10],
+        "per_case": {"strong-n10": changes},
+    }
     plan = Plan(repository / "config/presets", {"frontier": frontier})
 
     variant = plan.fit("frontier-strong-n10-d0", "ilcm-plus-no-curves", 0).settings

@@ -59,8 +59,13 @@ def test_no_job_or_group_of_the_paper_exceeds_the_time_limit(limit, tmp_path):
 
 @pytest.mark.slow
 def test_no_request_depends_on_the_login_node(tmp_path):
+    # Snakemake prints a job's resources in no fixed order.
     small, large = (
-        sorted(job for each in requests(tmp_path, cores, "causalcircuit") for job in each)
+        sorted(
+            (output, threads, sorted(resources.split(", ")))
+            for each in requests(tmp_path, cores, "causalcircuit")
+            for output, threads, resources in each
+        )
         for cores in (1, 64)
     )
 

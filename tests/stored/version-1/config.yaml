@@ -7,3 +7,4 @@ toy:
   training: {steps: 20, batch_size: 32, hidden: [4], solution_hidden: [4],
     phase_lengths: [1, 14, 20, 65], straight_through: true}
   enco: {epochs: 1, model_steps: 5, graph_steps: 5, graphs: 4, hidden: [8]}
+  dci: {binned: false}
