@@ -14,6 +14,7 @@ toy:
     decoder_std: 0.035
     learn_decoder_std: false
     likeliest_targets: 2
+    intervention_logarithms: true
     initialisation: he
   per_method: # For `departures`. Each value is that of paper.yaml, but for the steps.
     ilcm-paper-weights: {decoder_std: 0.1, learn_decoder_std: true}
@@ -81,6 +82,7 @@ causal3dident:
     straighten_start: true
     decoder_std: 0.04
     likeliest_targets: 2
+    intervention_logarithms: true
     beta_ramp: 0.5
     coordinates: false
     initialisation: he

@@ -3,7 +3,7 @@
 seeds: [0, 1, 2]
 
 toy: # Section D.2
-  data_seed: &unseen 10 # No setting was chosen with this seed in view.
+  data_seed: &fresh 11 # docs/method.md says which seeds were in view when settings were chosen.
   methods: [ilcm, dvae, beta-vae, raw, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
   training:
@@ -19,6 +19,8 @@ toy: # Section D.2
     <<: &authors # The supplement is silent on these, so they are those of the authors' code.
       initialisation: torch
       straight_through: false
+      intervention_logarithms: false
+      min_decoder_std: 1.0e-3
   enco: &enco # Theirs too.
     pretraining_epochs: 10
     epochs: 40
@@ -30,7 +32,7 @@ toy: # Section D.2
     initialisation: he
 
 causal3dident: # Section D.3
-  data_seed: *unseen
+  data_seed: &unseen 10
   enco: *enco
   methods: [ilcm, dvae, beta-vae, slot-attention, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
@@ -91,6 +93,7 @@ causalcircuit: # Section D.4
     <<: *authors
 
 scaling: # Section D.5
+  data_seed: *fresh
   enco: *enco
   sizes: [2, 4, 6, 8, 10, 12, 15, 20]
   draws: 3

@@ -75,6 +75,8 @@ class TrainedSpec(MethodSpec):
     """Compute each step's gradient in this many parts, to save memory."""
     learning_rate: PositiveFloat = 1e-3
     """Adam's rate at each start of the cosine schedule."""
+    warm_up_steps: NonNegativeInt = 0
+    """After each start, the rate rises from zero over so many steps."""
     whiten: bool = False
     """Whiten observations with the training split's statistics; centre and scale pixels."""
 
@@ -109,6 +111,8 @@ class VaeSpec(TrainedSpec):
     """The decoder's deviation; its starting value if it is learned."""
     learn_decoder_std: bool = True
     """Let the decoder network compute its deviation."""
+    min_decoder_std: PositiveFloat = 1e-4
+    """The floor of that deviation, if it is learned."""
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 32, 64, 64)
     """On pixels: the widths of the four residual blocks."""
     stem_stride: Literal[1, 2, 4] = 1
@@ -148,6 +152,8 @@ class IlcmSpec(VaeSpec):
     """Where the intervention encoder's (a, b, c) start."""
     learn_intervention_encoder: bool = True
     """Train those three, or leave them where they start."""
+    intervention_logarithms: bool = True
+    """Train their logarithms, and not the three themselves."""
     straight_through: bool = True
     """In phase 4, let the ELBO's gradient pass through the argmax over targets."""
     mask: Mask = "shuffle"

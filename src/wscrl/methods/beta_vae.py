@@ -81,6 +81,7 @@ def autoencoder(spec: VaeSpec, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
         spec.activation,
         std=spec.decoder_std,
         learn_std=spec.learn_decoder_std,
+        min_std=spec.min_decoder_std,
         skip=None if skip is None else skip.T,
         initialisation=spec.initialisation,
     )
@@ -122,11 +123,15 @@ class BetaVae(TrainedMethod):
     def regime(self, step: int) -> Weights:
         return weights_at(step, self.phases, self.spec.beta, self.spec.beta_ramp)
 
+    def regresses(self, weights: Weights) -> bool:
+        """Whether the step fits the Isomap coordinates, and not the ELBO."""
+        return weights.phase == 1 and self.start is not None
+
     def loss(
         self, x: Tensor, x_after: Tensor, step: int, generator: torch.Generator
     ) -> dict[str, Tensor]:
         weights = self.regime(step)
-        if weights.phase == 1 and self.start:
+        if self.start and self.regresses(weights):
             observations, coordinates = self.start
             rows = torch.randint(
                 len(coordinates), (2 * len(x),), generator=generator, device=x.device

@@ -22,9 +22,6 @@ Count = int | Literal["all"]
 # Keeps the entropy's gradient finite in a batch that lacks some target.
 TINY = 1e-9
 
-# The full prior and the soft posterior, with no floor.
-VALIDATION_WEIGHTS = Weights(phase=3, beta=1.0, latent_penalty=0.0, target_floor=0.0)
-
 
 class Ilcm(BetaVae):
     """A VAE over noise encodings, of which an intervention changes at most one."""
@@ -34,7 +31,7 @@ class Ilcm(BetaVae):
     def __init__(self, spec: IlcmSpec, sizes: Sizes) -> None:
         super().__init__(spec, sizes)
         self.intervention_encoder = InterventionEncoder(
-            spec.intervention_start, spec.learn_intervention_encoder
+            spec.intervention_start, spec.learn_intervention_encoder, spec.intervention_logarithms
         )
         self.solution = SolutionFunctions(
             sizes.variables,
@@ -43,8 +40,10 @@ class Ilcm(BetaVae):
             spec.linear_skip,
             spec.solution_features,
         )
+        self.phase = self.phases[-1].number
 
     def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
+        self.phase = phase.number
         if isinstance(self.encoder, ConvEncoder):
             self.encoder.frozen = phase.number >= 3
         # Most of the weights are theirs, and Adam would spend the first phases on zeros.
@@ -71,13 +70,21 @@ class Ilcm(BetaVae):
     ) -> dict[str, Tensor]:
         if weights.phase == 1:
             return super().terms(pair, weights, generator)
+        return self._paired_terms(pair, weights, self.likeliest_targets(weights.phase), generator)
+
+    def likeliest_targets(self, phase: int) -> Count:
+        """How many targets the phase's loss sums over."""
         # Without a gradient through the argmax, the other targets would be computed for nothing.
-        only_likeliest = weights.phase == 4 and not self.spec.straight_through
-        likeliest = 1 if only_likeliest else self.spec.likeliest_targets
-        return self._paired_terms(pair, weights, likeliest, generator)
+        return 1 if phase == 4 and not self.spec.straight_through else self.spec.likeliest_targets
 
     def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
-        return self._paired_terms(pair, VALIDATION_WEIGHTS, "all", generator)
+        """With the full prior and no floor, under the posterior that the phase trains on.
+
+        Phase 4 never trains the soft posterior's unlikely targets, whose loss then only grows.
+        """
+        weights = Weights(max(3, self.phase), beta=1.0, latent_penalty=0.0, target_floor=0.0)
+        likeliest = 1 if self.phase == 4 else self.spec.likeliest_targets
+        return self._paired_terms(pair, weights, likeliest, generator)
 
     def _paired_terms(
         self, pair: Tensor, weights: Weights, likeliest: Count, generator: torch.Generator

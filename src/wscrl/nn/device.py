@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 PLAIN_VARIABLE = "WSCRL_PLAIN_GPU"
-COMPILE_VARIABLE = "WSCRL_COMPILE"
 
 _mixing = ContextVar("mixing", default=False)
 
@@ -44,11 +43,6 @@ def gpu_name(device: torch.device) -> str:
 def is_tuned_gpu(device: torch.device) -> bool:
     """Whether to use CUDA graphs and mixed precision."""
     return device.type == "cuda" and os.environ.get(PLAIN_VARIABLE, "0") in ("", "0")
-
-
-def is_compiling(device: torch.device) -> bool:
-    """Whether to compile training steps, which pays only in long runs."""
-    return device.type == "cpu" and os.environ.get(COMPILE_VARIABLE, "0") not in ("", "0")
 
 
 def supports_mixing(device: torch.device) -> bool:

@@ -58,6 +58,7 @@ class GaussianMlp(nn.Module):
         std: The deviation, or where it starts if `learn_std`.
         learn_std: Compute the deviation with the network too.
         skip: The starting matrix (inputs, outputs) of a linear path to the mean, if any.
+        min_std: The floor of a learned deviation.
     """
 
     std: Tensor
@@ -70,6 +71,7 @@ class GaussianMlp(nn.Module):
         std: float,
         learn_std: bool,
         skip: Tensor | None,
+        min_std: float = MIN_STD,
         initialisation: Initialisation = "he",
     ) -> None:
         super().__init__()
@@ -77,6 +79,7 @@ class GaussianMlp(nn.Module):
         self.net = mlp([*body, 2 * outputs if learn_std else outputs], activation, initialisation)
         self.skip = None if skip is None else nn.Parameter(skip.clone().contiguous())
         self.learn_std = learn_std
+        self.min_std = min_std
         self.std = nn.Buffer(torch.tensor(std), persistent=False)
         self.std_offset = std + math.log(-math.expm1(-std))  # Softplus maps this to `std`.
         # Start at the given deviation and, where there is one, on the linear path.
@@ -89,7 +92,7 @@ class GaussianMlp(nn.Module):
         mean, std = self.net(rows), self.std
         if self.learn_std:
             mean, raw_std = mean.chunk(2, dim=-1)
-            std = (functional.softplus(raw_std + self.std_offset) + MIN_STD).view(shape)
+            std = (functional.softplus(raw_std + self.std_offset) + self.min_std).view(shape)
         if self.skip is not None:
             mean = torch.addmm(mean, rows, self.skip)
         return Gaussian(mean.view(shape), std)

@@ -122,16 +122,35 @@ def greedy_order(ancestry: Tensor) -> list[int]:
 
 
 class InterventionEncoder(nn.Module):
-    """Scores each variable by a + b|Δ| + cΔ², and "no intervention" by 0."""
+    """Scores each variable by a + b|Δ| + cΔ², and "no intervention" by 0.
 
-    def __init__(self, start: tuple[float, float, float], learned: bool) -> None:
+    Args:
+        learns_logarithms: Those of (-a, b, c), which keeps the signs, and lets the few steps of
+            a short run change the sizes severalfold. The authors learn (a, b, c) themselves.
+    """
+
+    def __init__(
+        self, start: tuple[float, float, float], learned: bool, learns_logarithms: bool = True
+    ) -> None:
         super().__init__()
-        # Logarithms of (-a, b, c), which keeps a < 0 and b, c > 0.
-        logarithms = torch.tensor(start, dtype=torch.float32).abs().log()
-        self.log_coefficients = nn.Parameter(logarithms) if learned else nn.Buffer(logarithms)
+        self.learns_logarithms = learns_logarithms
+        kind = nn.Parameter if learned else nn.Buffer
+        values = torch.tensor(start, dtype=torch.float32)
+        if learns_logarithms:
+            self.log_coefficients = kind(values.abs().log())
+        else:
+            self.coefficients = kind(values)
+
+    @property
+    def stored(self) -> Tensor:
+        return self.log_coefficients if self.learns_logarithms else self.coefficients
 
     def forward(self, change: Tensor) -> Tensor:
         """Log probabilities (batch, n + 1) from the change (batch, n) of the encoder's mean."""
-        minus_a, b, c = self.log_coefficients.exp()
+        if self.learns_logarithms:
+            minus_a, b, c = self.log_coefficients.exp()
+            a = -minus_a
+        else:
+            a, b, c = self.coefficients
         size = change.abs()
-        return functional.pad(size * (b + c * size) - minus_a, (1, 0)).log_softmax(dim=-1)
+        return functional.pad(a + size * (b + c * size), (1, 0)).log_softmax(dim=-1)

@@ -17,6 +17,9 @@ from wscrl.io.records import checksum
 
 # Every job starts here.
 RUNNER = "wscrl.pipeline.runner"
+# This package's C files count as part of it.
+KERNELS = "wscrl.native"
+C_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 DECLARING = ("wscrl.config.", "wscrl.pipeline.jobs")
 TALKING = ("wscrl.errors", "wscrl.progress")
 MESSAGE = re.compile(r"\w*Error|Damaged|Stopped|Progress|logger\.\w+|progress\.update")
@@ -50,8 +53,14 @@ def _parse(module: str, root: Path, registries: bool) -> tuple[str, list[str]]:
     """What counts of a module's source, and the modules of this package that it loads."""
     essence = _Essence(module, {"__version__", "__all__"} | (set() if registries else REGISTRIES))
     source = ast.dump(essence.visit(ast.parse(_path(module, root).read_bytes())))
+    if module == KERNELS:
+        source += "".join(map(_c_essence, sorted(_path(module, root).parent.glob("*.[ch]"))))
     names = [module.rpartition(".")[0], *essence.imported]
     return source, [n for n in names if n.split(".")[0] == "wscrl" and _path(n, root).is_file()]
+
+
+def _c_essence(path: Path) -> str:
+    return " ".join(C_COMMENT.sub(" ", path.read_text()).split())
 
 
 def _path(module: str, root: Path) -> Path:

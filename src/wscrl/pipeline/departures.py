@@ -13,6 +13,7 @@ PAPER, CODE, OURS = "paper", "authors' code", "our choice"
 FROM_THE_CODE = {
     *("phase_lengths", "beta_ramp", "decoder_std", "initialisation", "coordinates"),
     *("intervention_start", "straight_through", "mask", "heuristic.mask"),
+    *("intervention_logarithms", "min_decoder_std"),
 }
 LEFT_OPEN = {
     *("channels", "stem_stride", "accumulate", "reduce.vae.beta", "reduce.vae.phase_lengths"),

@@ -1,4 +1,4 @@
-"""One step's gradient: on a GPU replayed from a CUDA graph, on a CPU compiled if asked for."""
+"""One training step: on a GPU replayed from a CUDA graph, on a CPU fused where that can be."""
 
 from collections.abc import Callable, Hashable
 
@@ -9,10 +9,12 @@ from wscrl.config.methods import TrainedSpec
 from wscrl.data.kinds import Data
 from wscrl.errors import check_shape
 from wscrl.methods.base import TrainedMethod
+from wscrl.native.library import kernel
 from wscrl.nn.adam import FlatAdam
-from wscrl.nn.device import is_compiling, is_tuned_gpu, mixed_precision, supports_mixing
-from wscrl.training.compiling import Gradient, compiled
+from wscrl.nn.device import is_tuned_gpu, mixed_precision, supports_mixing
+from wscrl.training.fused import FusedSteps, can_fuse
 
+Gradient = tuple[Tensor, dict[str, Tensor]]
 MAX_GRADIENT_NORM = 10.0
 WARM_UP_RUNS = 2
 
@@ -32,10 +34,9 @@ class Stepper:
         self.optimizer, self.generator = optimizer, generator
         # A small network's step is hundreds of tiny kernels, whose launches are all its time.
         self.replays = isinstance(data.x, Tensor) and is_tuned_gpu(data.x.device)
-        self.compiles = (
-            isinstance(data.x, Tensor) and is_compiling(data.x.device) and spec.accumulate == 1
-        )
-        self.compiled: Callable[[Tensor, Tensor], Gradient] | None = None
+        self.fused: FusedSteps | None = None
+        if can_fuse(method, data) and (library := kernel("ilcm")):
+            self.fused = FusedSteps(library, method, data, optimizer, generator, MAX_GRADIENT_NORM)
         self.owners = method.owners()
         self.mixes = supports_mixing(data.x.device)
         self.regime: Hashable = None
@@ -43,8 +44,11 @@ class Stepper:
 
     def take(self, step: int, learning_rate: float) -> dict[str, Tensor]:
         """Returns the terms of the loss, which the next step may overwrite."""
-        compute = self._compiled if self.compiles else self._gradient
-        gradient, terms = self._replayed(step) if self.replays else compute(step)
+        if self.fused:
+            weights = self.fused.method.regime(step)
+            if not self.fused.method.regresses(weights):
+                return self.fused.take(weights, learning_rate)
+        gradient, terms = self._replayed(step) if self.replays else self._gradient(step)
         self.optimizer.step(gradient, learning_rate, MAX_GRADIENT_NORM, self.owners)
         return terms
 
@@ -56,16 +60,6 @@ class Stepper:
             return self._gradient(step)
         self.replay = self.replay or capture(lambda: self._gradient(step), self.generator)
         return self.replay()
-
-    def _compiled(self, step: int) -> Gradient:
-        """So does compiled code. Only the step decides, so a resumed run rounds as a whole one."""
-        regime = self.method.regime(step)
-        if regime is None or regime != self.method.regime(max(0, step - 1)):
-            self.compiled = None
-            return self._gradient(step)
-        batch = self.data.batch(self.spec.batch_size, self.generator)
-        self.compiled = self.compiled or compiled(self.method, batch, step, self.generator)
-        return self.compiled(*batch)
 
     def _gradient(self, step: int) -> Gradient:
         parts = self.spec.accumulate

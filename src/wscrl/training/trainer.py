@@ -117,8 +117,7 @@ class Training:
                 logger.info(f"phase {phase.number} from step {phase.start:,}")
             stepper = Stepper(self.method, self.spec, self.data, self.optimizer, self.generator)
             for step in range(max(phase.start, done), phase.stop):
-                rate = cosine_rate(self.spec.learning_rate, step - cycle.start, len(cycle))
-                terms = stepper.take(step, rate)
+                terms = stepper.take(step, learning_rate(self.spec, step, cycle))
                 if not self._observe(step + 1, phase, terms, watched, progress):
                     return False
                 if not self._keep(step + 1):
@@ -160,6 +159,13 @@ class Training:
         """The live tensors of the model and the optimiser."""
         parts = {"model": self.method.state_dict(), "adam": self.optimizer.state()}
         return {f"{part}.{name}": tensor for part in parts for name, tensor in parts[part].items()}
+
+
+def learning_rate(spec: TrainedSpec, step: int, cycle: range) -> float:
+    """A fresh Adam moves every weight by the full rate, which a warm-up keeps from doing harm."""
+    taken = step - cycle.start
+    warmth = min(1.0, (taken + 1) / (spec.warm_up_steps + 1))
+    return warmth * cosine_rate(spec.learning_rate, taken, len(cycle))
 
 
 def cosine_cycle(phase: Phase, phases: Sequence[Phase]) -> range:

@@ -5,69 +5,30 @@ where orientation is antisymmetric. Conditionals are fitted on observational dat
 sampled graphs; the logits follow how much each edge helps on interventional data.
 """
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from wscrl.arrays import Adjacency
 from wscrl.config.evaluation import EncoSpec
+from wscrl.evaluation.finders.conditionals import conditionals_for
 from wscrl.nn.adam import FlatAdam
-from wscrl.nn.gaussian import Gaussian
-from wscrl.nn.mlp import StackedMlp, seeded
+from wscrl.nn.mlp import seeded
 from wscrl.nn.whitening import standardised
 from wscrl.progress import Progress
-
-LOG_STD_RANGE = (-7.0, 3.0)
-ROWS_IN_CACHE = 1536
-
-
-class Conditionals(nn.Module):
-    """For each variable, a Gaussian given any subset of the others."""
-
-    def __init__(self, variables: int, spec: EncoSpec) -> None:
-        super().__init__()
-        widths = [2 * variables, *spec.hidden, 2]
-        self.nets = StackedMlp(variables, widths, spec.activation, spec.initialisation)
-
-    def forward(self, z: Tensor, graphs: Tensor) -> Tensor:
-        """Negative log-likelihoods (..., n) of z (..., n) under graphs (..., n, n)."""
-        z, parents = torch.broadcast_tensors(z, graphs.movedim(-1, 0))
-        inputs = torch.cat([z * parents, parents], dim=-1).flatten(1, -2)
-        mean, log_std = self.nets(inputs).permute(2, 1, 0).reshape(2, *z.shape[1:])
-        return -Gaussian(mean, log_std.clamp(*LOG_STD_RANGE).exp()).log_density(z[0])
-
-    def under_each(self, z: Tensor, graphs: Tensor) -> Tensor:
-        """The same for all of z (batch, n) under each graph, shape (graphs, batch, n).
-
-        Sampled graphs share most of their parent sets, and each is computed only once.
-        """
-        columns = []
-        for j in range(z.shape[1]):
-            sets, index = np.unique(graphs[:, :, j].cpu().numpy(), axis=0, return_inverse=True)
-            parts = torch.from_numpy(sets).to(z).split(max(1, ROWS_IN_CACHE // len(z)))
-            columns.append(torch.cat([self._given(z, j, part) for part in parts])[index.ravel()])
-        return torch.stack(columns, dim=-1)
-
-    def _given(self, z: Tensor, variable: int, parent_sets: Tensor) -> Tensor:
-        values, parents = torch.broadcast_tensors(z, parent_sets[:, None])
-        inputs = torch.cat([values * parents, parents], dim=-1).view(1, -1, 2 * z.shape[1])
-        outputs = self.nets(inputs, slice(variable, variable + 1))
-        mean, log_std = outputs.view(len(parent_sets), len(z), 2).unbind(-1)
-        return -Gaussian(mean, log_std.clamp(*LOG_STD_RANGE).exp()).log_density(z[:, variable])
 
 
 class Enco:
     """The state of one search."""
 
-    def __init__(self, variables: int, spec: EncoSpec, device: torch.device, seed: int) -> None:
+    def __init__(self, z: Tensor, spec: EncoSpec, seed: int) -> None:
+        variables, device = z.shape[1], z.device
         self.spec = spec
         self.generator = torch.Generator(device).manual_seed(seed)
         with seeded(seed):
-            self.conditionals = Conditionals(variables, spec).to(device)
+            self.conditionals = conditionals_for(z, spec)
         self.edge = torch.zeros(variables, variables, device=device)
         self.orientation = torch.zeros_like(self.edge)
-        self.model_optimizer = FlatAdam(self.conditionals.parameters())
         # The short memory of the edges' second moment is ENCO's own choice.
         self.edge_optimizer = FlatAdam([self.edge], second_moment_decay=0.9)
         self.orientation_optimizer = FlatAdam([self.orientation])
@@ -75,8 +36,7 @@ class Enco:
     def fit_conditionals(self, z: Tensor) -> None:
         """One step on observational samples, each under a graph of its own."""
         batch = z[self._rows(len(z), self.spec.model_batch_size)]
-        loss = self.conditionals(batch, self._sample_graphs(len(batch))).mean()
-        self.model_optimizer.minimise(loss, self.spec.model_learning_rate)
+        self.conditionals.fit(batch, self._sample_graphs(len(batch)), self.spec.model_learning_rate)
 
     @torch.no_grad()
     def fit_graph(self, z_after: Tensor, intervened: Tensor) -> None:
@@ -145,7 +105,7 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: EncoSpec, seed:
 
 def find_given(z: Tensor, z_after: Tensor, hit: Tensor, spec: EncoSpec, seed: int) -> Adjacency:
     """From standardised samples without and with interventions, and the entries that those hit."""
-    search, intervened = Enco(z.shape[1], spec, z.device, seed), hit.float()
+    search, intervened = Enco(z, spec, seed), hit.float()
     if len(z_after) == 0:
         return search.adjacency()  # Without interventions no edge can be oriented.
     for _ in range(spec.pretraining_epochs * spec.model_steps):

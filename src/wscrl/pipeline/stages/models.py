@@ -15,7 +15,8 @@ from wscrl.io.layout import MODEL, NOISY, images_path, manifest_path
 from wscrl.io.records import Record
 from wscrl.io.shards import read_shards
 from wscrl.methods.base import Method, Sizes, build_method
-from wscrl.nn.device import best_device, gpu_name, gpu_problem, is_compiling
+from wscrl.native.library import kernel
+from wscrl.nn.device import best_device, gpu_name, gpu_problem
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
@@ -34,8 +35,8 @@ def training_device(workspace: Workspace) -> torch.device:
         raise InputError(problem)
     if device.type == "cuda":
         workspace.device = gpu_name(device)
-    if is_compiling(device):
-        workspace.device += ", compiling allowed"
+    elif not kernel("ilcm"):
+        workspace.device += ", without the C kernels"
     logger.info(f"running on {workspace.device}")
     return device
 
@@ -43,7 +44,7 @@ def training_device(workspace: Workspace) -> torch.device:
 def checkpoints_of(workspace: Workspace, device: torch.device, part: int = 0) -> Checkpoints:
     """Keyed by the settings, the code, the inputs and how the device draws and rounds."""
     inputs = [record.checksum for record in workspace.inputs.values()]
-    arithmetic = device.type, is_compiling(device)
+    arithmetic = device.type, device.type == "cpu" and bool(kernel("ilcm"))
     key = fingerprint(
         repr([workspace.job.model_dump_json(), inputs, arithmetic, *[part] * bool(part)])
     )

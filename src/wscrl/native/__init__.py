@@ -1,0 +1,1 @@
+"""C kernels for the small networks that a CPU spends most of a run on."""
