@@ -46,6 +46,8 @@ PAIR_MODELS = AUTOENCODERS | {
     "fix_order": st.booleans(),
     "learn_intervention_encoder": st.booleans(),
     "intervention_logarithms": st.booleans(),
+    # The noise on the weights flips the signs of the small ones.
+    "intervention_start": st.sampled_from([(-3, 15, 15), (-0.01, 0.01, 0.01)]),
 }
 
 

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schema.json
 # What differs from paper.yaml. docs/method.md says which data seeds these were tuned on.
 toy:
+  released_enco_seeds: []
   training: &training
     steps: 4000
     batch_size: 192
@@ -44,6 +45,7 @@ toy:
     orientation_learning_rate: 0.1
 
 causal3dident:
+  released_enco_seeds: []
   methods: [ilcm, dvae, beta-vae, slot-attention, raw, true-noise]
   objects: shapes
   render: {samples: 128, positions: 64, shard_positions: 32}
@@ -152,6 +154,7 @@ causal3dident:
   dci: &image_dci {fit_samples: 3000, binned: true}
 
 causalcircuit:
+  released_enco_seeds: []
   render: {renderer: composed, resolution: 64, positions: 192, shard_positions: 96}
   reduce:
     components: 32
@@ -180,6 +183,7 @@ causalcircuit:
   dci: *image_dci
 
 scaling:
+  released_enco_seeds: []
   methods: [ilcm, dvae, raw]
   training:
     <<: *training

@@ -21,19 +21,28 @@ toy: # Section D.2
       straight_through: false
       intervention_logarithms: false
       min_decoder_std: 1.0e-3
-  enco: &enco # Theirs too.
+  enco: &enco # Ours. The authors' release stops early, and its schedule is shown beside this one.
     pretraining_epochs: 10
-    epochs: 40
-    model_steps: 20
-    model_batch_size: 512
-    graph_steps: 40
+    epochs: 20
+    settling_epochs: 10
+    most_epochs: 100
+    model_steps: 50
+    model_batch_size: 256
+    graph_steps: 10
     graph_batch_size: 256
+    graphs: 40
     activation: silu
     initialisation: he
+    edge_learning_rate: 0.08
+    orientation_learning_rate: 0.1
+  control: true
+  released_enco_seeds: [0]
 
 causal3dident: # Section D.3
   data_seed: &unseen 10
   enco: *enco
+  control: true
+  released_enco_seeds: [0]
   methods: [ilcm, dvae, beta-vae, slot-attention, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
   objects: download
@@ -57,9 +66,11 @@ causal3dident: # Section D.3
       phase_lengths: [1, 2, 6, 0.01]
     elcm-plus: *elcm
 
-causalcircuit: # Section D.4
+causalcircuit: &circuit # Section D.4
   data_seed: *unseen
   enco: *enco
+  control: true
+  released_enco_seeds: [0]
   methods: [ilcm, dvae, beta-vae, slot-attention, raw, true-noise]
   pairs: {train: 100000, validation: 10000, test: 10000}
   render: {renderer: frames, resolution: 512, positions: 256}
@@ -92,9 +103,31 @@ causalcircuit: # Section D.4
     beta_ramp: 1
     <<: *authors
 
+circuit_codes: # D.4 with laptop's images and reducer, since the paper's need a GPU for days.
+  <<: *circuit
+  methods: [ilcm, dvae, beta-vae, raw, true-noise]
+  render: {renderer: composed, resolution: 64, positions: 192, shard_positions: 96}
+  reduce:
+    method: vae
+    latents: 16
+    components: 32
+    vae:
+      steps: 6000
+      batch_size: 128
+      learning_rate: 0.006
+      phase_lengths: [10, 88, 1, 1]
+      hidden: [96, 96, 96]
+      activation: silu
+      isomap_start: true
+      decoder_std: 0.35
+      learn_decoder_std: false
+
 scaling: # Section D.5
   data_seed: *fresh
   enco: *enco
+  control: true
+  released_enco_seeds: [0]
+  heuristic: {min_paternity: 0.1}
   sizes: [2, 4, 6, 8, 10, 12, 15, 20]
   draws: 3
   methods: [ilcm, dvae, beta-vae, raw]

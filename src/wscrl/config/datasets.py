@@ -181,6 +181,9 @@ class IdentSpec(Dataset):
         return f"causal3dident-{self.graph}"
 
 
+CIRCUIT_CODES = "causalcircuit-codes"
+
+
 class CircuitDataSpec(Dataset):
     """CausalCircuit's SCM (D.4)."""
 
@@ -190,10 +193,12 @@ class CircuitDataSpec(Dataset):
     variables: ClassVar[int] = 4
     seed: Seed = 0
     pairs: PairCounts = PairCounts()
+    stands_in: bool = False
+    """It is that of `circuit_codes`, which has images and a reducer of its own."""
 
     @property
     def name(self) -> str:
-        return "causalcircuit"
+        return CIRCUIT_CODES if self.stands_in else "causalcircuit"
 
 
 class LimitsSpec(Dataset):

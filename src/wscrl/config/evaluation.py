@@ -13,6 +13,10 @@ class EncoSpec(Spec):
 
     epochs: PositiveInt = 30
     """Rounds of fitting first the conditionals, then the graph."""
+    settling_epochs: NonNegativeInt = 0
+    """Go on until no edge's probability has moved for so many rounds. With 0, stop at `epochs`."""
+    most_epochs: PositiveInt = 150
+    """Stop there, even if some edge has not settled."""
     model_steps: PositiveInt = 1000
     """Steps per round on the conditionals."""
     graph_steps: PositiveInt = 100
@@ -39,6 +43,19 @@ class EncoSpec(Spec):
     """Rounds of fitting only the conditionals, before the others."""
     initialisation: Initialisation = "torch"
     """Start hidden layers at He's scale, or at torch's smaller default."""
+
+
+# The schedule in the authors' release. The supplement gives none.
+RELEASED_ENCO = EncoSpec(
+    pretraining_epochs=10,
+    epochs=40,
+    model_steps=20,
+    model_batch_size=512,
+    graph_steps=40,
+    graph_batch_size=256,
+    activation="silu",
+    initialisation="he",
+)
 
 
 class HeuristicSpec(Spec):

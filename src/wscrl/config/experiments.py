@@ -82,6 +82,10 @@ class Experiment(Spec):
     per_method: dict[MethodName, dict[str, Any]] = Field(default_factory=dict)
     """Keys of `training` that differ for one method."""
     enco: EncoSpec = EncoSpec()
+    control: bool = False
+    """Also run ENCO on the true variables, to show which errors are its own."""
+    released_enco_seeds: tuple[Seed, ...] = ()
+    """Also run ENCO as the authors released it, on these seeds of ILCM and in the control."""
     heuristic: HeuristicSpec = HeuristicSpec()
     dci: DciSpec = DciSpec()
 
@@ -308,6 +312,13 @@ class CausalCircuit(ImageExperiment):
 
     def datasets(self) -> list[DatasetSpec]:
         return [CircuitDataSpec(seed=self.data_seed, pairs=self.pairs)]
+
+
+class CircuitCodes(CausalCircuit):
+    """D.4's networks and training, on the codes of a reducer that a CPU can train."""
+
+    def datasets(self) -> list[DatasetSpec]:
+        return [CircuitDataSpec(seed=self.data_seed, pairs=self.pairs, stands_in=True)]
 
 
 class Frontier(Experiment):

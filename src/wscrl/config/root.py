@@ -9,6 +9,7 @@ from wscrl.config.evaluation import Discovery
 from wscrl.config.experiments import (
     Causal3DIdent,
     CausalCircuit,
+    CircuitCodes,
     Departures,
     Experiment,
     Frontier,
@@ -36,6 +37,7 @@ class Config(Spec):
     toy: Toy = Toy()
     causal3dident: Causal3DIdent = Causal3DIdent.model_construct()
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
+    circuit_codes: CircuitCodes = CircuitCodes.model_construct()
     scaling: Scaling = Scaling()
     limits: Limits = Limits()
     frontier: Frontier = Frontier()

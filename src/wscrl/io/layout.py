@@ -15,6 +15,7 @@ RECORD_PATTERNS = (
     "rendered/*/*.json",
     "reduced/*/reduce.json",
     "runs/*/*/*/*.json",
+    "controls/*.json",
     "discovery/*.json",
     "sortability/*.json",
     "experiments/*.json",
@@ -30,6 +31,10 @@ PICTURED_PAIRS = 64
 # The test split of an image dataset again, with slight pixel noise.
 NOISY = "noisy"
 HISTORY = "history.jsonl"
+
+
+# ILCM-E's graph under the schedule of ENCO that the authors released.
+RELEASED_GRAPH = "ilcm-e-released"
 
 
 def codes_file(split: str) -> str:

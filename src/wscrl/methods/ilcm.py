@@ -161,7 +161,8 @@ def candidates(log_q: Tensor, likeliest: Count) -> Tensor:
     """
     if likeliest == "all" or likeliest >= log_q.shape[1]:
         return torch.arange(log_q.shape[1], device=log_q.device).expand_as(log_q)
-    return log_q.topk(likeliest, dim=1).indices
+    # In an unchanged pair all variables tie, and `topk` would choose by the device.
+    return log_q.argsort(dim=1, descending=True, stable=True)[:, :likeliest]
 
 
 def straight_through_argmax(q: Tensor) -> Tensor:

@@ -24,7 +24,8 @@ typedef struct {
     float min_scale, initial_scale, max_log_growth;
 } Solution;
 
-/* (a, b, c), or the logarithms of (-a, b, c). `gradient` is null unless they are learned. */
+/* (a, b, c) up to their signs, or the logarithms of their sizes.
+ * `gradient` is null unless they are learned. */
 typedef struct {
     float *values, *gradient;
     long are_logarithms;
@@ -181,8 +182,8 @@ static void add_unpaired_kl(const Step *step, Block *b) {
 
 static void read_coefficients(const Coefficients *stored, float abc[3]) {
     for (int i = 0; i < 3; i++)
-        abc[i] = stored->are_logarithms ? expf(stored->values[i]) : stored->values[i];
-    if (stored->are_logarithms) abc[0] = -abc[0];
+        abc[i] = stored->are_logarithms ? expf(stored->values[i]) : fabsf(stored->values[i]);
+    abc[0] = -abc[0];
 }
 
 /* The intervention encoder, the floor, and the targets to sum over. */
@@ -427,8 +428,10 @@ static void pull_back_targets(const Step *step, const float *mean_q, Block *b) {
         d_abc[2][r] += d_logit * change * change;
     }
     const Coefficients *stored = &step->coefficients;
-    for (int i = 0; stored->gradient && i < 3; i++)
-        stored->gradient[i] += sum_of(d_abc[i], BLOCK) * (stored->are_logarithms ? abc[i] : 1);
+    for (int i = 0; stored->gradient && i < 3; i++) {
+        float slope = stored->are_logarithms ? abc[i] : copysignf(1, abc[i] * stored->values[i]);
+        stored->gradient[i] += sum_of(d_abc[i], BLOCK) * slope;
+    }
 }
 
 static void pull_back_encoder(const Step *step, Pass encoders[2], const Block *b) {

@@ -124,9 +124,11 @@ def greedy_order(ancestry: Tensor) -> list[int]:
 class InterventionEncoder(nn.Module):
     """Scores each variable by a + b|Δ| + cΔ², and "no intervention" by 0.
 
+    C.2 has a < 0 and b, c > 0. Were a to pass 0, no pair would count as unchanged any more.
+
     Args:
-        learns_logarithms: Those of (-a, b, c), which keeps the signs, and lets the few steps of
-            a short run change the sizes severalfold. The authors learn (a, b, c) themselves.
+        learns_logarithms: Learn the logarithms of their sizes, which lets the few steps of a
+            short run change them severalfold. The authors learn (a, b, c) themselves.
     """
 
     def __init__(
@@ -147,10 +149,6 @@ class InterventionEncoder(nn.Module):
 
     def forward(self, change: Tensor) -> Tensor:
         """Log probabilities (batch, n + 1) from the change (batch, n) of the encoder's mean."""
-        if self.learns_logarithms:
-            minus_a, b, c = self.log_coefficients.exp()
-            a = -minus_a
-        else:
-            a, b, c = self.coefficients
+        minus_a, b, c = self.stored.exp() if self.learns_logarithms else self.stored.abs()
         size = change.abs()
-        return functional.pad(a + size * (b + c * size), (1, 0)).log_softmax(dim=-1)
+        return functional.pad(size * (b + c * size) - minus_a, (1, 0)).log_softmax(dim=-1)

@@ -11,7 +11,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-from wscrl.config.datasets import DatasetSpec
+from wscrl.config.datasets import CIRCUIT_CODES, DatasetSpec
 from wscrl.config.environments import FLOORS, WITH_PAIRS, EnvironmentsSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
@@ -36,6 +36,8 @@ def _runs(jobs: Computations, experiments: list[Experiment]) -> list[Job]:
             needs.append(jobs.generate(dataset := spec.name))
             if spec.rendered:
                 needs.append(jobs.assemble(dataset))
+            if experiment.control and "ilcm" in experiment.methods:
+                needs.append(jobs.control(dataset))
             for method, entry in METHODS.items():
                 if method not in experiment.methods or spec.data_kind not in entry.kinds:
                     continue
@@ -57,6 +59,7 @@ class Collection:
         select: Its own settings: by default experiments, cut down to its datasets and methods.
         gather: The jobs that it needs, given those.
         describe: How its methods were trained, given those and the paper preset's.
+        published: The paper preset's settings to describe them against, if not `select`'s.
         obstacle: Why those leave nothing to gather, if they do.
         scene: The kind of dataset that it cannot do without rendering.
     """
@@ -65,6 +68,7 @@ class Collection:
     select: Callable[[Config], Any]
     gather: Callable[[Computations, Any], list[Job]] = _runs
     describe: Callable[[Any, Any], Descriptions] = lambda ours, paper: {}
+    published: Callable[[Config], Any] | None = None
     obstacle: Callable[[Config], str | None] = lambda config: None
     also: Callable[[Config], object] = lambda config: config.seeds
     scene: str | None = None
@@ -142,7 +146,7 @@ def _undone(config: Config) -> list[Experiment]:
     """The toy and one image dataset, each with ILCM, the variants that it sets, and the floor."""
     images = config.causal3dident.model_copy(update={"graphs": (config.departures.graph,)})
     return [
-        each.model_copy(update={"methods": ("ilcm", *variants, "raw")})
+        each.model_copy(update={"methods": ("ilcm", *variants, "raw"), "control": False})
         for each in (config.toy, images)
         for variants in [[name for name in UNDONE if name in each.per_method]]
     ]
@@ -176,7 +180,7 @@ def _nothing_to_undo(config: Config) -> str | None:
 def _audited(config: Config) -> list[DatasetSpec]:
     """Every dataset that is sure to have true variables and a graph."""
     specs = (spec for each in config.experiments().values() for spec in each.datasets())
-    return [spec for spec in specs if spec.kind != "files"]
+    return [spec for spec in specs if spec.kind != "files" and spec.name != CIRCUIT_CODES]
 
 
 def _contests(jobs: Computations, spec: EnvironmentsSpec) -> list[Job]:
@@ -192,12 +196,22 @@ def _contests(jobs: Computations, spec: EnvironmentsSpec) -> list[Job]:
     ]
 
 
+ONLY_IN_PAPER = "It is a part of the paper preset. Add --config preset=paper."
 NO_OWN_DATA = "There is no dataset. Add one under own.data or plugins."
 COLLECTIONS = {
     **{name: _experiment(name, name) for name in Config.model_construct().experiments()},
     "own": replace(
         _experiment("own", "own"),
         obstacle=lambda config: None if config.own.datasets() else NO_OWN_DATA,
+    ),
+    "circuit_codes": Collection(
+        "circuit_codes",
+        lambda config: [config.circuit_codes],
+        describe=_against_paper,
+        published=lambda paper: [paper.causalcircuit],
+        obstacle=lambda config: None if config.preset == "paper" else ONLY_IN_PAPER,
+        scene="causalcircuit",
+        in_all=False,
     ),
     "elcm-models": _experiment("elcm", "causal3dident", methods=("elcm",)),
     "elcm-plus": _experiment("elcm", "causal3dident", methods=("elcm-plus",)),

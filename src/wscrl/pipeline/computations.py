@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from wscrl.config.base import fingerprint
 from wscrl.config.datasets import FAMILIES, DatasetSpec, FilesSpec, FrontierSpec, IdentSpec
 from wscrl.config.environments import FLOORS, WITH_PAIRS
+from wscrl.config.evaluation import RELEASED_ENCO
 from wscrl.config.experiments import Causal3DIdent, ImageExperiment
 from wscrl.config.methods import METHODS, UNDONE, MethodSpec
 from wscrl.config.root import Config
@@ -161,6 +162,7 @@ class Computations:
     def discover(self, dataset: str, method: str, seed: int | str) -> jobs.DiscoverJob:
         _, experiment = self.datasets[dataset]
         finders = METHODS[method].finders
+        shows_released = method == "ilcm" and int(seed) in experiment.released_enco_seeds
         return self._job(
             jobs.DiscoverJob,
             [*self._observations(dataset, method), self.fit(dataset, method, seed)],
@@ -170,6 +172,17 @@ class Computations:
             finders={name: finder for name, finder in finders.items() if finder},
             enco=experiment.enco if "enco" in finders.values() else None,
             heuristic=experiment.heuristic if "heuristic" in finders.values() else None,
+            released_enco=RELEASED_ENCO if shows_released else None,
+        )
+
+    def control(self, dataset: str) -> jobs.ControlJob:
+        _, experiment = self.datasets[dataset]
+        return self._job(
+            jobs.ControlJob,
+            [self.generate(dataset)],
+            dataset=dataset,
+            enco=experiment.enco,
+            released_enco=RELEASED_ENCO if experiment.released_enco_seeds else None,
         )
 
     def score(self, dataset: str, method: str, seed: int | str) -> jobs.ScoreJob:

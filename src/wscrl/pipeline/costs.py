@@ -233,7 +233,9 @@ def resources_for(plan: Plan, job: jobs.Job) -> Resources:
             work = fitting(plan, job)
             encoding = work.pairs.validation * work.products / work.passes / CPU_SPEED
             reading = replace(_reading(plan, job.dataset, work.pairs.validation, work), threads=1)
-            return _searching(job.enco, work.variables) + reading + Resources(seconds=encoding)
+            return _searches(job, work.variables) + reading + Resources(seconds=encoding)
+        case jobs.ControlJob():
+            return _searches(job, plan.datasets[job.dataset][0].variables)
         case jobs.CompareJob(settings=settings):
             work = fitting(plan, plan.fit(job.dataset, "ilcm", 0))
             steps = settings.dcdi.rounds * settings.dcdi.steps + 6 * settings.search.steps
@@ -326,6 +328,10 @@ def _images_seen(work: Workload | None) -> int:
     return 2 * work.spec.steps * work.spec.batch_size
 
 
+def _searches(job: jobs.DiscoverJob | jobs.ControlJob, variables: int) -> Resources:
+    return _searching(job.enco, variables) + _searching(job.released_enco, variables)
+
+
 def _searching(enco: EncoSpec | None, variables: int) -> Resources:
     if not enco:
         return Resources()
@@ -335,7 +341,9 @@ def _searching(enco: EncoSpec | None, variables: int) -> Resources:
     fitted = 3 * enco.model_steps * enco.model_batch_size * variables * width
     products = (enco.graph_steps * at_once + fitted) * width * (len(enco.hidden) - 0.5)
     calls = (enco.model_steps + enco.graph_steps * variables) * SECONDS_PER_STEP / 2
-    return Resources(20 * at_once / MB, enco.epochs * (calls + products / CPU_SPEED))
+    # Most searches settle long before their limit, which the margin covers.
+    epochs = max(enco.epochs, enco.most_epochs // 3 if enco.settling_epochs else 0)
+    return Resources(20 * at_once / MB, epochs * (calls + products / CPU_SPEED))
 
 
 def _weights(widths: Sequence[int]) -> int:

@@ -117,11 +117,21 @@ class DiscoverJob(RunJob):
     finders: dict[str, Finder]
     enco: EncoSpec | None
     heuristic: HeuristicSpec | None
+    released_enco: EncoSpec | None = None
 
 
 class ScoreJob(RunJob):
     stage: Literal["score"] = "score"
     dci: DciSpec
+
+
+class ControlJob(Job):
+    stage: Literal["control"] = "control"
+    dataset: str
+    enco: EncoSpec
+    released_enco: EncoSpec | None
+    pattern = "controls/{dataset}.json"
+    seed: ClassVar[int] = 0
 
 
 class SelectJob(Job):
@@ -215,6 +225,8 @@ class CollectJob(Job):
     departures: dict[str, str]
     unstated: dict[str, str] = Field(default_factory=dict)
     """For each method, the settings of `paper` that the supplement does not give."""
+    preset_settings: str = ""
+    """A hash of the preset's own settings for it. Parts with the same one belong together."""
     pattern = experiment_path("{experiment}")
 
 
@@ -264,6 +276,7 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | FitJob
         | DiscoverJob
         | ScoreJob
+        | ControlJob
         | SelectJob
         | CompareJob
         | SimulateJob

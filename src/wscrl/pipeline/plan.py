@@ -103,7 +103,7 @@ class Plan(Computations):
     def _collect(self, experiment: str) -> jobs.CollectJob:
         each = COLLECTIONS[experiment]
         ours, shipped = ((each.select(c), each.also(c)) for c in (self.config, self.unmodified))
-        described = each.describe(ours[0], each.select(self.paper))
+        described = each.describe(ours[0], (each.published or each.select)(self.paper))
         fields: dict[str, Any] = {"budgets": {}, "departures": {}} | described
         label = self.config.preset + " (modified)" * (ours != shipped)
         needs = each.gather(self, ours[0])

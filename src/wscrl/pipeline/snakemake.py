@@ -112,6 +112,7 @@ RULES = {
     "encode": Rule(jobs.FitJob, "grouped", FITTED),
     "discover": Rule(jobs.DiscoverJob, "grouped"),
     "score": Rule(jobs.ScoreJob, "grouped"),
+    "control": Rule(jobs.ControlJob),
     "select": Rule(jobs.SelectJob, "locally"),
     "depict": Rule(jobs.DepictJob),
     "compare": Rule(jobs.CompareJob),

@@ -5,6 +5,9 @@ where orientation is antisymmetric. Conditionals are fitted on observational dat
 sampled graphs; the logits follow how much each edge helps on interventional data.
 """
 
+from collections import deque
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,7 +18,10 @@ from wscrl.evaluation.finders.conditionals import conditionals_for
 from wscrl.nn.adam import FlatAdam
 from wscrl.nn.mlp import seeded
 from wscrl.nn.whitening import standardised
-from wscrl.progress import Progress
+from wscrl.progress import Progress, logger
+
+# An edge has settled once its probability stays within so narrow a band.
+SETTLED_RANGE = 0.05
 
 
 class Enco:
@@ -54,11 +60,15 @@ class Enco:
         """The likeliest graph. It may hold cycles of three or more nodes."""
         return ((self.edge > 0) & (self.orientation > 0)).cpu().numpy()
 
+    def probabilities(self) -> Tensor:
+        """Of each edge, shape (n, n)."""
+        return (self.edge.sigmoid() * self.orientation.sigmoid()).fill_diagonal_(0)
+
     def _rows(self, available: int, count: int) -> Tensor:
         return torch.randint(available, (count,), generator=self.generator, device=self.edge.device)
 
     def _sample_graphs(self, count: int) -> Tensor:
-        probability = (self.edge.sigmoid() * self.orientation.sigmoid()).fill_diagonal_(0)
+        probability = self.probabilities()
         shape = (count, *probability.shape)
         draws = torch.rand(shape, generator=self.generator, device=probability.device)
         return (draws < probability).float()
@@ -110,11 +120,22 @@ def find_given(z: Tensor, z_after: Tensor, hit: Tensor, spec: EncoSpec, seed: in
         return search.adjacency()  # Without interventions no edge can be oriented.
     for _ in range(spec.pretraining_epochs * spec.model_steps):
         search.fit_conditionals(z)
-    progress = Progress("ENCO epoch", spec.epochs)
-    for epoch in range(spec.epochs):
+    most_epochs = max(spec.epochs, spec.most_epochs) if spec.settling_epochs else spec.epochs
+    progress = Progress("ENCO epoch", most_epochs)
+    recent = deque([search.probabilities()], maxlen=spec.settling_epochs + 1)
+    for epoch in range(1, most_epochs + 1):
         for _ in range(spec.model_steps):
             search.fit_conditionals(z)
         for _ in range(spec.graph_steps):
             search.fit_graph(z_after, intervened)
-        progress.update(epoch + 1)
+        progress.update(epoch)
+        recent.append(search.probabilities())
+        if epoch >= max(spec.epochs, spec.settling_epochs) and has_settled(recent):
+            logger.info(f"ENCO stopped after {epoch} epochs")
+            break
     return search.adjacency()
+
+
+def has_settled(probabilities: Iterable[Tensor]) -> bool:
+    lowest, highest = torch.stack([*probabilities]).aminmax(dim=0)
+    return bool((highest - lowest).max() < SETTLED_RANGE)

@@ -6,23 +6,20 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from wscrl.arrays import Adjacency, Integers
+from wscrl.arrays import Adjacency
 from wscrl.config.methods import Search
 from wscrl.evaluation.finders import dcdi, explicit, gies
 from wscrl.evaluation.finders.choice import graph_of_codes
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.io.layout import manifest_path, run_folder
-from wscrl.io.shards import Arrays
 from wscrl.io.truth import read_truth, true_graph
 from wscrl.pipeline.jobs import CompareJob
+from wscrl.pipeline.stages.control import Variables, shuffled
 from wscrl.pipeline.stages.discover import heuristic_search, learned_variables
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 
-Variables = tuple[Tensor, Tensor, Tensor]
 Finders = dict[str, Callable[[], Adjacency]]
 
 
@@ -41,14 +38,6 @@ def run(job: CompareJob, workspace: Workspace) -> None:
             finders["heuristic"] = heuristic_search(fit, workspace, job.heuristic, job.seed)
         rows += _judged("learned", finders, score.content["latent_of"], true)
     workspace.finish({"rows": rows})
-
-
-def shuffled(truth: Arrays) -> tuple[Variables, Integers]:
-    """The true variables, whose order can give the graph away, and each one's new column."""
-    order = np.random.default_rng(0).permutation(truth["z"].shape[1])
-    z, z_after = (torch.from_numpy(truth[key][:, order]).float() for key in ("z", "z_after"))
-    target = torch.from_numpy(np.append(0, order.argsort() + 1)[truth["target"]])
-    return (z, z_after, target), order.argsort()
 
 
 def finders_for(job: CompareJob, variables: Variables) -> Finders:

@@ -13,7 +13,7 @@ from wscrl.config.methods import Finder
 from wscrl.data.kinds import map_rows
 from wscrl.evaluation.finders import heuristic
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
-from wscrl.io.layout import read_codes
+from wscrl.io.layout import RELEASED_GRAPH, read_codes
 from wscrl.io.records import Record
 from wscrl.methods.ilcm import Ilcm
 from wscrl.pipeline.jobs import DiscoverJob
@@ -23,9 +23,13 @@ from wscrl.pipeline.workspace import Workspace
 
 def run(job: DiscoverJob, workspace: Workspace) -> None:
     graphs = {}
-    if not workspace.inputs[job.record_of("fit")].content["diverged"]:
+    fit = workspace.inputs[job.record_of("fit")]
+    if not fit.content["diverged"]:
         for name, finder in job.finders.items():
             graphs[name] = find(finder, job, workspace).astype(int).tolist()
+        if job.released_enco:
+            released = graph_of_codes("enco", *learned_variables(fit), job.released_enco, job.seed)
+            graphs[RELEASED_GRAPH] = released.astype(int).tolist()
     workspace.finish({"graphs": graphs})
 
 

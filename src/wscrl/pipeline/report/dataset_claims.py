@@ -1,0 +1,93 @@
+"""The claims of Table 2: on the toy, on Causal3DIdent and on CausalCircuit."""
+
+from collections.abc import Iterable, Mapping
+
+from wscrl.pipeline.report import scorecard as card
+from wscrl.pipeline.report.collected import Collected, Result
+from wscrl.pipeline.report.frames import method_title
+from wscrl.pipeline.report.verdicts import (
+    NOT_REACHED,
+    PAPER_SEEDS,
+    Finding,
+    Outcome,
+    has_paper_settings,
+    outcome,
+)
+
+BASELINES = ("dvae", "beta-vae", "slot-attention", "raw")
+
+
+def published_scores(metrics: list[str], rule: str, results: Mapping[str, Collected]) -> Finding:
+    """Read off the scorecard's rows of ILCM-E, so that the two cannot disagree."""
+    rows = card.scorecard(card.read_published(), list(results.values())).data
+    rows = rows[(rows["method"] == "ilcm-e") & rows["metric"].isin(metrics)]
+    cases: dict[str, Outcome] = {}
+    for dataset, group in rows.groupby("dataset", sort=False):
+        name = group["our_dataset"].fillna(dataset).iloc[0]
+        verdicts = {*group["verdict"]}
+        if card.NOT_RUN in verdicts:
+            cases[name] = "not run"
+        else:
+            cases[name] = outcome(
+                verdicts <= card.AS_GOOD, bool(verdicts - card.AS_GOOD - {NOT_REACHED})
+            )
+    ran = [name for name, each in cases.items() if each != "not run"]
+    met = sum(each == "met" for each in cases.values())
+    evidence = f"The median seed of ILCM-E {rule} on {met} of the {len(ran)} that ran."
+    return Finding([*cases.values()], _covers(ran, len(cases)), evidence + _misses(cases))
+
+
+def baselines(results: Mapping[str, Collected]) -> Finding:
+    """On each dataset with edges, ILCM's worst seed must beat every baseline's best."""
+    published = card.read_published().query("source == 'table2'")
+    published = published[published["dataset"] != "causal3dident-trivial"]
+    cases: dict[str, Outcome] = {}
+    leads, ran, cheaper = [], [], set()
+    for dataset, rows in published.groupby("dataset", sort=False):
+        cases[dataset] = "not run"
+        experiment, ilcm = card.runs_of(dataset, "ilcm-e", results.values())
+        if experiment is None:
+            continue
+        name = ilcm[0].dataset
+        rivals = [r for r in experiment.results if r.dataset == name and r.model in BASELINES]
+        present = {run.model for run in rivals}
+        expected = {method.removesuffix("-e") for method in rows["method"]} & {*BASELINES}
+        if name != dataset:  # Slot attention reads no codes.
+            expected.discard("slot-attention")
+        if not expected <= present:
+            continue
+        leads.append(min(_scores(ilcm)) - max(_scores(rivals)))
+        is_full = has_paper_settings(experiment, "ilcm") and len(ilcm) >= PAPER_SEEDS
+        del cases[dataset]
+        cases[name] = outcome(leads[-1] > 0, is_full)
+        ran.append(name)
+        cheaper |= {model for model in expected if not has_paper_settings(experiment, model)}
+    if not leads:
+        return Finding([], "", "")
+    evidence = (
+        "In D, ILCM's worst seed leads the best seed of every baseline, and the raw observations, "
+        f"by {min(leads):.2f} to {max(leads):.2f}.{_misses(cases)}"
+    )
+    if cheaper:
+        titles = ", ".join(map(method_title, sorted(cheaper)))
+        evidence += f" These had other settings than the paper's: {titles}."
+    return Finding([*cases.values()], _covers(ran, len(cases), " with edges"), evidence)
+
+
+def _scores(runs: Iterable[Result]) -> list[float]:
+    """A diverged run has disentangled nothing."""
+    return [run.metrics.get("disentanglement") or 0 for run in runs]
+
+
+def _covers(ran: list[str], total: int, kind: str = "") -> str:
+    if len(ran) == total:
+        return f"all {total} datasets{kind}"
+    return f"{len(ran)} of {total} datasets{kind}: {', '.join(ran)}"
+
+
+def _misses(cases: dict[str, Outcome]) -> str:
+    text = ""
+    for each, words in (("missed", "It misses on"), ("not reached", "It is not reached on")):
+        if names := [name for name, found in cases.items() if found == each]:
+            text += f" {words} {', '.join(names)}."
+    return text
