@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from io import BytesIO
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from wscrl.arrays import Floats
 from wscrl.io.csv_text import as_csv
 
 # Okabe and Ito's palette, which stays distinct under every common colour blindness.
@@ -37,6 +39,7 @@ METHOD_STYLES = {
     "with-pairs": (ORANGE, "D"),
     "fastica": (SKY, "^"),
     "supervised": ("black", "*"),
+    "true-variables-e": ("black", "*"),
     "raw": (GREY, "X"),
 }
 
@@ -68,6 +71,11 @@ def apply_style() -> None:
 def method_style(method: str) -> tuple[str, str]:
     """A colour and a marker."""
     return METHOD_STYLES.get(method, (PURPLE, "P"))
+
+
+def side_by_side(count: int) -> Floats:
+    """Shifts for so many curves, in units of the gap between points, so that none hides another."""
+    return 0.1 * (np.arange(count) - (count - 1) / 2) / max(1, count / 6)
 
 
 def say(axes: Axes, text: str) -> None:

@@ -5,7 +5,7 @@ An experiment is one collection. So is each part that a figure or table needs by
 
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -25,6 +25,8 @@ from wscrl.pipeline.jobs import Job
 from wscrl.pipeline.outputs import CORE
 
 RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
+# The settings that choose an experiment's runs, and change none of them.
+WHAT_RUNS = ("methods", "sizes", "draws", "graphs")
 Descriptions = dict[str, dict[str, str]]
 
 
@@ -77,6 +79,26 @@ class Collection:
     @property
     def is_scored(self) -> bool:
         return self.gather is _runs
+
+
+def is_part_of(
+    ours: Sequence[Experiment],
+    our_seeds: Sequence[int],
+    whole: Sequence[Experiment],
+    seeds: Sequence[int],
+) -> bool:
+    """Whether every run of `ours` is one of `whole`, with the same settings."""
+
+    def is_within(part: Experiment, other: Experiment) -> bool:
+        lists = {key: getattr(other, key) for key in WHAT_RUNS if key in type(other).model_fields}
+        return (
+            part.model_copy(update=lists) == other
+            and {*part.methods} <= {*other.methods}
+            and {*part.datasets()} <= {*other.datasets()}
+        )
+
+    is_alike = len(ours) == len(whole) and all(map(is_within, ours, whole))
+    return is_alike and {*our_seeds} <= {*seeds}
 
 
 @cache

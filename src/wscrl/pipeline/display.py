@@ -4,6 +4,7 @@ import atexit
 import logging
 import shutil
 import sys
+import textwrap
 import threading
 import time
 from collections import defaultdict
@@ -16,6 +17,7 @@ from wscrl.io.records import read_record
 from wscrl.pipeline.jobs import Job, PageJob
 
 # Without a terminal, each update takes a line of its own.
+ANSWER_WIDTH = 80
 SECONDS_BETWEEN_UPDATES, SECONDS_BETWEEN_LINES = 1, 60
 START_SECONDS = 0.3
 # So much of the cost model counts as measured, or the first imports would set the pace.
@@ -126,9 +128,11 @@ class Display(logging.Handler):
     def _outcome(self) -> str:
         if not self.has_report():
             return f" The results are in {self.root}/."
-        claims = read_record(self.root / PageJob.pattern).content.get("claims", [])
-        lines = [f"  {claim['verdict']:<14} {claim['text']}" for claim in claims]
-        return "\n".join(["", "", *lines, "", f"The evidence is in {self.root}/report.html"])
+        answer = read_record(self.root / PageJob.pattern).content.get("answer", [])
+        paragraphs = [textwrap.fill(sentence, ANSWER_WIDTH) for sentence in answer]
+        return "\n\n".join(
+            ["", *paragraphs, f"What each verdict covers is in {self.root}/report.html"]
+        )
 
     def _keep_updating(self, left: TimeLeft) -> None:
         is_terminal = sys.stderr.isatty()

@@ -1,15 +1,26 @@
 """Every figure and table: the function that makes it and the collections that it shows."""
 
 from dataclasses import dataclass
+from pathlib import Path
+
+from wscrl.io.layout import snapshot_folder
+
+# After a preset's name, if only some of an experiment's seeds, methods or datasets ran.
+IN_PART = " (in part)"
 
 
 @dataclass(frozen=True)
 class Output:
-    """`source` is "module:name" below `report`, so that planning imports no plotting library."""
+    """`source` is "module:name" below `report`, so that planning imports no plotting library.
+
+    Attributes:
+        needs_only_scores: It reads no model or data, so the snapshot can make it from its runs.
+    """
 
     source: str
     collections: tuple[str, ...]
     caption: str = ""
+    needs_only_scores: bool = False
 
     @property
     def function(self) -> str:
@@ -17,7 +28,10 @@ class Output:
 
 
 OF_THE_PAPER = ("toy", "causal3dident", "causalcircuit")
-IN_TABLE_2 = (*OF_THE_PAPER, "own")
+IN_THE_SCORECARD = (*OF_THE_PAPER, "circuit_codes")
+IN_TABLE_2 = (*IN_THE_SCORECARD, "own")
+# The experiments whose runs the snapshot keeps, since verdicts rest on them.
+KEPT_RUNS = (*IN_THE_SCORECARD, "scaling", "elcm-models", "frontier")
 # The sizes of scaling whose first dataset a CPU can train at the paper's settings.
 CORE = {f"core-n{size}": size for size in (4, 10, 15, 20)}
 FIGURES = {
@@ -25,6 +39,7 @@ FIGURES = {
         "graph_figure:draw_graphs",
         IN_TABLE_2,
         "Each dataset's true graph, and those that the median seeds found.",
+        needs_only_scores=True,
     ),
     "figure_toy": Output(
         "toy_figure:draw_toy",
@@ -70,11 +85,13 @@ FIGURES = {
         "scaling:draw_shd",
         ("scaling",),
         "Errors in the learned graph, against the number of variables.",
+        needs_only_scores=True,
     ),
     "figure_disentanglement": Output(
         "scaling:draw_disentanglement",
         ("scaling",),
         "Disentanglement against the number of variables.",
+        needs_only_scores=True,
     ),
     "figure_training_scaling": Output(
         "training_figures:draw_sizes",
@@ -114,9 +131,9 @@ FIGURES = {
 }
 # A table writes its own caption, which depends on its results.
 TABLES = {
-    "table1": Output("paper_tables:table1", IN_TABLE_2),
-    "table2": Output("paper_tables:table2", IN_TABLE_2),
-    "table4": Output("paper_tables:table4", ("elcm-models",)),
+    "table1": Output("paper_tables:table1", IN_TABLE_2, needs_only_scores=True),
+    "table2": Output("paper_tables:table2", IN_TABLE_2, needs_only_scores=True),
+    "table4": Output("paper_tables:table4", ("elcm-models",), needs_only_scores=True),
     "table_elcm_plus": Output("paper_tables:table4", ("elcm-plus",)),
     "table_core": Output("method_tables:core_table", tuple(CORE)),
     "table_departures": Output("method_tables:departures_table", ("departures",)),
@@ -124,7 +141,7 @@ TABLES = {
     "table_environments": Output("environments:environments_table", ("environments",)),
     "table_real": Output("real:real_table", ("real",)),
     "table_discovery": Output("method_tables:discovery_table", ("elcm-finders",)),
-    "table_scaling": Output("scaling:scaling_table", ("scaling",)),
+    "table_scaling": Output("scaling:scaling_table", ("scaling",), needs_only_scores=True),
     "table_frontier": Output("frontier:frontier_table", ("frontier",)),
     "table_ablation": Output("frontier:ablation_table", ("frontier-ablation",)),
     "table_plus": Output("method_tables:plus_table", (*OF_THE_PAPER, "scaling", "plus-paper")),
@@ -133,3 +150,9 @@ TABLES = {
     ),
 }
 OUTPUTS = FIGURES | TABLES
+
+
+def other_figure11(root: Path) -> tuple[str, Path]:
+    """The preset whose Figure 11 a report shows beside its own, and the snapshot's picture."""
+    preset = "laptop" if root.name == "paper" else "paper"
+    return preset, snapshot_folder(root.with_name(preset)) / "figures/figure11.png"

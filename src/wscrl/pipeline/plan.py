@@ -18,10 +18,10 @@ from wscrl.io.layout import (
 )
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import file_digest
-from wscrl.pipeline.collections import COLLECTIONS, lacking
+from wscrl.pipeline.collections import COLLECTIONS, is_part_of, lacking
 from wscrl.pipeline.computations import Computations, J
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import CORE, FIGURES, OF_THE_PAPER, OUTPUTS, TABLES, Output
+from wscrl.pipeline.outputs import CORE, FIGURES, IN_PART, OUTPUTS, TABLES, Output, other_figure11
 from wscrl.pipeline.staleness import is_stale
 
 PUBLISHED = SOURCE_ROOT / "wscrl/pipeline/report/published.csv"
@@ -29,6 +29,8 @@ TEMPLATES = SOURCE_ROOT / "wscrl/io/templates"
 # Targets that stand for other targets too.
 ALSO = {"core": ("toy",)}
 IN_ALL = {name for name, collection in COLLECTIONS.items() if collection.in_all}
+# Tables show these if they are up to date or asked for by name, and never start them.
+SHOWN_IF_DONE = {"circuit_codes"}
 SCORED = [name for name, collection in COLLECTIONS.items() if collection.is_scored]
 # A job that no other needs: its stage, and the name of its figure or table.
 Product = tuple[str, str]
@@ -41,7 +43,7 @@ def collections_of(target: str) -> set[str]:
     if (path := Path(target)).parent.name == "experiments":
         return {path.stem}
     if (name := path.stem if path.parent.name in ("figures", "tables") else target) in OUTPUTS:
-        return {*OUTPUTS[name].collections}
+        return {*OUTPUTS[name].collections} - SHOWN_IF_DONE
     if target in ("all", "report", "scorecard"):
         return IN_ALL
     named = (target, *ALSO.get(target, ()))
@@ -54,7 +56,7 @@ def products_of(target: str) -> list[Product]:
     if target in OUTPUTS:
         return [product for product in PRODUCTS if product[1] == target]
     asked = collections_of(target)
-    shown = [product for product in PRODUCTS if asked & collections_of(product[1])]
+    shown = [product for product in PRODUCTS if asked & {*OUTPUTS[product[1]].collections}]
     return [SUMMARY] * bool(asked & {*SCORED}) + shown + [PAGE] * (target == "all")
 
 
@@ -105,7 +107,14 @@ class Plan(Computations):
         ours, shipped = ((each.select(c), each.also(c)) for c in (self.config, self.unmodified))
         described = each.describe(ours[0], (each.published or each.select)(self.paper))
         fields: dict[str, Any] = {"budgets": {}, "departures": {}} | described
-        label = self.config.preset + " (modified)" * (ours != shipped)
+        label = self.config.preset
+        if each.is_scored and is_part_of(
+            ours[0], self.config.seeds, shipped[0], self.unmodified.seeds
+        ):
+            label += IN_PART * (ours != shipped)
+            fields["preset_settings"] = fingerprint(repr(shipped))
+        elif ours != shipped:
+            label += " (modified)"
         needs = each.gather(self, ours[0])
         return self._job(jobs.CollectJob, needs, experiment=experiment, label=label, **fields)
 
@@ -121,10 +130,11 @@ class Plan(Computations):
     def present(self) -> jobs.PageJob:
         collected = self._covered(COLLECTIONS)
         ready = {job.experiment for job in collected}
-        shown = [self.job_of(each) for each in PRODUCTS if ready & collections_of(each[1])]
-        at_paper = snapshot_folder(Path(self.root).with_name("paper")) / VERDICTS
-        verdicts = file_digest(at_paper) if at_paper.exists() else ""
-        files = fingerprint(self._compared_with() + verdicts + _templates())
+        shown = [self.job_of(each) for each in PRODUCTS if ready & {*OUTPUTS[each[1]].collections}]
+        root = Path(self.root)
+        beside = [snapshot_folder(root.with_name("paper")) / VERDICTS, other_figure11(root)[1]]
+        digests = "".join(file_digest(path) for path in beside if path.exists())
+        files = fingerprint(self._compared_with() + digests + _templates())
         return self._job(jobs.PageJob, [*collected, *shown], templates=files)
 
     def snapshot(self) -> jobs.SnapshotJob:
@@ -134,8 +144,8 @@ class Plan(Computations):
 
         def is_kept(name: str) -> bool:
             needed = collections_of(name) - {"own"}
-            # Few can run all of `paper`, so there its main tables may show a part.
-            in_part = self.config.preset == "paper" and needed <= {*OF_THE_PAPER, *CORE}
+            # Few can run all of `paper`, so there the table of its core may show a part.
+            in_part = self.config.preset == "paper" and needed <= {*CORE}
             return bool(needed & ready) if in_part else needed <= ready
 
         shown = [self.job_of(each) for each in PRODUCTS if is_kept(each[1])]

@@ -1,11 +1,12 @@
 """An experiment's collected results: all that tables and figures start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from wscrl.io.layout import images_path, manifest_path, run_folder, views_path
 from wscrl.io.records import Record
+from wscrl.pipeline.outputs import IN_PART
 from wscrl.pipeline.workspace import Workspace
 
 
@@ -19,7 +20,8 @@ class Result:
         metrics: Empty if the run diverged. None marks an undefined value.
         graph: The learned adjacency, relabelled to the true variables.
         latent_of: For each true variable, the latent matched to it; None if there are too few.
-        unconverged: Its validation loss was still falling when it stopped.
+        unconverged: Its validation loss was still falling when it stopped, or had risen.
+        collapsed: It fails a check of ILCM's that needs no truth.
     """
 
     dataset: str
@@ -32,6 +34,7 @@ class Result:
     graph: list[list[int]] | None
     latent_of: list[int] | None
     unconverged: bool = False
+    collapsed: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,17 @@ class DatasetFacts:
 
 @dataclass(frozen=True)
 class Collected:
-    """The record of one experiment, unpacked."""
+    """The record of one experiment, unpacked.
+
+    Attributes:
+        controls: For each dataset, ENCO's errors on its true variables.
+    """
 
     root: Path
     record: Record
     datasets: dict[str, DatasetFacts]
     results: list[Result]
+    controls: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, root: Path, record: Record) -> Self:
@@ -58,11 +66,24 @@ class Collected:
             record,
             {name: DatasetFacts(**facts) for name, facts in record.content["datasets"].items()},
             [Result(**result) for result in record.content["results"]],
+            record.content.get("controls", {}),
         )
 
     @classmethod
     def all_in(cls, workspace: Workspace) -> list[Self]:
         return [cls.of(workspace.root, record) for record in workspace.inputs_from("collect")]
+
+    @property
+    def name(self) -> str:
+        return str(self.record.job["experiment"])
+
+    @property
+    def is_partial(self) -> bool:
+        return self.label.endswith(IN_PART)
+
+    def runs(self, dataset: str, method: str) -> list[Result]:
+        """Every seed, under one reported name."""
+        return [run for run in self.results if (run.dataset, run.method) == (dataset, method)]
 
     @property
     def label(self) -> str:

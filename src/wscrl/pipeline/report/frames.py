@@ -3,7 +3,7 @@
 import pandas as pd
 
 from wscrl.config.methods import METHODS
-from wscrl.pipeline.report.collected import Collected
+from wscrl.pipeline.report.collected import Collected, Result
 from wscrl.pipeline.report.tables import NOT_APPLICABLE
 
 METRICS_COLUMNS = ["dataset", "method", "seed", "selected", "metric", "value"]
@@ -18,11 +18,21 @@ METRIC_TITLES = {
     "sid": "SID",
 }
 EMPTY_GRAPH_NOTE = "dVAE's graph is empty by construction; dVAE-E runs ENCO on its codes."
-UNCONVERGED_NOTE = "† marks a run that had not converged."
+UNCONVERGED_NOTE = "† marks a run whose validation loss was still moving."
+COLLAPSED_NOTE = "has collapsed, by a check that needs no truth"
+MARKS_NOTE = f"{UNCONVERGED_NOTE} ‡ marks one that {COLLAPSED_NOTE}."
+# The name under which ENCO's errors on the true variables are reported.
+CONTROL = "true-variables-e"
+
+
+def marks(run: Result) -> str:
+    return " †" * run.unconverged + " ‡" * run.collapsed
 
 
 def method_title(method: str) -> str:
     """Of a method, or of a name that it is reported under, such as ILCM-E."""
+    if method == CONTROL:
+        return "ENCO on the true variables"
     for model, entry in METHODS.items():
         if method == model or method in entry.finders:
             return entry.title + method.removeprefix(model).upper()
@@ -48,6 +58,12 @@ def metrics_frame(experiments: list[Collected]) -> pd.DataFrame:
         for experiment in experiments
         for result in experiment.results
         for metric, value in ({"diverged": 1} if result.diverged else result.metrics).items()
+    ]
+    rows += [
+        (dataset, CONTROL, 0, True, metric, value)
+        for experiment in experiments
+        for dataset, metrics in experiment.controls.items()
+        for metric, value in metrics.items()
     ]
     # ELCM is collected twice if it is also among Causal3DIdent's methods.
     return pd.DataFrame([*dict.fromkeys(rows)], columns=METRICS_COLUMNS).astype({"value": float})

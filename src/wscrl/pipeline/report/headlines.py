@@ -1,6 +1,6 @@
 """What a reader sees first: the toy's result in the terminal, and the top of a report."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +8,20 @@ import pandas as pd
 
 from wscrl.io.layout import VERDICTS, snapshot_folder
 from wscrl.io.records import Record
+from wscrl.pipeline.report.answer import answers, sentences
+from wscrl.pipeline.report.claims import Claim, read_claims
 from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.scorecard import read_published, scorecard
+from wscrl.pipeline.report.frames import COLLAPSED_NOTE
+from wscrl.pipeline.report.scorecard import STAND_INS, read_published, scorecard
+from wscrl.pipeline.report.tables import NOT_APPLICABLE
 
 HEADLINE_METRICS = {
-    "disentanglement": "disentanglement {ours:.2f} (paper {published:.2f})",
-    "intervention_accuracy": "intervention accuracy {ours:.2f} (paper {published:.2f})",
-    "shd": "wrong edges {ours:.0f} (paper {published:.0f})",
+    "disentanglement": ("disentanglement", ".2f"),
+    "intervention_accuracy": ("intervention accuracy", ".2f"),
+    "shd": ("wrong edges", ".0f"),
 }
-# The first of these that was drawn opens the report.
-PICTURES = ("figure5", "figure_toy", "figure11")
+# The first of these that was drawn shows what the method does.
+PICTURES = ("figure5", "figure_toy")
 
 
 def toy_verdict(root: Path, record: Record) -> str:
@@ -27,22 +31,58 @@ def toy_verdict(root: Path, record: Record) -> str:
     if rows["ours"].isna().any():
         return f"Toy, preset {toy.label}, ILCM: {rows['verdict'].iloc[0]}."
     lines = [
-        f"{HEADLINE_METRICS[metric].format(**row)}: {row['verdict']}"
-        for metric, row in rows.iterrows()
+        f"{title} {row.ours:{style}} (paper {row.published:{style}}): {row.verdict}"
+        for (title, style), row in zip(HEADLINE_METRICS.values(), rows.itertuples(), strict=True)
     ]
     lines += [
         f"the raw observations have a disentanglement of {run.metrics['disentanglement']:.2f}"
         for run in toy.results
         if run.method == "raw" and not run.diverged
     ]
+    lines += [
+        f"seed {run.seed} {COLLAPSED_NOTE}"
+        for run in toy.results
+        if run.method == "ilcm-e" and run.collapsed
+    ]
     return "\n  ".join([f"Toy, preset {toy.label}, ILCM's median seed:", *lines])
 
 
-def opening(root: Path, drawn: Collection[str]) -> dict[str, Any]:
-    """The picture's name, and each claim as judged under `paper`, if the snapshot has that."""
-    path = snapshot_folder(root.with_name("paper")) / VERDICTS
-    at_paper = pd.read_csv(path).to_dict("records") if path.exists() else []
+def opening(
+    root: Path, claims: Sequence[Claim], card: pd.DataFrame, drawn: Collection[str]
+) -> dict[str, Any]:
+    """The answer and ILCM's numbers, with those under `paper` where the snapshot has them."""
+    at_paper = read_claims(snapshot_folder(root.with_name("paper")) / VERDICTS)
+    if root.name == "paper":
+        at_paper = []
     return {
+        "answer": sentences(answers(claims, root.name, at_paper)),
+        "numbers": beside_published(card, root.name),
+        "stands_in": card["paper_dataset" if root.name != "paper" else "our_dataset"]
+        .isin(STAND_INS)
+        .any(),
         "picture": next((name for name in PICTURES if name in drawn), None),
-        "at_paper": {claim["text"]: claim for claim in at_paper if root.name != "paper"},
+        "at_paper": {claim.text: claim for claim in at_paper},
     }
+
+
+def beside_published(card: pd.DataFrame, preset: str) -> list[dict[str, Any]]:
+    """For each dataset that ran, ILCM-E's headline scores: published, then under each preset."""
+    ilcm = card.query("method == 'ilcm-e'").set_index(["dataset", "metric"])
+    sources = {"published": "published", preset: "ours"}
+    if ilcm["paper_ours"].notna().any():
+        sources["paper"] = "paper_ours"
+    rows = []
+    for dataset in ilcm.index.unique("dataset"):
+        values = ilcm.loc[dataset]
+        if values[[*sources.values()][1:]].isna().all(axis=None):
+            continue
+        scores = {
+            title: {
+                source: NOT_APPLICABLE if pd.isna(value) else format(value, style)
+                for source, column in sources.items()
+                for value in [values.loc[metric, column]]
+            }
+            for metric, (title, style) in HEADLINE_METRICS.items()
+        }
+        rows.append({"dataset": dataset, "scores": scores})
+    return rows

@@ -1,14 +1,23 @@
 """Each published value beside ours, with a verdict."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from wscrl.config.datasets import CIRCUIT_CODES
+from wscrl.config.methods import METHODS
 from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
+from wscrl.pipeline.report.frames import COLLAPSED_NOTE, METRIC_TITLES, preset_label
 from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.pipeline.report.verdicts import (
+    NOT_REACHED,
+    PAPER_SEEDS,
+    control_passes,
+    has_paper_settings,
+)
 
 TOLERANCES = {
     "disentanglement": 0.03,
@@ -18,8 +27,11 @@ TOLERANCES = {
     "shd": 0.0,
 }
 LOWER_IS_BETTER = {"informativeness", "shd"}
-NOT_RUN, NOT_CONVERGED, NOT_COMPARABLE = "not run", "not converged", "not comparable"
-STILL_IMPROVING = "its loss was still falling"
+AS_GOOD = {"matches", "better"}
+NOT_RUN = "not run"
+NOT_COMPARABLE = "not comparable"
+# Our datasets that take a published one's place where that has not run.
+STAND_INS = {CIRCUIT_CODES: "causalcircuit"}
 # E.2: its datasets had other causal mechanisms, which were not published.
 INCOMPARABLE_SOURCES = {"table4"}
 # The paper gives the mechanisms of these, or they have none.
@@ -30,7 +42,7 @@ KEYS = ["source", "dataset", "method", "metric"]
 COLUMNS = [
     *("source", "dataset", "method", "metric", "published", "ours", "verdict", "tolerance"),
     *("lowest", "highest", "seeds", "diverged", "preset", "budget", "departures", "note"),
-    *("group", "counted", "unstated"),
+    *("group", "counted", "unstated", "our_dataset"),
 ]
 
 
@@ -70,10 +82,14 @@ def scorecard(
 def beside(card: pd.DataFrame, paper: Path | None) -> pd.DataFrame:
     """With the value and the verdict under `paper`, wherever that preset has run."""
     if paper is None:
-        return card.assign(paper_ours=None, paper_verdict=None)
+        return card.assign(paper_ours=None, paper_verdict=None, paper_dataset=None)
     other = pd.read_csv(paper, float_precision="round_trip").query("verdict != @NOT_RUN")
     other = card[KEYS].merge(other, on=KEYS, how="left")
-    return card.assign(paper_ours=other["ours"].array, paper_verdict=other["verdict"].array)
+    return card.assign(
+        paper_ours=other["ours"].array,
+        paper_verdict=other["verdict"].array,
+        paper_dataset=other.get("our_dataset", other["dataset"]).array,
+    )
 
 
 def tally(card: pd.DataFrame) -> str:
@@ -100,46 +116,58 @@ def _standing(entry: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, Any]:
+def runs_of(
+    dataset: str, method: str, experiments: Iterable[Collected]
+) -> tuple[Collected | None, list[Result]]:
+    """Every seed on a published dataset, or else on its stand-in, and their experiment."""
     # Those that only borrow another experiment's runs do not describe them.
-    for experiment in (each for each in experiments if each.record.job["budgets"]):
-        runs = [
-            result
-            for result in experiment.results
-            if (result.dataset, result.method) == (entry["dataset"], entry["method"])
-        ]
-        if runs:
-            median = next(run for run in runs if run.selected)
-            conditions = _conditions(entry, median, experiment)
-            # The paper's own run was as long, converged or not. Slot attention's length is ours.
-            as_published = conditions["departures"] == "none" and median.model != "slot-attention"
-            return _judge(entry, runs, median, as_published) | conditions
-    return {"verdict": NOT_RUN, "preset": preset_label(experiments)}
+    described = [each for each in experiments if each.record.job["budgets"]]
+    for name in (dataset, *(ours for ours, theirs in STAND_INS.items() if theirs == dataset)):
+        for experiment in described:
+            if runs := experiment.runs(name, method):
+                return experiment, runs
+    return None, []
 
 
-def _judge(
-    entry: dict[str, Any], runs: list[Result], median: Result, as_published: bool
-) -> dict[str, Any]:
-    metric = entry["metric"]
+def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, Any]:
+    experiment, runs = runs_of(entry["dataset"], entry["method"], experiments)
+    if experiment is None:
+        return {"verdict": NOT_RUN, "preset": preset_label(experiments)}
+    metric, median = entry["metric"], next(run for run in runs if run.selected)
     values = [value for run in runs if (value := run.metrics.get(metric)) is not None]
-    if (ours := median.metrics.get(metric)) is None:
-        judged = "diverged"
-    elif entry["source"] in INCOMPARABLE_SOURCES:
-        judged = "not directly comparable"
-    elif _set_by_mechanisms(entry, median):
+    ours, excuse = median.metrics.get(metric), None
+    judged = "diverged" if ours is None else verdict(metric, entry["published"], ours)
+    if ours is not None and _set_by_mechanisms(entry, median):
         judged = NOT_COMPARABLE
-    elif median.unconverged and not as_published:
-        judged = NOT_CONVERGED
-    else:
-        judged = verdict(metric, entry["published"], ours)
-    return {
+    elif judged not in AS_GOOD and (excuse := _why_no_miss_counts(entry, runs, experiment)):
+        judged = NOT_REACHED
+    return _conditions(entry, median, experiment, excuse) | {
         "ours": ours,
         "verdict": judged,
         "lowest": min(values, default=None),
         "highest": max(values, default=None),
         "seeds": len(runs),
         "diverged": sum(run.diverged for run in runs),
+        "our_dataset": median.dataset,
     }
+
+
+def _why_no_miss_counts(
+    entry: dict[str, Any], runs: list[Result], experiment: Collected
+) -> str | None:
+    run = runs[0]
+    finder = METHODS[run.model].finders[run.method] if entry["metric"] == "shd" else None
+    if not has_paper_settings(experiment, run.model):
+        return "the settings are not the paper's"
+    if len(runs) < PAPER_SEEDS:
+        return "it had fewer seeds than in the paper"
+    if entry["source"] in INCOMPARABLE_SOURCES:
+        return "the paper's datasets had other mechanisms"
+    if finder == "heuristic":
+        return "the threshold is ours"
+    if finder == "enco" and not control_passes(experiment, [run.dataset]):
+        return "ENCO passes no control on the true variables"
+    return None
 
 
 def _set_by_mechanisms(entry: dict[str, Any], run: Result) -> bool:
@@ -148,7 +176,9 @@ def _set_by_mechanisms(entry: dict[str, Any], run: Result) -> bool:
     return run.model == "dvae" and entry["metric"] in DCI_SCORES and is_ours
 
 
-def _conditions(entry: dict[str, Any], run: Result, experiment: Collected) -> dict[str, str]:
+def _conditions(
+    entry: dict[str, Any], run: Result, experiment: Collected, excuse: str | None
+) -> dict[str, str]:
     notes = ["the graph is empty by construction"] * (
         run.method == "dvae" and entry["metric"] == "shd"
     )
@@ -161,7 +191,11 @@ def _conditions(entry: dict[str, Any], run: Result, experiment: Collected) -> di
             if (other.dataset, other.model) == (run.dataset, "true-noise")
             and (score := other.metrics.get(entry["metric"])) is not None
         ]
-    notes += [STILL_IMPROVING] * run.unconverged
+    notes += ["on our reducer's codes"] * (run.dataset in STAND_INS)
+    notes += ["its loss was still moving"] * run.unconverged
+    notes += [f"it {COLLAPSED_NOTE}"] * run.collapsed
+    notes += ["it diverged"] * run.diverged
+    notes += [excuse] if excuse else []
     return {
         "preset": experiment.label,
         "budget": experiment.record.job["budgets"][run.model],

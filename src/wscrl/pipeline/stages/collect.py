@@ -2,30 +2,41 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import groupby
 from statistics import median
 
 from wscrl.config.methods import METHODS
-from wscrl.io.layout import read_history, run_folder
+from wscrl.io.layout import RELEASED_GRAPH, read_history, run_folder
 from wscrl.io.records import Record
 from wscrl.pipeline.jobs import CollectJob
 from wscrl.pipeline.report.collected import DatasetFacts, Result
 from wscrl.pipeline.workspace import Workspace
 
 # The rate falls to zero, so every curve flattens at its very end. This looks further back.
-EARLIER, LAST_POINTS = 0.7, 3
-MIN_SHARE, MIN_DROP = 0.03, 0.1
+EARLIER_SHARE = 0.7
+# One point is noisy, so the final loss is the median of the last few.
+LAST_POINTS = 3
+# A change counts if it is over this share of the loss, and over so many nats.
+LEAST_SHARE = 0.03
+LEAST_CHANGE = 0.1
 
 
-def still_improving(history: list[dict[str, float]]) -> bool:
-    """The last 30% of the steps beat the best earlier validation loss by over 3%, and over 0.1.
+def is_unconverged(history: list[dict[str, float]]) -> bool:
+    """Whether the validation loss still fell late in the last phase, or ended above its best there.
 
-    The best and not the latest, because each restart of the rate throws the loss up for a while.
+    Earlier phases validate with another posterior, so their losses do not compare. One with too
+    few points to tell, such as ELCM's last, is passed over.
     """
-    losses = [point["validation_loss"] for point in history]
-    if len(losses) < 4 * LAST_POINTS:
+    phases = [
+        [point["validation_loss"] for point in points]
+        for _, points in groupby(history, key=lambda point: point["phase"])
+    ]
+    losses = next((each for each in reversed(phases) if len(each) >= 3 * LAST_POINTS), None)
+    if losses is None:
         return False
-    earlier, last = min(losses[: round(EARLIER * len(losses))]), median(losses[-LAST_POINTS:])
-    return earlier - last > max(MIN_SHARE * abs(last), MIN_DROP)
+    last = median(losses[-LAST_POINTS:])
+    best_earlier = min(losses[: round(EARLIER_SHARE * len(losses))])
+    return abs(best_earlier - last) > max(LEAST_SHARE * abs(last), LEAST_CHANGE)
 
 
 def run(job: CollectJob, workspace: Workspace) -> None:
@@ -44,7 +55,12 @@ def run(job: CollectJob, workspace: Workspace) -> None:
     results += [asdict(reference(s)) for s in scores if METHODS[s.job["method"]].reads_truth]
     order = list(datasets)
     results.sort(key=lambda result: order.index(result["dataset"]))
-    workspace.finish({"datasets": datasets, "results": results})
+    controls = {
+        control.job["dataset"]: control.content["metrics"]
+        for control in workspace.inputs_from("control")
+        if control.content["metrics"]
+    }
+    workspace.finish({"datasets": datasets, "results": results, "controls": controls})
 
 
 def reference(score: Record) -> Result:
@@ -73,6 +89,9 @@ def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
             score = workspace.inputs[f"{folder}/score.json"].content
             graph = score["graphs"].get(method, {})
             metrics = score["metrics"] | graph.get("metrics", {})
+            released = score["graphs"].get(RELEASED_GRAPH, {}).get("metrics")
+            if released and method == "ilcm-e":
+                metrics["released_shd"] = released["shd"]
             if fit["validation_loss"] is not None:
                 metrics["validation_loss"] = fit["validation_loss"]
             yield Result(
@@ -85,5 +104,6 @@ def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
                 metrics=metrics,
                 graph=graph.get("adjacency"),
                 latent_of=score["latent_of"],
-                unconverged=not fit["diverged"] and still_improving(read_history(record)),
+                unconverged=not fit["diverged"] and is_unconverged(read_history(record)),
+                collapsed=score.get("collapsed", False),
             )

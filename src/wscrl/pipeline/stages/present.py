@@ -6,7 +6,8 @@ from typing import Any
 from wscrl.io.layout import paper_scorecard
 from wscrl.io.pages import embedded, render_page
 from wscrl.pipeline.jobs import PageJob
-from wscrl.pipeline.outputs import FIGURES
+from wscrl.pipeline.outputs import FIGURES, other_figure11
+from wscrl.pipeline.report.answer import answers, sentences
 from wscrl.pipeline.report.claims import claims
 from wscrl.pipeline.report.collected import Collected, Result, origin_of
 from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
@@ -21,20 +22,25 @@ PER_SEED = {"validation_loss": "Validation loss"} | {
 
 def run(job: PageJob, workspace: Workspace) -> None:
     experiments = Collected.all_in(workspace)
-    by_name = {each.record.job["experiment"]: each for each in experiments}
+    by_name = {each.name: each for each in experiments}
     figures = {
         name: (FIGURES[name].caption, embedded(record.read(f"{name}.png")))
         for record in workspace.inputs_from("draw")
         for name in [record.job["name"]]
     }
     card = scorecard(read_published(), experiments, paper_scorecard(workspace.root))
-    judged = [*map(asdict, claims(experiments))]
+    judged = claims(experiments)
+    other, picture = other_figure11(workspace.root)
+    scaling = {other: embedded(picture.read_bytes())} if picture.exists() else {}
+    if "figure11" in figures:
+        scaling[job.preset] = figures["figure11"][1]
     page = render_page(
         "report.html",
         label=preset_label(experiments),
         preset=job.preset,
         claims=judged,
-        **opening(workspace.root, figures),
+        **opening(workspace.root, judged, card.data, figures),
+        scaling=scaling,
         scorecard=card,
         tally=tally(card.data),
         figures=figures,
@@ -44,13 +50,14 @@ def run(job: PageJob, workspace: Workspace) -> None:
         origins={name: origin_of(each) for name, each in by_name.items()},
     )
     workspace.write("report.html", page.encode())
-    workspace.finish({"claims": judged})
+    answer = sentences(answers(judged, job.preset))
+    workspace.finish({"claims": [*map(asdict, judged)], "answer": answer})
 
 
 def _row(run: Result) -> dict[str, Any]:
     row = {"Dataset": run.dataset, "Method": run.method}
     row["Seed"] = f"{run.seed}{' (median)' * run.selected}{' diverged' * run.diverged}"
-    row["Seed"] += " not converged" * run.unconverged
+    row["Seed"] += " not converged" * run.unconverged + " collapsed" * run.collapsed
     for metric, title in PER_SEED.items():
         value = run.metrics.get(metric)
         row[title] = "–" if value is None else format(value, ".0f" if metric == "shd" else ".3f")

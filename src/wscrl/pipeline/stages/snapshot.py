@@ -1,54 +1,108 @@
-"""Copy the finished experiments' results into results/snapshot/, and keep the others there."""
+"""Add the finished experiments' results to results/snapshot/, and keep the others there."""
 
 import json
-from collections.abc import Collection
+import pkgutil
+from collections.abc import Collection, Mapping
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from wscrl.errors import InputError
+from wscrl.io import figures
 from wscrl.io.atomic import write_atomically
 from wscrl.io.csv_text import as_csv, unguarded
 from wscrl.io.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
 from wscrl.io.pages import render_page
 from wscrl.pipeline.jobs import SnapshotJob
-from wscrl.pipeline.outputs import FIGURES, TABLES
-from wscrl.pipeline.report.claims import RULES, Claim, claims, verdict_table
+from wscrl.pipeline.outputs import FIGURES, IN_PART, KEPT_RUNS, TABLES, Output
+from wscrl.pipeline.report import tables
+from wscrl.pipeline.report.claims import RULES, claims, read_claims, verdict_table
 from wscrl.pipeline.report.collected import Collected, origin_of
-from wscrl.pipeline.report.frames import metrics_frame
+from wscrl.pipeline.report.frames import metrics_frame, preset_label
 from wscrl.pipeline.report.headlines import opening
+from wscrl.pipeline.report.kept_runs import belong_together, joined, read_kept, write_kept
 from wscrl.pipeline.report.scorecard import KEYS, NOT_RUN, beside, read_published, scorecard, tally
-from wscrl.pipeline.report.tables import render
 from wscrl.pipeline.workspace import Workspace
 
 FORMAT_VERSION = 1
 PRESETS, ORIGINS = ("laptop", "paper"), "provenance.json"
+Origins = dict[str, dict[str, Any]]
 
 
 def run(job: SnapshotJob, workspace: Workspace) -> None:
-    folder, experiments = snapshot_folder(workspace.root), Collected.all_in(workspace)
-    if others := {each.label for each in experiments} - {*PRESETS}:
-        raise InputError(
-            f"The snapshot takes only the unchanged laptop or paper preset, not {others.pop()}."
-        )
-    origins = {each.record.job["experiment"]: origin_of(each) for each in experiments}
-    if (folder / ORIGINS).exists():
-        earlier = json.loads((folder / ORIGINS).read_bytes())
-        if earlier["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} is from a newer release of wscrl. Upgrade wscrl.")
-        origins = earlier["experiments"] | origins
-    _keep_metrics(folder / "metrics.csv", metrics_frame(experiments))
-    _keep_scorecards(workspace.root, scorecard(read_published(), experiments).data)
-    _keep_verdicts(folder, experiments, job.preset, kept=origins.keys())
+    folder, fresh = snapshot_folder(workspace.root), Collected.all_in(workspace)
+    for each in fresh:
+        if each.label.removesuffix(IN_PART * (each.name in KEPT_RUNS)) not in PRESETS:
+            raise InputError(
+                f"The snapshot takes only the unchanged laptop or paper preset, not {each.label}."
+            )
+    origins, kept = _read_origins(folder), read_kept(folder)
+    updated, redrawn = [], set()
+    for each in fresh:
+        origin, earlier = origin_of(each), origins.get(each.name)
+        if each.name in kept and belong_together(kept[each.name], each):
+            each, origin = joined(kept[each.name], each), _both(origins[each.name], origin)
+        elif earlier and earlier["data_seeds"] != origin["data_seeds"]:
+            redrawn |= {*each.datasets}
+        origins[each.name] = origin
+        updated.append(each)
+        if each.name in KEPT_RUNS:
+            write_kept(folder, each)
+    experiments = kept | {each.name: each for each in updated}
+    # In the provenance, but with no runs at hand: what rests on them stays as it is.
+    lacking = origins.keys() - experiments.keys()
+
+    _keep_metrics(folder / "metrics.csv", updated, redrawn)
+    _keep_scorecards(workspace.root, scorecard(read_published(), [*experiments.values()]).data)
+    _keep_verdicts(folder, experiments.values(), job.preset, lacking)
     for record in (*workspace.inputs_from("draw"), *workspace.inputs_from("tabulate")):
-        kept = (".png",) if record.job["stage"] == "draw" else (".csv", ".md", ".tex")
-        for name in (name for name in record.files if name.endswith(kept)):
+        suffixes = (".png",) if record.job["stage"] == "draw" else (".csv", ".md", ".tex")
+        for name in (name for name in record.files if name.endswith(suffixes)):
             write_atomically(folder / record.path.parent.name / name, record.read(name))
+    _rebuild_from_runs(folder, experiments, {each.name for each in updated}, lacking)
     fields = {"format_version": FORMAT_VERSION, "experiments": dict(sorted(origins.items()))}
     write_atomically(folder / ORIGINS, (json.dumps(fields, indent=1) + "\n").encode())
     _write_report(workspace.root.with_name("laptop"))
     workspace.finish({})
+
+
+def _read_origins(folder: Path) -> Origins:
+    if not (folder / ORIGINS).exists():
+        return {}
+    stored = json.loads((folder / ORIGINS).read_bytes())
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder} is from a newer release of wscrl. Upgrade wscrl.")
+    return stored["experiments"]
+
+
+def _both(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return old | {key: sorted({*old[key], *new[key]}) for key in new if key != "preset"}
+
+
+def _rebuild_from_runs(
+    folder: Path, experiments: Mapping[str, Collected], updated: set[str], lacking: set[str]
+) -> None:
+    """The tables and figures that need only scores, so that they show every part."""
+
+    def shown_by(output: Output) -> list[Collected]:
+        names = {*output.collections}
+        if not (output.needs_only_scores and names & updated) or names & lacking:
+            return []
+        return [experiments[name] for name in output.collections if name in experiments]
+
+    for name, output in TABLES.items():
+        if shown := shown_by(output):
+            table = pkgutil.resolve_name(output.function)(shown)
+            for suffix, content in tables.render(table).items():
+                write_atomically(folder / f"tables/{name}.{suffix}", content)
+    for name, output in FIGURES.items():
+        if shown := shown_by(output):
+            figures.apply_style()
+            plot = pkgutil.resolve_name(output.function)(shown)
+            picture = figures.render(plot, preset_label(shown))["png"]
+            write_atomically(folder / f"figures/{name}.png", picture)
 
 
 def _write_report(laptop: Path) -> None:
@@ -56,30 +110,36 @@ def _write_report(laptop: Path) -> None:
     folder = snapshot_folder(laptop)
     if not (folder / VERDICTS).exists():
         return
-    figures = {
+    pictures = {
         name: (figure.caption, path)
         for name, figure in FIGURES.items()
         if (folder / (path := f"figures/{name}.png")).exists()
     }
+    judged, card = read_claims(folder / VERDICTS), pd.read_csv(folder / SCORECARD)
+    scaling = {"paper": "paper/figures/figure11.png", "laptop": "figures/figure11.png"}
     page = render_page(
         "snapshot.html",
         label=laptop.name,
         preset=laptop.name,
-        claims=pd.read_csv(folder / VERDICTS).to_dict("records"),
-        **opening(laptop, figures),
-        tally=tally(pd.read_csv(folder / SCORECARD)),
-        figures=figures,
+        claims=judged,
+        **opening(laptop, judged, card, pictures),
+        scaling={preset: path for preset, path in scaling.items() if (folder / path).exists()},
+        tally=tally(card),
+        figures=pictures,
         tables=[name for name in TABLES if (folder / f"tables/{name}.md").exists()],
-        origins=json.loads((folder / ORIGINS).read_bytes())["experiments"],
+        paper_tables=[name for name in TABLES if (folder / f"paper/tables/{name}.md").exists()],
+        origins=_read_origins(folder)
+        | {f"{name}, in paper": each for name, each in _read_origins(folder / "paper").items()},
     )
     write_atomically(folder / "report.html", page.encode())
 
 
-def _keep_metrics(path: Path, metrics: pd.DataFrame) -> None:
-    keys = ["dataset", "method"]
+def _keep_metrics(path: Path, experiments: list[Collected], redrawn: set[str]) -> None:
+    """`redrawn` datasets have another data seed now, so no earlier score of them compares."""
+    keys, metrics = ["dataset", "method"], metrics_frame(experiments)
     if (old := _earlier(path)) is not None:
         replaced = old.set_index(keys).index.isin(metrics.set_index(keys).index)
-        metrics = pd.concat([old[~replaced], _as_text(metrics)])
+        metrics = pd.concat([old[~replaced & ~old["dataset"].isin(redrawn)], _as_text(metrics)])
     _write(path, metrics.sort_values(keys, kind="stable"))
 
 
@@ -96,22 +156,16 @@ def _keep_scorecards(root: Path, card: pd.DataFrame) -> None:
 
 
 def _keep_verdicts(
-    folder: Path, experiments: list[Collected], preset: str, kept: Collection[str]
+    folder: Path, experiments: Collection[Collected], preset: str, lacking: set[str]
 ) -> None:
-    """A verdict stays if it rests on an experiment that the snapshot keeps and this run lacks."""
-    judged = claims(experiments)
-    lacking = {*kept} - {each.record.job["experiment"] for each in experiments}
-    if (old := _earlier(folder / VERDICTS)) is not None:
-        earlier = {
-            row["text"]: Claim(**row) for row in old.drop(columns="preset").to_dict("records")
-        }
-        judged = [
-            earlier.get(claim.text, claim) if lacking & {*needed} else claim
-            for claim, (_, _, needed, _) in zip(judged, RULES, strict=True)
-        ]
-    elif (folder / "verdicts.md").exists() and lacking:
+    earlier = {claim.text: claim for claim in read_claims(folder / VERDICTS)}
+    if lacking and not earlier and (folder / "verdicts.md").exists():
         return  # An earlier release wrote it, and only whole.
-    files = render(verdict_table(judged, preset))
+    judged = [
+        earlier.get(claim.text, claim) if lacking & {*rule.experiments} else claim
+        for claim, rule in zip(claims(experiments), RULES, strict=True)
+    ]
+    files = tables.render(verdict_table(judged, preset))
     for suffix in ("csv", "md"):
         write_atomically(folder / f"verdicts.{suffix}", files[suffix])
 

@@ -1,0 +1,76 @@
+"""The snapshot's own copy of an experiment's results, which parts can be added to.
+
+The verdicts and the paper's tables are made from these copies, so they cover every part.
+"""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from wscrl.errors import InputError
+from wscrl.io.atomic import write_atomically
+from wscrl.io.records import Record
+from wscrl.pipeline.report.collected import Collected, Result
+from wscrl.pipeline.stages.select import median_seed
+
+FORMAT_VERSION = 1
+DESCRIPTIONS = ("budgets", "departures", "unstated")
+
+
+def read_kept(folder: Path) -> dict[str, Collected]:
+    kept = {}
+    for path in sorted(folder.glob("experiments/*.json")):
+        fields = json.loads(path.read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} is from a newer release of wscrl. Upgrade wscrl.")
+        kept[path.stem] = Collected.of(
+            folder, Record(path, fields["job"], "", {}, {}, fields, {}, "")
+        )
+    return kept
+
+
+def write_kept(folder: Path, experiment: Collected) -> None:
+    """One run to a line, so that a change shows in a diff."""
+    job = experiment.record.job
+    fields: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "job": {
+            k: job[k] for k in ("experiment", "label", "preset_settings", *DESCRIPTIONS) if k in job
+        },
+        "datasets": {name: asdict(facts) for name, facts in experiment.datasets.items()},
+        "controls": experiment.controls,
+    }
+    lines = [f"{json.dumps(key)}: {_compact(value)}," for key, value in fields.items()]
+    results = ",\n".join(_compact(asdict(run)) for run in experiment.results)
+    text = "\n".join(["{", *lines, '"results": [', results, "]}", ""])
+    write_atomically(folder / "experiments" / f"{experiment.name}.json", text.encode())
+
+
+def belong_together(old: Collected, new: Collected) -> bool:
+    """Whether `new` is a part of the experiment that `old` is from, under the same settings."""
+    settings = (each.record.job.get("preset_settings") for each in (old, new))
+    return new.is_partial and next(settings) == next(settings)
+
+
+def joined(old: Collected, new: Collected) -> Collected:
+    """The runs of both, where the new ones replace the same old ones."""
+    both = old.datasets | new.datasets
+    datasets = dict(sorted(both.items(), key=lambda item: (len(item[1].variables), item[0])))
+    runs: dict[tuple[str, str], dict[int, Result]] = {}
+    for run in (*old.results, *new.results):
+        runs.setdefault((run.dataset, run.method), {})[run.seed] = run
+    results = []
+    for seeds in runs.values():
+        median = median_seed({s: run.metrics.get("validation_loss") for s, run in seeds.items()})
+        results += [replace(seeds[seed], selected=seed == median) for seed in sorted(seeds)]
+    results.sort(key=lambda run: [*datasets].index(run.dataset))
+    job = old.record.job | {
+        key: old.record.job.get(key, {}) | new.record.job.get(key, {}) for key in DESCRIPTIONS
+    }
+    record = replace(old.record, job=job)
+    return Collected(old.root, record, datasets, results, old.controls | new.controls)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
