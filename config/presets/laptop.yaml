@@ -2,21 +2,24 @@
 # What differs from paper.yaml. docs/method.md says which data seeds these were tuned on.
 toy:
   released_enco_seeds: []
-  training: &training
-    steps: 4000
+  training:
+    steps: 16000
     batch_size: 192
-    learning_rate: 0.015
-    phase_lengths: [1, 32, 34, 33]
+    learning_rate: 0.012
+    warm_up_steps: 200
+    phase_lengths: [4, 29, 34, 33]
+    isomap_start: true
     hidden: [32, 32, 32]
-    solution_hidden: [32]
-    activation: silu
-    linear_skip: true
-    whiten: true
-    decoder_std: 0.035
-    learn_decoder_std: false
-    likeliest_targets: 2
-    intervention_logarithms: true
-    initialisation: he
+    solution_hidden: [4] # A wider one bends where no pair reaches, which mixes the variables' tails.
+    <<: &small_networks
+      activation: silu
+      linear_skip: true
+      whiten: true
+      decoder_std: 0.035
+      learn_decoder_std: false
+      likeliest_targets: 2
+      intervention_logarithms: true
+      initialisation: he
   per_method: # For `departures`. Each value is that of paper.yaml, but for the steps.
     ilcm-paper-weights: {decoder_std: 0.1, learn_decoder_std: true}
     ilcm-all-targets: {likeliest_targets: all}
@@ -28,9 +31,12 @@ toy:
       initialisation: torch
       linear_skip: false
       whiten: false
-    ilcm-longer: &longer {steps: 12000}
+    ilcm-no-isomap: {isomap_start: false}
+    ilcm-longer: {steps: 48000}
   enco: &enco
-    pretraining_epochs: 0
+    pretraining_epochs: 5 # Unfitted conditionals vote a weak edge down, and it is slow to return.
+    settling_epochs: 5
+    most_epochs: 60
     model_batch_size: 128
     activation: relu
     initialisation: torch
@@ -109,7 +115,6 @@ causal3dident:
       linear_skip: false
       decoder_std: 0.15
       thickness: [0.5, 0.05]
-      edge_penalty: 0.005
     elcm-plus:
       steps: 5000
       decoder_std: 0.15
@@ -133,7 +138,7 @@ causal3dident:
     ilcm-paper-weights: {beta: 0.05, gamma: 5, decoder_std: 1}
     ilcm-all-targets: {likeliest_targets: all}
     ilcm-paper-networks: {<<: *networks, hidden: [64, 64]}
-    ilcm-longer: *longer
+    ilcm-longer: {steps: 12000}
     ilcm-pixels: # As small as a CPU needs it.
       reads: pixels
       steps: 5000
@@ -186,7 +191,7 @@ scaling:
   released_enco_seeds: []
   methods: [ilcm, dvae, raw]
   training:
-    <<: *training
+    <<: *small_networks
     steps: 2000
     batch_size: 256
     learning_rate: 0.02

@@ -62,9 +62,10 @@ causal3dident: # Section D.3
     coordinates: true
     <<: *authors
   per_method:
-    elcm: &elcm # Section E.2. Phase 4 is next to nothing, so the graph is chosen at the end.
-      phase_lengths: [1, 2, 6, 0.01]
-    elcm-plus: *elcm
+    elcm: # Section E.2. Phase 4 is next to nothing, so the graph is chosen at the end.
+      phase_lengths: &elcm_phases [1, 2, 6, 0.01]
+      edge_penalty: 0.5
+    elcm-plus: {phase_lengths: *elcm_phases}
 
 causalcircuit: &circuit # Section D.4
   data_seed: *unseen
@@ -145,6 +146,7 @@ scaling: # Section D.5
     <<: *authors
 
 limits: # The paper runs no such experiment, so these are the CPU presets' settings, for longer.
+  enco: *enco
   methods: [ilcm, raw]
   degrees:
     imperfect: [0.25, 0.5, 1]
@@ -175,6 +177,7 @@ limits: # The paper runs no such experiment, so these are the CPU presets' setti
     fix_order: false
 
 frontier: # Not in the paper. The dense families outgrow float32 above 50 variables.
+  enco: *enco
   data_seed: *unseen
   sizes:
     paper: &dense [10, 20, 50]
@@ -202,6 +205,7 @@ environments: # Not in the paper.
   unpaired: [toy, scaling-n10-d0, causal3dident-chain, causalcircuit]
 
 own: # A user's datasets, which have been standardised or reduced.
+  enco: *enco
   methods: [ilcm-plus, ilcm, dvae, beta-vae, pair-lines, raw]
   training: {<<: *small, fix_order: true}
 

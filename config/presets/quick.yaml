@@ -9,7 +9,6 @@ scaling:
   most_seeds: 1
   training:
     steps: 1200
-  enco: {pretraining_epochs: 10} # Unfitted conditionals vote a weak edge down, and it is slow to return.
 
 causal3dident:
   graphs: [chain]

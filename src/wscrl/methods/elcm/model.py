@@ -63,7 +63,9 @@ class Elcm(BetaVae):
             if spec.intervention_encoder
             else None
         )
-        self.orders = [torch.randperm(n).tolist() for _ in self.rivals]
+        # On the model's device, since a CUDA graph cannot capture a copy from the host.
+        orders = [torch.randperm(n).tolist() for _ in self.rivals]
+        self.orders = nn.Buffer(torch.tensor(orders, dtype=torch.long), persistent=False)
         self.undecided = False
 
     def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
@@ -130,7 +132,8 @@ class Elcm(BetaVae):
         # In one order for all, a true chain would fit its candidate in one dataset of six.
         starts = zip(self._coders(), self.orders, strict=True)
         return _summed(
-            regression_terms(*coder, x, coordinates[:, order]) for coder, order in starts
+            regression_terms(*coder, x, coordinates.index_select(1, order))
+            for coder, order in starts
         )
 
     def validation_terms(self, pair: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
@@ -178,7 +181,12 @@ class Elcm(BetaVae):
             posterior = encoders(pair.expand(len(self.rivals), *pair.shape))
         else:
             decoders, posterior = self.decoder, self.encoder(pair[None])
-        latents, means = posterior.sample(generator), posterior.mean
+        means = posterior.mean
+        # One draw for all candidates, so that their losses differ by the graph and not by luck.
+        noise = torch.randn(
+            means.shape[1:], generator=generator, device=means.device, dtype=means.dtype
+        )
+        latents = means + posterior.std * noise
         log_q = posterior.log_density(latents).sum(dim=(1, 2, 3))
         log_likelihood = decoders(latents).log_density(pair).sum(dim=(1, 2, 3))
 

@@ -1,4 +1,4 @@
-"""Find graphs over one run's learned variables, on the validation split."""
+"""Find graphs over one run's learned variables, and check an ILCM, on the validation split."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,8 @@ from torch import Tensor
 from wscrl.arrays import Adjacency
 from wscrl.config.evaluation import HeuristicSpec
 from wscrl.config.methods import Finder
-from wscrl.data.kinds import map_rows
+from wscrl.data.kinds import Data, map_rows
+from wscrl.evaluation.collapse import has_collapsed
 from wscrl.evaluation.finders import heuristic
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
 from wscrl.io.layout import RELEASED_GRAPH, read_codes
@@ -30,7 +31,17 @@ def run(job: DiscoverJob, workspace: Workspace) -> None:
         if job.released_enco:
             released = graph_of_codes("enco", *learned_variables(fit), job.released_enco, job.seed)
             graphs[RELEASED_GRAPH] = released.astype(int).tolist()
-    workspace.finish({"graphs": graphs})
+    checks = {}
+    if job.method == "ilcm" and not fit.content["diverged"]:
+        checks["collapsed"] = is_collapsed(fit, workspace)
+    workspace.finish({"graphs": graphs, **checks})
+
+
+def is_collapsed(fit: Record, workspace: Workspace) -> bool:
+    model, pairs = _model_and_pairs(fit, workspace)
+    e, e_after = (map_rows(model.encode, half) for half in pairs)
+    z, z_after, target = learned_variables(fit)
+    return has_collapsed(e, e_after, z, z_after, cast(Tensor, target))
 
 
 def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
@@ -52,9 +63,13 @@ def heuristic_search(
     fit: Record, workspace: Workspace, spec: HeuristicSpec, seed: int
 ) -> Callable[[], Adjacency]:
     """With the model loaded and the data encoded, so that the search can be timed alone."""
-    model = cast(Ilcm, load_method(fit)).requires_grad_(False)
-    pairs = load_splits(workspace, fit.job["dataset"], CPU, model.spec.reads)
-    e = map_rows(model.encode, pairs["validation"][0])
+    model, pairs = _model_and_pairs(fit, workspace)
+    e = map_rows(model.encode, pairs.x)
     return partial(
         heuristic.find_graph, model.solution, e, spec, torch.Generator().manual_seed(seed)
     )
+
+
+def _model_and_pairs(fit: Record, workspace: Workspace) -> tuple[Ilcm, Data]:
+    model = cast(Ilcm, load_method(fit)).requires_grad_(False)
+    return model, load_splits(workspace, fit.job["dataset"], CPU, model.spec.reads)["validation"]

@@ -50,12 +50,15 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
         metrics["noisy_intervention_accuracy"] = intervention_accuracy(inferred, truth["target"])
 
     graphs: dict[str, Any] = {}
+    checks = {}
     for discovery in workspace.inputs_from("discover"):
+        if "collapsed" in discovery.content:
+            checks["collapsed"] = discovery.content["collapsed"]
         for name, learned in discovery.content["graphs"].items():
             graphs[name] = _judged(np.array(learned, dtype=bool), importance, manifest)
     latent_of = [] if importance is None else match_latents(importance).tolist()
     matched = latent_of if len(latent_of) == len(manifest.content["variables"]) else None
-    workspace.finish({"metrics": metrics, "graphs": graphs, "latent_of": matched})
+    workspace.finish({"metrics": metrics, "graphs": graphs, "latent_of": matched, **checks})
 
 
 def true_noise(dataset: str, truth: Arrays) -> Arrays:
