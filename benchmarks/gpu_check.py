@@ -1,12 +1,18 @@
-"""Whether the GPU path works here: `make gpu-check`, in under ten minutes.
+"""Whether the GPU path works here: `python benchmarks/gpu_check.py`, in under ten minutes.
 
 It runs the GPU tests, times a step of each model of `paper`, and sets a GPU fit beside a CPU fit.
-With the argument `cpu` it does the last two on the CPU, which only tests this script.
+With the argument `cpu` it does all three on the CPU, which only tests this script.
+It needs no set-up: only torch 2.11 or later, NumPy, and the packages in envs/gpu-check.txt.
 """
 
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
+
+# So that it runs from a bare checkout, and checks that checkout.
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+sys.path.insert(0, str(SOURCE))
 
 import numpy as np
 import torch
@@ -61,15 +67,19 @@ def fitted_mcc(device: str) -> float:
     return mcc(codes, truth.z[:3000])
 
 
+def tests_fail() -> bool:
+    """Without conftest.py, which needs further packages."""
+    pytest = [sys.executable, "-m", "pytest", "-q", "--noconftest", "-o", f"pythonpath={SOURCE}"]
+    return subprocess.run([*pytest, "tests/test_gpu_path.py"], cwd=CHECKOUT).returncode != 0
+
+
 if __name__ == "__main__":
-    device, failed = (sys.argv[1:] or ["cuda"])[0], False
+    device = (sys.argv[1:] or ["cuda"])[0]
     if device == "cuda":
         if problem := gpu_problem():
             sys.exit(problem)
         best_device()
-        failed = bool(
-            subprocess.run([sys.executable, "-m", "pytest", "-qm", "gpu"], cwd=CHECKOUT).returncode
-        )
+    failed = tests_fail()
     time_steps(device)
     here, on_cpu = fitted_mcc(device), fitted_mcc("cpu")
     print(f"MCC {here:.3f} on {device}, and {on_cpu:.3f} on the CPU")

@@ -32,6 +32,9 @@ build_with_conda() {
     if [ "$(uname)" = Linux ]; then
         "$1" install --yes --prefix "$prefix" --channel conda-forge --file envs/linux-graphics.txt
     fi
+    if ! command -v cc >/dev/null; then
+        "$1" install --yes --prefix "$prefix" --channel conda-forge c-compiler
+    fi
 }
 
 # Installs Debian packages where we may, and otherwise prints the line to run.
@@ -101,4 +104,6 @@ if [ "$route" = venv ]; then
     missing=$("$prefix/bin/python" -m wscrl.data.scenes.libraries)
     # Not fatal: only the image experiments need these.
     [ -z "$missing" ] || install_packages "$missing" || true
+    # Nor this: without a compiler, training on a CPU is only slower.
+    command -v cc >/dev/null || install_packages gcc libc6-dev || true
 fi

@@ -6,11 +6,12 @@ from safetensors.torch import load
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from wscrl.config.methods import IlcmSpec, SlotSpec
+from wscrl import training
+from wscrl.config.methods import METHODS, ElcmSpec, IlcmSpec, SlotSpec
 from wscrl.config.scenes import CircuitSpec, SpotlightSpec
 from wscrl.data.images import compose
-from wscrl.data.kinds import Images, Pairs
-from wscrl.methods.base import Sizes, build_method, weights_of
+from wscrl.data.kinds import Environments, Images, Pairs
+from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
 from wscrl.nn.device import mixed_precision
 from wscrl.training import steps
 from wscrl.training.checkpoints import Checkpoints
@@ -29,22 +30,50 @@ VECTOR_SPECS = [
         linear_skip=True,
     ),
 ]
+SMALL_ELCM = {"steps": 200, "batch_size": 8, "hidden": (8,), "mechanism_hidden": (4,)}
+# Phase 3 is long, so that each of its stairs has steps to replay.
+SMALL_ELCM |= {"phase_lengths": (1, 1, 10, 1), "isomap_start": True}
+# Each class that trains, in each form that has a loss of its own.
+REPLAYED = [
+    *((name, spec) for name in ("ilcm", "dvae", "beta-vae") for spec in VECTOR_SPECS),
+    ("elcm", ElcmSpec(**SMALL_ELCM)),
+    ("elcm", ElcmSpec(**SMALL_ELCM, search="gumbel", intervention_encoder=True)),
+    ("elcm", ElcmSpec(**SMALL_ELCM, search="oriented")),
+    ("elcm", ElcmSpec(**SMALL_ELCM, search="permutation")),
+    ("elcm-plus", ElcmSpec(**SMALL_ELCM, solved_encoder=True)),
+]
+NEVER_REPLAYED = [
+    (name, METHODS[name].spec(steps=20, batch_size=16, **settings))
+    for name, settings in {
+        "ilcm-plus": {"width": 8, "blocks": 1, "solution_steps": 2, "isomap_start": True},
+        "invariant-noise": {"encoder": "flow", "layers": 2, "width": 4},
+        "contrastive": {"width": 4},
+        "slot-attention": {"resolution": 16, "width": 4},
+    }.items()
+]
 PIXEL_CASES = [
+    ("ilcm", IlcmSpec(**SMALL, channels=(8, 8, 8, 8), learn_decoder_std=False, coordinates=True)),
     ("ilcm", IlcmSpec(**SMALL, channels=(8, 8, 8, 8), learn_decoder_std=False)),
     ("slot-attention", SlotSpec(steps=20, batch_size=4, resolution=32, width=8)),
 ]
 PIXELS = Sizes(3 * 32**2, 3, 32)
 
 
-def random_pairs(features, device="cpu"):
-    return tuple(torch.rand(2, 40, features, generator=torch.Generator().manual_seed(0)).to(device))
+def random_pairs(features, device="cpu", rows=40):
+    return tuple(
+        torch.rand(2, rows, features, generator=torch.Generator().manual_seed(0)).to(device)
+    )
 
 
 def fit(spec, name="ilcm", device="cpu", checkpoints=None):
-    pairs = random_pairs(3, device)
-    method = build_method(name, spec, Sizes(3, 3), seed=0).to(device)
-    method.prepare(pairs[0])
-    return method, train(method, spec, Pairs(*pairs), Pairs(*pairs), 0, checkpoints)
+    sizes = Sizes(3 * 16**2, 3, 16) if METHODS[name].needs_pixels else Sizes(3, 3)
+    data = Pairs(*random_pairs(sizes.features, device, rows=200))
+    if "pairs" not in METHODS[name].kinds:
+        environment = torch.arange(200, device=device) % 4
+        sizes = EnvironmentSizes(3, 3, environments=4)
+        data = Environments(data.x + torch.eye(4, device=device)[environment, 1:], environment)
+    method = build_method(name, spec, sizes, seed=0).to(device)
+    return method, training.fit(method, spec, data, data, 0, checkpoints)
 
 
 class Tape(TorchDispatchMode):
@@ -75,9 +104,15 @@ class Tape(TorchDispatchMode):
         return tree_map(current, outputs)
 
 
-@pytest.mark.parametrize("name", ["ilcm", "dvae", "beta-vae"])
-@pytest.mark.parametrize("spec", VECTOR_SPECS)
+def test_the_replay_tests_cover_every_class_that_trains():
+    covered = {METHODS[name].implementation for name, _ in REPLAYED + NEVER_REPLAYED}
+
+    assert covered == {entry.implementation for entry in METHODS.values() if entry.trained}
+
+
+@pytest.mark.parametrize(("name", "spec"), REPLAYED + NEVER_REPLAYED)
 def test_replaying_recorded_operators_trains_the_same_model(name, spec, monkeypatch):
+    monkeypatch.setenv("WSCRL_PLAIN_CPU", "1")
     tapes = []
 
     def capture(compute, generator):
@@ -93,7 +128,8 @@ def test_replaying_recorded_operators_trains_the_same_model(name, spec, monkeypa
     monkeypatch.setattr(steps, "capture", capture)
     replayed, outcome = fit(spec, name)
 
-    assert len(tapes) == 4  # One for each phase.
+    assert len(tapes) >= 4 if (name, spec) in REPLAYED else not tapes
+    assert not outcome.diverged
     assert (weights_of(replayed), outcome) == (weights_of(eager), eager_outcome)
 
 
@@ -150,11 +186,15 @@ def test_images_are_composed_and_learned_with_no_tensor_on_the_host(
 class TestOnAGpu:
     pytestmark = on_gpu
 
-    @pytest.mark.parametrize("spec", VECTOR_SPECS)
-    def test_cuda_graphs_train_the_same_model_as_plain_steps(self, spec, monkeypatch):
-        replayed, _ = fit(spec, device="cuda")
+    @pytest.mark.parametrize(("name", "spec"), NEVER_REPLAYED)
+    def test_the_other_methods_train(self, name, spec):
+        assert not fit(spec, name, "cuda")[1].diverged
+
+    @pytest.mark.parametrize(("name", "spec"), REPLAYED)
+    def test_cuda_graphs_train_the_same_model_as_plain_steps(self, name, spec, monkeypatch):
+        replayed, _ = fit(spec, name, "cuda")
         monkeypatch.setenv("WSCRL_PLAIN_GPU", "1")
-        plain, _ = fit(spec, device="cuda")
+        plain, _ = fit(spec, name, "cuda")
 
         torch.testing.assert_close(replayed.state_dict(), plain.state_dict(), atol=1e-4, rtol=1e-3)
 

@@ -212,7 +212,7 @@ def test_a_training_step_never_reads_a_tensor_on_the_host(step, likeliest):
     model, pairs = model.to("meta"), (x.to("meta"), x_after.to("meta"))
     optimizer, generator = FlatAdam(model.parameters()), torch.Generator()
 
-    terms = model.loss(*Pairs(*pairs).batch(4, generator), step, generator)
+    terms = model.loss(*Pairs(*pairs).batch(4, generator, step), step, generator)
     optimizer.minimise(terms["total"], 1e-3, max_norm=10)
 
     with pytest.raises(RuntimeError, match="meta"):

@@ -1,22 +1,16 @@
 """From the records of a rendered dataset to its images."""
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from pathlib import Path
-
-import numpy as np
 import torch
 from pydantic import TypeAdapter
-from safetensors import safe_open
 from safetensors.torch import load
 from torch import Tensor
 from torch.nn import functional
 
-from wscrl.arrays import Pixels
 from wscrl.config.scenes import SceneSpec, SpotlightSpec
+from wscrl.data.frames import StoredFrames
 from wscrl.data.kinds import Images
 from wscrl.io.records import Record
-from wscrl.io.shards import read_observations, unpack
+from wscrl.io.shards import read_observations
 
 
 def compose(scene: SceneSpec, basis: Tensor, controls: Tensor) -> Tensor:
@@ -98,23 +92,9 @@ def read_images(
 def _stored(
     shards: list[Record], resolution: int, device: torch.device, threads: int
 ) -> ImagePairs:
-    """Frames are read from the disk and decoded one batch at a time."""
-    places: list[tuple[Path, int, int]] = []
-    for shard in shards:
-        offsets = load(shard.read(shard.content["shard"]))["offsets"].tolist()
-        path = shard.path.with_name(shard.content["shard"])
-        places += [(path, start, stop) for start, stop in pairwise(offsets)]
-
-    files = {path: safe_open(path, "numpy") for path in {path for path, _, _ in places}}
-    pool = ThreadPoolExecutor(threads)
-
-    def frame(row: int) -> Pixels:
-        path, start, stop = places[row]
-        return unpack(files[path].get_slice("bytes")[start:stop])
-
-    def decode(rows: Tensor) -> Tensor:
-        frames = list(pool.map(frame, rows.tolist()))
-        return torch.from_numpy(np.stack(frames)).to(device).flatten(1) / 255
-
-    rows = torch.arange(len(places), device=device)
-    return Images(decode, rows[::2], resolution), Images(decode, rows[1::2], resolution)
+    frames = StoredFrames(shards, device, threads)
+    rows = torch.arange(len(frames.places), device=device)
+    return (
+        Images(frames.load, rows[::2], resolution, frames.prefetch),
+        Images(frames.load, rows[1::2], resolution, frames.prefetch),
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -24,11 +25,13 @@ class Images:
     Attributes:
         load: The images (len(rows), features) at some of the source's rows.
         rows: The source's rows that these images are, on the device that they load to.
+        prefetch: Starts to load some of the source's rows, if that is slow work for the CPU.
     """
 
     load: Callable[[Tensor], Tensor]
     rows: Tensor
     resolution: int
+    prefetch: Callable[[Tensor], None] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -95,10 +98,26 @@ class Data(tuple[Observations, Observations]):
     def first(self, count: int) -> Self:
         return type(self)(*(part[:count] for part in self))
 
-    def batch(self, size: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Rows drawn with replacement, on the data's own device."""
-        rows = torch.randint(len(self.x), (size,), generator=generator, device=self.x.device)
+    def batch(self, size: int, generator: torch.Generator, step: int) -> tuple[Tensor, Tensor]:
+        """Rows drawn with replacement, on the data's own device.
+
+        Images that can be prefetched load those of the next step meanwhile. So their rows follow
+        from the seed and the step, and not from the generator's state.
+        """
+        if isinstance(self.x, Images) and self.x.prefetch:
+            rows, coming = (self._rows_at(each, size, generator) for each in (step, step + 1))
+            for half in self:
+                if isinstance(half, Images) and half.prefetch:
+                    half.prefetch(half.rows[coming])
+        else:
+            rows = torch.randint(len(self.x), (size,), generator=generator, device=self.x.device)
         return self[0].index_select(0, rows), self[1].index_select(0, rows)
+
+    def _rows_at(self, step: int, size: int, generator: torch.Generator) -> Tensor:
+        rows = np.random.default_rng([generator.initial_seed(), step]).integers(
+            len(self.x), size=size
+        )
+        return torch.from_numpy(rows).to(self.x.device)
 
     def chunks(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
         """Consecutive rows, as `chunks` cuts the observations."""

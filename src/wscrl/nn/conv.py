@@ -39,8 +39,12 @@ class CoordinateConv(nn.Conv2d):
 
     def forward(self, planes: Tensor) -> Tensor:
         axis = torch.linspace(-1, 1, planes.shape[-1], device=planes.device, dtype=planes.dtype)
-        grid = torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1).permute(2, 0, 1)
-        return super().forward(torch.cat([planes, grid.expand(len(planes), -1, -1, -1)], dim=1))
+        grid = torch.stack(torch.meshgrid(axis, axis, indexing="ij"), dim=-1)
+        # Joined with the channels last, since `cat` would otherwise move them to the front.
+        pixels = torch.cat(
+            [planes.permute(0, 2, 3, 1), grid.expand(len(planes), -1, -1, -1)], dim=3
+        )
+        return super().forward(pixels.permute(0, 3, 1, 2))
 
 
 class ResidualBlock(nn.Module):

@@ -43,6 +43,9 @@ DECODING_THREADS = 8
 SECONDS_PER_STEP = 0.003
 # Multiplications a second: of one core, and of a modest GPU, which long runs on pixels need.
 CPU_SPEED, GPU_SPEED = 1e10, 2e12
+# The same two of the C kernel that takes the steps of these methods on a CPU.
+FUSED_SECONDS_PER_STEP, FUSED_SPEED = 4e-5, 1e11
+FUSED_METHODS = ("ilcm", "dvae", "beta-vae")
 # A backward pass keeps about this many float32 copies of a network's widest layer.
 BYTES_PER_ACTIVATION = 4 * 12
 FIGURE_BYTES, ROW_BYTES = 400_000, 80
@@ -288,6 +291,17 @@ def training(work: Workload | None) -> Resources:
     products = 3 * spec.batch_size * work.products / (GPU_SPEED if work.resolution else CPU_SPEED)
     megabytes, seconds = at_once * BYTES_PER_ACTIVATION / MB, spec.steps * (calls + products)
     return data + Resources(megabytes, training=seconds, disk=FLOAT * work.weights)
+
+
+def likely_seconds(plan: Plan, job: jobs.Job) -> float:
+    """On one core. Schedulers get the time without the kernel, which a node may fail to build."""
+    needs, work = resources_for(plan, job), workload_of(plan, job)
+    if not work or work.resolution or not isinstance(work.spec, VaeSpec):
+        return needs.seconds + needs.training
+    if (METHODS[work.method].variant_of or work.method) not in FUSED_METHODS:
+        return needs.seconds + needs.training
+    step = FUSED_SECONDS_PER_STEP + 3 * work.spec.batch_size * work.products / FUSED_SPEED
+    return needs.seconds + work.spec.steps * step
 
 
 def _holding(values: int) -> Resources:

@@ -2,8 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from typing import Any, cast
@@ -12,7 +12,7 @@ from tabulate import tabulate
 
 from wscrl.checkout import PRESETS
 from wscrl.config.datasets import PairCounts
-from wscrl.config.methods import IlcmSpec, TrainedSpec
+from wscrl.config.methods import ElcmSpec, TrainedSpec
 from wscrl.io.provenance import cpu_name
 from wscrl.pipeline.costs import Workload, resources_for, training, wants_gpu, workload_of
 from wscrl.pipeline.plan import Plan, check_target
@@ -32,6 +32,10 @@ COLUMNS = {
 # Starting Python and importing what a job needs, and its record and log.
 START_SECONDS, BOOKKEEPING_BYTES = 4, 5000
 TIMED_STEPS = 10
+# The first steps choose algorithms and capture a CUDA graph.
+WARM_UP_STEPS = 3
+# On a CPU, one step on pixels can take seconds.
+MOST_SECONDS = 1
 
 
 def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, Any]:
@@ -45,8 +49,8 @@ def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, A
 
     logger.info("Timing a few steps of each model.")
     device = best_device()
-    # Work without gradient steps is taken to be as much slower here as the toy's ILCM is.
-    on_cpu = slowness(Workload("ilcm", IlcmSpec(), 2, 2, None, PairCounts()), "cpu")
+    # Work without gradient steps is taken to be as much slower here as a small model in torch is.
+    on_cpu = slowness(Workload("elcm", ElcmSpec(), 2, 2, None, PairCounts()), "cpu")
     stages: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(COLUMNS, 0))
     for job in plan.all_jobs():
         row = stages[job.stage]
@@ -73,7 +77,7 @@ def slowness(work: Workload, device: str) -> float:
     """How many times as long as the cost model says a model's steps take here, on made-up data."""
     import torch
 
-    from wscrl.data.kinds import Pairs
+    from wscrl.data.kinds import Images, Pairs
     from wscrl.methods.base import Sizes, TrainedMethod, build_method
     from wscrl.nn.adam import FlatAdam
     from wscrl.training.steps import Stepper
@@ -84,22 +88,31 @@ def slowness(work: Workload, device: str) -> float:
     part = spec.model_copy(update={"batch_size": batch, "accumulate": 1})
     sizes = Sizes(work.features, work.variables, work.resolution)
     method = cast(TrainedMethod, build_method(work.method, spec, sizes, seed=0).to(device))
-    pairs, generator = (
-        Pairs(*torch.rand(2, 8, work.features, device=device)),
-        torch.Generator(device),
-    )
+    halves = torch.rand(2, 8, work.features, device=device)
+    pairs, generator = Pairs(*halves), torch.Generator(device)
+    if work.resolution:  # As in a real job, whose steps on images are never replayed.
+        rows = torch.arange(8, device=device)
+        pairs = Pairs(*(Images(half.__getitem__, rows, work.resolution) for half in halves))
     seconds = 0.0
     for phase in (phase for phase in method.phases if phase.stop > phase.start):
         with torch.no_grad():
             method.enter_phase(phase, pairs.first(2), generator)
         optimizer = FlatAdam(p for p in method.parameters() if p.requires_grad)
-        stepper, times = Stepper(method, part, pairs, optimizer, generator), [0.0]
-        while len(times) <= TIMED_STEPS and sum(times) < 1:
-            started = time.perf_counter()
-            stepper.take(phase.stop - 1, 0.0)["total"].item()  # Which waits for a GPU.
-            times.append(time.perf_counter() - started)
-        seconds += (phase.stop - phase.start) * median(times[1:]) * spec.batch_size / batch
+        stepper = Stepper(method, part, pairs, optimizer, generator)
+        each = _step_seconds(partial(stepper.take, phase.stop - 1, 0.0), device)
+        seconds += (phase.stop - phase.start) * each * spec.batch_size / batch
     return seconds / training(work).training
+
+
+def _step_seconds(step: Callable[[], Mapping[str, Any]], device: str) -> float:
+    for _ in range(1 if device == "cpu" else WARM_UP_STEPS):
+        step()["total"].item()
+    times: list[float] = []
+    while len(times) < TIMED_STEPS and sum(times) < MOST_SECONDS:
+        started = time.perf_counter()
+        step()["total"].item()  # Which waits for a GPU.
+        times.append(time.perf_counter() - started)
+    return median(times)
 
 
 def as_text(plan: Mapping[str, Any]) -> str:

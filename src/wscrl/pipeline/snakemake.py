@@ -36,7 +36,13 @@ from wscrl.io.layout import (
 )
 from wscrl.pipeline import jobs, slurm
 from wscrl.pipeline.collections import COLLECTIONS
-from wscrl.pipeline.costs import DECODING_THREADS, DEFAULT_LIMIT, Resources, resources_for
+from wscrl.pipeline.costs import (
+    DECODING_THREADS,
+    DEFAULT_LIMIT,
+    Resources,
+    likely_seconds,
+    resources_for,
+)
 from wscrl.pipeline.display import Display, Pending, TimeLeft
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.jobs import Job
@@ -209,11 +215,10 @@ class Wiring:
         if self.display:
             functions += QUIET_TEE.format(preset=self.plan.config.preset)
             pending = {
-                dag.jobid(each): Pending(job, needs.seconds + needs.training)
+                dag.jobid(each): Pending(job, likely_seconds(self.plan, job))
                 for each in dag.needrun_jobs()
                 if each.rule.name in RULES
                 for job in [self._job(RULES[each.rule.name], each.wildcards_dict)]
-                for needs in [resources_for(self.plan, job)]
             }
             logs = map(os.path.relpath, self.workflow.logger_manager.get_logfile())
             self.display.start(TimeLeft(pending, self.workflow.cores), ", ".join(logs))

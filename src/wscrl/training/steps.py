@@ -35,7 +35,7 @@ class Stepper:
         # A small network's step is hundreds of tiny kernels, whose launches are all its time.
         self.replays = isinstance(data.x, Tensor) and is_tuned_gpu(data.x.device)
         self.fused: FusedSteps | None = None
-        if can_fuse(method, data) and (library := kernel("ilcm")):
+        if not self.replays and can_fuse(method, data) and (library := kernel("ilcm")):
             self.fused = FusedSteps(library, method, data, optimizer, generator, MAX_GRADIENT_NORM)
         self.owners = method.owners()
         self.mixes = supports_mixing(data.x.device)
@@ -65,7 +65,7 @@ class Stepper:
         parts = self.spec.accumulate
         gradient = torch.zeros_like(self.optimizer.values)
         # Loaded whole, so that stored frames are decoded many at a time.
-        halves = self.data.batch(self.spec.batch_size, self.generator)
+        halves = self.data.batch(self.spec.batch_size, self.generator, step)
         for x, x_after in zip(*(half.chunk(parts) for half in halves), strict=True):
             with mixed_precision(self.mixes):
                 terms = self.method.loss(x, x_after, step, self.generator)
@@ -85,7 +85,8 @@ def capture(compute: Callable[[], Gradient], generator: torch.Generator) -> Call
     torch.cuda.current_stream().wait_stream(stream)
     generator.set_state(state)
     graph = torch.cuda.CUDAGraph()
-    graph.register_generator_state(generator)
+    if torch.__version__ < "2.14":  # Later versions register a generator when it is first used.
+        graph.register_generator_state(generator)
     with torch.cuda.graph(graph, stream=stream):
         outputs = compute()
 
