@@ -11,7 +11,9 @@ from wscrl.config.evaluation import EncoSpec, HeuristicSpec
 from wscrl.config.loading import load_config
 from wscrl.data.datasets.scm import build_model
 from wscrl.evaluation.finders import enco, heuristic
+from wscrl.evaluation.finders.conditionals import Conditionals
 from wscrl.nn.solution import INITIAL_SCALE, SolutionFunctions, greedy_order
+from wscrl.pipeline.stages import control
 
 
 def exact_solution(weights):
@@ -119,13 +121,50 @@ def test_enco_recovers_the_graph_from_the_true_variables(spec, repository):
 @torch.no_grad()
 def test_enco_gives_graphs_that_share_parent_sets_the_losses_that_they_have_alone():
     generator = torch.Generator().manual_seed(0)
-    conditionals = enco.Conditionals(4, EncoSpec(hidden=(5,)))
+    conditionals = Conditionals(4, EncoSpec(hidden=(5,)), torch.device("cpu"))
     for parameter in conditionals.parameters():
         parameter.normal_(std=0.3, generator=generator)
     z = torch.randn(700, 4, generator=generator)
     graphs = (torch.rand(30, 4, 4, generator=generator) < 0.5) * (1 - torch.eye(4))
 
     torch.testing.assert_close(conditionals.under_each(z, graphs), conditionals(z, graphs[:, None]))
+
+
+@pytest.mark.parametrize(
+    ("settling_epochs", "moves_until", "expected"),
+    [(0, 50, 4), (3, 0, 4), (3, 7, 10), (3, 50, 20)],
+    ids=["fixed schedule", "settled at once", "settles late", "never settles"],
+)
+def test_enco_runs_until_its_logits_have_settled(
+    settling_epochs, moves_until, expected, monkeypatch
+):
+    epochs = []
+
+    def swing(search, *_):
+        epochs.append(len(epochs) + 1)
+        search.edge.fill_((-1) ** min(epochs[-1], moves_until))
+
+    monkeypatch.setattr(enco.Enco, "fit_graph", swing)
+    spec = EncoSpec(
+        epochs=4, settling_epochs=settling_epochs, most_epochs=20, model_steps=1, graph_steps=1
+    )
+    z = torch.randn(50, 3, generator=torch.Generator().manual_seed(0))
+
+    enco.find_graph(z, z, torch.ones(50).long(), spec, seed=0)
+
+    assert len(epochs) == expected
+
+
+def test_the_control_hides_the_causal_order_and_keeps_each_target_with_its_variable():
+    truth = vars(build_model(ScalingSpec(variables=6)).sample_pairs(200, np.random.default_rng(0)))
+
+    (z, z_after, target), column_of = control.shuffled(truth)
+
+    assert column_of.tolist() != sorted(column_of)
+    np.testing.assert_allclose(z[:, column_of], truth["z"], rtol=1e-6)
+    # In the causal order, the first variable that changes is the target.
+    changed = (z != z_after)[:, column_of].numpy()
+    assert target.tolist() == [column_of[row.argmax()] + 1 if row.any() else 0 for row in changed]
 
 
 def test_enco_finds_no_edge_without_interventions():

@@ -11,7 +11,7 @@ import yaml
 import wscrl
 from wscrl.config.methods import UNDONE
 from wscrl.config.scenes import CircuitSpec
-from wscrl.data.kinds import map_rows
+from wscrl.data.kinds import Pairs, map_rows
 from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
 from wscrl.io.records import read_record
@@ -95,6 +95,25 @@ def test_several_threads_decode_the_same_pixels(frames):
     one, four = (pixels(frames[0], CIRCUIT, frames[1], threads) for threads in (1, 4))
 
     torch.testing.assert_close(one, four, rtol=0, atol=0)
+
+
+def test_a_batch_of_frames_is_decoded_ahead_and_is_the_same_after_a_resume(frames):
+    plan, root = frames
+
+    def opened():
+        workspace = Workspace(root, plan.reduce(CIRCUIT))
+        return Pairs(*load_images(workspace, CIRCUIT, torch.device("cpu"))["train"])
+
+    pairs, generator = opened(), torch.Generator().manual_seed(0)
+    store = pairs.x.load.__self__
+    first = pairs.batch(4, generator, step=0)
+    ahead = [*store.prefetched.values()]
+    second = pairs.batch(4, generator, step=1)
+
+    assert len(ahead) == len(store.prefetched) == 2
+    torch.testing.assert_close([each.result().flatten(1) / 255 for each in ahead], [*second])
+    torch.testing.assert_close(opened().batch(4, generator, step=1), second, rtol=0, atol=0)
+    assert not torch.equal(first[0], second[0])
 
 
 def test_an_scm_reads_images_of_any_number_type_alike(frames, repository):

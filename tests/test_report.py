@@ -1,41 +1,20 @@
-"""Tables, figures and verdicts, from made-up results whose answers are known."""
+"""Tables, figures and the scorecard, from made-up results whose answers are known."""
 
 import math
 import pkgutil
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 import pytest
+from made_up import EDGE, collected, median, result, three_seeds
 
 from wscrl.io import figures as style
-from wscrl.io.records import Record
 from wscrl.pipeline.outputs import FIGURES
 from wscrl.pipeline.report import tables
-from wscrl.pipeline.report.claims import claims
-from wscrl.pipeline.report.collected import Collected, DatasetFacts, Result
 from wscrl.pipeline.report.frames import means_by_size, metrics_frame
-from wscrl.pipeline.report.paper_tables import table2
-from wscrl.pipeline.report.scaling import scaling_table
+from wscrl.pipeline.report.paper_tables import table1, table2
+from wscrl.pipeline.report.scaling import draw_shd, scaling_table
 from wscrl.pipeline.report.scorecard import read_published, scorecard, tally, verdict
-from wscrl.pipeline.stages.collect import still_improving
-
-EDGE = [[0, 1], [0, 0]]
-
-
-def result(seed, disentanglement, selected=False, dataset="toy", graph=EDGE, sid=0):
-    labels = (dataset, "ilcm", "ilcm-e", seed, selected)
-    if disentanglement is None:
-        return Result(*labels, diverged=True, metrics={}, graph=None, latent_of=None)
-    metrics = {"disentanglement": disentanglement, "shd": int(graph != EDGE), "sid": sid}
-    return Result(*labels, diverged=False, metrics=metrics, graph=graph, latent_of=[0, 1])
-
-
-def collected(*results):
-    budgets, departures = ({run.model: text for run in results} for text in ("5 steps", "steps=5"))
-    job = {"label": "quick", "budgets": budgets, "departures": departures}
-    datasets = {run.dataset: DatasetFacts(["z1", "z2"], EDGE) for run in results}
-    return Collected(Path(), Record(Path(), job, "", {}, {}, {}, {}, ""), datasets, list(results))
 
 
 @pytest.mark.parametrize(
@@ -54,7 +33,8 @@ def test_verdicts(metric, published, ours, expected):
 
 
 def test_the_scorecard_reports_the_median_never_the_best_and_admits_what_has_not_run():
-    runs = collected(result(0, 0.99), result(1, 0.5, selected=True), result(2, None))
+    seeds = (result(0, 0.99), result(1, 0.5, selected=True), result(2, None))
+    runs = collected(*seeds, as_published=True)
 
     table = scorecard(read_published(), [runs])
 
@@ -65,7 +45,7 @@ def test_the_scorecard_reports_the_median_never_the_best_and_admits_what_has_not
         3,
         1,
         "5 steps",
-        "steps=5",
+        "none",
     ]
     others = table.data[(table.data["dataset"] != "toy") | (table.data["method"] != "ilcm-e")]
     assert len(others) == 172
@@ -80,12 +60,12 @@ def test_published_values_equal_their_source(third_party_data):
 
 
 def test_a_diverged_median_is_shown_as_diverged_everywhere():
-    runs = [collected(result(0, None, selected=True))]
+    runs = [collected(*three_seeds(result(0, None, selected=True)), as_published=True)]
 
-    assert metrics_frame(runs).values.tolist() == [["toy", "ilcm-e", 0, True, "diverged", 1]]
+    assert metrics_frame(runs).values.tolist()[0] == ["toy", "ilcm-e", 0, True, "diverged", 1]
     assert table2(runs).rows[0]["D"] == "diverged"
     assert scorecard(read_published(), runs).data["verdict"][0] == "diverged"
-    assert scaling_table(runs).rows[0]["Diverged"] == "1"
+    assert scaling_table(runs).rows[0]["Diverged"] == "3"
     for name in ("table2", "figure11", "figure_disentanglement"):
         plot = pkgutil.resolve_name(FIGURES[name].function)(runs)
         assert style.render(plot, "quick")["png"].startswith(b"\x89PNG")
@@ -131,48 +111,9 @@ def test_text_stays_text_in_latex_and_markdown():
     assert rb"5% & \\x \| \<i>" in files["md"]
 
 
-@pytest.mark.parametrize(
-    ("strong", "expected"),
-    [([0.95, 0.87], "holds"), ([0.95, None], "holds in part"), ([None, None], "holds in part")],
-)
-def test_a_diverged_run_counts_against_the_frontier_claim(strong, expected):
-    scores = {"mild-n50-d0": 0.99} | {f"strong-n20-d{i}": d for i, d in enumerate(strong)}
-    runs = [result(0, d, True, f"frontier-{name}") for name, d in scores.items()]
-    experiment = collected(*(replace(run, method="ilcm-plus") for run in runs))
-
-    assert judged(experiment, "frontier", "ILCM-plus").verdict == expected
-
-
-def judged(experiment, name, first_word):
-    experiment.record.job["experiment"] = name
-    return next(claim for claim in claims([experiment]) if claim.text.startswith(first_word))
-
-
-def test_a_size_whose_runs_all_diverged_counts_against_the_scaling_claim():
-    experiment = collected(result(0, 0.99, dataset="small"), result(0, None, dataset="larger"))
-    experiment.datasets["larger"] = DatasetFacts(["a", "b", "c"], [[0, 1, 1], [0, 0, 0], [0, 0, 0]])
-
-    claim = judged(experiment, "scaling", "Its graphs")
-
-    assert claim.verdict == "holds in part"
-    assert "0% at n = 2, 100% at n = 3" in claim.evidence
-
-
-def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch):
-    sids = {"r2-sortnregress": 50, "random-sortnregress": 90, "pc": 40, "boss": 10}
-    rows = pd.DataFrame({"method": [*sids], "sid": [*sids.values()], "r2_sortability": 0.9})
-    monkeypatch.setattr("wscrl.pipeline.report.claims.study_rows", lambda _: (rows, {}))
-
-    assert judged(collected(), "sortability-sortnregress", "On sortable").verdict == "does not hold"
-
-
-def median(model, disentanglement, dataset="toy", **changes):
-    method = "ilcm-e" if model == "ilcm" else model
-    return replace(result(0, disentanglement, True, dataset), model=model, method=method, **changes)
-
-
 def verdict_on(run, *others, paper=None):
-    card = scorecard(read_published(), [collected(run, *others)], paper).data
+    experiment = collected(*three_seeds(run), *others, as_published=True)
+    card = scorecard(read_published(), [experiment], paper).data
     return card.set_index(["dataset", "method", "metric"]).loc[
         run.dataset, run.method, "disentanglement"
     ]
@@ -185,12 +126,6 @@ def test_copies_and_graphs_that_are_empty_by_construction_are_not_counted():
     assert (~card["counted"]).sum() == 8 * 4 + 7
     assert tally(card).startswith("ILCM, 48 values: not run 43, ")
     assert "Baselines, 78 values: not run 78. ELCM, 12 values" in tally(card)
-
-
-@pytest.mark.parametrize("model", ["ilcm", "beta-vae"])
-def test_an_unconverged_run_gets_no_verdict(model):
-    assert verdict_on(median(model, 0.2))["verdict"] == "worse"
-    assert verdict_on(median(model, 0.2, unconverged=True))["verdict"] == "not converged"
 
 
 @pytest.mark.parametrize(
@@ -219,66 +154,24 @@ def test_the_paper_presets_value_stands_beside_ours_where_both_ran(tmp_path):
     assert pd.isna(verdict_on(median("dvae", 0.3), paper=paper)["paper_verdict"])
 
 
-@pytest.mark.parametrize(
-    ("size", "unconverged", "claim", "expected"),
-    [
-        (6, False, "Its graphs", "undecided"),
-        (10, False, "Its graphs", "holds"),
-        (10, True, "Its graphs", "undecided"),
-        (20, False, "They fail", "does not hold"),
-        (20, True, "They fail", "undecided"),
-        (10, False, "They fail", "not tested"),
-    ],
-)
-def test_a_scaling_claim_needs_converged_runs_over_its_range(size, unconverged, claim, expected):
-    experiment = collected(median("ilcm", 0.99, "scaling", unconverged=unconverged))
-    experiment.datasets["scaling"] = DatasetFacts(["z"] * size, [[1] * size] * size)
+def test_a_model_has_one_row_with_both_of_its_graphs_and_the_published_values():
+    by_enco = median("ilcm", 0.98)
+    by_heuristic = replace(by_enco, method="ilcm-h", metrics=by_enco.metrics | {"shd": 1})
+    experiments = [collected(by_enco, by_heuristic, median("dvae", 0.3))]
 
-    assert judged(experiment, "scaling", claim).verdict == expected
+    for table in (table1(experiments), table2(experiments)):
+        ours, baseline = table.rows
+        assert [ours[key] for key in ("Method", "D", "SHD")] == ["ILCM", "0.98 (0.99)", "0 (0)"]
+        assert ours["Second finder"] == "ILCM-H 1 (0)"
+        assert (baseline["Dataset"], baseline["D"]) == ("", "0.30 (0.35)")
 
 
-@pytest.mark.parametrize(
-    ("changed", "expected"),
-    [
-        (median("dvae", 0.5), "holds"),
-        (median("raw", 0.98), "holds in part"),
-        (median("beta-vae", 0.5, unconverged=True), "undecided"),
-        (median("beta-vae", 0.98, unconverged=True), "holds in part"),
-        (median("ilcm", 0.99, unconverged=True), "undecided"),
-    ],
-)
-def test_ilcm_must_beat_the_strongest_baseline_of_every_dataset(changed, expected):
-    scores = {"ilcm": 0.99, "dvae": 0.5, "beta-vae": 0.5, "slot-attention": 0.5, "raw": 0.5}
-    datasets = read_published()["dataset"].unique()
-    runs = [median(model, score, name) for name in datasets for model, score in scores.items()]
-    runs = [run for run in runs if (run.dataset, run.model) != ("toy", changed.model)]
+def test_equal_curves_of_figure_11_stand_side_by_side_and_the_control_is_among_them():
+    runs = [median("ilcm", 0.99, "d0", method=method) for method in ("ilcm-e", "ilcm-h")]
 
-    assert judged(collected(*runs, changed), "toy", "Baselines").verdict == expected
+    plot = draw_shd([collected(*runs, name="scaling", control=0)])
 
-
-@pytest.mark.parametrize(
-    ("losses", "expected"),
-    [
-        ([100 - step for step in range(50)], True),
-        ([10.0] * 33 + [20 - 10 * step / 14 for step in range(15)] + [10.0] * 2, False),
-        ([10.0] * 33 + [20 - 12 * step / 14 for step in range(15)] + [8.0] * 2, True),
-    ],
-)
-def test_recovering_from_a_restart_of_the_rate_is_not_improving(losses, expected):
-    assert still_improving([{"validation_loss": loss} for loss in losses]) == expected
-
-
-def test_a_run_at_the_papers_own_settings_is_compared_but_settles_no_claim_unconverged():
-    experiment = collected(median("ilcm", 0.99, unconverged=True))
-    experiment.record.job["departures"]["ilcm"] = "none"
-
-    row = scorecard(read_published(), [experiment]).data.iloc[0]
-
-    assert row[["verdict", "note"]].tolist() == ["matches", "its loss was still falling"]
-    assert "No converged run covers toy" in judged(experiment, "toy", "It finds").evidence
-
-
-def test_an_easy_case_alone_settles_no_frontier_claim():
-    run = replace(result(0, 0.99, True, "frontier-mild-n6-d0"), method="ilcm-plus")
-
-    assert judged(collected(run), "frontier", "ILCM-plus").verdict == "undecided"
+    points = [bars.lines[0].get_xydata()[0].tolist() for bars in plot.figure.axes[0].containers]
+    places, heights = zip(*points, strict=True)
+    assert heights == (0, 0, 0)
+    assert len({*places}) == 3

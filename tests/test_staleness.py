@@ -95,3 +95,15 @@ def test_editing_any_file_that_a_tiny_run_executes_makes_the_jobs_that_ran_it_st
 
         fresh = [r for r in places[line] if not is_stale(tmp_path / "results/quick", now[r])]
         assert fresh == [], f"{file}:{line}"
+
+
+def test_a_kernels_code_counts_and_its_comments_do_not(tmp_path):
+    shutil.copytree(SOURCE_ROOT / "wscrl", tmp_path / "wscrl")
+    kernel = tmp_path / "wscrl/native/vectors.h"
+    source, essences = kernel.read_text(), []
+
+    for addition in ("", "\n/* A remark. */\n", "\nint edited;\n"):
+        kernel.write_text(source + addition)
+        essences.append(code_hash._parse.__wrapped__(code_hash.KERNELS, tmp_path, False)[0])
+
+    assert essences[0] == essences[1] != essences[2]

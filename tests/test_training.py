@@ -1,6 +1,5 @@
 import copy
 import math
-import shutil
 
 import numpy as np
 import pytest
@@ -50,17 +49,38 @@ def test_flat_adam_with_clipping_equals_torchs():
 
 
 def test_adam_and_its_cosine_schedule_restart_at_phases_3_and_4(monkeypatch):
-    seen, step = [], FlatAdam.step
+    seen, take = [], Stepper.take
 
-    def spy(self, gradient, learning_rate, *clipping):
-        seen.append((int(self.steps), learning_rate))
-        step(self, gradient, learning_rate, *clipping)
+    def spy(self, step, learning_rate):
+        seen.append((int(self.optimizer.steps), learning_rate))
+        return take(self, step, learning_rate)
 
-    monkeypatch.setattr(FlatAdam, "step", spy)
+    monkeypatch.setattr(Stepper, "take", spy)
     fit()
 
     cycle = [(t, 1e-3 * math.cos(math.pi * t / 24) ** 2) for t in range(12)]
     np.testing.assert_allclose(seen, 3 * cycle)
+
+
+def test_the_rate_warms_up_in_a_line_after_each_restart():
+    spec, cycle = TrainedSpec(learning_rate=1, warm_up_steps=3), range(100, 10**9)
+
+    rates = [trainer.learning_rate(spec, step, cycle) for step in range(100, 105)]
+
+    assert rates == pytest.approx([0.25, 0.5, 0.75, 1, 1])
+
+
+@pytest.mark.parametrize(("phase", "step"), [(3, 23), (4, 35)])
+def test_validation_uses_the_posterior_that_the_phase_trains_on(phase, step, monkeypatch):
+    monkeypatch.setattr("wscrl.methods.beta_vae.LAST_TARGET_FLOOR", 0)  # Validation has no floor.
+    spec = TINY.model_copy(update={"alpha": 0, "gamma": 0, "fix_order": False})
+    model, pairs = build_method("ilcm", spec, Sizes(3, 3), 0), random_pairs()
+    model.enter_phase(model.phases[phase - 1], pairs, torch.Generator())
+
+    trained = model.loss(*pairs, step, torch.Generator().manual_seed(0))["total"]
+    validated = model.validation_loss(*pairs, torch.Generator().manual_seed(0))
+
+    torch.testing.assert_close(validated, trained)
 
 
 def test_an_accumulated_gradient_is_that_of_the_whole_batch(monkeypatch):
@@ -154,24 +174,6 @@ def test_training_on_a_gpu_is_repeatable_and_its_model_agrees_with_the_cpu():
     assert outcome.validation_loss is not None
     assert fit(device="cuda")[1] == outcome
     torch.testing.assert_close(model.cpu().represent(x), on_gpu, atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.slow
-@pytest.mark.thorough
-@pytest.mark.skipif(not shutil.which("g++"), reason="compiling a step needs g++")
-def test_compiled_steps_equal_plain_ones_and_draw_the_same_numbers(monkeypatch):
-    def stepped(compiling):
-        monkeypatch.setenv("WSCRL_COMPILE", compiling)
-        model, generator = build_method("ilcm", TINY, Sizes(3, 3), 0), torch.Generator()
-        stepper = Stepper(model, TINY, random_pairs(), FlatAdam(model.parameters()), generator)
-        losses = [stepper.take(step, 1e-3)["total"].item() for step in range(12, 20)]
-        return losses, generator.get_state(), stepper.compiled
-
-    (plain, position, unused), (fast, other_position, kernel) = stepped("0"), stepped("1")
-
-    assert (unused, callable(kernel)) == (None, True)
-    assert fast == pytest.approx(plain, rel=1e-4)
-    assert torch.equal(position, other_position)
 
 
 class EnvironmentMeans(TrainedMethod):

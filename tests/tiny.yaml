@@ -4,7 +4,7 @@ toy: &tiny
   methods: [ilcm, dvae, beta-vae, raw, true-noise]
   pairs: {train: 500, validation: 200, test: 200}
   training: {steps: 40, batch_size: 32, hidden: [8], solution_hidden: [8]}
-  enco: {epochs: 1, model_steps: 5, graph_steps: 5, graphs: 4, hidden: [8]}
+  enco: {pretraining_epochs: 0, epochs: 1, settling_epochs: 0, model_steps: 5, graph_steps: 5, graphs: 4, hidden: [8]}
   per_method: &plus
     ilcm-plus: {steps: 20, batch_size: 32, width: 8, blocks: 1, solution_steps: 2}
 scaling:

@@ -107,7 +107,7 @@ class Plan(Computations):
         ours, shipped = ((each.select(c), each.also(c)) for c in (self.config, self.unmodified))
         described = each.describe(ours[0], (each.published or each.select)(self.paper))
         fields: dict[str, Any] = {"budgets": {}, "departures": {}} | described
-        label = self.config.preset
+        label: str = self.config.preset
         if each.is_scored and is_part_of(
             ours[0], self.config.seeds, shipped[0], self.unmodified.seeds
         ):
