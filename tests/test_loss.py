@@ -172,9 +172,10 @@ def test_fast_loss_and_gradients_equal_the_equations(name, n, settings, step):
     assert_same_value_and_gradients(model, fast, slow)
 
 
-@pytest.mark.parametrize(("name", "phase"), [("ilcm", 3), ("beta-vae", 1)])
-def test_validation_loss_is_the_plain_negative_elbo_over_all_targets(name, phase):
-    model, x, x_after = random_model(name, 3, seed=1, likeliest_targets=2)
+@pytest.mark.parametrize(("name", "phase"), [("ilcm", 3), ("ilcm", 4), ("beta-vae", 1)])
+def test_validation_loss_is_the_plain_negative_elbo_under_the_phases_posterior(name, phase):
+    model, x, x_after = random_model(name, 3, seed=1, straight_through=False, activation="silu")
+    model.phase = phase
 
     fast = model.validation_loss(x, x_after, torch.Generator().manual_seed(7))
     slow = literal_loss(

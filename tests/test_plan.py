@@ -168,7 +168,7 @@ def test_departures_tell_the_papers_settings_from_its_codes_and_from_ours(preset
     images = Plan(presets, {"preset": "laptop"}).collect("causal3dident")
     departures, unstated = images.departures["ilcm"], images.unstated["ilcm"]
 
-    for text in ("(paper: 250000)", "epochs=20 (authors' code: 40)", "3000 (our choice: 8000)"):
+    for text in ("(paper: 250000)", "=he (authors' code: torch)", "graphs=20 (our choice: 40)"):
         assert text in departures
     assert "reads=components (paper: pixels)" in images.departures["beta-vae"]
     assert "heuristic.min_paternity=0.05 (our choice)" in unstated

@@ -91,6 +91,9 @@ def autoencoder(spec: VaeSpec, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
 class BetaVae(TrainedMethod):
     """Treats the two halves of a pair as independent draws."""
 
+    # native/ilcm.c has this class's loss. A subclass must say so again.
+    has_kernel = True
+
     def __init__(self, spec: VaeSpec, sizes: Sizes) -> None:
         super().__init__()
         self.spec, self.sizes = spec, sizes

@@ -27,6 +27,8 @@ class Ilcm(BetaVae):
     """A VAE over noise encodings, of which an intervention changes at most one."""
 
     spec: IlcmSpec
+    has_kernel = True
+    entropy_guard = TINY
 
     def __init__(self, spec: IlcmSpec, sizes: Sizes) -> None:
         super().__init__(spec, sizes)

@@ -23,6 +23,9 @@ class SolutionFunctions(nn.Module):
         context: `context[i, j]` is 1 if s_j may read e_i; the diagonal is 0.
     """
 
+    # For the C kernel.
+    min_scale, initial_scale, max_log_growth = MIN_SCALE, INITIAL_SCALE, MAX_LOG_GROWTH
+
     def __init__(
         self,
         variables: int,

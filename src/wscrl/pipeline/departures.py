@@ -9,7 +9,7 @@ from wscrl.config.methods import METHODS, MethodSpec, TrainedSpec
 # Shards change no data, and the VAE is compared key by key.
 NO_DEPARTURE = ("shard_positions", "shard_pairs", "vae")
 PAPER, CODE, OURS = "paper", "authors' code", "our choice"
-# The supplement states every setting but these, and ENCO's, which are those of the authors' code.
+# The supplement states every setting but these, and ENCO's, which are ours.
 FROM_THE_CODE = {
     *("phase_lengths", "beta_ramp", "decoder_std", "initialisation", "coordinates"),
     *("intervention_start", "straight_through", "mask", "heuristic.mask"),
@@ -98,9 +98,9 @@ def _settings(method: str, experiment: Experiment, like: Experiment) -> dict[str
 def _source(method: str, key: str) -> str:
     """Who chose the value that `paper` has."""
     name = key.removeprefix("reduce.vae.")
-    if {key, name} & LEFT_OPEN or key in OPEN_FOR.get(method, ()):
+    if {key, name} & LEFT_OPEN or key in OPEN_FOR.get(method, ()) or key.startswith("enco."):
         return OURS
-    return CODE if name in FROM_THE_CODE or key.startswith("enco.") else PAPER
+    return CODE if name in FROM_THE_CODE else PAPER
 
 
 def _applies(key: str, method: str, paper: Experiment) -> bool:

@@ -4,7 +4,7 @@ It draws what torch's step draws, in the same order, so the two differ only by r
 """
 
 from ctypes import CDLL, POINTER, Structure, byref, c_float, c_long, c_void_p
-from typing import TypeGuard, cast
+from typing import TYPE_CHECKING, TypeGuard, cast
 
 import torch
 from torch import Tensor
@@ -13,12 +13,12 @@ from wscrl.config.methods import IlcmSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import TrainedMethod
 from wscrl.methods.beta_vae import BetaVae, Weights
-from wscrl.methods.dvae import Dvae
-from wscrl.methods.ilcm import TINY, Ilcm
 from wscrl.native.networks import MOST_UNITS, Adam, Network, Parameters, is_plain
-from wscrl.nn import solution
 from wscrl.nn.adam import FlatAdam
 from wscrl.nn.gaussian import GaussianMlp
+
+if TYPE_CHECKING:  # So that an edit to ILCM reruns no other method.
+    from wscrl.methods.ilcm import Ilcm
 
 # As in ilcm.c.
 MOST_VARIABLES = 32
@@ -80,7 +80,7 @@ class _Step(Structure):
 
 def can_fuse(method: TrainedMethod, data: Data) -> TypeGuard[BetaVae]:
     """Not for a subclass, which may have another loss."""
-    if type(method) not in (Ilcm, Dvae, BetaVae) or not all(map(is_plain, data)):
+    if not vars(type(method)).get("has_kernel") or not all(map(is_plain, data)):
         return False
     spec, sizes = cast(BetaVae, method).spec, cast(BetaVae, method).sizes
     latents = sizes.variables + sizes.spare
@@ -124,7 +124,6 @@ class FusedSteps:
             noise=self.noise.data_ptr(),
             shares=self.shares.data_ptr(),
             phase=0,
-            tiny=TINY,
             max_norm=max_norm,
             terms=self.values.data_ptr(),
         )
@@ -148,12 +147,12 @@ class FusedSteps:
 
     def _schedule(self, weights: Weights) -> None:
         method, step = self.method, self.step
-        phase = weights.phase if isinstance(method, Ilcm) else 1
+        phase = weights.phase if hasattr(method, "intervention_encoder") else 1
         if phase != step.phase:
             step.phase = phase
             self.terms = dict(zip(TERMS, self.values.unbind(), strict=True))
-            if isinstance(method, Ilcm) and phase > 1:
-                self._add_pair_model(method, phase)
+            if phase > 1:
+                self._add_pair_model(cast("Ilcm", method), phase)
             else:
                 del self.terms["collapse"]
         factors = method.factors(weights)
@@ -164,11 +163,12 @@ class FusedSteps:
         step.target_floor = weights.target_floor
         self.weights = weights
 
-    def _add_pair_model(self, method: Ilcm, phase: int) -> None:
+    def _add_pair_model(self, method: "Ilcm", phase: int) -> None:
         targets = self.step.variables + 1
         likeliest = method.likeliest_targets(phase)
         self.step.candidates = targets if likeliest == "all" else min(likeliest, targets)
         self.step.straight_through = method.spec.straight_through
+        self.step.tiny = method.entropy_guard
         stored = method.intervention_encoder.stored
         self.step.coefficients = _Coefficients(
             values=stored.data_ptr(),
@@ -181,9 +181,9 @@ class FusedSteps:
                 networks=self.parameters.stacked(functions.nets, functions.skip),
                 context=functions.context.data_ptr(),
                 features=functions.features,
-                min_scale=solution.MIN_SCALE,
-                initial_scale=solution.INITIAL_SCALE,
-                max_log_growth=solution.MAX_LOG_GROWTH,
+                min_scale=functions.min_scale,
+                initial_scale=functions.initial_scale,
+                max_log_growth=functions.max_log_growth,
             )
 
     def _gaussian(self, net: GaussianMlp) -> _GaussianMlp:
