@@ -1,4 +1,5 @@
 import os
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,13 @@ def pytest_collection_modifyitems(items):
     """The longest files start first, so that the workers end together."""
     ranks = {name: rank for rank, name in enumerate(LONGEST_FILES)}
     items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_checkout(tmp_path_factory):
+    """Results lie below the working directory, and no test may see those of the user's `make`."""
+    with chdir(tmp_path_factory.mktemp("working-directory")):
+        yield
 
 
 @pytest.fixture(scope="session")

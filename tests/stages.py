@@ -18,7 +18,10 @@ def run(job, root):
 
 def tiny_plan(repository, seeds=(0,), **toy):
     overrides = yaml.safe_load((repository / "tests" / "tiny.yaml").read_text())
-    overrides |= {"seeds": seeds, "toy": overrides["toy"] | {"methods": ["ilcm"]} | toy}
+    overrides |= {
+        "seeds": seeds,
+        "toy": overrides["toy"] | {"methods": ["ilcm"], "control": False} | toy,
+    }
     return Plan(repository / "config" / "presets", overrides, targets=lambda: ["toy"])
 
 

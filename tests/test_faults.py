@@ -66,22 +66,16 @@ def test_ctrl_c_keeps_a_checkpoint_and_status_tells_the_story(reference, tmp_pat
 
 
 @pytest.mark.parametrize("damage", [thorough("truncated"), "flipped"])
-def test_a_damaged_shard_is_named_and_its_remedy_works(damage, reference, tmp_path, wscrl):
+def test_a_damaged_shard_is_named_and_made_again(damage, reference, tmp_path, wscrl):
     folder = shutil.copytree(reference, tmp_path / "copy")
     shard = folder / "results/quick/data/toy/train-observations-0.safetensors"
     content = bytearray(shard.read_bytes())
     content[len(content) // 2] ^= 1
     shard.write_bytes(content if damage == "flipped" else shard.read_bytes()[:-1000])
-    before = results_in(folder)
 
-    output = snakemake(folder, *MORE_SEEDS, succeeds=False)
-
-    assert f"{shard.relative_to(folder)} is damaged" in output
-    assert "Traceback" not in output
-    assert results_in(folder) == before
     assert f"corrupt: {shard}" in wscrl("verify", folder)[1]
-    assert "`--forcerun results/quick/data/toy/manifest.json`" in output
-    snakemake(folder, *MORE_SEEDS, "--forcerun", "results/quick/data/toy/manifest.json")
+    snakemake(folder, *MORE_SEEDS)
+
     assert results_in(reference).items() <= results_in(folder).items()
 
 

@@ -148,7 +148,7 @@ def test_a_saved_model_is_the_same_and_is_never_overwritten_unasked(model, syste
 @pytest.mark.parametrize(
     ("file", "change", "message"),
     [
-        ("model.json", lambda b: b.replace(b'version": 2', b'version": 3'), "format version 3"),
+        ("model.json", lambda b: b.replace(b'version": 3', b'version": 4'), "format version 4"),
         ("model.json", lambda b: b[:50], "model.json is damaged"),
         ("weights.safetensors", lambda b: b[:-1], "weights.safetensors is damaged"),
     ],

@@ -1,4 +1,4 @@
-"""What was stored with b6ec99d opens whole, and what was written against it runs unchanged."""
+"""What earlier releases stored opens whole, and what was written against them runs unchanged."""
 
 import json
 import shutil
@@ -43,6 +43,23 @@ def test_a_stored_model_gives_its_codes_and_is_saved_as_it_was(method, wscrl, tm
         np.testing.assert_allclose(now[key], stored[key], atol=1e-3, rtol=1e-3)
     for name in ("weights.safetensors", "graph.csv"):
         assert (tmp_path / "again" / name).read_bytes() == (folder / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("pairs", "pairs-data.npz"), ("environments", "runs.csv")]
+)
+def test_a_model_of_format_2_gives_its_codes_before_and_after_it_is_saved_anew(
+    name, data, wscrl, tmp_path
+):
+    folder = STORED.with_name("model-2") / name
+    package.CausalRepresentation.load(folder).save(tmp_path / "again")
+
+    for model in (folder, tmp_path / "again"):
+        assert wscrl("apply", model, folder.with_name(data), "--out", tmp_path / "z.npz")[0] is None
+        stored, now = np.load(folder.with_suffix(".npz")), np.load(tmp_path / "z.npz")
+        assert stored.files == now.files
+        np.testing.assert_allclose(now["z"], stored["z"], atol=1e-3, rtol=1e-3)
+    assert (tmp_path / "again/graph.csv").read_bytes() == (folder / "graph.csv").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,19 @@ def test_a_composed_spotlight_frame_is_within_48_db_of_a_direct_one(graph, kind,
     assert psnr(frame, scene.frame(controls)) >= 48
 
 
+@pytest.mark.parametrize("shape", sorted({shape for shape, _ in OBJECTS.values()}))
+def test_a_shape_has_its_faces_in_the_same_order_on_every_call(shape):
+    import bpy
+
+    def faces():
+        open_scene(SpotlightSpec(resolution=16, samples=1, object=shape))
+        return [[(*face.vertices,) for face in mesh.polygons] for mesh in bpy.data.meshes]
+
+    first = faces()
+
+    assert all(faces() == first for _ in range(4))
+
+
 def test_composed_circuit_frames_are_within_48_db_of_direct_ones(circuit, laptop):
     spec, positions = CircuitSpec(resolution=64), laptop.causalcircuit.render.positions
 

@@ -42,6 +42,7 @@ PLUGINS: dict[str, Plugin] = {}
 GROUPS = ("wscrl.methods", "wscrl.datasets")
 # Jobs, which get no configuration, learn of the plug-ins from this.
 VARIABLE = "WSCRL_PLUGINS"
+_FILES: set[Path] = set()
 LOG = Path("wscrl-plugin.log")
 BUILT_IN = frozenset(METHODS) | {name for entry in METHODS.values() for name in entry.finders}
 
@@ -56,6 +57,11 @@ def load_plugins(sources: Iterable[str]) -> None:
             if offered_by.setdefault(name, plugin) is not plugin:
                 raise InputError(f"{source}: another plug-in already has the name {name!r}.")
         PLUGINS[source] = plugin
+
+
+def plugin_files() -> set[Path]:
+    """The source files of the plug-ins that this process has loaded."""
+    return {*_FILES}
 
 
 def tell_jobs(sources: Iterable[str]) -> None:
@@ -105,6 +111,7 @@ def _load(source: Path | str) -> Plugin:
         points = [p for group in GROUPS for p in metadata.entry_points(group=group, name=source)]
         with logging_failures(source):
             classes = {point.name: point.load() for point in points}
+        _FILES.update(Path(inspect.getfile(cls)) for cls in classes.values())
     if not classes:
         raise InputError(
             f"The plug-in {source} offers nothing. Name a .py file with a Method or a "
@@ -160,7 +167,8 @@ def _classes_in(path: Path) -> list[Any]:
     if not path.is_file():
         raise InputError(f"The plug-in {path} does not exist.")
     # Named by its content, so that results do not depend on where the file lies.
-    content = b"".join(file.read_bytes() for file in _with_imports(path))
+    _FILES.update(files := _with_imports(path))
+    content = b"".join(file.read_bytes() for file in files)
     name = f"wscrl_plugin_{fingerprint(content.hex())}"
     spec = util.spec_from_file_location(name, path)
     assert spec is not None

@@ -1,7 +1,6 @@
 """A model's folder: its weights and facts, its graph, and the page of diagnostics."""
 
 import json
-import shutil
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -21,11 +20,12 @@ from wscrl.estimator.scm import LatentScm
 from wscrl.io.atomic import write_atomically
 from wscrl.io.graph_file import MODEL_FACTS, MODEL_GRAPH, write_graph
 from wscrl.io.provenance import library_versions
-from wscrl.io.records import checksum
+from wscrl.io.records import checksum, seal_of
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
 
-# Version 1 lacks `solver`, `variables`, `objects`, `given` and the later parts of `diagnostics`.
-FORMAT_VERSION = 2
+# Version 2 lacks the seal. Version 1 also lacks `solver`, `variables`, `objects`, `given` and the
+# later parts of `diagnostics`.
+FORMAT_VERSION = 3
 FACTS, WEIGHTS, GRAPH, WHOLE_GRAPH, *DRAWINGS, PAGE = FILES = (
     MODEL_FACTS,
     "weights.safetensors",
@@ -76,7 +76,8 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         "weights": checksum(weights),
     }
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.resolve().parent, prefix=".wscrl-") as name:
+    # Inside the folder, which may be a volume of its own, so that moving in needs no space.
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".wscrl-") as name:
         made = Path(name)
         write_atomically(made / WEIGHTS, weights)
         for file in (GRAPH, WHOLE_GRAPH):
@@ -84,9 +85,11 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         for file in DRAWINGS:
             write_atomically(made / file, drawings[file[-3:]])
         write_atomically(made / PAGE, page(fitted, drawings["png"]).encode())
-        write_atomically(made / FACTS, (json.dumps(facts, indent=1) + "\n").encode())
+        write_atomically(
+            made / FACTS, (json.dumps(facts | {"seal": seal_of(facts)}, indent=1) + "\n").encode()
+        )
         for file in reversed(FILES):
-            shutil.move(made / file, folder / file)
+            (made / file).replace(folder / file)
 
 
 def read_model(folder: Path) -> Fitted:
@@ -98,6 +101,11 @@ def read_model(folder: Path) -> Fitted:
             raise InputError(
                 f"{folder} has format version {version}, but this release of wscrl reads up to "
                 f"{FORMAT_VERSION}. Upgrade wscrl."
+            )
+        if (version > 2 or "seal" in facts) and facts["seal"] != seal_of(facts):
+            raise InputError(
+                f"{folder / FACTS} is damaged or was edited. Restore it, or fit again. To name the "
+                "variables, use `wscrl rename`."
             )
         if checksum(weights := (folder / WEIGHTS).read_bytes()) != facts["weights"]:
             raise InputError(f"{folder / WEIGHTS} is damaged or another model's. Fit it again.")

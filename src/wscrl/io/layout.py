@@ -8,22 +8,6 @@ from safetensors.numpy import load
 from wscrl.io.records import Record
 from wscrl.io.shards import Arrays
 
-# Every record's path below the preset's results folder matches one of these, but the snapshot's.
-RECORD_PATTERNS = (
-    "data/*/manifest.json",
-    "objects/download.json",
-    "rendered/*/*.json",
-    "reduced/*/reduce.json",
-    "runs/*/*/*/*.json",
-    "controls/*.json",
-    "discovery/*.json",
-    "sortability/*.json",
-    "experiments/*.json",
-    "figures/*.json",
-    "tables/*.json",
-    "summary.json",
-    "report.json",
-)
 MODEL = "model.safetensors"
 PICTURES = "pictures.safetensors"
 # The first test pairs, whose frames and replays Figure 5 sets side by side.
@@ -31,8 +15,6 @@ PICTURED_PAIRS = 64
 # The test split of an image dataset again, with slight pixel noise.
 NOISY = "noisy"
 HISTORY = "history.jsonl"
-
-
 # ILCM-E's graph under the schedule of ENCO that the authors released.
 RELEASED_GRAPH = "ilcm-e-released"
 

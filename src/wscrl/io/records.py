@@ -60,6 +60,11 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_record(path: Path) -> Record:
     """A record of this or an earlier format version."""
     text = path.read_bytes()
@@ -85,6 +90,13 @@ def read_record(path: Path) -> Record:
 
 def sealed(fields: dict[str, Any]) -> bytes:
     """The record's text. Its last field is a checksum of the others, which nothing else covers."""
-    body = {key: value for key, value in fields.items() if key != "seal"}
-    whole = body | {"seal": checksum(json.dumps(body).encode())}
+    whole = _unsealed(fields) | {"seal": seal_of(fields)}
     return (json.dumps(whole, indent=1, allow_nan=False) + "\n").encode()
+
+
+def seal_of(fields: dict[str, Any]) -> str:
+    return checksum(json.dumps(_unsealed(fields)).encode())
+
+
+def _unsealed(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key != "seal"}

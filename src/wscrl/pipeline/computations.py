@@ -1,6 +1,5 @@
 """The jobs that make data, models and scores. No target changes them."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,6 +15,7 @@ from wscrl.config.methods import METHODS, UNDONE, MethodSpec
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, SCENES, CircuitSpec, SceneSpec, SpotlightSpec
 from wscrl.errors import InputError
+from wscrl.io.records import file_checksum
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import code_digest, file_digest
 from wscrl.pipeline.jobs import Job
@@ -67,8 +67,7 @@ def contents_of(files: Sequence[str]) -> tuple[str, int]:
             raise InputError(f"own.data: {given.resolve()} does not exist.")
         paths = sorted(given.glob("[!.]*")) if given.is_dir() else [given]
         for path in filter(Path.is_file, paths):
-            with path.open("rb") as file:
-                digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+            digests.append((path.name, file_checksum(path)))
             size += path.stat().st_size
     return fingerprint(repr(digests)), size
 
@@ -253,12 +252,15 @@ class Computations:
     def fetch(self) -> jobs.FetchJob:
         return self._job(jobs.FetchJob, [], folder=self.config.real.folder)
 
+    def fetch_photographs(self) -> jobs.PhotographsJob:
+        return self._job(jobs.PhotographsJob, [])
+
     def measure(self, task: str) -> jobs.MeasureJob:
         spec = self.config.real
         methods = spec.methods if task in ("sensors", "images") else ()
         return self._job(
             jobs.MeasureJob,
-            [] if task == "images" else [self.fetch()],
+            [self.fetch_photographs() if task == "images" else self.fetch()],
             *(METHODS[name].implementation for name in methods),
             task=task,
             settings={name: _dumped(spec.method_specs(name)) for name in methods},

@@ -1,5 +1,6 @@
 """Jobs: everything that one stage needs to know, and nothing else."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
@@ -204,6 +205,11 @@ class FetchJob(Job):
     pattern = "real/files/fetch.json"
 
 
+class PhotographsJob(Job):
+    stage: Literal["fetch_photographs"] = "fetch_photographs"
+    pattern = "real/photographs/fetch.json"
+
+
 class MeasureJob(Job):
     """All methods, or all graph finders, on one real task."""
 
@@ -265,6 +271,12 @@ class SnapshotJob(ReportJob):
     pattern = "snapshot.json"
 
 
+def record_globs(kind: type[Job] = Job) -> set[str]:
+    """Every record's path below a preset's results matches one of these."""
+    own = {re.sub(r"{\w+}", "*", kind.pattern)} if "pattern" in vars(kind) else set()
+    return own.union(*map(record_globs, kind.__subclasses__()))
+
+
 ANY_JOB: TypeAdapter[Job] = TypeAdapter(
     Annotated[
         GenerateJob
@@ -283,6 +295,7 @@ ANY_JOB: TypeAdapter[Job] = TypeAdapter(
         | TrialJob
         | ContestJob
         | FetchJob
+        | PhotographsJob
         | MeasureJob
         | CollectJob
         | SummariseJob

@@ -32,6 +32,11 @@ def note_run(root: Path, slurm_name: str | None) -> None:
     atexit.register(path.resolve().unlink, missing_ok=True)
 
 
+def is_any_running() -> bool:
+    """Right only after `clear_killed_runs`."""
+    return any(RUNS.glob("*.json"))
+
+
 def clear_killed_runs() -> None:
     """Only if every noted run was on this machine and has ended. Otherwise the locks decide."""
     runs = {path: json.loads(path.read_bytes()) for path in RUNS.glob("*.json")}

@@ -21,6 +21,7 @@ from wscrl.config.plugins import load_for_job
 from wscrl.errors import KILLED
 from wscrl.io.atomic import write_atomically
 from wscrl.io.layout import results_root
+from wscrl.pipeline.edits import edited_sources
 from wscrl.pipeline.jobs import ANY_JOB, Job
 from wscrl.pipeline.workspace import Workspace
 from wscrl.process import prepare_process
@@ -149,7 +150,9 @@ def import_lastingly(name: str) -> ModuleType:
     """Searching torch's modules for garbage would be over a third of a short job."""
     gc.disable()
     try:
-        return importlib.import_module(name)
+        module = importlib.import_module(name)
+        edited_sources()  # It notes what is loaded as planned, which later edits cannot harm.
+        return module
     finally:
         gc.freeze()
         gc.enable()

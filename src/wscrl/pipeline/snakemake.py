@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn
 
 import yaml
+from snakemake.io import IOFile
 from snakemake.logging import logger
 from snakemake.shell import shell
 
@@ -34,7 +35,7 @@ from wscrl.io.layout import (
     codes_file,
     run_folder,
 )
-from wscrl.pipeline import jobs, slurm
+from wscrl.pipeline import jobs, previous, slurm
 from wscrl.pipeline.collections import COLLECTIONS
 from wscrl.pipeline.costs import (
     DECODING_THREADS,
@@ -44,9 +45,10 @@ from wscrl.pipeline.costs import (
     resources_for,
 )
 from wscrl.pipeline.display import Display, Pending, TimeLeft
+from wscrl.pipeline.edits import note_planning
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.leftovers import clear_killed_runs, note_run
+from wscrl.pipeline.leftovers import clear_killed_runs, is_any_running, note_run
 from wscrl.pipeline.local import start_job_server
 from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.plan import IN_ALL, PAGE, Plan, check_target, products_of
@@ -126,6 +128,7 @@ RULES = {
     "trial": Rule(jobs.TrialJob),
     "contest": Rule(jobs.ContestJob),
     "fetch": Rule(jobs.FetchJob, "locally"),
+    "fetch_photographs": Rule(jobs.PhotographsJob, "locally"),
     "measure": Rule(jobs.MeasureJob),
     "collect": Rule(jobs.CollectJob, "locally"),
     "draw": Rule(jobs.FigureJob, "locally", DRAWN, shown="Figures"),
@@ -142,10 +145,12 @@ class Wiring:
 
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.workflow, presets = workflow, Path(workflow.basedir, "config", "presets")
+        note_planning()
         with _plainly():
             self.plan = Plan(presets, config, lambda: workflow.dag_settings.targets)
             for dataset in self.plan.config.own.datasets():
                 self.plan.generate(dataset.name)  # A missing file is named here.
+        self._root = Path(self.plan.root).resolve()
         tell_jobs(self.plan.config.plugins)
         _put_command_on_path()
         slurm.keep_configuration(is_job=not workflow.is_main_process)
@@ -163,6 +168,26 @@ class Wiring:
         if self.workflow.is_main_process and not self.workflow.dryrun:
             with _plainly():
                 clear_killed_runs()
+                if not is_any_running():
+                    self._put_back(previous.records_set_aside(self._root))
+
+    def _set_aside(self) -> None:
+        """The results that took long to make, and that this run would replace."""
+        records = [
+            self._job(rule, each.wildcards_dict).record
+            for each in self.workflow.dag.needrun_jobs()
+            if (rule := RULES.get(each.rule.name)) and rule.runs in ("gpu", "alone")
+        ]
+        atexit.register(self._put_back, records)
+        for record in records:
+            previous.set_aside(self._root, record)
+
+    def _put_back(self, records: Iterable[str]) -> None:
+        for record in records:
+            for path in previous.put_back(self._root, record):
+                # Or Snakemake would take it for the interrupted job's, and make it again.
+                output = Path(self.plan.root) / path.relative_to(self._root)
+                self.workflow.persistence.cleanup_metadata(IOFile(str(output), rule=None))
 
     def _is_local(self) -> bool:
         """Whether this process runs the jobs itself, as far as Snakemake knows yet."""
@@ -201,6 +226,7 @@ class Wiring:
                 slurm.check_requests(executor, dict.fromkeys(submitted), not self._uses_conda())
             note_run(Path(self.plan.root), executor.run_uuid if is_slurm else None)
             write_settings(Path(self.plan.root), self.plan.config)
+            self._set_aside()
         # No run reaches the default limit, under which every job leaves a timer that never ends.
         limit = self.workflow.scheduler.job_rate_limiter
         if limit and (limit.max_jobs, limit.timespan) == (100, 1):

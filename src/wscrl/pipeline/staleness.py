@@ -1,10 +1,14 @@
 """Whether a job's results are up to date. The records decide, not Snakemake's own notes."""
 
+from functools import cache
 from pathlib import Path
 
 from wscrl.errors import Damaged, InputError
-from wscrl.io.records import checksum, read_record
+from wscrl.io.records import Record, checksum, file_checksum, read_record
 from wscrl.pipeline.jobs import Job
+
+# Their files can be hundreds of gigabytes, and every job that reads one checks it.
+BULKY_STAGES = ("generate", "render", "download", "fetch_photographs")
 
 
 def is_done(root: Path, job: Job) -> bool:
@@ -21,9 +25,24 @@ def is_stale(root: Path, job: Job) -> bool:
         return isinstance(error, Damaged)  # A newer release's record is not ours to replace.
     return (
         record.job != job.model_dump(mode="json")
-        or not all((record.path.parent / name).exists() for name in record.files)
+        or not all(_is_whole(record, name) for name in record.files)
         or any(_has_changed(root / name, expected) for name, expected in record.inputs.items())
     )
+
+
+def _is_whole(record: Record, name: str) -> bool:
+    if not (path := record.path.parent / name).is_file():
+        return False
+    changed_at = path.stat().st_ctime_ns
+    if record.job["stage"] in BULKY_STAGES and changed_at < record.path.stat().st_ctime_ns:
+        return True
+    return _checksum_as_of(path.resolve(), changed_at, path.stat().st_size) == record.files[name]
+
+
+@cache
+def _checksum_as_of(path: Path, changed_at: int, size: int) -> str:
+    """Snakemake asks about a job several times."""
+    return file_checksum(path)
 
 
 def _has_changed(upstream: Path, expected: str) -> bool:

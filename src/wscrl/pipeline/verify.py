@@ -1,6 +1,5 @@
 """Check a results folder against its own records, and against the settings it should have."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -8,10 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wscrl.errors import InputError
-from wscrl.io.layout import RECORD_PATTERNS, results_root
-from wscrl.io.records import Record, read_record
+from wscrl.io.layout import results_root
+from wscrl.io.records import Record, file_checksum, read_record
 from wscrl.pipeline.folders import planned_jobs
-from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.jobs import Job, record_globs
+from wscrl.pipeline.previous import PREVIOUS
 from wscrl.pipeline.staleness import is_lost
 
 Records = dict[str, Record]
@@ -44,7 +44,7 @@ def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Findin
     """`given` says that the plan has a user's settings, and not those of the latest run."""
     records: Records = {}
     problems = []
-    paths = sorted(path for pattern in RECORD_PATTERNS for path in root.glob(pattern))
+    paths = sorted({path for pattern in record_globs() for path in root.glob(pattern)})
     for path in (path for path in paths if not path.name.startswith(".")):
         try:
             records[path.relative_to(root).as_posix()] = read_record(path)
@@ -88,10 +88,8 @@ def _damaged_files(record: Record) -> Iterator[Problem]:
         path = record.path.parent / name
         if not path.is_file():
             yield Problem("corrupt", path, "is missing", str(record.path))
-            continue
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
-                yield Problem("corrupt", path, "is damaged or was changed", str(record.path))
+        elif file_checksum(path) != expected:
+            yield Problem("corrupt", path, "is damaged or was changed", str(record.path))
 
 
 def _misplaced(records: Records) -> Iterator[Problem]:
@@ -194,6 +192,7 @@ def _notes(root: Path, records: Records, old: list[str]) -> Iterator[str]:
         yield f"Results were made from records that are gone: {_some(absent)}."
     vouched = {r.path.parent / name for r in records.values() for name in r.files}
     present = (p for p in root.rglob("*") if p.suffix in (".safetensors", ".csv", ".png", ".pdf"))
+    present = (path for path in present if not path.is_relative_to(root / PREVIOUS))
     if loose := sorted(str(p.relative_to(root)) for p in present if p not in vouched):
         yield f"No record vouches for {_some(loose)}; an unfinished job leaves such files."
     if bare := sum(not record.provenance for record in records.values()):

@@ -12,7 +12,10 @@ from wscrl.io.atomic import write_atomically
 from wscrl.io.provenance import commit, cpu_name, library_versions
 from wscrl.io.records import Record, checksum, read_record, sealed
 from wscrl.io.shards import Arrays
+from wscrl.pipeline import previous
+from wscrl.pipeline.edits import EDITED, edited_sources
 from wscrl.pipeline.jobs import Job
+from wscrl.progress import logger
 
 
 class Workspace:
@@ -37,21 +40,27 @@ class Workspace:
 
     def finish(self, content: dict[str, Any]) -> None:
         """Write the record, which comes last so that it marks a complete job."""
+        job, made_at = self.job.model_dump(mode="json"), commit()
+        if edited := edited_sources():
+            logger.warning(f"{edited[0]} changed during the run, so the next one repeats this job.")
+            job["code"] = EDITED
+            made_at = made_at and made_at.removesuffix("-dirty") + "-dirty"
         fields = {
             "format_version": records.FORMAT_VERSION,
-            "job": self.job.model_dump(mode="json"),
+            "job": job,
             "digest": self.job.digest(),
             "inputs": {name: record.checksum for name, record in self.inputs.items()},
             "files": self.files,
             "content": content,
             "provenance": {
                 "seed": self.job.random_seed,
-                "commit": commit(),
+                "commit": made_at,
                 "libraries": library_versions(),
                 "device": self.device,
             },
         }
         write_atomically(self.path, sealed(fields))
+        previous.discard(self.root, self.job.record)
 
     def _checked_input(self, name: str) -> Record:
         """An input may have been replaced since the plan was made."""

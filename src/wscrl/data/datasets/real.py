@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.arrays import Adjacency, Integers
 from wscrl.errors import InputError
 
 SACHS_FOLDER = (
@@ -33,6 +33,7 @@ TUNNEL, SACHS, SACHS_GRAPH = SOURCES = {
         "2406ec0f9cd34bcbcd33fb74282386232330a630dba68c0f2d01a0d985a652b9",
     ),
 }
+PHOTOGRAPHS = "photographs.safetensors"
 TUNNEL_CREDIT = "Light tunnel: Gamella, Peters and Bühlmann (2025), Causal Chambers, CC BY 4.0."
 CREDITS = {
     "sensors": TUNNEL_CREDIT,
@@ -108,7 +109,7 @@ def sachs(text: bytes) -> Measurements:
     return Measurements(proteins, environment, hit)
 
 
-def tunnel_photographs(folder: Path) -> tuple[NDArray[Any], Integers, Floats]:
+def tunnel_photographs(downloads: str) -> dict[str, NDArray[Any]]:
     """The real images of the design `buchholz_1`, their environments and their inputs."""
     try:
         from causalchamber.datasets import Dataset  # type: ignore[import-not-found]
@@ -116,9 +117,10 @@ def tunnel_photographs(folder: Path) -> tuple[NDArray[Any], Integers, Floats]:
         raise InputError(
             "The tunnel's images come through its makers' package. Run: pip install causalchamber"
         ) from None
-    folder.mkdir(parents=True, exist_ok=True)
-    dataset = Dataset("lt_crl_benchmark_v1", root=str(folder), download=True)
+    dataset = Dataset("lt_crl_benchmark_v1", root=downloads, download=True)
     runs = [dataset.get_experiment(f"buchholz_1_{name}") for name in ("obs", *INPUTS)]
     inputs = [run.as_pandas_dataframe()[INPUTS].to_numpy(float) for run in runs]
     images = np.concatenate([run.as_image_array(size="64") for run in runs])
-    return images, np.arange(len(runs)).repeat([*map(len, inputs)]), np.concatenate(inputs)
+    environment = np.arange(len(runs)).repeat([*map(len, inputs)])
+    arrays = {"x": images, "environment": environment, "z": np.concatenate(inputs)}
+    return {name: np.ascontiguousarray(array) for name, array in arrays.items()}

@@ -43,10 +43,11 @@ def spring() -> None:
 
 
 def molecule() -> None:
-    bpy.ops.mesh.primitive_uv_sphere_add(radius=0.85)
+    # A UV sphere orders its faces anew on each call, so its frames would not repeat.
+    bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=4, radius=0.85)
     legs = [(1.5 * math.cos(a), 1.5 * math.sin(a), -0.53) for a in np.radians([50, 170, 290])]
     for atom in [(0, 0, 1.6), *legs]:
-        bpy.ops.mesh.primitive_uv_sphere_add(radius=0.55, location=atom)
+        bpy.ops.mesh.primitive_ico_sphere_add(subdivisions=4, radius=0.55, location=atom)
         _tube(np.array([(0, 0, 0), atom]), 0.22, False)
 
 

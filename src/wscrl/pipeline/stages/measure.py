@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load
 
 from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.config.sortability import SortingMethod
@@ -28,11 +29,18 @@ FINDERS = ("pc", "boss", "gies", "dcdi", "enco")
 
 
 def run(job: MeasureJob, workspace: Workspace) -> None:
-    n, files = len(real.INPUTS), next(iter(workspace.inputs.values()), None)
-    if files is None:
+    n, (files,) = len(real.INPUTS), workspace.inputs.values()
+    if job.task == "images":
         true = np.array([[(i, j) in TUNNEL_EDGES for j in range(n)] for i in range(n)])
-        photographs = real.tunnel_photographs(workspace.path.parent / "photographs")
-        rows = _methods(job, *photographs, true, np.eye(n + 1, dtype=bool)[:, 1:])
+        arrays = load(files.read(real.PHOTOGRAPHS))
+        rows = _methods(
+            job,
+            arrays["x"],
+            arrays["environment"],
+            arrays["z"],
+            true,
+            np.eye(n + 1, dtype=bool)[:, 1:],
+        )
     elif job.task == "sensors":
         data, true = real.tunnel(files.read(real.TUNNEL), real.INPUTS), np.zeros((n, n), bool)
         x, z = (data.table[names].to_numpy() for names in (real.SENSORS, real.INPUTS))

@@ -1,0 +1,57 @@
+"""Keeps a job's earlier results until its new ones are whole.
+
+Snakemake deletes a job's outputs before it runs the job. Hard links keep them meanwhile, with their
+times and at no cost in space.
+"""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from wscrl.errors import InputError
+from wscrl.io.records import read_record
+
+# Below a preset's results. For each record's path it has a folder, with the record and its files.
+PREVIOUS = ".previous"
+
+
+def set_aside(root: Path, record: str) -> None:
+    try:
+        names = read_record(root / record).files
+    except (FileNotFoundError, InputError):
+        return
+    folder, kept = (root / record).parent, root / PREVIOUS / record
+    shutil.rmtree(kept, ignore_errors=True)
+    kept.mkdir(parents=True)
+    for name in (*names, Path(record).name):
+        if (folder / name).exists():
+            _link(folder / name, kept / name)
+
+
+def discard(root: Path, record: str) -> None:
+    shutil.rmtree(root / PREVIOUS / record, ignore_errors=True)
+
+
+def put_back(root: Path, record: str) -> list[Path]:
+    """Unless the job has finished. Returns the files that are in their place again."""
+    kept, place = root / PREVIOUS / record, root / record
+    restored = []
+    # The record is linked last, so without it nothing had been deleted yet.
+    if (kept / place.name).exists() and not place.exists():
+        for file in sorted(kept.iterdir(), key=lambda file: file.name == place.name):
+            restored.append(file.replace(place.with_name(file.name)))
+    discard(root, record)
+    return restored
+
+
+def records_set_aside(root: Path) -> Iterator[str]:
+    for kept in sorted((root / PREVIOUS).rglob("*.json")):
+        if kept.is_dir():
+            yield kept.relative_to(root / PREVIOUS).as_posix()
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:  # Some network and removable drives have no hard links.
+        shutil.copy2(source, target)
