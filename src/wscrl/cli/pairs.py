@@ -1,14 +1,14 @@
 """Commands on observations, paired or not."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from wscrl.cli.conventions import NOT_NEGATIVE, Columns, DropIncomplete, Ignore, Plugins, show
+from wscrl.cli.conventions import NO_FLAGS, NOT_NEGATIVE, Plugins, TableFlags, Threshold, show
 from wscrl.errors import InputError
-from wscrl.io.selection import Selection
 
 
 def fit(
@@ -22,9 +22,7 @@ def fit(
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plugin: Plugins = (),
-    columns: Columns = (),
-    ignore: Ignore = (),
-    drop_incomplete: DropIncomplete = False,
+    reading: TableFlags = NO_FLAGS,
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
@@ -38,7 +36,7 @@ def fit(
     environment
         The table's column that names each row's environment.
     reference
-        The environment without an intervention. By default it is the largest.
+        The environment without an intervention. It is needed unless the data show it.
     targets
         A table with the columns environment and target, if you know them.
     out
@@ -61,9 +59,9 @@ def fit(
     from wscrl.process import prepare_process
 
     prepare_process()
-    from wscrl.estimator.files import Grouping, as_text, fit_files
+    from wscrl.estimator.files import as_text, fit_files
+    from wscrl.io.environment_files import Grouping
 
-    selection = Selection(columns, ignore, drop_incomplete)
     result = fit_files(
         pairs,
         out,
@@ -73,7 +71,7 @@ def fit(
         seed,
         plugin,
         overwrite,
-        selection,
+        reading,
         Grouping(environment, reference, targets),
     )
     show(result, json, as_text)
@@ -85,9 +83,7 @@ def apply(
     *pairs: Path,
     out: Path,
     plugin: Plugins = (),
-    columns: Columns = (),
-    ignore: Ignore = (),
-    drop_incomplete: DropIncomplete = False,
+    reading: TableFlags = NO_FLAGS,
 ) -> None:
     """Encode observations with a fitted model, and infer pairs' targets.
 
@@ -105,7 +101,7 @@ def apply(
     """
     from wscrl.estimator.files import apply_files
 
-    apply_files(model, pairs, out, plugin, Selection(columns, ignore, drop_incomplete))
+    apply_files(model, pairs, out, plugin, reading)
 
 
 def evaluate(
@@ -114,10 +110,9 @@ def evaluate(
     *data: Path,
     factors: Path,
     graph: Path | None = None,
+    threshold: Threshold = None,
     plugin: Plugins = (),
-    columns: Columns = (),
-    ignore: Ignore = (),
-    drop_incomplete: DropIncomplete = False,
+    reading: TableFlags = NO_FLAGS,
     json: bool = False,
 ) -> None:
     """Score a fitted model against true factors, and say which variable is which.
@@ -139,7 +134,7 @@ def evaluate(
     """
     from wscrl.estimator.evaluating_files import as_text, evaluate_files
 
-    selection = Selection(columns, ignore, drop_incomplete)
+    selection = replace(reading, threshold=threshold)
     show(evaluate_files(model, data, factors, graph, plugin, selection), json, as_text)
 
 

@@ -1,12 +1,20 @@
 """Commands on a user's tables and graphs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
-from wscrl.cli.conventions import NOT_NEGATIVE, Columns, DropIncomplete, Ignore, as_lines, show
-from wscrl.errors import InputError
+from wscrl.cli.conventions import (
+    NO_FLAGS,
+    NOT_NEGATIVE,
+    TableFlags,
+    Threshold,
+    Words,
+    as_lines,
+    show,
+)
 from wscrl.io.selection import Selection
 
 
@@ -15,9 +23,7 @@ def score(
     factors: Path,
     /,
     *,
-    columns: Columns = (),
-    ignore: Ignore = (),
-    drop_incomplete: DropIncomplete = False,
+    reading: TableFlags = NO_FLAGS,
     json: bool = False,
 ) -> None:
     """Score learned codes against true factors: DCI and MCC.
@@ -33,11 +39,21 @@ def score(
     """
     from wscrl.evaluation.metrics.files import score_files
 
-    show(score_files(codes, factors, Selection(columns, ignore, drop_incomplete)), json, as_lines)
+    show(score_files(codes, factors, reading), json, as_lines)
 
 
 def graph_distance(
-    true: Path, guess: Path, /, *, columns: Columns = (), ignore: Ignore = (), json: bool = False
+    true: Path,
+    guess: Path,
+    /,
+    *,
+    columns: Words = (),
+    ignore: Words = (),
+    threshold: Threshold = None,
+    sep: str | None = None,
+    sheet: Words = (),
+    by_order: bool = False,
+    json: bool = False,
 ) -> None:
     """Compare two graphs: SHD and SID.
 
@@ -51,12 +67,21 @@ def graph_distance(
         Compare only these nodes.
     ignore
         Skip these nodes, or these further columns of an edge list.
+    sep
+        What separates the cells: one character, tab or space.
+    sheet
+        The sheet to read. Each workbook takes the first of these that it has.
+    by_order
+        A matrix without names has its nodes in the other graph's order.
     json
         Print one JSON object.
     """
     from wscrl.evaluation.metrics.files import compare_files
 
-    show(compare_files(true, guess, Selection(columns, ignore)), json, as_lines)
+    selection = Selection(
+        columns, ignore, sep=sep, sheet=sheet, by_order=by_order, threshold=threshold
+    )
+    show(compare_files(true, guess, selection), json, as_lines)
 
 
 def sortability(
@@ -71,9 +96,9 @@ def sortability(
     bootstrap: Annotated[int | None, NOT_NEGATIVE] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plot: Path | None = None,
-    columns: Columns = (),
-    ignore: Ignore = (),
-    drop_incomplete: DropIncomplete = False,
+    threshold: Threshold = None,
+    reading: TableFlags = NO_FLAGS,
+    overwrite: bool = False,
     json: bool = False,
 ) -> None:
     """Measure how far variance and R² give away a table's causal order.
@@ -94,13 +119,17 @@ def sortability(
         Draws the resamples.
     plot
         Write each variable's criteria against its depth to this .png, .pdf or .svg file.
+    overwrite
+        Replace that file if it exists.
     json
         Print one JSON object.
     """
     from wscrl.sorting.files import measure_files
 
-    selection = Selection(columns, ignore, drop_incomplete)
-    result = measure_files(data, graph, criterion, pairs, bootstrap, seed, plot, selection)
+    selection = replace(reading, threshold=threshold)
+    result = measure_files(
+        data, graph, criterion, pairs, bootstrap, seed, plot, selection, overwrite
+    )
     show(result, json, as_lines)
 
 
@@ -109,26 +138,26 @@ def discover(
     /,
     *,
     method: Literal[
-        "var-sortnregress",
-        "r2-sortnregress",
-        "random-sortnregress",
-        "pc",
         "boss",
+        "pc",
         "gies",
         "dcdi",
         "enco",
-    ] = "r2-sortnregress",
+        "var-sortnregress",
+        "r2-sortnregress",
+        "random-sortnregress",
+    ] = "boss",
     environment: str | None = None,
     reference: str | None = None,
     targets: Path | None = None,
     out: Path | None = None,
     graph: Path | None = None,
+    threshold: Threshold = None,
+    every: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     bootstrap: Annotated[int, NOT_NEGATIVE] = 0,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plot: Path | None = None,
-    columns: Columns = (),
-    ignore: Ignore = (),
-    drop_incomplete: DropIncomplete = False,
+    reading: TableFlags = NO_FLAGS,
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
@@ -139,55 +168,40 @@ def discover(
     data
         A table with one row per sample and one column per variable.
     method
-        A way of sorting, or a graph finder. gies, dcdi and enco use interventions.
+        gies, dcdi and enco use interventions. Sorting is a test of benchmarks, and no finder.
     environment
         The column that names each row's environment.
     reference
-        The environment without an intervention. By default it is the largest.
+        The environment without an intervention. It is needed unless the data show it.
     targets
         A table with the columns environment and target.
     out
         Write the graph to this file: an edge list, or .graphml, .gml or .dot.
     graph
         A true graph, to print SHD and SID against. The search never sees it.
+    every
+        Keep only rows that are so far apart, and take those for independent.
     bootstrap
-        Resamples behind each edge's stability and the 95% interval of its weight.
+        Resamples behind each edge's stability.
     seed
-        Draws the resamples and the random order.
+        Draws the resamples, and whatever the method draws.
     plot
         Write the adjacency matrix to this .png, .pdf or .svg file.
     overwrite
-        Replace --out even if it is no graph.
+        Replace the files of --out and --plot if they exist.
     json
         Print one JSON object.
     """
-    from wscrl.sorting.files import discover_file, edges_as_text
+    from wscrl.process import prepare_process
 
-    selection = Selection(columns, ignore, drop_incomplete)
-    if method in ("var-sortnregress", "r2-sortnregress", "random-sortnregress"):
-        result = discover_file(
-            data,
-            method,
-            out,
-            graph,
-            bootstrap,
-            seed,
-            plot,
-            selection,
-            overwrite,
-            environment,
-            reference,
-        )
-    elif bootstrap:
-        raise InputError(f"--bootstrap is for the sortnregress methods, not for {method}.")
-    else:
-        from wscrl.process import prepare_process
+    prepare_process()
+    from wscrl.estimator.discovery import Search, discover_file, edges_as_text
+    from wscrl.io.environment_files import Grouping
 
-        prepare_process()
-        from wscrl.estimator import discovery, files
-
-        grouping = files.Grouping(environment, reference, targets)
-        result = discovery.discover_file(
-            data, method, out, graph, seed, plot, selection, grouping, overwrite
-        )
+    search, grouping = (
+        Search(method, bootstrap, seed, every),
+        Grouping(environment, reference, targets),
+    )
+    selection = replace(reading, threshold=threshold)
+    result = discover_file(data, search, graph, out, plot, selection, grouping, overwrite)
     show(result, json, edges_as_text)

@@ -11,7 +11,7 @@ from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
 from wscrl.evaluation.metrics.dci import standardise
 from wscrl.evaluation.metrics.files import MIN_ROWS, distances, scores_of
-from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
+from wscrl.evaluation.metrics.matching import mcc
 
 
 def evaluated(
@@ -36,8 +36,13 @@ def evaluated(
         strengths[names[factor]] = float(correlations[latent, factor])
     result: dict[str, Any] = {**scores_of(codes, factors), "raw_mcc": mcc(features, factors)}
     if true is not None:
-        learned = graph_over_factors(fitted.scm.parents.numpy(), correlations)
-        guess = nx.relabel_nodes(nx.DiGraph(learned), dict(enumerate(names)))
-        result |= distances(true, guess, names, ("the true graph", "the matched graph"))
+        # A spare variable stays a node of its own, so that each of its edges is a wrong one.
+        factor_of = {variable: name for name, variable in matching.items() if variable}
+        nodes = [factor_of.get(each, (each, "spare")) for each in fitted.variables]
+        guess = nx.relabel_nodes(nx.DiGraph(fitted.scm.parents.numpy()), dict(enumerate(nodes)))
+        every, whole = [*dict.fromkeys([*names, *nodes])], true.copy()
+        for graph in (whole, guess):
+            graph.add_nodes_from(every)
+        result |= distances(whole, guess, every, ("the true graph", "the matched graph"))
         result["empty_shd"] = len(true.to_undirected().edges)
     return result | {"matching": matching, "correlations": strengths}

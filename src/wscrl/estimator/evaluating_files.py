@@ -1,6 +1,7 @@
 """`wscrl evaluate`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ from tabulate import tabulate
 
 from wscrl.config.plugins import load_plugins
 from wscrl.estimator.evaluating import evaluated
+from wscrl.estimator.familiarity import check_familiar, check_named
 from wscrl.estimator.fitted import codes_of, matched
 from wscrl.estimator.saving import read_model
 from wscrl.evaluation.metrics.files import constants
+from wscrl.io.dropouts import refuse_dropouts
 from wscrl.io.graph_file import named_after, read_graph
 from wscrl.io.pair_files import read_observations
 from wscrl.io.partners import partners_of
@@ -31,10 +34,16 @@ def evaluate_files(
 ) -> dict[str, Any]:
     """`selection` chooses among the factors, since the model knows the data's columns."""
     load_plugins(map(str, plugins))
-    fitted, true = read_model(model), read_graph(graph) if graph else None
-    of_rows = Selection(drop_incomplete=selection.drop_incomplete)
+    fitted, true = (
+        read_model(model),
+        read_graph(graph, selection.beside_a_table()) if graph else None,
+    )
+    of_rows = replace(selection, columns=(), ignore=())
     seen = read_observations(data, fitted.white or 255, of_rows, fitted.names or ())
+    check_named(fitted, seen.names, data[0], selection.by_order)
     x = matched(fitted, seen.x, seen.names, data[0])
+    if not selection.allow_extremes:
+        check_familiar(fitted, x, data[0], "--allow-extremes", seen.kept)
     # The observations' numbers go through the pairing of rows in their place.
     cells = pd.DataFrame(
         {0: seen.labels, 1: np.arange(len(x)) + 0.5}
@@ -45,13 +54,15 @@ def evaluate_files(
     cells = cells.set_axis(np.flatnonzero(kept) + 1).reindex(range(1, len(kept) + 1))
     raws = [
         RawTable(data[0], cells, [""] * bool(seen.labels) + ["observation"], is_derived=True),
-        read_table(factors, list(true or ())),
+        read_table(factors, list(true or ()), selection),
     ]
     selection.check(raws[1].names, factors)
     numbers, truth = partners_of(raws, selection, objections=constants)
+    if not selection.allow_extremes:
+        refuse_dropouts(truth.values, truth.names, truth.places, factors)
     x = x[numbers.values[:, 0].astype(int)]
     if graph and true is not None:
-        true = named_after(true, graph, truth.names, factors)
+        true = named_after(true, graph, truth.names, factors, selection.by_order)
         true.remove_nodes_from(truth.left_out)
         true = over_columns(true, truth.names)
     codes, features = codes_of(fitted, x, data[0]), fitted.features.encode(x).numpy()

@@ -4,7 +4,6 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,23 +17,16 @@ from rich.progress import Progress as Bars
 from wscrl import progress
 from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_failures
 from wscrl.errors import InputError
+from wscrl.estimator.reference import with_reference
 from wscrl.io.atomic import write_npz
-from wscrl.io.environment_files import is_unpaired, members_of, read_environments, read_targets
+from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
 from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
+from wscrl.io.targets_file import read_targets, targets_from
 
 # True variables are saved under the same names as codes, so only this tells them apart.
 CODES_MARK = b"wscrl codes, format version 1"
 LOCK = "lock"
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """The flags that make data unpaired: `--environment`, `--reference` and `--targets`."""
-
-    column: str | None = None
-    reference: str | None = None
-    targets: Path | None = None
 
 
 def fit_files(
@@ -62,10 +54,12 @@ def fit_files(
     if is_paired:
         fit = partial(fitting.fit_pairs, read_pairs(paths, selection=selection))
     else:
-        data = read_environments(
-            paths, grouping.column, grouping.reference, selection, grouping.targets
+        listed = read_targets(grouping.targets, selection) if grouping.targets else None
+        data = read_environments(paths, grouping, selection)
+        data = with_reference(
+            data, grouping.reference, listed, paths[0] if len(paths) == 1 else "the files"
         )
-        targets = read_targets(grouping.targets, data.titles) if grouping.targets else None
+        targets = None if listed is None else targets_from(listed, data.titles, grouping.targets)
         fit = partial(unpaired.fit_environments, data, targets=targets)
     with _scratch_of(out) as scratch:
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
@@ -107,6 +101,7 @@ def as_text(result: dict[str, Any]) -> str:
 def apply_files(
     model: Path, paths: Sequence[Path], out: Path, plugins: Sequence[Path], selection: Selection
 ) -> None:
+    from wscrl.estimator.familiarity import check_familiar, check_named
     from wscrl.estimator.fitted import codes_of, matched, targets_of
     from wscrl.estimator.saving import read_model
 
@@ -129,7 +124,10 @@ def apply_files(
         halves = {"z": (data.x, paths[0])}
     for warning in data.warnings:
         progress.logger.warning(f"Warning: {warning}")
+    check_named(fitted, data.names, paths[0], selection.by_order)
     seen = {key: matched(fitted, x, data.names, paths[0]) for key, (x, _) in halves.items()}
+    for key, x in () if selection.allow_extremes else seen.items():
+        check_familiar(fitted, x, halves[key][1], "--allow-extremes", data.kept)
     with _guarded(fitted.method):
         arrays: dict[str, Any] = {
             key: codes_of(fitted, x, halves[key][1], data.kept) for key, x in seen.items()

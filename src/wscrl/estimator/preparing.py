@@ -13,6 +13,7 @@ from wscrl.data.features import Features
 from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
 from wscrl.estimator.dimension import lasting_directions
+from wscrl.io.dropouts import SENTINELS, sentinel_cells
 from wscrl.io.pair_files import UserPairs
 from wscrl.progress import logger
 
@@ -93,6 +94,7 @@ def outlying_rows(halves: Iterable[Floats]) -> Integers:
         low, high = np.quantile(x[:OUTLIER_SAMPLE].astype(float), [0.01, 0.99], axis=0)
         margin = np.where(high > low, FAR * (high - low), np.inf)
         far.append(((x < low - margin) | (x > high + margin)).any(axis=1))
+        far += [sentinel_cells(x[:, i]) for i in np.flatnonzero(np.isin(x, SENTINELS).any(axis=0))]
     return np.flatnonzero(np.any(far, axis=0))
 
 

@@ -20,8 +20,10 @@ from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
 from wscrl.estimator import unpaired
 from wscrl.estimator.evaluating import evaluated
+from wscrl.estimator.familiarity import check_familiar
 from wscrl.estimator.fitted import Fitted, codes_of, matched, renamed, targets_of
 from wscrl.estimator.fitting import DEFAULT_METHOD, fit_pairs
+from wscrl.estimator.reference import with_reference
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
     Interventions,
@@ -31,9 +33,10 @@ from wscrl.estimator.scm import (
     held_values,
     whole,
 )
-from wscrl.io.environment_files import grouped, targets_from
+from wscrl.io.environment_files import counter_among, grouped
 from wscrl.io.pair_files import checked, checked_pairs
 from wscrl.io.partners import columns_for, partner_rows
+from wscrl.io.targets_file import targets_from
 from wscrl.sorting.inputs import as_digraph, over_columns
 
 # In deviations of a variable.
@@ -79,7 +82,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
         Args:
             environment: One label per row, or the name of a DataFrame's column of them.
-            reference: The label of the rows without an intervention; by default the commonest.
+            reference: The label of the rows without an intervention. It is needed unless the
+                targets, an empty label or the data show it.
             targets: For each environment that has any, a variable's name or a list of them.
         """
         if (x_after is None) == (environment is None) or (
@@ -115,10 +119,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             environment = _aligned(x, environment.to_frame()).iloc[:, 0]
             x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
         seen = checked_pairs(x, x)
-        data = grouped(seen.x, environment, reference, "x")
-        data = replace(
-            data, names=_names(x), white=seen.white, warnings=seen.warnings + data.warnings
-        )
+        data = with_reference(grouped(seen.x, environment, "x"), reference, targets or None, "x")
+        data = replace(data, names=_names(x), white=seen.white, warnings=seen.warnings)
+        if data.names and (counter := counter_among(data.x, data.environment)) is not None:
+            raise InputError(
+                f"The column {data.names[counter]!r} counts the rows of an environment, like a time "
+                "or an id. Drop it; or, if it is a variable, give an array."
+            )
         known = targets_from(targets, data.titles, "targets") if targets else None
         self.fitted_ = unpaired.fit_environments(data, *self._settings(method), targets=known)
         return self
@@ -132,7 +139,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         )
 
     def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
-        return self.fit(x, x_after, **grouping).transform(x)
+        return self.fit(x, x_after, **grouping).transform(x, allow_extremes=True)
 
     @property
     def graph_(self) -> nx.DiGraph:
@@ -177,9 +184,9 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             self._fitted, codes_of(self._fitted, observed), features, values, names, true
         )
 
-    def transform(self, x: Any) -> Floats:
-        """The variables, shape (samples, latents)."""
-        return codes_of(self._fitted, self._read(x))
+    def transform(self, x: Any, *, allow_extremes: bool = False) -> Floats:
+        """The variables, shape (samples, latents). Data far from the fitted ones are refused."""
+        return codes_of(self._fitted, self._read(x, allow_extremes))
 
     def inverse_transform(self, z: Any) -> Floats:
         """The likeliest observations of these variables; images as floats from 0 to 1."""
@@ -233,10 +240,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("Call fit(x, x_after) or load(folder) first.")
         return self.fitted_
 
-    def _read(self, x: Any) -> NDArray[Any]:
+    def _read(self, x: Any, allow_extremes: bool = False) -> NDArray[Any]:
         if self._fitted.names and (names := _names(x)):
             x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
-        return matched(self._fitted, checked(x, "x", self._fitted.white), None, "x")
+        observed = matched(self._fitted, checked(x, "x", self._fitted.white), None, "x")
+        if not allow_extremes:
+            check_familiar(self._fitted, observed, "x", "allow_extremes=True to `transform`")
+        return observed
 
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
         held = held_values(do, self._fitted.variables)

@@ -26,7 +26,8 @@ from wscrl.estimator.unpaired_findings import (
     unidentified,
     unpaired_warnings,
 )
-from wscrl.io.environment_files import Targets, UserEnvironments
+from wscrl.io.environment_files import UserEnvironments
+from wscrl.io.targets_file import Targets
 from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.invariance.mechanisms import EXACT, solve
 from wscrl.methods.invariance.model import InvariantNoise
@@ -202,11 +203,6 @@ def _prepared(
         if features.is_image
         else sorted(i for g in groups for i in g[outlying_rows([data.x[g]])])
     )
-    if not features.is_image and (counters := _counters(data)):
-        warnings.append(
-            f"The column {counters[0]!r} rises or falls with every row, like a time or an id, and "
-            "passes for a variable. Leave it out, as with --ignore."
-        )
     if far:
         warnings.append(outlier_warning("Rows", far))
     groups = [group[~np.isin(group, far)][: 2 * MOST_PAIRS // len(groups)] for group in groups]
@@ -220,12 +216,6 @@ def _prepared(
     if not cast(Tensor, training.x)[training[1] == 0].std(dim=0).any():
         raise InputError(f"Nothing varies in the reference, {data.titles[0]!r}. Name another.")
     return features, (training, held), warnings
-
-
-def _counters(data: UserEnvironments) -> list[str]:
-    steps = np.diff(data.x[data.environment == 0][:FEATURE_ROWS].astype(float), axis=0)
-    names = data.names or [str(i + 1) for i in range(steps.shape[1])]
-    return [names[i] for i in np.flatnonzero((steps > 0).all(axis=0) | (steps < 0).all(axis=0))]
 
 
 def _check_count(latents: int | None, count: int, features: int, targets: Targets | None) -> None:

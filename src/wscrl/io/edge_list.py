@@ -10,9 +10,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from wscrl.arrays import Adjacency, Floats
 from wscrl.errors import InputError
 from wscrl.io.csv_text import unguarded
 from wscrl.io.numeric_table import number_in
+from wscrl.io.selection import ignore_flag
 from wscrl.io.sheets import COMMENT, Row, Sheet
 from wscrl.progress import logger
 
@@ -28,6 +30,10 @@ MARKS = {
 ANY_MARK = re.compile(r"[<o]-+[->o]?|-+[>o]|---|[→←↔]|(un|bi)?directed")
 # A melted matrix lists its absent edges too, with 0 in such a column.
 WEIGHTS = {"weight", "strength", "score", "value", "coefficient", "coef", "edge", "present"}
+# Numbers under such a name say how sure an edge is, and a row with a low one may be none.
+DOUBTS = re.compile(
+    r"prob|chance|confid|stabil|freq|support|poster|signif|fdr|^(adj.?)?[pq]([\W_]?(val|adj).*)?$"
+)
 INDEX_NAMES = {"#", "index", "id", "key", "unnamed: 0"}
 
 
@@ -62,52 +68,43 @@ def listed_edges(sheet: Sheet, header: Row, body: list[Row]) -> pd.DataFrame:
                 f"{sheet.path}, {where} has {len(row.cells)} cells; the header has {len(names)}."
             )
         if _repeats(header, row) and others.isdisjoint(row.cells):
-            logger.warning(f"{sheet.path}, {where} repeats the header, and is skipped.")
+            logger.info(f"{sheet.path}, {where} repeats the header, and is skipped.")
         else:
             cells[where] = [*map(unguarded, row.cells)] + [""] * (len(names) - len(row.cells))
     return pd.DataFrame([*cells.values()], [*cells], names)
 
 
-def graph_of_edges(edges: pd.DataFrame, name: object, nodes: Iterable[Hashable] = ()) -> nx.DiGraph:
-    """Every column is used or named. `name` and the index say where a fault lies."""
+def graph_of_edges(
+    edges: pd.DataFrame,
+    name: object,
+    nodes: Iterable[Hashable] = (),
+    threshold: float | None = None,
+) -> nx.DiGraph:
+    """A further column gives directions, or says which rows are edges, or cannot matter.
+
+    `name` and the index say where a fault lies.
+    """
     names = [str(column).lower() for column in edges.columns]
     ends = [names.index(end) for end in edge_columns(names) or COLUMNS]
-    ways, present, unread = np.tile([True, False], (len(edges), 1)), np.ones(len(edges), bool), []
+    ways, sizes = np.tile([True, False], (len(edges), 1)), {}
     for i in (i for i in range(len(names)) if i not in ends and names[i]):
-        column = edges.iloc[:, i].astype(str).str.strip().str.lower()
-        numbers = np.array([*map(number_in, column)])
+        column = edges.iloc[:, i].map(str).astype(object).str.strip().str.lower()
         if names[i] in INDEX_NAMES and (column.is_unique or column.eq("0").all()):
             continue
         if column.str.fullmatch(ANY_MARK).any():
-            for where, mark in column[~column.isin(MARKS)][:1].items():
-                raise InputError(
-                    f"{name}, {where}: the mark {mark!r} is not read. Edges are -->, <-- or ---; "
-                    "those of a PAG or MAG have no SHD here."
-                )
-            ways = np.array([MARKS[mark] for mark in column])
-        elif names[i] in WEIGHTS and not np.isinf(numbers).all():
-            for where, cell in column[~np.isfinite(numbers)][:1].items():
-                raise InputError(
-                    f"{name}, {where}: the {names[i]} {cell!r} is no number. Write 0 for no edge, "
-                    "or skip the column with --ignore."
-                )
-            present &= numbers != 0
-            if names[i] != "weight" and not numbers.all():
-                logger.warning(f"{name}: rows with 0 in the column {names[i]!r} are no edges.")
-        elif (
-            column.isin(("0", "0.0", "false", "no")).any()
-            and column.isin(("0", "0.0", "false", "no", "1", "1.0", "true", "yes")).all()
-        ):
-            raise InputError(
-                f"{name}: the column {names[i]!r} may say which edges are absent. If so, call it "
-                "'weight' and write 0 and 1; if not, skip it with --ignore."
-            )
-        else:
-            unread.append(repr(names[i]))
-    if unread and len(edges):
-        logger.warning(
-            f"{name}: the columns {', '.join(unread)} are not read, so they remove no edge."
+            ways = _ways(column, name)
+        elif (numbers := _sizes(names[i], column, name, threshold)) is not None:
+            sizes[names[i]] = numbers
+    if threshold is not None and len(sizes) > 1:
+        raise InputError(
+            f"{name}: --threshold could mean any of the columns {', '.join(sizes)}. Skip all but "
+            "one with --ignore."
         )
+    present = np.ones(len(edges), bool)
+    for numbers in sizes.values():
+        present &= np.abs(numbers) > (threshold or 0)
+        if threshold is None:
+            _refuse_two_sizes(edges.iloc[:, ends][numbers != 0], numbers[numbers != 0], name)
     graph = nx.DiGraph()
     graph.add_nodes_from(nodes)
     for (where, source, target), way, is_edge in zip(
@@ -122,9 +119,53 @@ def graph_of_edges(edges: pd.DataFrame, name: object, nodes: Iterable[Hashable] 
         graph.add_edges_from(
             pair for pair, leads in zip(pairs, way, strict=True) if leads and is_edge
         )
-    if "NA" in graph:
-        logger.warning(f"{name} has a node called NA. If that is a missing name, remove its rows.")
     return graph
+
+
+def _ways(marks: pd.Series, name: object) -> Adjacency:
+    for where, mark in marks[~marks.isin(MARKS)][:1].items():
+        raise InputError(
+            f"{name}, {where}: the mark {mark!r} is not read. Edges are -->, <-- or ---; "
+            "those of a PAG or MAG have no SHD here."
+        )
+    return np.array([MARKS[mark] for mark in marks])
+
+
+def _sizes(title: str, cells: pd.Series, name: object, threshold: float | None) -> Floats | None:
+    """The column's numbers, if they say which rows are edges."""
+    numbers = np.array([*map(number_in, cells)])
+    is_doubt = bool(DOUBTS.search(title))
+    if (title in WEIGHTS or is_doubt) and not np.isinf(numbers).all():
+        for where, cell in cells[~np.isfinite(numbers)][:1].items():
+            raise InputError(
+                f"{name}, {where}: the {title} {cell!r} is no number. Write 0 for no edge, "
+                "or skip the column with --ignore."
+            )
+        if is_doubt and threshold is None and not (numbers == 1).all():
+            raise InputError(
+                f"{name}: the column {title!r} may say that some rows are no edges. To count only "
+                f"those above a value, give --threshold; to count all, `{ignore_flag([title])}`."
+            )
+        return numbers
+    is_absent = cells.isin(("false", "no")) | (numbers == 0)
+    is_share = cells.isin(("yes", "no")) | ((numbers >= 0) & (numbers <= 1))
+    if is_absent.any() and is_share.all() and threshold is None:
+        raise InputError(
+            f"{name}: the column {title!r} may say which edges are absent. If so, call it "
+            "'weight' and write 0 for those; if not, skip it with --ignore."
+        )
+    return numbers if threshold is not None and np.isfinite(numbers).all() else None
+
+
+def _refuse_two_sizes(ends: pd.DataFrame, numbers: Floats, name: object) -> None:
+    """No DAG has weights for both directions of an edge, but a list of probabilities does."""
+    size_of = dict(zip(ends.itertuples(index=False, name=None), numbers, strict=True))
+    for (source, target), size in size_of.items():
+        if size_of.get((target, source), size) != size:
+            raise InputError(
+                f"{name} has other numbers for {source} → {target} and its reverse. Say which "
+                "count as edges, as with `--threshold 0.5`."
+            )
 
 
 def _repeats(header: Row, row: Row) -> bool:
@@ -142,8 +183,9 @@ def _is_edge(sheet: Sheet, row: Row, width: int, nodes: set[str]) -> bool:
         and f"{sheet.separator} " not in row.text
         and sheet.separator != " "
     )
-    taken = "an edge" if is_edge else "a comment"
-    logger.warning(
-        f"{sheet.path}, line {row.line} is read as {taken}. A quoted name is never a comment."
-    )
-    return is_edge
+    if is_edge:
+        raise InputError(
+            f"{sheet.path}, line {row.line} could be a comment or an edge. If it is an edge, put "
+            "its first name in quotes; if not, remove it."
+        )
+    return False

@@ -1,8 +1,9 @@
 """A user's unpaired data: a table with a column of environments, an .npz, or a file for each."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
@@ -15,7 +16,7 @@ from wscrl.arrays import Integers
 from wscrl.errors import InputError, with_suggestion
 from wscrl.io import pictures
 from wscrl.io.array_files import read_npz
-from wscrl.io.file_kinds import EXCEL, PARQUET
+from wscrl.io.file_kinds import EXCEL, PARQUET, is_partitioned
 from wscrl.io.graph_file import MODEL_FACTS
 from wscrl.io.numeric_table import (
     NumericTable,
@@ -25,19 +26,32 @@ from wscrl.io.numeric_table import (
 )
 from wscrl.io.pair_files import checked_pairs, read_observations
 from wscrl.io.partners import columns_for
-from wscrl.io.selection import Selection
-from wscrl.io.sheets import read_sheet
+from wscrl.io.row_labels import counts_rows
+from wscrl.io.selection import Selection, ignore_flag
 from wscrl.io.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}
 MIN_ROWS, MAX_ENVIRONMENTS = 50, 200
-TARGET_COLUMNS, NO_TARGET = ("environment", "target"), ("", "none", "-")
+# The title of the rows whose label is empty.
+NONE = "none"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The flags that make data unpaired: `--environment`, `--reference` and `--targets`."""
+
+    column: str | None = None
+    reference: str | None = None
+    targets: Path | None = None
 
 
 @dataclass(frozen=True)
 class UserEnvironments:
-    """Features or images as in `UserPairs`, with their places in `titles`; 0 is the reference."""
+    """Features or images as in `UserPairs`, with their places in `titles`.
+
+    Once the reference has been chosen, it is the first.
+    """
 
     x: NDArray[Any]
     environment: Integers
@@ -47,14 +61,6 @@ class UserEnvironments:
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Targets:
-    """The variables' names, and for each environment the places of its targets among them."""
-
-    variables: list[str]
-    of: tuple[tuple[int, ...], ...]
-
-
 def is_unpaired(paths: Sequence[Path]) -> bool:
     """Whether the files alone show it. Two of them are pairs, unless a flag says otherwise."""
     if len(paths) != 1:
@@ -62,12 +68,12 @@ def is_unpaired(paths: Sequence[Path]) -> bool:
     if paths[0].suffix.lower() == ".npz" and is_zipfile(paths[0]):
         with ZipFile(paths[0]) as archive:
             return {"x_after.npy", "environment.npy"} & {*archive.namelist()} == {"environment.npy"}
-    return bool(members_of(paths[0]))
+    return is_partitioned(paths[0]) or bool(members_of(paths[0]))
 
 
 def members_of(folder: Path) -> list[Path]:
     """Its tables or else its image folders, unless it holds images itself."""
-    paths = sorted(folder.glob("[!.]*")) if folder.is_dir() else []
+    paths = sorted(folder.glob("[!.]*")) if folder.is_dir() and not is_partitioned(folder) else []
     if any(path.suffix.lower() in pictures.SUFFIXES for path in paths):
         return []
     tables = [path for path in paths if path.is_file() and path.suffix.lower() in TABLES]
@@ -75,20 +81,17 @@ def members_of(folder: Path) -> list[Path]:
 
 
 def read_environments(
-    paths: Sequence[Path],
-    column: str | None,
-    reference: str | None,
-    selection: Selection,
-    targets: Path | None = None,
+    paths: Sequence[Path], grouping: Grouping, selection: Selection
 ) -> UserEnvironments:
-    """`targets` is a file that is no environment, though it may lie among them."""
+    """The file of the targets is no environment, though it may lie among them."""
+    column, targets = grouping.column, grouping.targets
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
     if len(paths) == 1 and (members := members_of(folder := paths[0])):
         paths = [path for path in members if not (targets and path.resolve() == targets.resolve())]
         logger.info(f"{folder}: the environments are {', '.join(path.name for path in paths)}")
-        if len(paths) == 2 and reference is None:
+        if len(paths) == 2 and grouping.reference is None and not targets:
             raise InputError(
                 f"{folder} holds two files or folders. For pairs, give both paths; for "
                 "environments, give --reference."
@@ -99,8 +102,8 @@ def read_environments(
                 "Each file is one environment, so leave --environment out. With two, give "
                 "--reference."
             )
-        return _one_each(paths, reference, selection)
-    if not paths or paths[0].is_dir():
+        return _one_each(paths, selection)
+    if not paths or (paths[0].is_dir() and not is_partitioned(paths[0])):
         raise InputError(
             "Give one table or .npz, or one table or image folder for each environment."
         )
@@ -110,24 +113,22 @@ def read_environments(
         labels = (
             labels[seen.kept] if seen.kept is not None and len(labels) == len(seen.kept) else labels
         )
-        data = grouped(seen.x, labels, reference, path)
-        return replace(data, white=seen.white, warnings=seen.warnings + data.warnings)
+        return replace(grouped(seen.x, labels, path), white=seen.white, warnings=seen.warnings)
+    if not column and is_partitioned(path):
+        column = ",".join({each.name.partition("=")[0] for each in path.glob("*=*")})
     if not column:
         raise InputError(
             f"Name the column of {path} that holds the environments with --environment."
         )
-    table, titles = split_table(
-        read_table(path, [column], Selection((column,))), column, (), selection
-    )
-    data = grouped(
-        checked_pairs(table.values, table.values, f"{path}: ").x, titles, reference, path
-    )
+    raw = read_table(path, [column], selection, text_columns=column)
+    table, titles = split_table(raw, replace(grouping, column=column), (), selection)
+    data = grouped(checked_pairs(table.values, table.values, f"{path}: ").x, titles, path)
     return replace(data, names=table.names)
 
 
 def split_table(
     raw: RawTable,
-    column: str,
+    grouping: Grouping,
     known: Sequence[str],
     selection: Selection,
     objections: Objections | None = None,
@@ -136,6 +137,7 @@ def split_table(
 
     Several columns name it together. Among columns of 0 and 1, those that hold 1 name it.
     """
+    column = grouping.column or ""
     try:
         Selection((column,)).check(raw.names, raw.path)
     except InputError as error:
@@ -145,24 +147,46 @@ def split_table(
     others = replace(selection, ignore=(*selection.ignore, *naming))
     table = without_incomplete(as_numbers(raw, known, others, objections), raw.path)
     cells = raw.cells.iloc[table.places, [*map(raw.names.index, naming)]]
-    titles = cells.apply(
-        lambda each: each.map({cell: title_of(cell) for cell in each.unique()})
-    ).fillna("")
-    if (empty := (titles == "").any(axis=1).to_numpy()).any():
-        if not selection.drop_incomplete:
-            raise InputError(
-                f"{raw.path}, {'line' if raw.has_lines else 'row'} {cells.index[empty][0]} "
-                "names no "
-                "environment. Name it, or leave such rows out with `--drop-incomplete`."
-            )
-        table, titles = table.take(np.flatnonzero(~empty)), titles[~empty]
-    rows = titles.to_numpy().tolist()
-    if len(naming) > 1 and titles.isin(["0", "1"]).all(axis=None):
-        rows = [
-            [name for name, cell in zip(naming, row, strict=True) if cell == "1"] or ["none"]
-            for row in rows
-        ]
-    return table, ["+".join(row) for row in rows]
+    rows = [*zip(*([*map(title_of, cells.iloc[:, i])] for i in range(len(naming))), strict=True)]
+    if len(naming) > 1 and {cell for row in rows for cell in row} <= {"0", "1"}:
+        rows = [tuple(compress(naming, map(int, row))) for row in rows]
+    labels = np.array(["+".join(row) if any(row) else "" for row in rows], dtype=object)
+    # Rows without a label are the reference, unless they are too few or another is named.
+    has_other = grouping.reference is not None and not is_blank(title_of(grouping.reference))
+    is_empty = np.array([bool(row) and not any(row) for row in rows])
+    lacking = np.array([any(row) and not all(row) for row in rows])
+    lacking |= is_empty & (has_other or is_empty.sum() < MIN_ROWS)
+    if lacking.any() and not selection.drop_incomplete:
+        raise InputError(
+            f"{raw.path}, {'line' if raw.has_lines else 'row'} {cells.index[lacking][0]} names no "
+            "environment. Name it, or leave such rows out with `--drop-incomplete`."
+        )
+    if lacking.any():
+        logger.warning(f"{raw.path}: {lacking.sum():,} rows name no environment, and are dropped.")
+    table, labels = table.take(np.flatnonzero(~lacking)), labels[~lacking]
+    _refuse_counters(table, labels, {*known, *selection.asked(raw.names)}, raw.path)
+    return table, labels.tolist()
+
+
+def counter_among(values: NDArray[Any], labels: Any) -> int | None:
+    """A column that counts the rows within an environment, as a time that starts anew does."""
+    first = values[labels == labels[0]] if len(labels) else values
+    return next((i for i, column in enumerate(first.T) if counts_rows(column)), None)
+
+
+def _refuse_counters(table: NumericTable, labels: Any, vouched: set[str], path: Path) -> None:
+    doubted = [i for i, name in enumerate(table.names) if name not in vouched]
+    if (place := counter_among(table.values[:, doubted], labels)) is not None:
+        name = table.names[doubted[place]]
+        raise InputError(
+            f"{path}: column {name!r} counts the rows of an environment, like a time or an id. If "
+            f"it is a variable, give --columns '*'; if not, `{ignore_flag([name])}`."
+        )
+
+
+def is_blank(title: str) -> bool:
+    """Whether it says that there is no intervention, or no target."""
+    return title.casefold() in ("", NONE, "-", "na", "nan")
 
 
 def title_of(label: Any) -> str:
@@ -175,8 +199,8 @@ def title_of(label: Any) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
-def grouped(x: NDArray[Any], labels: Any, reference: object, where: object) -> UserEnvironments:
-    """Labels that differ only in letter case are one. The reference is the largest unless named."""
+def grouped(x: NDArray[Any], labels: Any, where: object) -> UserEnvironments:
+    """In the order of the titles. Labels that differ only in letter case are one."""
     if np.shape(labels) != (len(x),):
         raise InputError(
             f"{where} has {len(x):,} rows, but its environments have the shape {np.shape(labels)}."
@@ -187,10 +211,11 @@ def grouped(x: NDArray[Any], labels: Any, reference: object, where: object) -> U
             f"{where} names {len(distinct):,} environments; the limit is {MAX_ENVIRONMENTS}."
         )
     spelt = [*map(title_of, distinct)]
-    if "" in spelt:
+    if "" in spelt and np.isin(codes, np.flatnonzero(np.equal(spelt, ""))).sum() < MIN_ROWS:
         raise InputError(
             f"{where}, row {(codes == spelt.index('')).argmax() + 1} names no environment."
         )
+    spelt = [title or NONE for title in spelt]
     titles = {title.casefold(): title for title in reversed(spelt)}
     keys = sorted(titles)
     codes = np.array([keys.index(title.casefold()) for title in spelt])[codes]
@@ -204,74 +229,18 @@ def grouped(x: NDArray[Any], labels: Any, reference: object, where: object) -> U
             f"The environment {titles[keys[counts.argmin()]]!r} of {where} has {counts.min()} "
             f"row(s), but each needs at least {MIN_ROWS}. Correct its name, or remove it."
         )
-    warnings, largest = [], np.flatnonzero(counts == counts.max())
-    if reference is not None:
-        first = keys.index(_matched(reference, titles, "--reference").casefold())
-    else:  # Among equals, the one that comes first in the data.
-        first = int(codes[np.isin(codes, largest).argmax()])
-        if len(largest) > 1:
-            warnings.append(
-                f"No environment is the largest, so {titles[keys[first]]!r} is taken as the "
-                "reference. Name the right one with --reference."
-            )
-    order = [first, *(i for i in range(len(keys)) if i != first)]
-    return UserEnvironments(
-        x, np.argsort(order)[codes], [titles[keys[i]] for i in order], warnings=warnings
-    )
+    return UserEnvironments(x, codes, [titles[key] for key in keys])
 
 
-def read_targets(path: Path, titles: list[str]) -> Targets:
-    """From the columns `environment` and `target`, with a row for each target."""
-    listed: dict[str, list[str]] = {}
-    rows = (row.cells for row in read_sheet(path, TARGET_COLUMNS).rows() if not row.is_comment)
-    header = next(
-        (h for cells in rows if {*TARGET_COLUMNS} <= {*(h := [*map(str.casefold, cells)])}), None
-    )
-    if header is None:
-        raise InputError(f"{path} needs a header with the columns environment and target.")
-    for cells in rows:
-        environment, target = (
-            [*cells, *[""] * len(header)][header.index(name)] for name in TARGET_COLUMNS
-        )
-        listed.setdefault(environment, []).extend(re.split("[,;]", target))
-    return targets_from(listed, titles, path)
+def matched_title(label: object, titles: Sequence[str], where: object) -> str:
+    by_key = {title.casefold(): title for title in titles}
+    key = title_of(label).casefold() or NONE
+    if (title := by_key.get(key, by_key.get(Path(key).stem))) is None:
+        raise InputError(f"{where}: there is no environment {with_suggestion(str(label), titles)}.")
+    return title
 
 
-def targets_from(listed: Mapping[Any, Any], titles: list[str], where: object) -> Targets:
-    """An environment that is not listed has none."""
-    variables: dict[str, str] = {}
-    of: dict[str, set[int]] = {title: set() for title in titles}
-    for environment, targets in listed.items():
-        title = _matched(environment, {each.casefold(): each for each in titles}, where)
-        several = (
-            targets if isinstance(targets, Iterable) and not isinstance(targets, str) else [targets]
-        )
-        for name in (name for name in map(title_of, several) if name.casefold() not in NO_TARGET):
-            variables.setdefault(name.casefold(), name)
-            of[title].add([*variables].index(name.casefold()))
-    if of[titles[0]]:
-        raise InputError(
-            f"{where} gives a target to the reference, {titles[0]!r}. Name another with "
-            "--reference."
-        )
-    if not variables:
-        raise InputError(f"{where} names no target.")
-    return Targets([*variables.values()], tuple(tuple(sorted(each)) for each in of.values()))
-
-
-def _matched(label: object, titles: Mapping[str, str], where: object) -> str:
-    if (key := title_of(label).casefold()) not in titles:
-        key = Path(key).stem if Path(key).stem in titles else key
-    if key not in titles:
-        raise InputError(
-            f"{where}: there is no environment {with_suggestion(str(label), [*titles.values()])}."
-        )
-    return titles[key]
-
-
-def _one_each(
-    paths: Sequence[Path], reference: str | None, selection: Selection
-) -> UserEnvironments:
+def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
     titles = [path.resolve().name if path.is_dir() else path.stem for path in paths]
     if len({*map(str.casefold, titles)}) < len(titles):
         raise InputError("Two environments' files have the same name. Rename one.")
@@ -295,9 +264,5 @@ def _one_each(
         arrays.append(
             part.x[:, columns_for(names, part.names, path)] if names and part.names else part.x
         )
-    data = grouped(
-        np.concatenate(arrays), np.repeat(titles, [*map(len, arrays)]), reference, "the files"
-    )
-    return replace(
-        data, names=names, white=white or parts[0].white, warnings=warnings + data.warnings
-    )
+    data = grouped(np.concatenate(arrays), np.repeat(titles, [*map(len, arrays)]), "the files")
+    return replace(data, names=names, white=white or parts[0].white, warnings=warnings)

@@ -17,8 +17,14 @@ UNREAD = {
 }
 
 
+def is_partitioned(path: Path) -> bool:
+    """Whether it is one Parquet table in folders such as `run=base`."""
+    return path.is_dir() and any(path.glob("*=*/**/*.parquet"))
+
+
 def check_file(path: Path) -> None:
-    if path.stat().st_size > MAX_MEGABYTES * 10**6:
+    files = path.rglob("*.parquet") if is_partitioned(path) else [path]
+    if sum(file.stat().st_size for file in files) > MAX_MEGABYTES * 10**6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
     for suffixes, reason in UNREAD.items():
         if path.suffix.lower() in suffixes.split() and not starts_with(path, b"source,target"):

@@ -18,34 +18,43 @@ from wscrl.io.atomic import write_atomically
 from wscrl.io.csv_text import guarded
 from wscrl.io.edge_list import COLUMNS, edge_columns, graph_of_edges, listed_edges
 from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
-from wscrl.io.graph_matrix import NO_HEADER, graph_of_matrix, matrix_in
+from wscrl.io.graph_limits import MAX_LINES, MAX_NODES, check_nodes
+from wscrl.io.graph_matrix import NO_HEADER, Matrix, graph_of_matrix, matrix_in
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.sheets import Row, Sheet, read_sheet
-from wscrl.progress import logger
 
 MODEL_GRAPH, MODEL_FACTS = "graph.csv", "model.json"
+TITLE_LINES = 100
 
 
-def read_graph(path: Path, selection: Selection = EVERYTHING) -> nx.DiGraph:
-    """An undirected edge is both of its directions. The attribute `columns` has an edge list's.
+def read_graph(path: Path, selection: Selection = EVERYTHING, is_dag: bool = False) -> nx.DiGraph:
+    """An undirected edge is both of its directions.
+
+    The graph's attribute `columns` has an edge list's further ones, and `lists_nodes` says that the
+    file names its nodes without edges too.
 
     Args:
         selection: What it ignores is not read, if it is a further column of an edge list.
+        is_dag: The caller takes no undirected edges.
     """
     check_file(path)
     suffix = path.suffix.lower()
     if suffix in graph_formats.NAMES:
         return _listed(path, *graph_formats.read_formatted(path), selection)
     if suffix in ARRAYS:
-        return _from_array(path)
-    sheet = _parquet_sheet(path) if suffix in PARQUET else read_sheet(path, COLUMNS)
-    if any(map(graph_formats.TETRAD_START.match, sheet.lines)):
+        return graph_of_matrix(_from_array(path), path, selection.threshold, is_dag)
+    if suffix in PARQUET:
+        sheet = _parquet_sheet(path)
+    else:
+        sheet = read_sheet(path, COLUMNS, selection, MAX_LINES)
+    if any(map(graph_formats.TETRAD_START.match, sheet.lines[:TITLE_LINES])):
         return _listed(path, *graph_formats.read_tetrad(path, "\n".join(sheet.lines)), selection)
-    rows = [*sheet.rows()]
+    rows = _rows_within_limit(sheet)
     if all(row.is_comment for row in rows):
-        logger.warning(f"{path} is empty, and is read as a graph without edges.")
-        return nx.DiGraph()
-    for start, row in enumerate(rows[:100], start=1):
+        raise InputError(
+            f"{path} is empty. For a graph without edges, write the header source,target into it."
+        )
+    for start, row in enumerate(rows[:TITLE_LINES], start=1):
         # A matrix may have variables called "source" and "target", too.
         if edge_columns([cell.lower() for cell in row.cells]) and not _heads_matrix(
             rows[start - 1 :]
@@ -53,17 +62,36 @@ def read_graph(path: Path, selection: Selection = EVERYTHING) -> nx.DiGraph:
             return _listed(
                 path, _variables_beside(path), listed_edges(sheet, row, rows[start:]), selection
             )
-    if (graph := matrix_in(sheet, rows)) is None:
+    if (matrix := matrix_in(sheet, rows)) is None:
         raise InputError(
             f"{path} has no header with the columns source and target, and is no square matrix; "
             f"line {rows[0].line} reads {rows[0].text[:80]!r}, and {len(rows) - 1} rows that are "
             f"not empty follow it. {NO_HEADER}"
         )
-    return graph
+    return graph_of_matrix(matrix, path, selection.threshold, is_dag)
 
 
-def named_after(graph: nx.DiGraph, path: Path, names: Sequence[str], whose: Path) -> nx.DiGraph:
-    """A matrix without names takes these, in their order."""
+def _rows_within_limit(sheet: Sheet) -> list[Row]:
+    """Too many nodes show in the first rows, long before all are read."""
+    rows, ends, nodes = list[Row](), list[int](), set[str]()
+    for row in sheet.rows():
+        if len(row.cells) > MAX_NODES + 2:  # A matrix may have labels, and an empty column.
+            check_nodes(len(row.cells), sheet.path)
+        nodes.update(cell for i in ends for cell in row.cells[i : i + 1] if not row.is_comment)
+        if len(nodes) > MAX_NODES + 2:  # The header may repeat.
+            check_nodes(len(nodes), sheet.path)
+        if not ends and len(rows) < TITLE_LINES:
+            names = [cell.lower() for cell in row.cells]
+            # R's row names shift the cells, and then these would count the rows.
+            ends = [names.index(end) for end in edge_columns(names) or ()][1:]
+        rows.append(row)
+    return rows
+
+
+def named_after(
+    graph: nx.DiGraph, path: Path, names: Sequence[str], whose: Path, by_order: bool
+) -> nx.DiGraph:
+    """A matrix without names takes these, if the user says that it is in their order."""
     if graph.graph.get("order") != "numbered" or list(graph) == list(names):
         return graph
     if len(graph) != len(names):
@@ -71,7 +99,11 @@ def named_after(graph: nx.DiGraph, path: Path, names: Sequence[str], whose: Path
             f"{path} is a matrix of {len(graph)} unnamed nodes, but {whose} has {len(names)} "
             "variables."
         )
-    logger.warning(f"{path} names no nodes, so they are taken to be those of {whose}, in order.")
+    if not by_order:
+        raise InputError(
+            f"{path} names no nodes. Put their names above the matrix; or, if it is in the order "
+            f"of {whose}, give --by-order."
+        )
     return nx.relabel_nodes(graph, dict(zip(graph, names, strict=True)))
 
 
@@ -93,8 +125,10 @@ def write_graph(path: Path, graph: nx.DiGraph) -> None:
 
 def _listed(path: Path, nodes: list[str], edges: pd.DataFrame, selection: Selection) -> nx.DiGraph:
     columns = {*edges.columns} - {*(edge_columns(edges.columns) or ())}
-    graph = graph_of_edges(edges.drop(columns=selection.ignored(columns)), path, nodes)
-    graph.graph["columns"] = columns
+    read = edges.drop(columns=selection.ignored(columns))
+    graph = graph_of_edges(read, path, nodes, selection.threshold)
+    check_nodes(len(graph), path)
+    graph.graph |= {"columns": columns, "lists_nodes": bool(nodes)}
     return graph
 
 
@@ -114,7 +148,7 @@ def _variables_beside(path: Path) -> list[str]:
     return []
 
 
-def _from_array(path: Path) -> nx.DiGraph:
+def _from_array(path: Path) -> Matrix:
     is_one = path.suffix.lower() == ".npy"
     arrays = (
         {"adjacency": read_npy(path)} if is_one else read_npz(path, ["adjacency"], ["variables"])
@@ -126,10 +160,12 @@ def _from_array(path: Path) -> nx.DiGraph:
             f"{path} must hold a square matrix of finite numbers, not {matrix.dtype} of the shape "
             f"{matrix.shape}."
         )
-    return graph_of_matrix(matrix.astype(float), names or None, path)
+    check_nodes(len(matrix), path)
+    return Matrix(matrix.astype(float), names or None)
 
 
 def _parquet_sheet(path: Path) -> Sheet:
     with parsing(path, "Parquet file"):
         frame = pd.read_parquet(path)
+    check_nodes(frame.shape[1] - 1, path)
     return Sheet(path, frame.to_csv(sep="\t", na_rep="NA", quoting=csv.QUOTE_ALL), COLUMNS)

@@ -1,17 +1,18 @@
 """GraphML, GML, DOT and Tetrad's text, each as its nodes and a table of its edges."""
 
-import contextlib
-import io
 import re
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import networkx as nx
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io.edge_list import COLUMNS, WEIGHTS
+from wscrl.io.dot import Dot
+from wscrl.io.edge_list import COLUMNS, DOUBTS, WEIGHTS
 from wscrl.io.file_kinds import parsing
+from wscrl.io.graph_limits import MAX_NODES, check_nodes
 from wscrl.io.sheets import read_text
 
 Nodes = dict[str, dict[str, Any]]
@@ -29,7 +30,7 @@ DOT_STYLE = {"dir", "arrowhead", "arrowtail", "weight"}
 def read_formatted(path: Path) -> tuple[list[str], pd.DataFrame]:
     kind = NAMES[path.suffix.lower()]
     with parsing(path, f"{kind} file"):
-        nodes, edges = _dot(path) if kind == "DOT" else _networkx(path, kind)
+        nodes, edges = {"DOT": _dot, "GML": _gml, "GraphML": _graphml}[kind](path)
     names = _names(nodes)
     rows = [edge | {end: names[edge[end]] for end in COLUMNS} for edge in edges]
     return [*names.values()], _frame(rows)
@@ -81,22 +82,28 @@ def as_formatted(graph: nx.DiGraph, suffix: str) -> str:
 def _frame(edges: Edges) -> pd.DataFrame:
     places = [f"the edge of {edge['source']!r} and {edge['target']!r}" for edge in edges]
     columns = [*dict.fromkeys([*COLUMNS, *(key for edge in edges for key in edge)])]
-    frame = pd.DataFrame(edges, places, columns)
     # These formats list only edges that exist, so one without a weight does.
-    return frame.fillna({key: 1 for key in columns if key.lower() in WEIGHTS})
+    blank = {
+        key: 1 if key.lower() in WEIGHTS or DOUBTS.search(key.lower()) else "" for key in columns
+    }
+    return pd.DataFrame([blank | edge for edge in edges], places, columns)
 
 
 def _names(nodes: Nodes) -> dict[str, str]:
     """igraph and causal-learn number their nodes, and keep the names in an attribute."""
-    for key in ("name", "label") if all(re.fullmatch(r"n?\d+", node) for node in nodes) else ():
+    for key in (
+        ("name", "label") if all(re.fullmatch(r"n?\d+(::n\d+)*", node) for node in nodes) else ()
+    ):
         names = {node: str(each[key]) for node, each in nodes.items() if key in each}
         if len(set(names.values())) == len(nodes):
             return names
     return {node: node for node in nodes}
 
 
-def _networkx(path: Path, kind: str) -> tuple[Nodes, Edges]:
-    graph = nx.parse_gml(read_text(path), label=None) if kind == "GML" else nx.read_graphml(path)
+def _gml(path: Path) -> tuple[Nodes, Edges]:
+    text = read_text(path)
+    check_nodes(len(re.findall(r"\bnode\s*\[", text)), path)
+    graph = nx.parse_gml(text, label=None)
     mark = {} if graph.is_directed() else {"undirected": "---"}
     edges = [
         rest | mark | {"source": str(s), "target": str(t)} for s, t, rest in graph.edges(data=True)
@@ -104,55 +111,57 @@ def _networkx(path: Path, kind: str) -> tuple[Nodes, Edges]:
     return {str(node): rest for node, rest in graph.nodes(data=True)}, edges
 
 
-def _dot(path: Path) -> tuple[Nodes, Edges]:
-    """networkx's reader would lose the edges in subgraphs, and each edge's direction."""
-    import pydot
-
-    with contextlib.redirect_stdout(said := io.StringIO()):  # pydot prints its errors.
-        graphs = pydot.graph_from_dot_data(read_text(path))
-    if not graphs or len(graphs) > 1:
-        raise ValueError(said.getvalue() or "it must hold one graph")
+def _graphml(path: Path) -> tuple[Nodes, Edges]:
+    """networkx's reader would lose what lies in nested graphs."""
     nodes: Nodes = {}
     edges: Edges = []
+    titles, defaults, groups, are_directed = {}, {}, set(), []
+    for event, element in iterparse(path, ("start", "end")):
+        tag, given = element.tag.rpartition("}")[2], element.attrib
+        if tag == "graph" and event == "start":
+            are_directed.append(given.get("edgedefault") != "undirected")
+        elif event == "start":
+            continue
+        elif tag == "graph":
+            are_directed.pop()
+        elif tag == "hyperedge":
+            raise ValueError("it has hyperedges")
+        elif tag == "key" and "attr.name" in given:
+            titles[given["id"]] = given["attr.name"]
+            if given.get("for") == "edge" and (default := element.findtext("{*}default")):
+                defaults[given["attr.name"]] = default
+        elif tag in ("node", "edge"):
+            cells = (each for each in element.iterfind("{*}data") if each.get("key") in titles)
+            data = {titles[each.attrib["key"]]: each.text or "" for each in cells}
+            if tag == "node":
+                nodes[given["id"]] = _yed_label(element) | data
+                groups |= {given["id"]} if element.find("{*}graph") is not None else set()
+                check_nodes(len(nodes), path)
+            else:
+                is_directed = given.get("directed", str(are_directed[-1])).lower() in ("true", "1")
+                mark = {"graphml direction": "-->" if is_directed else "---"}
+                edges.append(defaults | data | mark | {end: given[end] for end in COLUMNS})
+            element.clear()
+    if not nodes and not element.findall("{*}graph"):
+        raise ValueError("it holds no graph")
+    ends = dict.fromkeys(edge[end] for edge in edges for end in COLUMNS)
+    # A node that only holds others is a frame in a drawing, and no variable.
+    kept = {name: data for name, data in nodes.items() if name not in groups or name in ends}
+    return kept | {name: {} for name in ends if name not in kept}, edges
 
-    def members(end: Any, defaults: dict[str, str]) -> list[str]:
-        if not isinstance(end, str):
-            return walk(pydot.Subgraph(obj_dict=end), defaults)
-        nodes.setdefault(name := _dot_id(end), {})
-        return [name]
 
-    def walk(block: Any, defaults: dict[str, str]) -> list[str]:
-        held = []
-        statements = [*block.get_nodes(), *block.get_edges(), *block.get_subgraphs()]
-        for each in sorted(statements, key=lambda statement: statement.get_sequence()):
-            given = {
-                key: _dot_id(value or "", ports=False)
-                for key, value in each.get_attributes().items()
-            }
-            if isinstance(each, pydot.Edge):
-                sources, targets = (
-                    members(end, defaults) for end in (each.get_source(), each.get_destination())
-                )
-                edge = _dot_edge(defaults | given)
-                edges.extend(edge | {"source": s, "target": t} for s in sources for t in targets)
-                held += sources + targets
-            elif not isinstance(each, pydot.Node):
-                held += walk(each, defaults)
-            elif each.get_name() == "edge":
-                defaults = defaults | given
-            elif each.get_name() not in ("node", "graph"):
-                held += members(each.get_name(), defaults)
-                nodes[held[-1]] |= given
-        return held
-
-    walk(graphs[0], {"dir": "forward" if graphs[0].get_type() == "digraph" else "none"})
-    return nodes, edges
+def _yed_label(node: Any) -> dict[str, str]:
+    label = node.findtext("{*}data//{*}NodeLabel", "").strip()
+    return {"label": label} if label else {}
 
 
-def _dot_id(text: str, ports: bool = True) -> str:
-    if quoted := re.match(r'"((?:[^"\\]|\\.)*)"', text, re.DOTALL):
-        return re.sub(r'\\(["\\])', r"\1", quoted[1])
-    return text.partition(":")[0] if ports else text
+def _dot(path: Path) -> tuple[Nodes, Edges]:
+    try:
+        graph = Dot(read_text(path), MAX_NODES)
+    except OverflowError:
+        check_nodes(MAX_NODES + 1, path)
+    edges = [_dot_edge(given) | {"source": s, "target": t} for s, t, given in graph.edges]
+    return graph.nodes, edges
 
 
 def _dot_edge(attributes: dict[str, str]) -> dict[str, str]:

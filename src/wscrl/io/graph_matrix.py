@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.io.csv_text import unguarded
+from wscrl.io.graph_limits import check_nodes
 from wscrl.io.numeric_table import number_in
 from wscrl.io.sheets import COMMENT, Row, Sheet
 from wscrl.progress import logger
@@ -17,7 +19,12 @@ TITLE_ROWS = 20
 NO_HEADER = "If it lists edges, put the header source,target above them."
 
 
-def matrix_in(sheet: Sheet, rows: list[Row]) -> nx.DiGraph | None:
+class Matrix(NamedTuple):
+    entries: Floats
+    names: list[str] | None
+
+
+def matrix_in(sheet: Sheet, rows: list[Row]) -> Matrix | None:
     """None if the rows are no square matrix. A row of numbers is never skipped as a title."""
     named = {cell for row in rows[:TITLE_ROWS] for cell in row.cells[1:]}
     comments = [row for row in rows if row.is_comment and row.cells[0] not in named]
@@ -26,36 +33,39 @@ def matrix_in(sheet: Sheet, rows: list[Row]) -> nx.DiGraph | None:
         is_numeric = len(top.cells) > 1 and all(np.isfinite(_entry(cell)) for cell in top.cells)
         if is_numeric and _could_list_edges(rows[start:]):
             return None
-        if (graph := _labelled(sheet.path, top, rows[start + 1 :], is_numeric)) is not None:
-            return graph
+        if matrix := _labelled(sheet.path, top, rows[start + 1 :], is_numeric):
+            return matrix
         if is_numeric:
             return _bare(sheet, rows[start:], [row for row in comments if row.line < top.line])
     return None
 
 
-def graph_of_matrix(entries: Floats, names: list[str] | None, path: Path) -> nx.DiGraph:
+def graph_of_matrix(
+    matrix: Matrix, path: Path, threshold: float | None, is_dag: bool
+) -> nx.DiGraph:
     """Its attribute `order` says whether the nodes are "named", or only "numbered" from 1.
 
-    `by_twos` lists the directions that are there only if 2 stands for an undirected edge.
+    Args:
+        is_dag: The caller takes no undirected edges, so a 2 can only be a weight.
     """
+    entries, names = matrix
+    check_nodes(len(entries), path)
+    if threshold is None:
+        entries = _decoded(entries, path, is_dag)
+    else:
+        entries = (np.abs(entries) > threshold).astype(float)
     nodes = names or [str(i + 1) for i in range(len(entries))]
     for i in np.flatnonzero(entries.diagonal())[:1]:
         raise InputError(
             f"{path}: {nodes[i]!r} cannot be its own cause." + f" {NO_HEADER}" * (not names)
         )
-    graph = nx.DiGraph(order="named" if names else "numbered")
+    graph = nx.DiGraph(order="named" if names else "numbered", lists_nodes=True)
     graph.add_nodes_from(nodes)
-    graph.add_edges_from(
-        (nodes[i], nodes[j]) for i, j in np.argwhere(_decoded(entries, path)).tolist()
-    )
-    if set(np.unique(entries)) <= {0, 1, 2}:
-        graph.graph["by_twos"] = [
-            (nodes[i], nodes[j]) for i, j in np.argwhere((entries == 0) & (entries.T == 2))
-        ]
+    graph.add_edges_from((nodes[i], nodes[j]) for i, j in np.argwhere(entries).tolist())
     return graph
 
 
-def _decoded(entries: Floats, path: Path) -> Floats:
+def _decoded(entries: Floats, path: Path, is_dag: bool) -> Floats:
     """No DAG's weights are set on both sides of the diagonal, but the marks of edges' ends are."""
     marks, present = set(np.unique(entries)) - {0}, entries != 0
     if (present == present.T).all() and marks <= {-1, 1, 2, 3} and marks not in ({1}, {2}, set()):
@@ -67,16 +77,20 @@ def _decoded(entries: Floats, path: Path) -> Floats:
             "which are not read. Give 1 for an edge from row to column, in both places if "
             "undirected."
         )
-    if 2 in marks and marks <= {1, 2}:
-        logger.warning(
-            f"{path} is read in gadjid's coding, where 2 is an undirected edge. If 2 is a weight, "
-            "write 1."
+    if marks <= {1, 2} and ((entries == 2) & ~present.T).any() and not is_dag:
+        raise InputError(
+            f"{path}: its 2 could be a weight, or an undirected edge as gadjid writes it. For a "
+            "weight, give `--threshold 0`. For an undirected edge, write 1 in both places."
         )
-        return entries + (entries.T == 2)
+    if (present & present.T & (entries != entries.T)).any():
+        raise InputError(
+            f"{path} has other entries for the two directions of an edge, as a matrix of "
+            "probabilities has. Say which count as edges, as with `--threshold 0.5`."
+        )
     return entries
 
 
-def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> nx.DiGraph | None:
+def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> Matrix | None:
     size, cells = len(body), [*map(unguarded, header.cells)]
     targets, corner = cells[-size:], [cell for cell in cells[:-size] if cell]
     if size < 2 or len(set(targets) - {""}) != size or len(corner) > 1:
@@ -104,10 +118,10 @@ def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> nx.
         sources = targets
     row_of = {source: row for row, source in enumerate(sources)}
     entries = _entries(path, body, first, targets)
-    return graph_of_matrix(entries[[row_of[name] for name in targets]], targets, path)
+    return Matrix(entries[[row_of[name] for name in targets]], targets)
 
 
-def _bare(sheet: Sheet, body: list[Row], comments: list[Row]) -> nx.DiGraph | None:
+def _bare(sheet: Sheet, body: list[Row], comments: list[Row]) -> Matrix | None:
     size = len(body)
     first = min(next(i for i, cell in enumerate(row.cells) if cell) for row in body)
     if max(len(row.cells) for row in body) != first + size:
@@ -120,7 +134,7 @@ def _bare(sheet: Sheet, body: list[Row], comments: list[Row]) -> nx.DiGraph | No
     ]
     names = next((cells for cells in headers if len(set(cells)) == len(cells) == size), None)
     entries = _entries(sheet.path, body, first, names or [str(i + 1) for i in range(size)])
-    return graph_of_matrix(entries, names, sheet.path)
+    return Matrix(entries, names)
 
 
 def _entries(path: Path, body: list[Row], first: int, targets: list[str]) -> Floats:

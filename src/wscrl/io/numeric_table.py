@@ -12,6 +12,7 @@ import pandas as pd
 from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
 from wscrl.io.headers import VALUE
+from wscrl.io.row_labels import counts_rows
 from wscrl.io.selection import Selection, ignore_flag
 from wscrl.io.table_file import ID_NAME, RawTable
 from wscrl.progress import logger
@@ -23,7 +24,7 @@ TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 # With or without its unit.
 MEASUREMENT = re.compile(r"[-+−$€£<>]?[\d.,]*\d(e[-+]?\d+)?\s*[^\d.]*", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-MOST_EXPLAINED = 4
+MOST_EXPLAINED, MAX_COLUMNS = 4, 5000
 # From complete rows and the columns' names, what a command finds wrong with each column.
 Objections = Callable[[Floats, list[str]], Mapping[Any, str]]
 
@@ -92,17 +93,51 @@ def as_numbers(
     columns = [i for i in columns if i != index and names[i] in kept]
     if not columns or not len(cells):
         raise InputError(f"{raw.path} has no rows of numbers" + " left" * bool(len(cells)) + ".")
-    values = _checked(raw, cells[columns], selection.drop_incomplete, objections)
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(
+            f"{raw.path} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}. Rows must be "
+            "samples. Choose columns with --columns."
+        )
+    if raw.commented_rows and holds_text(cells[0]):
+        raise InputError(
+            f"{raw.path}, line {raw.commented_rows[0]} could be a comment or a row. If it is a "
+            "row, put its first cell in quotes; if not, remove it."
+        )
+    values = _checked(raw, cells[columns], selection, objections)
+    values[_shifted_rows(raw, cells, selection.drop_incomplete)] = np.nan
     for i, column in zip(columns, values.T, strict=True):
-        counts = i == columns[0] and len(set(column)) == len(column) > 2
-        is_suspect = (counts or ID_NAME.fullmatch(names[i])) and (column % 1 == 0).all()
-        if is_suspect and names[i].casefold() not in variables:
-            logger.warning(
-                f"{raw.path}: column {names[i]!r} looks like row labels, but is read as data. "
-                f"Skip it with `{ignore_flag([names[i]])}`."
+        column = column[~np.isnan(column)]
+        is_id = ID_NAME.fullmatch(names[i]) and (column % 1 == 0).all()
+        is_vouched_for = raw.is_derived or names[i].casefold() in variables
+        if not is_vouched_for and (is_id or counts_rows(column)):
+            raise InputError(
+                f"{raw.path}: column {names[i]!r} looks like row labels or a time, and not like a "
+                f"variable. If it is one, give --columns '*'; if not, `{ignore_flag([names[i]])}`."
             )
     chosen, has_header = [names[i] for i in columns], raw.header is not None
     return NumericTable(chosen, values, labels, has_header, places, len(present), {*names} - kept)
+
+
+def holds_text(column: pd.Series) -> bool:
+    """Whether most of its first cells are no numbers, not even with a unit or a typing error."""
+    texts = column.dropna()[:1000].astype(str).str.strip()
+    texts = texts[~texts.str.lower().isin(MISSING)]
+    is_number = texts.str.fullmatch(MEASUREMENT) | texts.str.lower().isin(TRUTH_VALUES)
+    return bool(len(texts) and is_number.mean() < 0.5)
+
+
+def _shifted_rows(raw: RawTable, cells: pd.DataFrame, may_lack: bool) -> Any:
+    """Short lines that lack a number. Any of their cells could be the one that is missing."""
+    if not raw.short_lines:
+        return []
+    numeric = [i for i in cells if cells[i].notna().any() and not holds_text(cells[i])]
+    lines = [line for line, length in raw.short_lines.items() if length <= max(numeric, default=0)]
+    if lines and not may_lack:
+        raise InputError(
+            f"{raw.path}, line {lines[0]} has {raw.short_lines[lines[0]]} of {cells.shape[1]} "
+            "cells. Complete it, or leave such rows out with `--drop-incomplete`."
+        )
+    return cells.index.isin(lines)
 
 
 def number_in(cell: str) -> float:
@@ -127,7 +162,7 @@ def _label_column(
             return i
         if name in variables or not (is_first or ID_NAME.fullmatch(name)):
             continue
-        texts = cells[i].astype(str).str.strip()
+        texts = cells[i].map(str).str.strip()
         # A variable can be called "row" or "id" too, but then it repeats or has decimals.
         if name in INDEX_NAMES or (texts.is_unique and (name == "row" or ID_NAME.fullmatch(name))):
             numbers = texts.map(number_in)
@@ -141,15 +176,16 @@ def _label_column(
 
 
 def _checked(
-    raw: RawTable, cells: pd.DataFrame, may_lack: bool, objections: Objections | None
+    raw: RawTable, cells: pd.DataFrame, selection: Selection, objections: Objections | None
 ) -> Floats:
-    values, names = np.empty(cells.shape), raw.names
+    values, names, may_lack = np.empty(cells.shape), raw.names, selection.drop_incomplete
     problems, lacking, marks = {}, False, _DecimalMarks()
     for j, (i, column) in enumerate(cells.items()):
         if column.dtype.kind in "biuf":
             values[:, j] = column.to_numpy(float, na_value=np.nan)
         else:
             values[:, j] = [*map(number_in, map(str, column))]
+        values[np.isin(values[:, j], selection.missing), j] = np.nan
         marks.see(column)
         is_void = not np.isfinite(values[:, j]).any()
         bad = np.isinf(values[:, j]) if may_lack and not is_void else ~np.isfinite(values[:, j])
@@ -160,6 +196,8 @@ def _checked(
                 if pd.isna(cell) is True
                 else f"{str(cell)[:40]!r} is not a finite number"
             )
+            if number_in(str(cell)) in selection.missing:
+                problem = f"{cell} stands for a missing value"
             problems[names[i]] = f"{_place(raw, cells, row)}, column {names[i]!r}: {problem}"
             lacking |= not (is_void or np.isinf(values[:, j]).any())
     marks.refuse_doubt(raw.path)
@@ -192,7 +230,7 @@ class _DecimalMarks:
                 (numbers.to_numpy(float, na_value=0).round() != numbers.fillna(0)).any()
             )
         elif numbers.dtype.kind == "O":
-            texts = numbers.astype(str).str.strip()
+            texts = numbers.dropna().astype(str).str.strip()
             texts = texts[texts.str.fullmatch(VALUE)]
             commas = texts[texts.str.contains(",", regex=False)]
             self.first = self.first or next(iter(commas.items()), None)

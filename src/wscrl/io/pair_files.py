@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wscrl.errors import InputError
 from wscrl.io import pictures
 from wscrl.io.array_files import check_size, read_npy, read_npz
-from wscrl.io.file_kinds import ARRAYS
+from wscrl.io.file_kinds import ARRAYS, is_partitioned
 from wscrl.io.numeric_table import NumericTable, as_numbers, without_incomplete
 from wscrl.io.partners import columns_for, partners_of, read_partners
 from wscrl.io.pictures import as_images, image_files, read_image, white_of
@@ -86,7 +86,7 @@ def read_pairs(
         return _arrays(paths, [*map(read_npy, paths)], white, selection)
     if suffixes:
         return _tables(paths, *read_partners(paths, selection, names), selection)
-    if selection != EVERYTHING:
+    if selection.picks_cells:
         raise InputError(ONLY_TABLES)
     return _folders(paths[0], paths[1], white)
 
@@ -97,14 +97,14 @@ def read_observations(
     """The first halves of pairs, or one table, array or folder, which then stands for both."""
     if len(paths) != 1 or not (path := paths[0]).exists():
         return read_pairs(paths, (), white, selection, names)
-    if path.is_dir():
+    if path.is_dir() and not is_partitioned(path):
         return _folders(path, path, white)
     if (suffix := path.suffix.lower()) in ARRAYS:
         array = read_npy(path) if suffix == ".npy" else read_npz(path, ["x"])["x"]
         return _arrays(
             [path, path], [array, array], white, selection if array.ndim == 2 else EVERYTHING
         )
-    raw = read_table(path, names)
+    raw = read_table(path, names, selection)
     if not names:
         selection.check(raw.names, path)
     table = as_numbers(
@@ -192,7 +192,7 @@ def _first_text(values: Any) -> str:
 def _arrays(
     paths: Sequence[Path], halves: list[Any], white: int | None, selection: Selection
 ) -> UserPairs:
-    if selection == EVERYTHING:
+    if not selection.picks_cells:
         return checked_pairs(halves[0], halves[1], f"{paths[0]}: ", white)
     if halves[0].ndim > 2:
         raise InputError(ONLY_TABLES)

@@ -1,6 +1,5 @@
 """Which column and which row of one table belongs to each of another's."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,18 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
-from wscrl.io.file_kinds import PARQUET
-from wscrl.io.numeric_table import NumericTable, Objections, as_numbers
+from wscrl.io.file_kinds import EXCEL, PARQUET
+from wscrl.io.numeric_table import NumericTable, Objections, as_numbers, holds_text
+from wscrl.io.row_labels import counts_rows, is_in_order, numbers_in, plain_label
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.table_file import ID_NAME, RawTable, read_table
 from wscrl.progress import logger
 
 Labels = list[str] | None
-WHOLE = re.compile(r"0*(\d+)(\.0*)?")
-IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[gp]m)$")
+BY_ORDER = "If the rows are in the same order, give --by-order."
 
 
 def columns_for(wanted: Sequence[str], given: Sequence[str], where: object) -> list[int]:
@@ -48,7 +48,7 @@ def read_partners(
     Args:
         objections: To the second table's columns.
     """
-    raws = [read_table(path, known) for path in paths]
+    raws = [read_table(path, known, selection) for path in paths]
     selection.check({name for raw in raws for name in raw.names}, " or ".join(map(str, paths)))
     if known and not selection.columns and all(raw.header for raw in raws):
         selection = replace(selection, columns=tuple(known))
@@ -61,13 +61,15 @@ def partners_of(
     known: Collection[str] = (),
     objections: Objections | None = None,
 ) -> tuple[NumericTable, NumericTable]:
+    selection = replace(selection, ignore=(*selection.ignore, *_keys_of(raws, known, selection)))
     first, second = (
         as_numbers(raws[0], known, selection),
         as_numbers(raws[1], known, selection, objections),
     )
-    labels = _labels_of(raws, first, second)
-    by_labels = _by_labels(*labels, raws[1].path, selection.drop_incomplete)
-    ours, theirs = by_labels or _by_places(raws, first, second, selection.drop_incomplete)
+    labels = _labels_of(raws, (first, second), selection.by_order)
+    remedy = None if selection.by_order else BY_ORDER
+    by_labels = _by_labels(*labels, raws[1].path, selection.drop_incomplete, remedy)
+    ours, theirs = by_labels or _by_places(raws, first, second, selection)
     complete = first.complete[ours] & second.complete[theirs]
     if lost := max(len(first.values), len(second.values)) - complete.sum():
         logger.warning(f"{lost:,} rows are incomplete in one table, and are dropped from both.")
@@ -76,43 +78,76 @@ def partners_of(
 
 def partner_rows(first: list[Any], second: list[Any], where: object) -> Integers | slice:
     """Labels pair the rows if both tables have the same ones; otherwise their order does."""
-    rows = _by_labels(first, second, where, may_lack=False)
+    rows = _by_labels(
+        first, second, where, False, "If the rows are in the same order, give arrays."
+    )
     return rows[1] if rows else slice(None)
 
 
-def _labels_of(raws: Sequence[RawTable], *tables: NumericTable) -> tuple[Labels, Labels]:
-    """Their own, or else what a skipped column or Parquet's counting index says of the rows."""
+def _keys_of(raws: Sequence[RawTable], known: Collection[str], selection: Selection) -> list[str]:
+    """A column of both tables that names or counts the same rows in each is no data."""
+    shared = {*(raws[0].header or ())} & {*(raws[1].header or ())}
+    shared -= {"", *known, *selection.asked(shared)}
+    keys = []
+    for name in sorted(shared):
+        ours, theirs = (raw.cells[raw.names.index(name)].dropna() for raw in raws)
+        if ours.dtype.kind == "f" and (ours % 1 != 0).any():
+            continue
+        if len(ours) < 3 or not (ours.is_unique and theirs.is_unique):
+            continue
+        is_same = {*map(plain_label, ours)} == {*map(plain_label, theirs)}
+        numbers = [pd.to_numeric(each, errors="coerce").to_numpy(float) for each in (ours, theirs)]
+        if is_same or all(map(counts_rows, numbers)):
+            keys.append(name)
+    return keys
+
+
+def _labels_of(
+    raws: Sequence[RawTable], tables: Sequence[NumericTable], by_order: bool
+) -> tuple[Labels, Labels]:
+    """What a skipped column of both says of the rows, or their own, or Parquet's counting index."""
     first, second = (table.labels for table in tables)
-    for name in () if first and second else sorted(tables[0].left_out & tables[1].left_out):
+    for name in sorted(tables[0].left_out & tables[1].left_out):
         cells = [
-            raw.cells[raw.names.index(name)].iloc[t.places]
-            for raw, t in zip(raws, tables, strict=True)
+            raw.cells[raw.names.index(name)].iloc[table.places]
+            for raw, table in zip(raws, tables, strict=True)
         ]
-        if all(c.is_unique and (c.dtype == object or ID_NAME.fullmatch(name)) for c in cells):
-            ours, theirs = (column.astype(str).tolist() for column in cells)
-            if not set(ours).isdisjoint(theirs):
-                return ours, theirs
-    if (first is None) != (second is None) and all(map(str.isdigit, own := first or second or [])):
-        labelled, bare = raws if first else raws[::-1]
-        if bare.path.suffix.lower() in PARQUET:
-            counted = [*map(str, tables[bool(first)].places)]
-            return first or counted, second or counted
-        if (np.diff([*map(int, own)]) != 1).any():
-            logger.warning(
-                f"{labelled.path}'s row labels have gaps or another order, and {bare.path} has "
-                "none. The rows are paired by their order."
-            )
+        ours, theirs = ([*map(plain_label, column)] for column in cells)
+        is_key = {*ours} == {*theirs} or all(_could_label(name, column) for column in cells)
+        is_distinct = all(column.is_unique for column in cells)
+        if is_key and is_distinct and not {*ours}.isdisjoint(theirs):
+            return [*map(str, cells[0])], [*map(str, cells[1])]
+    if (first is None) == (second is None):
+        return first, second
+    own, (labelled, bare) = first or second or [], raws if first else raws[::-1]
+    if bare.path.suffix.lower() in PARQUET and all(map(str.isdigit, own)):
+        counted = [*map(str, tables[bool(first)].places)]
+        return first or counted, second or counted
+    if not (by_order or is_in_order(own)):
+        raise InputError(
+            f"{labelled.path}'s row labels are out of order, and {bare.path} has none, so its rows "
+            f"may be in another order. Label them too. {BY_ORDER}"
+        )
     return first, second
 
 
+def _could_label(name: str, column: pd.Series) -> bool:
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float)
+    return bool(ID_NAME.fullmatch(name) or holds_text(column) or counts_rows(numbers))
+
+
 def _by_labels(
-    first: list[Any] | None, second: list[Any] | None, where: object, may_lack: bool
+    first: list[Any] | None,
+    second: list[Any] | None,
+    where: object,
+    may_lack: bool,
+    remedy: str | None,
 ) -> tuple[Integers, Integers] | None:
-    """None if the labels say nothing about partners."""
+    """None if the labels say nothing about partners. Without a `remedy`, order settles a doubt."""
     if not (first and second):
         return None
     if set(first) != set(second):
-        first, second = [*map(_plain, first)], [*map(_plain, second)]
+        first, second = [*map(plain_label, first)], [*map(plain_label, second)]
     if first == second:
         return np.arange(len(first)), np.arange(len(first))
     # Counting from 0 and counting from 1 say nothing about order.
@@ -121,10 +156,13 @@ def _by_labels(
         return None
     row_of, labels = {label: row for row, label in enumerate(second)}, set(first)
     if labels.isdisjoint(row_of):
-        logger.warning(
-            f"{where} has other row labels ({second[0]!r}, not {first[0]!r}), so the rows are "
-            "paired by their order."
-        )
+        numbers = numbers_in(first)
+        is_alike = numbers == numbers_in(second) or (is_in_order(first) and is_in_order(second))
+        if remedy and not (is_alike and all(numbers)):
+            raise InputError(
+                f"{where} has other row labels ({second[0]!r}, not {first[0]!r}), so they cannot "
+                f"pair the rows. Make them agree. {remedy}"
+            )
         return None
     for own in (first, second):
         for label in [label for label, count in Counter(own).items() if count > 1][:1]:
@@ -140,17 +178,17 @@ def _by_labels(
 
 
 def _by_places(
-    raws: Sequence[RawTable], first: NumericTable, second: NumericTable, may_lack: bool
+    raws: Sequence[RawTable], first: NumericTable, second: NumericTable, selection: Selection
 ) -> tuple[Integers, Integers]:
     """Empty rows are mere spacing if one table has none, or if both have them alike."""
     counts = len(first.values), len(second.values)
+    may_lack, by_order = selection.drop_incomplete, selection.by_order
     unbroken = counts[0] in (first.length, second.length)
     if counts[0] == counts[1] and (unbroken or np.array_equal(first.places, second.places)):
         for raw, table in zip(raws, (first, second), strict=True):
-            if unbroken and (np.diff(table.places, prepend=-1) > 1).any():
-                logger.warning(
-                    f"{raw.path} has empty rows that its partner lacks. They are taken for spacing."
-                )
+            # A workbook drops its empty last rows, so there a lost row can hide at the end.
+            if unbroken and (np.diff(table.places, prepend=-1) > 1).any() and not by_order:
+                _refuse_hidden_gap(raw, raws[raw is raws[0]])
         return np.arange(counts[0]), np.arange(counts[0])
     if first.length == second.length and may_lack:
         return np.intersect1d(first.places, second.places, return_indices=True)[1:]
@@ -172,7 +210,9 @@ def _by_places(
     )
 
 
-def _plain(label: object) -> str:
-    """Spreadsheets turn 0001 into 1, pandas turns 1 into 1.0, and people drop an image's suffix."""
-    text = IMAGE_SUFFIX.sub("", str(label).casefold())
-    return number[1] if (number := WHOLE.fullmatch(text)) else text
+def _refuse_hidden_gap(spaced: RawTable, partner: RawTable) -> None:
+    if partner.path.suffix.lower() in EXCEL:
+        raise InputError(
+            f"{spaced.path} has empty rows that {partner.path} lacks, unless they are its last. "
+            "If they are mere spacing, give --by-order."
+        )

@@ -50,7 +50,7 @@ def read_image(
 
 def survey(files: Iterable[Path], known: int | None = None) -> tuple[int | None, list[str]]:
     """One white for all images of more than 8 bits, so that a dark one stays dark; and warnings."""
-    whites, peaks, stacks = [], {}, []
+    whites, peaks = [], {}
     for file in files:
         with _opened(file, file) as image:
             if image.mode[0] in "IF" or _is_deep_colour(image):
@@ -62,15 +62,10 @@ def survey(files: Iterable[Path], known: int | None = None) -> tuple[int | None,
                 peaks[file] = colours.max()
             # A camera's JPEG can hold its preview as a second frame.
             if getattr(image, "is_animated", False) and image.format != "MPO":
-                stacks.append(file)
+                raise InputError(f"{file} is a stack of images. Save the page that matters alone.")
     white, warnings = max(whites, default=None), []
     if white and (hot := [file for file, peak in peaks.items() if peak > white * OVERSHOOT]):
         warnings.append(hot_pixel_warning(f"{len(hot)} images, such as {hot[0]},", white))
-    if stacks:
-        warnings.append(
-            f"{len(stacks)} files, such as {stacks[0]}, are stacks, and only their first pages are "
-            "read. Save each page that matters as a file of its own."
-        )
     return white, warnings
 
 

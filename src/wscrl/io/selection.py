@@ -1,20 +1,45 @@
-"""Which columns and rows of a table to read: `--columns`, `--ignore`, `--drop-incomplete`."""
+"""The flags that say how to read a user's files, such as `--columns` and `--sep`."""
 
 import shlex
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import Self
 
 from wscrl.errors import InputError, with_suggestion
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Each word is a name in any letter case, a pattern with `*`, or several between commas."""
+    """A word of `columns` or `ignore` is a name in any case, a pattern, or several between commas.
+
+    Attributes:
+        missing: Values that stand for a missing one.
+        header: The line that names the columns, or 0 for none. By default it is looked for.
+        sheet: Each workbook is read at the first of these that it has.
+        by_order: What no names or labels can match is matched by its place.
+        allow_extremes: Values far from all others are real.
+        threshold: A graph's weights up to this size are no edges.
+    """
 
     columns: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     drop_incomplete: bool = False
+    missing: tuple[float, ...] = ()
+    sep: str | None = None
+    header: int | None = None
+    sheet: tuple[str, ...] = ()
+    by_order: bool = False
+    allow_extremes: bool = False
+    threshold: float | None = None
+
+    @property
+    def picks_cells(self) -> bool:
+        return bool(self.columns or self.ignore or self.drop_incomplete or self.missing)
+
+    def beside_a_table(self) -> Self:
+        """For a command's graph or targets, which need not be laid out like its table."""
+        return replace(self, sep=None, header=None)
 
     def asked(self, names: Collection[str]) -> set[str]:
         return _named(self.columns, names)

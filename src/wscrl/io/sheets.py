@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import islice
@@ -12,11 +12,14 @@ import pandas as pd
 
 from wscrl.errors import InputError
 from wscrl.io.file_kinds import EXCEL, check_file, parsing, starts_with
-from wscrl.progress import logger
+from wscrl.io.selection import EVERYTHING, Selection
 
 # In order of precedence. Commas come late because they may be decimal marks.
 SEPARATORS = ("\t", ";", "|", ",", " ")
+SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 SAMPLE_LINES, COMMENT = 200, "# "
+# In characters and in cells. A table of genes fits both.
+LONGEST_LINE, WIDEST_ROW = 2_000_000, 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Row:
     cells: list[str]
     length: int
     text: str
+    breaks: int = 0
 
     @property
     def is_comment(self) -> bool:
@@ -36,11 +40,18 @@ class Row:
 class Sheet:
     """`header` gives names, in lower case, that settle the separator if a line has them."""
 
-    def __init__(self, path: Path, text: str, header: Collection[str] = ()) -> None:
+    def __init__(
+        self, path: Path, text: str, header: Collection[str] = (), separator: str | None = None
+    ) -> None:
         self.path, self.lines = path, text.split("\n")
+        if len(longest := max(self.lines, key=len)) > LONGEST_LINE:
+            raise InputError(
+                f"{path}, line {self.lines.index(longest) + 1} has {len(longest):,} characters; "
+                f"the limit is {LONGEST_LINE:,}. Has the file lost its line breaks?"
+            )
         csv.field_size_limit(max(len(text), csv.field_size_limit()))
         filled = (line for line in self.lines if line.strip() and not line.startswith(COMMENT))
-        self.separator = _separator([*islice(filled, SAMPLE_LINES)], set(header))
+        self.separator = separator or _separator(_sample_of(filled), set(header))
 
     def rows(self) -> Iterator[Row]:
         """Those that hold anything."""
@@ -49,22 +60,30 @@ class Sheet:
                 raise InputError(f"{self.path}: a quote in {row.text[:60]!r} is never closed.")
             yield row
 
-    def body(self, after: int, width: int, as_text: Collection[int]) -> pd.DataFrame:
-        """The lines after the given one, indexed by their numbers. A comment is an empty row."""
-        lines, spaced, lengths = self.lines[after:], self.separator == " ", []
-        for i, line in enumerate(lines):
-            lengths.append(len(line.split()) if spaced else line.count(self.separator) + 1)
-            if line.startswith(COMMENT):
-                lines[i] = ""
-                if lengths[i] == width > 1:
-                    logger.warning(f"{self.path}, line {after + i + 1} is skipped as a comment.")
+    def body(
+        self, after: int, width: int, as_text: Collection[int]
+    ) -> tuple[pd.DataFrame, dict[int, int]]:
+        """The lines after the given one, indexed by their numbers, and the short ones' lengths.
+
+        A comment is an empty row.
+        """
+        if width > WIDEST_ROW:
+            raise InputError(
+                f"{self.path} has {width:,} columns; the limit is {WIDEST_ROW:,}. Rows must be "
+                "samples."
+            )
+        lines = ["" if line.startswith(COMMENT) else line for line in self.lines[after:]]
         while lines and not lines[-1].strip(" "):
             lines.pop()
+        short = self._short_lines(lines, after, width)
         with parsing(self.path, "table"):
             frame = pd.read_csv(
-                BytesIO("\n".join([*lines, ""]).encode()),
-                sep=r"\s+" if spaced else self.separator,
-                names=range(max([width, *lengths])),
+                BytesIO("\n".join([self.separator.join("x" * width), *lines, ""]).encode()),
+                sep=r"\s+" if self.separator == " " else self.separator,
+                header=0,
+                names=range(width),
+                usecols=range(width),
+                index_col=False,
                 dtype=dict.fromkeys(as_text, str),
                 skipinitialspace=True,
                 skip_blank_lines=False,
@@ -74,31 +93,70 @@ class Sheet:
                 low_memory=False,
             )
         frame.index += after + 1
-        for line, row in frame.iloc[:, width:].dropna(how="all")[:1].iterrows():
-            raise InputError(
-                f"{self.path}, line {line} has {row.last_valid_index() + 1} cells, but the table "
-                f"has {width} columns. If commas are decimal marks, write points instead."
-            )
-        short = (i for i, line in enumerate(lines) if lengths[i] < width and line.strip(" \t,;|"))
-        for i in islice(short, 1):
-            logger.warning(f"{self.path}, line {after + i + 1} has under {width} cells.")
-        return frame.iloc[:, :width]
+        return frame, short
+
+    def _short_lines(self, lines: list[str], after: int, width: int) -> dict[int, int]:
+        """A line with too many cells is refused here, before every row is padded to its length."""
+        is_even = (not line or line.count(self.separator) + 1 == width for line in lines)
+        if self.separator != " " and all(is_even):
+            return {}
+        short, spilt = {}, 0
+        if self.separator == " ":
+            lines = [line.replace("\t", " ") for line in lines]
+        for row in _rows(lines, self.separator):
+            if len(row.cells) > width:
+                raise InputError(
+                    f"{self.path}, line {after + row.line} has {len(row.cells)} cells, but the "
+                    f"table has {width} columns. If commas are decimal marks, write points "
+                    "instead; or name the separator with --sep."
+                )
+            spilt += row.breaks  # A cell over several lines is in one row of the frame.
+            if row.length < width:
+                short[after + row.line - spilt] = row.length
+        return short
+
+    def commented_rows(self, after: int, width: int) -> Iterator[int]:
+        """The lines that start like a comment, and have as many cells as a row."""
+        for number, line in enumerate(self.lines[after:], start=after + 1):
+            if line.startswith(COMMENT) and line.count(self.separator) + 1 == width > 1:
+                yield number
 
 
-def read_sheet(path: Path, header: Collection[str] = ()) -> Sheet:
+def read_sheet(
+    path: Path,
+    header: Collection[str] = (),
+    selection: Selection = EVERYTHING,
+    most_lines: int | None = None,
+) -> Sheet:
     check_file(path)
     # Instruments give their text files the suffix .xls, so that Excel opens them.
-    if path.suffix.lower() not in EXCEL or (
-        path.suffix.lower() == ".xls" and not starts_with(path, b"\xd0\xcf")
+    if path.suffix.lower() in EXCEL and (
+        path.suffix.lower() != ".xls" or starts_with(path, b"\xd0\xcf")
     ):
-        return Sheet(path, read_text(path), header)
+        cells = _chosen_sheet(path, selection.sheet)
+        text = cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL)
+        return Sheet(path, text, separator="\t")
+    text, separator = read_text(path), SEPARATOR_WORDS.get(selection.sep or "", selection.sep)
+    if separator is not None and len(separator) != 1:
+        raise InputError(f"--sep takes one character, `tab` or `space`, not {separator!r}.")
+    if most_lines and text.count("\n") > most_lines:
+        raise InputError(f"{path} has over {most_lines:,} lines, which is the limit.")
+    return Sheet(path, text, header, separator)
+
+
+def _chosen_sheet(path: Path, asked: Sequence[str]) -> pd.DataFrame:
+    """The one that is asked for, or else the only one that could hold a table."""
     with parsing(path, "workbook"), pd.ExcelFile(path, engine="calamine") as book:
-        if len(names := book.sheet_names) > 1:
-            logger.warning(
-                f"{path} has {len(names)} sheets. Only the first, {names[0]!r}, is read."
-            )
-        cells = book.parse(header=None, dtype=str, na_filter=False)
-    return Sheet(path, cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL))
+        names = {str(name).casefold(): name for name in book.sheet_names}
+        chosen = [names[name.casefold()] for name in asked if name.casefold() in names][:1]
+        sheets = book.parse(chosen or None, header=None, dtype=str, na_filter=False)
+    filled = {name: cells for name, cells in sheets.items() if cells.size}
+    tables = {name: cells for name, cells in filled.items() if min(cells.shape) > 1}
+    candidates = tables or filled or sheets
+    if len(candidates) > 1 or (asked and not chosen and len(sheets) > 1):
+        listed = ", ".join(map(repr, sheets))
+        raise InputError(f"{path} has the sheets {listed}. Name one of them with --sheet.")
+    return next(iter(candidates.values()))
 
 
 def read_text(path: Path) -> str:
@@ -119,8 +177,19 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(reader.line_num, cells, len(cells if separator == " " else raw), lines[start])
+            length, breaks = len(cells if separator == " " else raw), reader.line_num - start - 1
+            yield Row(reader.line_num, cells, length, lines[start], breaks)
         start = reader.line_num
+
+
+def _sample_of(lines: Iterable[str]) -> list[str]:
+    """Of very long lines, a few tell as much as many."""
+    sample, size = [], 0
+    for line in islice(lines, SAMPLE_LINES):
+        sample.append(line)
+        if (size := size + len(line)) > LONGEST_LINE and len(sample) > 4:
+            break
+    return sample
 
 
 def _separator(sample: list[str], header: set[str]) -> str:

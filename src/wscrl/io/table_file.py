@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -12,7 +12,7 @@ import pandas as pd
 
 from wscrl.errors import InputError
 from wscrl.io.array_files import read_npy, read_npz
-from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
+from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, is_partitioned, parsing
 from wscrl.io.headers import header_of
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.sheets import read_sheet
@@ -27,6 +27,8 @@ class RawTable:
     Attributes:
         header: None if the file names no columns; "" for one without a name.
         is_derived: It was made from the file, whose reading has been reported.
+        short_lines: The lines that have fewer cells than the table, with their number of cells.
+        commented_rows: The lines that were skipped as comments, and have the cells of a row.
     """
 
     path: Path
@@ -34,6 +36,8 @@ class RawTable:
     header: list[str] | None
     has_lines: bool = False
     is_derived: bool = False
+    short_lines: dict[int, int] = field(default_factory=dict)
+    commented_rows: list[int] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -41,29 +45,44 @@ class RawTable:
         return [name or str(i + 1) for i, name in enumerate(header)]
 
 
-def read_table(path: Path, known: Collection[str] = (), texts: Selection = EVERYTHING) -> RawTable:
+def read_table(
+    path: Path,
+    known: Collection[str] = (),
+    selection: Selection = EVERYTHING,
+    text_columns: str | None = None,
+) -> RawTable:
     """`known` are names that its columns should have, which settle what is a header.
 
-    The columns that `texts` asks for keep their cells as they are spelt.
+    The columns that `text_columns` names, as `--columns` would, keep their cells as they are spelt.
     """
     check_file(path)
     suffix = path.suffix.lower()
     if suffix in ARRAYS:
         return table_of_array(path, read_npy(path)) if suffix == ".npy" else _from_npz(path)
-    if suffix in PARQUET:
-        with parsing(path, "Parquet file"):
-            frame = pd.read_parquet(path)
-        header = [*map(str, frame.columns)]
-        if not frame.index.equals(pd.RangeIndex(len(frame))):
-            return _counted(path, frame, header, frame.index.to_flat_index().map(str))
-        return _counted(path, frame, header)
-    sheet = read_sheet(path)
-    names, width, after = header_of(sheet, known)
-    spelt = texts.asked(names or ())
+    if suffix in PARQUET or is_partitioned(path):
+        return _from_parquet(path)
+    sheet = read_sheet(path, (), selection)
+    names, width, after = header_of(sheet, known, selection.header)
+    spelt = Selection((text_columns,) if text_columns else ()).asked(names or ())
     labels = [
         i for i, name in enumerate(names or ()) if not i or name in spelt or ID_NAME.fullmatch(name)
     ]
-    return RawTable(path, sheet.body(after, width, labels), names, has_lines=True)
+    cells, short = sheet.body(after, width, labels)
+    commented = [*sheet.commented_rows(after, width)]
+    return RawTable(path, cells, names, has_lines=True, short_lines=short, commented_rows=commented)
+
+
+def _from_parquet(path: Path) -> RawTable:
+    with parsing(path, "Parquet file"):
+        frame = pd.read_parquet(path)
+    # An index with a name is a column that was set aside, such as that of the environments.
+    if all(frame.index.names) and not frame.columns.isin(frame.index.names).any():
+        repeats = not frame.index.is_unique or frame.index.nlevels > 1
+        frame = frame.reset_index() if repeats else frame
+    header = [*map(str, frame.columns)]
+    if is_partitioned(path) or frame.index.equals(pd.RangeIndex(len(frame))):
+        return _counted(path, frame, header)
+    return _counted(path, frame, header, frame.index.to_flat_index().map(str))
 
 
 def table_of_array(path: Path, array: Any) -> RawTable:
@@ -98,10 +117,10 @@ def _from_npz(path: Path) -> RawTable:
 def _counted(
     path: Path, frame: pd.DataFrame, header: list[str] | None, labels: Any = None
 ) -> RawTable:
-    frame = frame.set_axis(range(1, len(frame) + 1), copy=False)
+    frame = frame.copy(deep=False)
+    frame.index = range(1, len(frame) + 1)
     if header and labels is not None:
         header = ["", *header]
         frame.insert(0, None, [*map(str, labels)], allow_duplicates=True)
-    return RawTable(
-        path, frame.set_axis(range(len(header or frame.columns)), axis=1, copy=False), header
-    )
+    frame.columns = range(frame.shape[1])
+    return RawTable(path, frame, header)

@@ -1,4 +1,4 @@
-"""Sortability and SortnRegress on arrays and DataFrames."""
+"""Sortability and graph finders on arrays and DataFrames."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -22,7 +22,9 @@ from wscrl.errors import InputError, describe
 from wscrl.sorting import simulation
 from wscrl.sorting.bootstrap import QUANTILES, resampled
 from wscrl.sorting.criteria import Scores, pair_counts, scores_of, sortability_of
-from wscrl.sorting.inputs import as_adjacency, as_moments, warn_of_dependence
+from wscrl.sorting.finders import ClassFinder, class_graph
+from wscrl.sorting.independence import dependence_of_rows
+from wscrl.sorting.inputs import as_adjacency, as_moments, measurements_of, warn_of_dependence
 from wscrl.sorting.moments import Moments
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ def sortability(
     *,
     pairs: PairRule = "lengths",
     tolerance: float | None = None,
+    allow_extremes: bool = False,
 ) -> float:
     """The share of cause-effect pairs in which the effect's criterion is higher; a tie is a half.
 
@@ -54,8 +57,9 @@ def sortability(
         pairs: Count a pair once per distinct path length ("lengths"), once ("connected"), or
             only if it is an edge ("adjacent").
         tolerance: The relative difference up to which two variables tie.
+        allow_extremes: Take values that lie far from all others, such as -999, for real ones.
     """
-    moments = as_moments(data)
+    moments = measurements_of(data, allow_extremes)
     return _measure(moments, graph, criterion, pairs, tolerance)(moments)
 
 
@@ -68,9 +72,11 @@ def sortability_interval(
     tolerance: float | None = None,
     bootstrap: int = 200,
     seed: int = 0,
+    allow_extremes: bool = False,
 ) -> tuple[float, float]:
     """The central 95% of `sortability` over `bootstrap` resamples of the rows."""
-    moments = as_moments(data)
+    moments = measurements_of(data, allow_extremes)
+    _refuse_dependent_rows(moments)
     measure = _measure(moments, graph, criterion, pairs, tolerance)
     measure(moments)  # The table's own faults have better messages than its resamples'.
     low, high = np.quantile([*resampled(moments, measure, bootstrap, seed)], QUANTILES)
@@ -87,16 +93,39 @@ def plot_sortability(data: Any, graph: Any, *, pairs: PairRule = "lengths") -> "
 
 
 def discover(
-    data: Any, method: SortingMethod = "r2-sortnregress", *, bootstrap: int = 0, seed: int = 0
+    data: Any,
+    method: ClassFinder | SortingMethod = "boss",
+    *,
+    bootstrap: int = 0,
+    seed: int = 0,
+    allow_extremes: bool = False,
 ) -> nx.DiGraph:
-    """Sort the columns by "var-", "r2-" or "random-sortnregress", and regress each on the earlier.
+    """A graph over the columns. With `bootstrap` resamples, each edge has a `stability`.
 
-    Each edge has a `weight` in the data's units. With `bootstrap` resamples it also has the share
-    of them that keep it, `stability`, and the central 95% of its weight, `low` to `high`.
+    "boss" and "pc" give an edge in both directions, with `directed` false, if the data leave its
+    direction open. "var-", "r2-" and "random-sortnregress" sort the columns and regress each on the
+    earlier. Their edges have a `weight`, and after a bootstrap its central 95%, `low` to `high`.
     """
-    from wscrl.sorting.stability import discovered_graph
+    _check_choice("method", method, (*get_args(ClassFinder), *get_args(SortingMethod)))
+    moments = measurements_of(data, allow_extremes)
+    _refuse_dependent_rows(moments)
+    return graph_by(method, moments, bootstrap, seed)
 
-    return discovered_graph(as_moments(data), method, bootstrap, seed)
+
+def graph_by(method: Any, moments: Moments, resamples: int, seed: int) -> nx.DiGraph:
+    if method in get_args(ClassFinder):
+        return class_graph(moments, method, resamples, seed)
+    from wscrl.sorting.stability import discovered_graph  # It loads scikit-learn.
+
+    return discovered_graph(moments, method, resamples, seed)
+
+
+def _refuse_dependent_rows(moments: Moments) -> None:
+    if reason := dependence_of_rows(moments.values, moments.names):
+        raise InputError(
+            f"The rows are not independent: {reason}. Keep only rows that are far enough apart; "
+            "or, if they are independent samples that were sorted, shuffle them."
+        )
 
 
 def simulate(

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from wscrl.errors import InputError
+from wscrl.evaluation.metrics.dci import standard_rows
 from wscrl.io.selection import ignore_flag
 from wscrl.progress import Progress, logger
 from wscrl.sorting.moments import Moments
@@ -29,10 +30,11 @@ def resampled(
         raise InputError(f"The bootstrap takes 1 to {MAX_RESAMPLES:,} resamples, not {resamples}.")
     rng, undefined = np.random.default_rng(seed), 0
     progress = Progress("resample", resamples)
+    values = moments.values[standard_rows(moments.values)]
     for done in range(resamples):
         rows = rng.integers(moments.rows, size=moments.rows)
         try:
-            yield statistic(Moments(moments.values[rows], moments.names))
+            yield statistic(Moments(values[rows], moments.names))
         except InputError:
             undefined += 1
         if done:  # One behind, so that a quick bootstrap says nothing at all.

@@ -11,6 +11,7 @@ from wscrl.arrays import Adjacency, Floats
 from wscrl.config.sortability import MAX_VARIABLES
 from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
+from wscrl.io.dropouts import refuse_dropouts
 from wscrl.io.edge_list import edge_columns, graph_of_edges
 from wscrl.progress import logger
 from wscrl.sorting.moments import Moments
@@ -34,8 +35,18 @@ def as_moments(data: Any, names: Sequence[Hashable] | None = None) -> Moments:
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"The data have two columns named {twice[0]!r}. Rename one.")
     if unnamed := [name for name in names if str(name).startswith("Unnamed: ")]:
-        logger.warning(f"The column {unnamed[0]!r} is read as data. If it is an index, drop it.")
+        raise InputError(
+            f"The column {unnamed[0]!r} looks like a file's index. Read the file with "
+            "`index_col=0`, or give the column a name."
+        )
     return Moments(_finite_values(data, names), names)
+
+
+def measurements_of(data: Any, allow_extremes: bool) -> Moments:
+    moments = as_moments(data)
+    if not allow_extremes:
+        refuse_dropouts(moments.values, moments.names)
+    return moments
 
 
 def warn_of_dependence(moments: Moments) -> None:

@@ -1,13 +1,10 @@
 """A graph found by sorting, and how its edges fare on resampled rows."""
 
-from typing import get_args
-
 import networkx as nx
 import numpy as np
 
 from wscrl.arrays import Floats
 from wscrl.config.sortability import SortingMethod
-from wscrl.errors import InputError
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, resampled
 from wscrl.sorting.inputs import warn_of_dependence
@@ -19,10 +16,6 @@ def discovered_graph(
     moments: Moments, method: SortingMethod, resamples: int, seed: int
 ) -> nx.DiGraph:
     """Edges have a `weight`; after a bootstrap also `stability`, `low` and `high`."""
-    if method not in get_args(SortingMethod):
-        raise InputError(
-            f"Unknown method {method!r}; valid methods: {', '.join(get_args(SortingMethod))}"
-        )
 
     def weights_of(sample: Moments) -> Floats:
         return sortnregress(sample, method, seed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Floats, Integers
 from wscrl.progress import Progress
 
 FIT_FRACTION = 0.8
@@ -120,6 +120,11 @@ def concentration(importance: Floats) -> float:
         return 1.0
     entropy = entr(importance[used] / weights[used, None]).sum(axis=1)
     return float(np.average(1 - entropy / np.log(importance.shape[1]), weights=weights[used]))
+
+
+def standard_rows(values: Floats) -> Integers:
+    """An order of the rows that neither their own, nor the columns' order or units change."""
+    return np.argsort(np.square(standardise(values)).sum(axis=1).round(9), kind="stable")
 
 
 def standardise(values: Floats) -> Floats:

@@ -36,6 +36,16 @@ def noise_directions(
     return search.unaided(further) if given is None else (search.aided(given), given)
 
 
+def doubt_of_reference(white: Moments) -> float:
+    """0 if each environment changes a single noise, and any two noises are one or orthogonal."""
+    search, others = _Search(white), range(1, len(white.counts))
+    beyond_one = np.log1p([search.rest(e, ()) for e in others]).sum()
+    changed = [search.best(e, ())[1] for e in others if search.is_offered(e, ())]
+    noises = np.array(_untangled(changed)).reshape(-1, search.size)
+    squares = np.square(noises @ noises.T)
+    return float(beyond_one + (squares * (1 - squares)).sum() / len(others))
+
+
 class _Search:
     """Environments with one target give theirs. The others give what those leave, one by one."""
 
@@ -46,7 +56,7 @@ class _Search:
 
     def unaided(self, further: bool) -> tuple[Floats, Adjacency]:
         known: dict[int, Known] = dict.fromkeys(range(1, len(self.white.counts)), ())
-        clean = [e for e in known if self._is_offered(e, ()) and self._roughness(e, ()) < CLEAN]
+        clean = [e for e in known if self.is_offered(e, ()) and self._roughness(e, ()) < CLEAN]
         clean.sort(key=lambda e: self._roughness(e, ()))
         for e, direction in zip(
             clean, _untangled([self.best(e, ())[1] for e in clean]), strict=True
@@ -57,7 +67,7 @@ class _Search:
         while True:
             known = {e: self._adopted(e, targets) for e, targets in known.items()}
             offers = [
-                e for e in known if (further or not known[e]) and self._is_offered(e, known[e])
+                e for e in known if (further or not known[e]) and self.is_offered(e, known[e])
             ]
             if not offers or len(self.found) >= self.size:
                 break
@@ -96,24 +106,24 @@ class _Search:
                 break
             is_close = abs(options[0] @ basis @ vectors[:, gains.argmax()]) > PARALLEL
             # One of several targets is not the best direction, but it leaves a cleaner rest.
-            is_cleaner = self._rest(e, more) + LEAST_GAIN < self._rest(e, targets) / 2
+            is_cleaner = self.rest(e, more) + LEAST_GAIN < self.rest(e, targets) / 2
             if not (
                 gains.max() > SHARED * best
                 or is_close
-                or (is_cleaner and self._rest(e, more) < CLEAN * left)
+                or (is_cleaner and self.rest(e, more) < CLEAN * left)
             ):
                 break
             targets = more
         return targets
 
-    def _is_offered(self, e: int, targets: Known) -> bool:
+    def is_offered(self, e: int, targets: Known) -> bool:
         further = FURTHER * self._excess(e, self.left(e, targets)) * bool(targets)
         return self.best(e, targets)[0] > max(self._least(e), further)
 
     def _roughness(self, e: int, targets: Known) -> float:
-        return (self._rest(e, targets) + LEAST_GAIN / 10) / min(1, self.best(e, targets)[0])
+        return (self.rest(e, targets) + LEAST_GAIN / 10) / min(1, self.best(e, targets)[0])
 
-    def _rest(self, e: int, targets: Known) -> float:
+    def rest(self, e: int, targets: Known) -> float:
         return self._excess(e, self.left(e, targets) - self.best(e, targets)[0])
 
     def _least(self, e: int) -> float:

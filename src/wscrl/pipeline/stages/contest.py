@@ -22,9 +22,10 @@ from wscrl.estimator import fitting, unpaired
 from wscrl.estimator.fitted import Fitted, codes_of
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
-from wscrl.io.environment_files import Targets, UserEnvironments
+from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.layout import manifest_path
 from wscrl.io.pair_files import UserPairs
+from wscrl.io.targets_file import Targets
 from wscrl.io.truth import read_truth, true_graph
 from wscrl.pipeline.jobs import ContestJob
 from wscrl.pipeline.stages.models import CPU, load_splits

@@ -1,0 +1,96 @@
+"""Whether new observations are of the kind that a model was fitted to.
+
+Other units or another order of the columns give codes that look fine and mean nothing.
+"""
+
+from typing import Any, cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from wscrl.data.features import Features
+from wscrl.errors import InputError
+from wscrl.estimator.fitted import Fitted
+from wscrl.io.dropouts import SENTINELS
+
+# In deviations of the fitted data. An intervention moves a column's median by far less.
+FAR = 15.0
+# With this share of its fitted deviation, a column is as good as still.
+STILL = 0.02
+# Of the fitted features' variance: what decoding may miss, beside a multiple of what it did miss.
+MISSED_SHARE, MISSED_MULTIPLE = 0.2, 10.0
+LEAST_ROWS, MOST_ROWS = 20, 2000
+
+
+def check_named(fitted: Fitted, names: list[str] | None, where: object, by_order: bool) -> None:
+    if fitted.names and not names and not by_order:
+        raise InputError(
+            f"{where} does not name its columns. Add the header; or, if they are in the model's "
+            f"order ({', '.join(fitted.names[:5])}{', …' * (len(fitted.names) > 5)}), give "
+            "--by-order."
+        )
+
+
+def check_familiar(
+    fitted: Fitted, x: NDArray[Any], where: object, flag: str, kept: Any = None
+) -> None:
+    """`flag` is how the user overrules it. `kept` marks these among the rows of `where`."""
+    sample = x[:: len(x) // MOST_ROWS + 1]
+    if not fitted.features.is_image:
+        reason = _sentinel(fitted, x, kept) or _other_units(fitted, sample)
+    else:
+        reason = None
+    if reason := reason or _undecodable(fitted, sample):
+        raise InputError(
+            f"{where} is unlike the data that the model was fitted to: {reason}. Check the units "
+            f"and the columns' order. If the data are right, give {flag}."
+        )
+
+
+def _standardised(fitted: Fitted, x: NDArray[Any]) -> NDArray[Any]:
+    """0 in the columns that were constant, which the model does not read."""
+    features = cast(Features, fitted.features)
+    mean, scale = features.mean.numpy(), features.scale.numpy()
+    return (x - mean) / scale * (scale != 1)
+
+
+def _name_of(fitted: Fitted, column: int) -> str:
+    return f"column {fitted.names[column]!r}" if fitted.names else f"column {column + 1}"
+
+
+def _sentinel(fitted: Fitted, x: NDArray[Any], kept: Any) -> str | None:
+    rows = np.flatnonzero(np.isin(x, SENTINELS).any(axis=1))
+    is_dropout = np.isin(x[rows], SENTINELS) & (np.abs(_standardised(fitted, x[rows])) > FAR)
+    for place, column in np.argwhere(is_dropout)[:1]:
+        row = rows[place] if kept is None else np.flatnonzero(kept)[rows[place]]
+        value = x[rows[place], column]
+        return f"row {row + 1}, {_name_of(fitted, column)} holds {value:g}, like a dropout"
+    return None
+
+
+def _other_units(fitted: Fitted, x: NDArray[Any]) -> str | None:
+    standardised = _standardised(fitted, x)
+    distances = np.median(np.abs(standardised), axis=0)
+    if distances.max() > FAR:
+        column = _name_of(fitted, int(distances.argmax()))
+        return f"{column} lies {distances.max():,.0f} deviations from its mean"
+    spreads = standardised.std(axis=0)
+    if len(x) >= LEAST_ROWS and 0 < spreads.max() < STILL:
+        return f"no column varies by more than {spreads.max():.2g} of its deviation"
+    return None
+
+
+@torch.no_grad()
+def _undecodable(fitted: Fitted, x: NDArray[Any]) -> str | None:
+    if (usual := fitted.diagnostics.reconstruction_error) is None or len(x) < LEAST_ROWS:
+        return None
+    features = fitted.features.encode(x)
+    if (decoded := fitted.model.observe(fitted.model.represent(features)[..., 0])) is None:
+        return None
+    missed = float((decoded - features).square().mean(dim=1).median())
+    if missed <= MISSED_SHARE + MISSED_MULTIPLE * usual:
+        return None
+    return (
+        f"its variables leave {missed:.2g} of the features' variance, where they left {usual:.2g}"
+    )

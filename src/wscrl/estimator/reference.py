@@ -1,0 +1,86 @@
+"""Which of a user's environments is the one without an intervention. Its size never decides."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+from wscrl.io.environment_files import UserEnvironments, is_blank, matched_title
+from wscrl.io.targets_file import untargeted
+from wscrl.methods.invariance.reference import clear_reference
+from wscrl.progress import logger
+
+# They decide nothing, but one of them beside another choice is a reason to ask.
+USUAL_NAMES = {"control", "ctrl", "reference", "ref", "base", "baseline", "obs", "observational"}
+ROWS_OF_EACH, MOST_FEATURES, MOST_LISTED = 5000, 200, 8
+
+
+def with_reference(
+    data: UserEnvironments, reference: object, listed: Mapping[Any, Any] | None, where: object
+) -> UserEnvironments:
+    """The reference first. `listed` has the environments' targets, if the user gave them."""
+    if reference is not None:
+        title = matched_title(reference, data.titles, "--reference")
+    elif listed is not None:
+        title = _by_targets(data, listed, where)
+    else:
+        title = _by_labels_and_data(data, where)
+    first = data.titles.index(title)
+    order = [first, *(e for e in range(len(data.titles)) if e != first)]
+    titles = [data.titles[e] for e in order]
+    return replace(data, environment=np.argsort(order)[data.environment], titles=titles)
+
+
+def _by_targets(data: UserEnvironments, listed: Mapping[Any, Any], where: object) -> str:
+    named, unlisted = untargeted(listed, data.titles, where)
+    if len(candidates := named or unlisted) == 1:
+        return candidates[0]
+    if not candidates:
+        raise InputError(
+            f"{where}: every environment has a target, but one without an intervention is needed."
+        )
+    raise InputError(
+        f"{where}: {_some(candidates)} have no target. Name the one without an intervention with "
+        "--reference."
+    )
+
+
+def _by_labels_and_data(data: UserEnvironments, where: object) -> str:
+    place = clear_reference(*_features_of(data))
+    by_data = [] if place is None else [data.titles[place]]
+    by_label = [title for title in data.titles if is_blank(title)]
+    usual = [title for title in data.titles if title.casefold() in USUAL_NAMES]
+    suggested = [*dict.fromkeys([*by_label, *by_data, *usual])]
+    if len(suggested) == 1 and (by_label or by_data):
+        cause = "it has no label" if by_label else "the others differ least from it"
+        logger.info(f"{where}: {suggested[0]!r} is the reference, since {cause}.")
+        return suggested[0]
+    raise InputError(
+        f"{where} does not show which environment has no intervention. Name it with --reference: "
+        f"{_some([*dict.fromkeys([*suggested, *data.titles])])}."
+    )
+
+
+def _features_of(data: UserEnvironments) -> tuple[Floats, Any]:
+    """Standardised, for some rows of each environment. Many features are mixed into fewer."""
+    rng = np.random.default_rng(0)
+    rows = np.concatenate(
+        [
+            rng.permutation(np.flatnonzero(data.environment == e))[:ROWS_OF_EACH]
+            for e in range(len(data.titles))
+        ]
+    )
+    x = data.x[rows].reshape(len(rows), -1)
+    if x.shape[1] > MOST_FEATURES:
+        scales = 1.0 if data.x.ndim > 2 else x[:ROWS_OF_EACH].std(axis=0).clip(min=1e-300)[:, None]
+        mixing = rng.standard_normal((x.shape[1], MOST_FEATURES)) / scales
+        x = np.concatenate([part @ mixing for part in np.array_split(x, len(x) // 1000 + 1)])
+    x = x[:, np.ptp(x, axis=0) > 0].astype(float)
+    return (x - x.mean(axis=0)) / x.std(axis=0), data.environment[rows]
+
+
+def _some(titles: list[str]) -> str:
+    return ", ".join(map(repr, titles[:MOST_LISTED])) + ", …" * (len(titles) > MOST_LISTED)
