@@ -36,6 +36,7 @@ class Diagnostics:
         environments: Of unpaired data: each one's title, rows, targets, and the size of the change
             in those and in the rest. The reference is first.
         unidentified: What those environments cannot show.
+        crosstalk: Of unpaired data: how far other environments move each variable, beside its own.
     """
 
     target_shares: list[float] | None
@@ -46,6 +47,7 @@ class Diagnostics:
     variables: list[dict[str, Any]] = field(default_factory=list)
     environments: list[dict[str, Any]] = field(default_factory=list)
     unidentified: list[str] = field(default_factory=list)
+    crosstalk: list[float] = field(default_factory=list)
 
 
 @torch.no_grad()

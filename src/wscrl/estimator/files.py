@@ -27,6 +27,9 @@ from wscrl.io.targets_file import read_targets, targets_from
 # True variables are saved under the same names as codes, so only this tells them apart.
 CODES_MARK = b"wscrl codes, format version 1"
 LOCK = "lock"
+NO_EDGE_SEEN = (
+    "no edge was seen: the variables are independent, or interventions leave causes acting"
+)
 
 
 def fit_files(
@@ -68,11 +71,12 @@ def fit_files(
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),
-        "sureness": fitted.confidence or "given",
+        "sureness": fitted.sureness,
         "edges": [
             {"source": s, "target": t, **rest} for s, t, rest in fitted.graph.edges(data=True)
         ],
         **({} if is_paired else {"targets": fitted.targets, "unidentified": fitted.unidentified}),
+        "variables": fitted.identification,
         "warnings": fitted.warnings,
         "assumptions": fitted.assumptions,
         "diagnostics": str(out / PAGE),
@@ -91,8 +95,9 @@ def as_text(result: dict[str, Any]) -> str:
             f"{result['latents']} latents ({result['sureness']})",
             *(f"{title}: the reference" for title, _ in targets[:1]),
             *(f"{title}: changes {', '.join(names) or 'nothing'}" for title, names in targets[1:]),
-            *(edges or ["no edges"]),
-            "assumed, since no data can show it: interventions cut their targets off from causes",
+            *(edges or [NO_EDGE_SEEN]),
+            *(f"{name}: {said}" for name, said in result["variables"].items()),
+            "assumed, since no data can show it: a cut leaves none of the causes acting",
             f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
         ]
     )

@@ -21,6 +21,8 @@ from wscrl.estimator.scm import LatentScm
 from wscrl.io.partners import columns_for
 from wscrl.methods.base import Method
 
+STORED_NAME = re.compile(r"(?<![\w/.'-])z(\d+)(?![\w/'])")
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -60,6 +62,32 @@ class Fitted:
         return not self.diagnostics.environments
 
     @property
+    def sureness(self) -> str:
+        """Of the number of variables. No count is sure while a check fails."""
+        if self.confidence is None:
+            return "given"
+        is_claimed = not self.confidence.startswith("unsure")
+        return "unsure: see the warnings" if is_claimed and self.warnings else self.confidence
+
+    @property
+    def identification(self) -> dict[str, str]:
+        """For each variable, what its interventions were seen to do.
+
+        One that leaves the causes acting looks like a perfect one on a variable without causes.
+        """
+        is_targeted = {name for names in self.targets.values() for name in names}
+        said, graph = {}, self.graph
+        for name in self.variables:
+            causes = ", ".join(graph.predecessors(name))
+            if not self.is_paired and name not in is_targeted:
+                said[name] = "no environment changes it, so it may be a mixture with others"
+            elif causes:
+                said[name] = f"its intervention was seen to cut it off from {causes}"
+            else:
+                said[name] = "no cut was seen, so it may be a root or a mixture with its causes"
+        return said
+
+    @property
     def assumptions(self) -> tuple[str, ...]:
         return ASSUMPTIONS if self.is_paired else UNPAIRED_ASSUMPTIONS
 
@@ -92,13 +120,18 @@ class Fitted:
     def unidentified(self) -> list[str]:
         return [*map(self._named, self.diagnostics.unidentified)]
 
+    def is_doubted(self, variable: int) -> bool:
+        """Whether a warning names it."""
+        named = (STORED_NAME.findall(warning) for warning in self.diagnostics.warnings)
+        return any(str(variable) in numbers for numbers in named)
+
     def _named(self, text: str) -> str:
         """Texts are stored with z0, z1, …, whatever the variables are called since."""
 
         def named(match: re.Match[str]) -> str:
             return (self.variables[int(match[1]) :] or [match[0]])[0]
 
-        return re.sub(r"(?<![\w/.'-])z(\d+)(?![\w/'])", named, text)
+        return STORED_NAME.sub(named, text)
 
 
 def renamed(fitted: Fitted, names: Mapping[str, str]) -> Fitted:

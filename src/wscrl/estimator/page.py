@@ -17,10 +17,13 @@ STEPS = (-2.0, -1.0, 0.0, 1.0, 2.0)
 
 def page(fitted: Fitted, drawing: bytes) -> str:
     names = fitted.names or [f"column {i + 1}" for i in range(fitted.drives.shape[1])]
-    shares = fitted.diagnostics.target_shares
+    shares, seen = fitted.diagnostics.target_shares, fitted.identification
     variables = [
         {
             "name": name,
+            "seen": seen[name],
+            "is_doubted": fitted.is_doubted(i),
+            "crosstalk": next(iter(fitted.diagnostics.crosstalk[i:]), None),
             "share": shares and shares[i + 1],
             "test": next(iter(fitted.diagnostics.variables[i:]), None),
             "drives": [] if fitted.features.is_image else _strongest(fitted.drives[i], names),

@@ -162,6 +162,11 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return self._fitted.targets
 
     @property
+    def identification_(self) -> dict[str, str]:
+        """For each variable, whether its intervention was seen to cut a cause."""
+        return self._fitted.identification
+
+    @property
     def unidentified_(self) -> list[str]:
         """What these environments cannot show."""
         return self._fitted.unidentified

@@ -63,7 +63,7 @@ def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
         "format_version": FORMAT_VERSION,
         "libraries": library_versions(),
         **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
-        "sureness": fitted.confidence,
+        "sureness": fitted.confidence and fitted.sureness,
         "settings": fitted.spec.model_dump(mode="json"),
         "shape": fitted.features.shape,
         "objects": [features.count, features.width] if isinstance(features, Objects) else None,

@@ -40,8 +40,8 @@ class Candidate:
 
 
 def best_of(candidates: list[Candidate]) -> Candidate:
-    """The least faulty. Among those without a fault, a later one must fit clearly better."""
-    best = min(candidates, key=lambda each: max(1, each.found.fault))
+    """The least faulty. Of sound ones the largest, and a later one only if it fits clearly better."""
+    best = min(candidates, key=lambda each: (max(1, each.found.fault), -each.latents))
     for each in candidates:
         is_rival = each.found.is_sound and each.latents == best.latents
         best = each if is_rival and each.found.misfit < best.found.misfit - MARGIN else best
@@ -85,6 +85,10 @@ def count_warnings(pair: Tensor, held: int, latents: int, seed: int) -> list[str
     return []
 
 
+def _largest_sound(tried: list[Candidate]) -> int:
+    return max((each.latents for each in tried if each.found.is_sound), default=0)
+
+
 def _attempts(
     pair: Tensor, latents: int | None, tried: list[Candidate]
 ) -> Iterator[tuple[int, bool]]:
@@ -97,14 +101,22 @@ def _attempts(
     signal = signal_of(values)
     most = len(signal.correlations)
     yield latents or most, False
-    if is_settled() or latents:
-        if not is_settled() or tried[0].found.leaks.max() > SLIGHT_LEAK or most > tried[0].latents:
-            yield latents or most, True
-        return
-    # In a deep system with large weights little lasts, but the lines still show.
+    # In a deep system with large weights little lasts, but the lines still show. A fit that lacks
+    # such a variable can pass every check, so more are tried for as long as they pass too.
     rank = int(torch.linalg.matrix_rank(pair[1, :RANK_PAIRS] - pair[0, :RANK_PAIRS], rtol=1e-6))
-    if most < rank <= DEEP * most:
+    if not latents and most < rank <= DEEP * most:
         yield rank, False
+    while not latents and 0 < (largest := _largest_sound(tried)) < rank:
+        if any(each.latents == largest + 1 for each in tried):
+            break
+        yield largest + 1, False
+        if _largest_sound(tried) == largest:
+            break
+    if is_settled() or latents:
+        best = best_of(tried) if is_settled() else None
+        if not best or best.found.leaks.max() > SLIGHT_LEAK or most > best.latents:
+            yield latents or _largest_sound(tried), True
+        return
     if not is_settled() and (straight := linear_count(pair)) and straight != most:
         yield straight, False
     for count in dimensions_of(values, signal) if most >= 2 else ():

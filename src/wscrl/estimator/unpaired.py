@@ -167,7 +167,7 @@ def fit_environments(
         pairs=sum(len(split.x) for split in splits),
         seed=seed,
         losses=[None if run.loss == np.inf else run.loss for run in runs],
-        confidence=None if latents or targets else _confidence(is_exact, bool(warnings)),
+        confidence=None if latents or targets else _confidence(is_exact),
         diagnostics=Diagnostics(
             None,
             reconstruction_error(model, cast(Tensor, splits[1].x)),
@@ -176,6 +176,7 @@ def fit_environments(
             edge_records(found.graph, found.effects, found.chances, found.p_values),
             environments=_environments(found, data),
             unidentified=unidentified(found, data.titles),
+            crosstalk=found.crosstalk.tolist(),
         ),
         features=features,
         model=model,
@@ -238,9 +239,7 @@ def _check_count(latents: int | None, count: int, features: int, targets: Target
         )
 
 
-def _confidence(is_exact: bool, is_warned: bool) -> str:
-    if is_warned:
-        return "unsure: see the warnings"
+def _confidence(is_exact: bool) -> str:
     if is_exact:
         return "sure: a linear model of so many variables explains every environment"
     return (
@@ -255,7 +254,6 @@ def _environments(found: UnpairedFindings, data: UserEnvironments) -> list[dict[
             "rows": int((data.environment == e).sum()),
             "targets": np.flatnonzero(found.targets[e]).tolist(),
             "change": float(found.changes[e] @ found.targets[e]),
-            "stray": float(found.strays[e].max()),
         }
         for e, title in enumerate(data.titles)
     ]

@@ -14,7 +14,7 @@ from wscrl.estimator.doubts import DOUBT, listed, named, unsettled_edges
 from wscrl.methods.base import EnvironmentSizes, Method
 from wscrl.methods.invariance.directions import LEAST_GAIN
 from wscrl.methods.invariance.edges import edges_of, p_values_of
-from wscrl.methods.invariance.mechanisms import EXACT, changes_of, solve
+from wscrl.methods.invariance.mechanisms import EXACT, RARE, changes_of, solve
 from wscrl.methods.invariance.model import InvariantNoise
 from wscrl.methods.invariance.moments import Moments, regression
 from wscrl.nn.bent import as_array, residuals
@@ -22,10 +22,8 @@ from wscrl.nn.bent import as_array, residuals
 # In nats; as a share of a variable's variance; and as a share of one variable's among the features.
 MAX_STRAY, MAX_LEANING, MAX_MISSED = 0.06, 0.08, 0.05
 CURVE_ROWS, BENDS = 8000, 200
-BLURRED = (
-    "Some variables move the observations so alike that noise hides the difference. Each is only "
-    "its best linear guess and holds some of the others, and weak edges are missed."
-)
+# Of how far its own environments move a variable.
+MAX_CROSSTALK = 0.25
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,8 @@ class UnpairedFindings:
         changes: How far each mechanism is from the reference's, on held-out rows.
         leaning: The share of each variable's new values that earlier variables still explain.
         missed: In each environment, the shift of what the variables leave of the features.
+        crosstalk: How far environments move each variable without targeting it or its causes, as a
+            share of how far its own move it.
     """
 
     targets: Adjacency
@@ -44,6 +44,7 @@ class UnpairedFindings:
     changes: Floats
     leaning: Floats
     missed: Floats
+    crosstalk: Floats
     effects: Floats
     chances: Floats
     p_values: Floats
@@ -97,6 +98,7 @@ def examine(
         changes_of(held)[:, back],
         _leaning(held, targets)[back],
         _missed(z, as_array(x[:CURVE_ROWS]), labels[:CURVE_ROWS], sizes.environments) / leeway,
+        _crosstalk(whole, targets, edges.chances > 0.5)[back],
         edges.effects[square],
         edges.chances[square],
         p_values_of(held, targets, edges, DOUBT)[square],
@@ -115,6 +117,16 @@ def _leaning(z: Moments, targets: Adjacency) -> Floats:
     return shares
 
 
+def _crosstalk(z: Moments, targets: Adjacency, graph: Adjacency) -> Floats:
+    """Unlike a mechanism's change, it does not flatter the variable that comes first."""
+    variances = z.covariances.diagonal(axis1=1, axis2=2)
+    squares = z.means**2 / variances[0] + np.square(np.sqrt(variances / variances[0]) - 1)
+    moves = np.sqrt((squares - 2 * RARE * z.chance[:, None]).clip(min=0))
+    reached = targets @ np.linalg.matrix_power(graph | np.eye(len(graph), dtype=bool), len(graph))
+    own = (moves * targets).max(axis=0)
+    return np.divide((moves * ~reached).max(axis=0), own, out=np.zeros_like(own), where=own > 0)
+
+
 def _missed(z: Floats, x: Floats, environment: Floats, count: int) -> Floats:
     left = residuals(z[None, : len(x)], x[None], min(BENDS, len(x) // 20))[0]
     reference, missed = left[environment == 0], np.zeros(count)
@@ -127,7 +139,7 @@ def _missed(z: Floats, x: Floats, environment: Floats, count: int) -> Floats:
 
 def unpaired_warnings(found: UnpairedFindings, titles: list[str]) -> list[str]:
     if found.is_blurred:  # Every other check would fail, and bury the reason.
-        return [BLURRED, *unidentified(found, titles)]
+        return [_blurred(found.crosstalk), *unidentified(found, titles)]
     warnings = []
     if found.strays.max() > MAX_STRAY:
         e, i = np.unravel_index(found.strays.argmax(), found.strays.shape)
@@ -142,12 +154,28 @@ def unpaired_warnings(found: UnpairedFindings, titles: list[str]) -> list[str]:
             "mixed in, or the interventions may be soft."
         )
     if found.missed.max() > MAX_MISSED:
+        e = found.missed.argmax()
+        changed = np.flatnonzero(found.targets[e]).tolist()
         warnings.append(
-            f"The environment {titles[found.missed.argmax()]!r} shifts something that is no "
-            "function of the variables. There may be too few latents."
+            f"The environment {titles[e]!r} shifts something that is no function of the variables. "
+            + (
+                f"So {named(changed)} may be only a part of what it changes, or there"
+                if changed
+                else "There"
+            )
+            + " may be too few latents."
         )
     return (
         warnings + unidentified(found, titles) + unsettled_edges(found.graph, found.chances, "rows")
+    )
+
+
+def _blurred(crosstalk: Floats) -> str:
+    worst_first = np.argsort(-crosstalk)[: max(2, (crosstalk > MAX_CROSSTALK).sum())]
+    return (
+        f"{named(worst_first)} move the observations so alike that noise hides the difference. "
+        f"Each is only its best linear guess and holds some of the others, z{worst_first[0]} most "
+        "of all. Weak edges are missed."
     )
 
 

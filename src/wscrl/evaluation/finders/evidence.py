@@ -25,8 +25,9 @@ STRAY, USUAL = 0.06, 0.8
 PRIOR_ODDS = 0.5
 # Absent edges seem larger where the encoder is curved.
 CURVED_STRAY = 0.09
-# All subsets of so many causes are weighed. The others are the clearest, and stay as they seem.
+# All subsets of so many causes are weighed. The others are the clearest.
 MOST_WEIGHED = 9
+ANCESTOR_RATIO = 2.0
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,13 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
     knots = np.quantile(z[1], np.arange(1, count + 1) / (count + 1), axis=0).T
     effects, chances, p_values = np.zeros((n, n)), np.zeros((n, n)), np.ones((n, n))
     noises = z[0, :MOST_PAIRS].copy()
+    # How much each learned variable (rows) holds of each other, and the covariance of that estimate.
+    mixed_in, mixing_errors = np.zeros((n, n)), np.zeros((n, n, n))
     for place, j in enumerate(order):
         if not (causes := [i for i in order[:place] if len(groups[i]) >= MIN_PAIRS]):
             continue
-        if len(causes) > MANY and j not in discrete:  # Only ancestors move it.
-            least = min(np.sort(moved[causes, j])[-MANY], 2 * np.quantile(moved[:, j], 0.1))
-            causes = [i for i in causes if moved[i, j] >= least]
+        if len(causes) > MANY and j not in discrete:
+            causes = _likely_ancestors(causes, moved, j, order[place + 1 :])
         # Evenly through the pairs, of which the held-out ones come first.
         rows = np.concatenate([groups[i][:: -(-len(groups[i]) // most)] for i in causes])
         before, after = _expanded(z[:, rows][..., causes], knots[causes])
@@ -81,15 +83,19 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
         weights = np.ones(len(rows)) if j in discrete else _robust_weights(terms, change)
         usual = _expanded(z[0, :MOST_PAIRS][:, causes], knots[causes])
         slopes, errors, bends = _mechanism(terms, change, weights, usual - usual.mean(axis=0), rows)
-        covariance, unit = np.diag(errors**2), 1.0
-        if j not in discrete and len(new := z[1, groups[j][: 5 * MOST_PAIRS]]) >= MIN_PAIRS + len(
-            causes
-        ):
+        among, unit = np.ix_(causes, causes), 1.0
+        new = z[1, groups[j][: 5 * MOST_PAIRS]]
+        if j not in discrete and len(new) >= MIN_PAIRS + len(causes):
             # Whatever the new values still owe to a cause is no part of the variable.
             spread, unit = np.cov(new[:, [*causes, j]].T), min(1.0, new[:, j].std())
             precision = np.linalg.pinv(spread[:-1, :-1], hermitian=True)
-            slopes -= precision @ spread[:-1, -1]
-            covariance += precision * spread[-1, -1] / (len(new) - len(causes))
+            mixed_in[j, causes] = precision @ spread[:-1, -1]
+            mixing_errors[j][among] = precision * spread[-1, -1] / (len(new) - len(causes))
+        # What a parent holds of others passes for their effect too, times the parent's slope.
+        slopes = slopes - mixed_in[j, causes]
+        inherited = np.tensordot(slopes**2, mixing_errors[causes], 1)
+        covariance = np.diag(errors**2) + (mixing_errors[j] + inherited)[among]
+        slopes = slopes + slopes @ mixed_in[among]
         chances[causes, j], slopes = _weighed(
             slopes / unit, covariance / unit**2, bends / unit, stray
         )
@@ -102,6 +108,16 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
         unexplained[tested, j] -= parts.sum(axis=1)
         p_values[causes, j] = _held_out_tests(parts, unexplained[tested, j])
     return EdgeEvidence(order, effects, chances, p_values, unexplained, noises, discrete)
+
+
+def _likely_ancestors(causes: list[int], moved: Floats, effect: int, later: list[int]) -> list[int]:
+    """Those whose interventions move the effect more than those of no ancestor do, or else the most.
+
+    In a dense graph nearly all earlier variables are ancestors, so they cannot set that level.
+    """
+    quiet = np.median(moved[later, effect]) if later else 0
+    least = min(np.sort(moved[causes, effect])[-MANY], ANCESTOR_RATIO * quiet)
+    return [i for i in causes if moved[i, effect] >= least]
 
 
 def _mechanism(
@@ -131,16 +147,27 @@ def _weighed(
 ) -> tuple[Floats, Floats]:
     """Each cause's chance of being a parent, and its expected slope, over sets of parents."""
     covariance = covariance + stray**2 * np.eye(len(slopes))
-    scores = np.hypot(slopes / np.sqrt(covariance.diagonal()), bends / stray)
-    doubtful = np.argsort(np.abs(np.log(scores.clip(min=1e-9) / 2.8)))[:MOST_WEIGHED]
-    sets = np.tile(scores > 2.8, (2 ** len(doubtful), 1))
+    # In a deep system a cause spreads far wider than its effect's noise, and its slope with it.
+    priors = np.maximum(USUAL, np.abs(slopes)) ** 2
+    odds = np.log(PRIOR_ODDS) + np.square(bends / stray / 1.5).clip(max=100) / 2
+
+    def weigh(sets: Adjacency) -> tuple[Floats, Floats]:
+        """Each set's log posterior, and the slopes that it implies."""
+        totals = covariance + (priors * sets)[:, None] * np.eye(len(slopes))
+        solved = np.linalg.solve(totals, np.broadcast_to(slopes[:, None], (*sets.shape, 1)))[..., 0]
+        logs = sets @ odds - (solved @ slopes + np.linalg.slogdet(totals)[1]) / 2
+        return logs, priors * sets * solved
+
+    # Causes are correlated, so no slope can be judged alone. From all, drop or add one at a time.
+    flips, best = np.eye(len(slopes), dtype=bool), np.ones(len(slopes), bool)
+    while (gains := weigh(best ^ flips)[0] - weigh(best[None])[0]).max() > 1e-9:
+        best = best ^ flips[gains.argmax()]
+    doubtful = np.argsort(-gains)[:MOST_WEIGHED]
+    sets = np.tile(best, (2 ** len(doubtful), 1))
     sets[:, doubtful] = [*product([False, True], repeat=len(doubtful))]
-    totals = covariance + USUAL**2 * sets[:, None] * np.eye(len(slopes))
-    solved = np.linalg.solve(totals, np.broadcast_to(slopes[:, None], (*sets.shape, 1)))[..., 0]
-    bent = np.square(bends / stray / 1.5).clip(max=100) / 2
-    logs = sets @ (np.log(PRIOR_ODDS) + bent) - (solved @ slopes + np.linalg.slogdet(totals)[1]) / 2
+    logs, implied = weigh(sets)
     posterior = softmax(logs)
-    return posterior @ sets, posterior @ (USUAL**2 * sets * solved)
+    return posterior @ sets, posterior @ implied
 
 
 def _expanded(values: Floats, knots: Floats) -> Floats:

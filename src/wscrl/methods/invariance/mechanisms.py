@@ -68,7 +68,7 @@ def solve(
 
     Further variables or other targets are taken only if they make the model exact.
     """
-    white = moments.mapped(whitener := moments.whitener())
+    white = moments.mapped(whitener := moments.whitener()).floored()
     directions, targets = noise_directions(white, given)
     start = directions[:, :latents], targets[:, :latents]
     count, size = latents or targets.shape[1], whitener.shape[1]
@@ -86,7 +86,12 @@ def solve(
                 @ np.square(other.unmixing[:, ~other.targets.any(axis=0)])
                 / variances.sum()
             )
-            best = other if other.misfit <= EXACT and (shares > LEAST_SHOWN).all() else best
+            if other.misfit > EXACT:
+                continue
+            if (plain := _without_hidden(white, other, given is not None)).misfit <= EXACT:
+                best = plain
+            elif (shares > LEAST_SHOWN).all():
+                best = other
     if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1:
         # Curvature looks like further targets, so they add no variable that can be done without.
         fewer = noise_directions(white, None, further=False)
@@ -131,6 +136,15 @@ def _fitted(
     loss = loss_of(whole, padded) - np.linalg.slogdet(basis)[1] + price
     matrix = matrix @ _cut_off(white.mapped(matrix), targets)
     return Solution(matrix, targets, labels.tolist(), float(misfit), float(loss))
+
+
+def _without_hidden(white: Moments, solution: Solution, is_given: bool) -> Solution:
+    """A further variable can merely have made room to correct the others' sampling errors."""
+    kept = np.flatnonzero(solution.targets.any(axis=0))
+    noises = np.linalg.qr(solution.unmixing[:, kept]).Q
+    by_label = np.argsort(np.array(solution.labels)[kept])
+    targets = solution.targets[:, kept[by_label]]
+    return _fitted(white, noises[:, by_label], targets, len(kept), is_given)
 
 
 def _guessed(white: Moments, directions: Floats, targets: Adjacency, rough: Solution) -> Solution:

@@ -11,6 +11,8 @@ from wscrl.arrays import Floats, Integers
 RANK = 1e-13
 # Of the reference's variance, for a variable that an environment holds at one value.
 FLOOR = 1e-8
+# The same, but large enough for a search: its likelihood has a needle where a variance is 0.
+SEARCH_FLOOR = 1e-4
 ROWS_PER_DIRECTION, DAMPING = 5, 0.5
 # In deviations of a Gaussian row's squared distance, and as a share of the rows.
 FAR, MOST_STRAYS = 6, 0.02
@@ -41,6 +43,14 @@ class Moments:
         floor = FLOOR * np.diag(covariances[0].diagonal())
         means = (self.means - self.means[0]) @ matrix
         return replace(self, means=means, covariances=covariances + floor)
+
+    def floored(self) -> Self:
+        """Of whitened moments. Only a variable that is held at one value is changed."""
+        variances, axes = np.linalg.eigh(self.covariances)
+        lacking = (SEARCH_FLOOR - variances).clip(min=0)
+        return replace(
+            self, covariances=self.covariances + axes * lacking[:, None] @ axes.swapaxes(1, 2)
+        )
 
     def damped(self) -> Self:
         """Within environments alone, and with a ridge, for nearly dependent coordinates."""
