@@ -1,4 +1,4 @@
-.PHONY: all env test test-all lint schema docs benchmark gpu-check
+.PHONY: all env test test-all test-newest lint schema docs benchmark gpu-check
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -19,6 +19,14 @@ test: env
 
 test-all: env
 	$(PYTEST)
+
+# The pins suit Blender, which holds numpy and pandas back. A plain `pip install` gets the newest.
+NEWEST := .venv/newest
+READERS := commands table_files graph_files sorting_commands right_tables right_graphs right_fits
+test-newest: env
+	$(BIN)/python -m pip install --quiet --upgrade --no-warn-conflicts --target $(NEWEST) \
+		numpy pandas scipy networkx fastparquet python-calamine
+	PYTHONPATH="$$PWD/$(NEWEST)" $(PYTEST) -m "not slow" $(READERS:%=tests/test_%.py)
 
 lint: env
 	$(BIN)/ruff check .

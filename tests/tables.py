@@ -12,4 +12,5 @@ def save(folder, text, name="file.csv"):
 
 
 def read_numeric_table(path, **selection):
-    return without_incomplete(as_numbers(read_table(path), (), Selection(**selection)), path)
+    flags = Selection(**selection)
+    return without_incomplete(as_numbers(read_table(path, (), flags), (), flags), path)

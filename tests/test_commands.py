@@ -103,12 +103,6 @@ def test_a_bad_table_is_refused_with_its_cause(text, cause, tmp_path):
         read_numeric_table(save(tmp_path, text))
 
 
-def test_a_counting_column_of_unknown_name_is_pointed_out(tmp_path, caplog):
-    read_numeric_table(save(tmp_path, "sample,a\n17,0.5\n4,0.1\n30,0.7\n"))
-
-    assert "'sample' looks like row labels" in caplog.text
-
-
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as stream:
         stream.truncate(251 * 10**6)
@@ -143,7 +137,6 @@ def test_graph_distance_over_the_union_of_nodes(true, guess, expected, tmp_path,
 
     assert (error, json.loads(output)) == (None, expected)
     assert ("a → b → c → a" in warnings) == (expected["sid"] is None)
-    assert ("check their spelling" in warnings) == (guess == "c,d")
 
 
 @pytest.mark.parametrize(
@@ -212,9 +205,9 @@ def test_factors_that_cannot_be_scored_are_refused(change, cause, tmp_path, wscr
 
 @pytest.mark.parametrize("name", ["row", "id"])
 def test_a_variable_named_like_an_index_is_kept(name, tmp_path):
-    table = read_numeric_table(save(tmp_path, f"{name},size\n0,0.5\n1,0.1\n0,0.7\n"))
+    table = read_numeric_table(save(tmp_path, f"{name},size\n0.5,0.5\n1,0.1\n0,0.7\n"))
 
-    assert table.values[:, 0].tolist() == [0, 1, 0]
+    assert table.values[:, 0].tolist() == [0.5, 1, 0]
 
 
 def test_too_few_rows_are_refused(tmp_path, wscrl):

@@ -25,7 +25,7 @@ from wscrl.data.datasets.environments import LinearScm, draw_task
 from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
 from wscrl.evaluation.metrics.matching import mcc
-from wscrl.io.environment_files import read_environments
+from wscrl.io.environment_files import Grouping, read_environments
 from wscrl.io.records import checksum, read_record
 from wscrl.io.selection import EVERYTHING
 from wscrl.methods.invariance.directions import _gains
@@ -205,7 +205,7 @@ def test_given_targets_name_the_variables_and_an_environment_may_have_several(ws
 
     told, unaided = (
         CausalRepresentation.load("m"),
-        CausalRepresentation().fit(table, environment="run"),
+        CausalRepresentation().fit(table, environment="run", reference="base"),
     )
     assert {*told.graph_.edges} == {("load", "valve"), ("valve", "flow")}
     assert mcc(unaided.transform(table), z.to_numpy()) > 0.99
@@ -230,13 +230,16 @@ def test_a_hidden_common_cause_and_wrong_labels_get_warnings():
         np.random.default_rng(0).normal(size=(len(z), 1))
         * np.c_[table["run"] != "heavy", 0 * z["load"], table["run"] != "<b>pumped"]
     )
-    confounded = CausalRepresentation().fit(z.to_numpy() + 1.5 * hidden, environment=table["run"])
+    confounded = CausalRepresentation().fit(
+        z.to_numpy() + 1.5 * hidden, environment=table["run"], reference="base"
+    )
 
     assert confounded.warnings_
     with pytest.raises(InputError, match="show 0 variable"):
         CausalRepresentation().fit(
             table.assign(run=table["run"].sample(frac=1, random_state=0).to_numpy()),
             environment="run",
+            reference="base",
         )
 
 
@@ -245,7 +248,7 @@ def test_a_hidden_common_cause_and_wrong_labels_get_warnings():
 def test_environments_that_do_not_overlap_get_no_network(blurred, least):
     x, environment, z = ranges(SEED, blurred=blurred)
 
-    model = CausalRepresentation().fit(x, environment=environment)
+    model = CausalRepresentation().fit(x, environment=environment, reference=0)
 
     assert (model.fitted_.spec.encoder, len(model.graph_)) == ("moments", 5)
     assert mcc(model.transform(x[:9000]), z[:9000]) > least
@@ -279,7 +282,7 @@ def test_every_form_of_unpaired_data_reads_alike(tmp_path):
         "each": None,
     }
     for name, column in forms.items():
-        data = read_environments([Path(name)], column, None, EVERYTHING)
+        data = read_environments([Path(name)], Grouping(column), EVERYTHING)
         titles = [title.lower().removeprefix("is_") for title in data.titles]
         assert titles == ["base", "heavy", "open", "pumped", "shut"], name
         for e, title in enumerate(titles):
@@ -294,9 +297,9 @@ def test_a_folder_of_images_for_each_environment_is_read(tmp_path):
         for number in range(50):
             Image.new("L", (8, 8), level).save(tmp_path / name / f"{number}.png")
 
-    data = read_environments([Path("off"), Path("on")], None, "on", EVERYTHING)
+    data = read_environments([Path("off"), Path("on")], Grouping(reference="on"), EVERYTHING)
 
-    assert (data.titles, data.x[data.environment == 0].mean()) == (["on", "off"], 200)
+    assert (data.titles, data.x[data.environment == 1].mean()) == (["off", "on"], 200)
 
 
 @pytest.mark.parametrize(
@@ -339,6 +342,7 @@ def test_discover_offers_every_finder_and_interventions_direct_a_chain(method, w
         "run",
         "--plot",
         "graph.png",
+        "--overwrite",
     )
 
     edges = json.loads(wscrl(*command, "--targets", "targets.csv", "--json")[1])["edges"]
@@ -493,11 +497,10 @@ def test_a_target_held_at_one_value_or_a_few_clipped_rows_add_no_variable():
 def test_a_column_of_times_is_named():
     table = sampled(rows=300)[0]
 
-    model = CausalRepresentation(3, method="score-differences").fit(
-        table.assign(time=0.1 * table.index), environment="run"
-    )
+    times = 0.1 * table.groupby("run").cumcount()
 
-    assert "'time' rises" in model.warnings_[0]
+    with pytest.raises(InputError, match="'time' counts the rows of an environment"):
+        CausalRepresentation().fit(table.assign(time=times), environment="run")
 
 
 def test_labels_that_are_numbers_stay_apart_and_stray_files_are_no_environments(tmp_path):
@@ -510,13 +513,13 @@ def test_labels_that_are_numbers_stay_apart_and_stray_files_are_no_environments(
     for name in ("a.csv", "b.csv", "c.csv", "targets.csv", "README.md"):
         table.iloc[:60, :6].to_csv(tmp_path / "each" / name, index=False)
 
-    assert read_environments([Path("runs.csv")], "run", "1", EVERYTHING).titles == [
+    assert read_environments([Path("runs.csv")], Grouping("run"), EVERYTHING).titles == [
         "1",
         *labels[1:],
     ]
     assert read_environments(
-        [Path("each")], None, "b", EVERYTHING, Path("each/targets.csv")
-    ).titles == ["b", "a", "c"]
+        [Path("each")], Grouping(targets=Path("each/targets.csv")), EVERYTHING
+    ).titles == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(("method", "column"), [("gies", "0"), ("pc", "load")])
@@ -525,7 +528,7 @@ def test_discover_names_a_column_that_is_constant_or_copied_in_the_reference(met
     z.assign(
         run=table["run"], k=z.eval(column) + (table["run"] != "base") * np.sin(z.index)
     ).to_csv("runs.csv", index=False)
-    Path("targets.csv").write_text("environment,target\nheavy,k\n")
+    Path("targets.csv").write_text("environment,target\nheavy,k\nbase,\n")
 
     error = wscrl(
         "discover",
@@ -538,4 +541,4 @@ def test_discover_names_a_column_that_is_constant_or_copied_in_the_reference(met
         "targets.csv",
     )[0]
 
-    assert "--ignore k" in error
+    assert "column 'k' is " in error

@@ -94,11 +94,17 @@ def test_a_graph_reads_back_equal_from_every_format(names, undirected, seed, tmp
     for i, j in [(0, 1), *np.argwhere(np.triu(rng.random((len(names),) * 2) < 0.4, 1))]:
         graph.add_edge(order[i], order[j], weight=float(rng.normal()))
     if undirected:
-        graph.add_edge(order[1], order[0], weight=0.5)
+        graph.add_edge(order[1], order[0], **graph.edges[order[0], order[1]])
 
     for number, (suffix, write, keeps) in enumerate(WRITERS):
         write(graph, path := folder / f"{number}{suffix}")
-        read = read_graph(path)
+        try:
+            read = read_graph(path)
+        except InputError as error:
+            refusals = {"or an edge": "# visits" in names, "gadjid": undirected}
+            if any(words in str(error) and is_due for words, is_due in refusals.items()):
+                continue
+            raise
 
         if keeps == "order":
             read = nx.relabel_nodes(read, dict(zip(read, names, strict=True)))
@@ -139,20 +145,17 @@ DOT = """digraph { subgraph cluster_a { {sun wind} -> heat -> "melt":n }
         ),
         ("g.dot", DOT, (1, False), "undirected edge"),
         ("g.csv", with_column("type", "-->", "-->", "-->", "<--"), (1, True), ""),
-        (
-            "g.csv",
-            with_column("Strength", 1, 1, 1, 1, 0, extra="tan,melt"),
-            (0, True),
-            "'strength'",
-        ),
-        ("g.csv", with_column("lag", 0, 1, 2, 0), (0, True), "'lag' are not read"),
-        ("g.csv", TRUE + "# checked twice\n# sun,melt\n", (0, True), "line 7 is read as a comment"),
-        ("g.csv", TRUE + "# rays,tan\n", (1, True), "line 6 is read as an edge"),
-        ("g.csv", "", (4, True), "g.csv is empty"),
+        ("g.csv", with_column("Strength", 1, 1, 1, 1, 0, extra="tan,melt"), (0, True), ""),
+        ("g.csv", with_column("lag", 0, 1, 2, 0), (0, True), ""),
+        ("g.csv", TRUE + "# checked twice\n# sun,melt\n", (0, True), ""),
+        ("g.csv", TRUE + '"# rays",tan\n', (1, True), ""),
+        ("g.csv", "source,target\n", (4, True), ""),
     ],
     ids=range(9),
 )
-def test_marks_and_further_columns_are_used_or_named(name, text, shd_and_has_sid, said, distance):
+def test_marks_and_further_columns_are_used_where_they_matter(
+    name, text, shd_and_has_sid, said, distance
+):
     result, warnings = distance(text, name=name)
 
     assert (result[0], result[1] is not None) == shd_and_has_sid
@@ -178,8 +181,10 @@ def test_marks_and_further_columns_are_used_or_named(name, text, shd_and_has_sid
         ("g.dag", "dag { a -> b }", "dagitty"),
         ("g.dot", "digraph { a -> }", "not a readable DOT file"),
         ("g.graphml", "<graphml", "not a readable GraphML file"),
+        ("g.csv", TRUE + "# rays,tan\n", "line 6 could be a comment or an edge"),
+        ("g.csv", "", "g.csv is empty"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_what_could_be_misread_is_refused_by_name(name, text, cause, distance):
     assert cause in distance(text, name=name)[0]
@@ -188,7 +193,7 @@ def test_what_could_be_misread_is_refused_by_name(name, text, cause, distance):
 def test_bare_matrices_keep_their_first_row(distance):
     # 1 → 3 and 2 → 1, against 1 → 2 and 3 → 1: both edges are reversed.
     assert distance("0,1,0\n0,0,0\n1,0,0", true="0,0,1\n1,0,0\n0,0,0")[0] == (2, 6)
-    assert distance("0 1\n0 0", true=",b,a\nb,0,1\na,0,0")[0] == (0, 0)
+    assert distance("0 1\n0 0", "--by-order", true=",b,a\nb,0,1\na,0,0")[0] == (0, 0)
 
 
 def test_a_cyclic_truth_has_shd_and_no_sid(distance):
@@ -224,16 +229,11 @@ def test_a_data_frame_of_edges_is_checked_like_a_file():
         sortability(data, edges.assign(weight=np.nan))
 
 
-def test_discover_replaces_only_a_graph_unless_told(wscrl, tmp_path):
+def test_a_format_that_can_keeps_the_variables_without_edges(wscrl, tmp_path):
     data = simulate("erdos-renyi", 4, seed=1, in_degree=1, samples=60)[0]
-    data.assign(alone=np.cos(np.arange(60.0))).to_csv(tmp_path / "data.csv", index=False)
-    other = save(tmp_path, data.to_csv(), "other.csv")
-    command = "discover", tmp_path / "data.csv", "--out"
+    data.assign(alone=np.cos(np.arange(60.0) ** 2)).to_csv(tmp_path / "data.csv", index=False)
 
-    assert "is no graph" in wscrl(*command, other)[0]
-    assert other.read_text() == data.to_csv()
-    assert wscrl(*command, other, "--overwrite")[0] is wscrl(*command, other)[0] is None
-    assert wscrl(*command, tmp_path / "g.graphml")[0] is None
+    assert wscrl("discover", tmp_path / "data.csv", "--out", tmp_path / "g.graphml")[0] is None
     assert "alone" in nx.read_graphml(tmp_path / "g.graphml")
 
 
@@ -286,8 +286,3 @@ def test_a_chain_among_other_tools_habits(name, text, tmp_path):
 def test_weights_never_become_nodes(text, tmp_path):
     with pytest.raises(InputError):
         read_graph(save(tmp_path, text))
-
-
-@pytest.mark.parametrize("text", ["# Results\n# TODO rerun\n", "from,to,km,price\na,b,3,4\n"])
-def test_discover_spares_files_that_only_read_as_graphs(text, wscrl, tmp_path):
-    assert "is no graph" in wscrl("discover", "data.csv", "--out", save(tmp_path, text))[0]

@@ -391,7 +391,8 @@ def test_apply_replaces_only_earlier_codes(model, system, wscrl):
     np.savez("other", z=system.z, z_after=system.z_after, target=system.target)
 
     errors = [
-        wscrl("apply", "model", "pairs.npz", "--out", f"{n}.npz")[0] for n in ("z", "z", "other")
+        wscrl("apply", "model", "pairs.npz", "--by-order", "--out", f"{n}.npz")[0]
+        for n in ("z", "z", "other")
     ]
 
     assert errors[:2] == [None, None]
@@ -538,7 +539,8 @@ def test_a_stack_is_named(folders):
     for folder in folders:
         pages[0].save(folder / "e.tif", save_all=True, append_images=pages[1:])
 
-    assert "e.tif, are stacks" in read_pairs(folders).warnings[0]
+    with pytest.raises(InputError, match=r"e\.tif is a stack"):
+        read_pairs(folders)
 
 
 def test_apply_takes_extra_columns_and_its_codes_keep_their_rows(model, system, wscrl):
@@ -567,7 +569,7 @@ def test_apply_names_a_row_that_has_no_finite_code(model, system, wscrl):
 
     assert (
         "before.npy, row 7 "
-        in wscrl("apply", "model", "before.npy", "after.npy", "--out", "z.npz")[0]
+        in wscrl("apply", "model", "before.npy", "after.npy", "--by-order", "--out", "z.npz")[0]
     )
     assert not Path("z.npz").exists()
 
@@ -576,6 +578,7 @@ def test_a_full_disk_in_apply_is_one_line(model, system):
     model.save("model")
     np.savez("pairs", x=system.x, x_after=system.x_after)
     command = [sys.executable, "-m", "wscrl", "apply", "model", "pairs.npz", "--out", "z.npz"]
+    command.append("--by-order")
 
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

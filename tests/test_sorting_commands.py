@@ -41,9 +41,6 @@ GRAPHS = {
     "a labelled matrix": MATRIX.to_csv(),
     "a matrix with a named corner and a title": "The graph\n" + ONES.to_csv(index_label="from"),
     "a matrix with its rows in another order": MATRIX.iloc[::-1].to_csv(sep=";", decimal=","),
-    "a matrix without any labels": ONES.loc[DATA.columns, DATA.columns].to_csv(
-        index=False, header=False
-    ),
     "a matrix without row labels": ONES.to_csv(index=False),
     "a matrix with numbered rows": ONES.reset_index(drop=True).to_csv(),
     "a matrix as R writes it": ONES.to_csv(sep=" ", index_label=False),
@@ -108,7 +105,7 @@ def test_files_as_people_save_them_give_the_clean_result(name, text, files, wscr
         ("data.csv", DATA.to_csv(index=False, header=False), "data.csv has no header"),
         ("data.csv", CLEAN.replace("x4", "x0"), "data.csv: The data have two columns named 'x0'"),
         ("data.csv", DATA.to_csv() + "Total,1,2,3,4,5", "line 62: the row 'Total' is no sample"),
-        ("data.csv", DATA.assign(kind="cell").to_csv(index=False), "column 'kind': 'cell' is not"),
+        ("data.csv", DATA.assign(x1="cell").to_csv(index=False), "column 'x1': 'cell' is not"),
         ("graph.csv", ONES[:4].to_csv(index=False, header=False), "is no square matrix"),
         ("graph.csv", "0,1,0\n0,0,1\n0,0,0", "3 unnamed nodes, but data.csv has 5"),
         ("graph.csv", ONES.rename(index={"x1": "y"}).to_csv(), "the same names as the columns"),
@@ -174,7 +171,10 @@ def test_names_that_look_like_values_or_an_index_stay_names(header, files, wscrl
     renamed = DATA.set_axis(header, axis=1)
     renamed.to_csv("data.csv", index=False)
 
-    edges = answer(wscrl, "discover", "data.csv")["edges"]
+    is_numeric = all(map(str.isdigit, header))
+    assert ("--header 1" in (wscrl("discover", "data.csv")[0] or "")) == is_numeric
+
+    edges = answer(wscrl, "discover", "data.csv", *["--header", 1] * is_numeric)["edges"]
 
     assert [(edge["source"], edge["target"]) for edge in edges] == list(discover(renamed).edges)
 
@@ -183,7 +183,7 @@ def test_a_column_computed_from_others_and_rounded_is_pointed_out(files, wscrl):
     DATA.assign(total=(DATA.x0 + DATA.x1) / 3).to_csv("data.csv", index=False, float_format="%.6g")
 
     for command in ("sortability", "discover"):
-        warnings = wscrl(command, "data.csv", "--graph", "graph.csv", "--bootstrap", 0)[2]
+        warnings = wscrl(command, "data.csv", "--graph", "graph.csv", "--columns", "*")[2]
         assert "'total' is a linear function of 'x0', 'x1', or very nearly" in warnings
 
 

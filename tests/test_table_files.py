@@ -66,7 +66,9 @@ def test_a_table_reads_back_equal_from_every_format(names, rows, kind, seed, tmp
 
     for suffix, write, is_named in WRITERS:
         write(frame, path := folder / f"table{suffix}")
-        table = read_numeric_table(path)
+        is_like_labels = kind == "counts" and is_named and {"Id", "x_id"} & {*names}
+        columns = ("Id", "x_id", *names, "1+1") if is_like_labels else ()
+        table = read_numeric_table(path, columns=columns)
 
         np.testing.assert_allclose(table.values, values, rtol=1e-15 * (suffix == ".xlsx"))
         assert table.has_header == is_named
@@ -139,7 +141,9 @@ def test_labels_pair_rows_across_suffixes_and_lost_rows(wscrl):
 
     FRAME.rename(index="a{}".format).to_csv("codes.csv")
     FRAME.rename(index="b{}".format).to_csv("factors.csv")
-    assert "other row labels ('b0', not 'a0')" in wscrl("score", "codes.csv", "factors.csv")[2]
+    assert mcc_of(wscrl) == 1
+    FRAME.rename(index="b{}".format)[::-1].to_csv("factors.csv")
+    assert "other row labels ('b39', not 'a0')" in mcc_of(wscrl)
 
 
 def test_the_label_column_is_named_and_can_be_data(tmp_path, wscrl):
@@ -248,7 +252,7 @@ def test_an_empty_last_row_counts_in_tsv_and_is_suspected_in_excel(wscrl):
         emptied(FRAME, row).to_excel(f"{name}.xlsx", index=False)
 
     assert "(row 4) is empty" in mcc_of(wscrl)
-    assert "taken for spacing" in wscrl("score", "codes.xlsx", "factors.xlsx")[2]
+    assert "unless they are its last" in wscrl("score", "codes.xlsx", "factors.xlsx")[0]
 
 
 def test_skipped_columns_and_parquets_index_still_pair_the_rows(wscrl):
@@ -262,7 +266,7 @@ def test_skipped_columns_and_parquets_index_still_pair_the_rows(wscrl):
 
     assert mcc_of(wscrl, "--ignore", "file") == 1
     assert json.loads(wscrl("score", "a.parquet", "b.parquet", "--json")[1])["mcc"] > 0.999
-    assert "row labels have gaps" in wscrl("score", "a.csv", "b.csv")[2]
+    assert "row labels have gaps" in wscrl("score", "a.csv", "b.csv")[0]
 
 
 @pytest.mark.parametrize("top", ["true,pred\n", "Study 4, wave 2\n\ntrue,pred\n"])

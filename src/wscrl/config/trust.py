@@ -17,6 +17,8 @@ Family = Literal[
     "flicker",
     "uneven",
     "small-objects",
+    "dense",
+    "large",
     "confounder",
     "unintervened",
     "circle",

@@ -10,7 +10,7 @@ from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.io.environment_files import UserEnvironments, is_blank, matched_title
 from wscrl.io.targets_file import untargeted
-from wscrl.methods.invariance.reference import clear_reference
+from wscrl.methods.invariance.reference import clear_reference, is_mixture_of_others
 from wscrl.progress import logger
 
 # They decide nothing, but one of them beside another choice is a reason to ask.
@@ -49,12 +49,16 @@ def _by_targets(data: UserEnvironments, listed: Mapping[Any, Any], where: object
 
 
 def _by_labels_and_data(data: UserEnvironments, where: object) -> str:
-    place = clear_reference(*_features_of(data))
+    x, environment = _features_of(data)
+    place = clear_reference(x, environment)
     by_data = [] if place is None else [data.titles[place]]
     by_label = [title for title in data.titles if is_blank(title)]
     usual = [title for title in data.titles if title.casefold() in USUAL_NAMES]
     suggested = [*dict.fromkeys([*by_label, *by_data, *usual])]
-    if len(suggested) == 1 and (by_label or by_data):
+    is_lost = any(
+        is_mixture_of_others(x, environment, data.titles.index(title)) for title in by_label
+    )
+    if len(suggested) == 1 and (by_data or (by_label and not is_lost)):
         cause = "it has no label" if by_label else "the others differ least from it"
         logger.info(f"{where}: {suggested[0]!r} is the reference, since {cause}.")
         return suggested[0]

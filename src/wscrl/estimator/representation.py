@@ -119,13 +119,14 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             environment = _aligned(x, environment.to_frame()).iloc[:, 0]
             x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
         seen = checked_pairs(x, x)
-        data = with_reference(grouped(seen.x, environment, "x"), reference, targets or None, "x")
+        data = grouped(seen.x, environment, "x")
         data = replace(data, names=_names(x), white=seen.white, warnings=seen.warnings)
         if data.names and (counter := counter_among(data.x, data.environment)) is not None:
             raise InputError(
                 f"The column {data.names[counter]!r} counts the rows of an environment, like a time "
                 "or an id. Drop it; or, if it is a variable, give an array."
             )
+        data = with_reference(data, reference, targets or None, "x")
         known = targets_from(targets, data.titles, "targets") if targets else None
         self.fitted_ = unpaired.fit_environments(data, *self._settings(method), targets=known)
         return self

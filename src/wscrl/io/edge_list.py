@@ -31,9 +31,9 @@ ANY_MARK = re.compile(r"[<o]-+[->o]?|-+[>o]|---|[→←↔]|(un|bi)?directed")
 # A melted matrix lists its absent edges too, with 0 in such a column.
 WEIGHTS = {"weight", "strength", "score", "value", "coefficient", "coef", "edge", "present"}
 # Numbers under such a name say how sure an edge is, and a row with a low one may be none.
-DOUBTS = re.compile(
-    r"prob|chance|confid|stabil|freq|support|poster|signif|fdr|^(adj.?)?[pq]([\W_]?(val|adj).*)?$"
-)
+DOUBTS = re.compile(r"prob|chance|confid|stabil|freq|support|poster")
+# Under these it is a high one.
+P_VALUES = re.compile(r"signif|fdr|^(adj.?)?[pq]([\W_]?(val|adj).*)?$")
 INDEX_NAMES = {"#", "index", "id", "key", "unnamed: 0"}
 
 
@@ -134,6 +134,11 @@ def _ways(marks: pd.Series, name: object) -> Adjacency:
 def _sizes(title: str, cells: pd.Series, name: object, threshold: float | None) -> Floats | None:
     """The column's numbers, if they say which rows are edges."""
     numbers = np.array([*map(number_in, cells)])
+    if P_VALUES.search(title) and np.isfinite(numbers).any():
+        raise InputError(
+            f"{name}: the column {title!r} may say that some rows are no edges, and --threshold "
+            f"keeps large values. Remove those rows, and give `{ignore_flag([title])}`."
+        )
     is_doubt = bool(DOUBTS.search(title))
     if (title in WEIGHTS or is_doubt) and not np.isinf(numbers).all():
         for where, cell in cells[~np.isfinite(numbers)][:1].items():

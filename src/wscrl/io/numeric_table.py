@@ -24,6 +24,7 @@ TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 # With or without its unit.
 MEASUREMENT = re.compile(r"[-+−$€£<>]?[\d.,]*\d(e[-+]?\d+)?\s*[^\d.]*", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+LIKE_LABELS = "looks like row labels or a time (if it is a variable, name it in --columns)"
 MOST_EXPLAINED, MAX_COLUMNS = 4, 5000
 # From complete rows and the columns' names, what a command finds wrong with each column.
 Objections = Callable[[Floats, list[str]], Mapping[Any, str]]
@@ -103,17 +104,9 @@ def as_numbers(
             f"{raw.path}, line {raw.commented_rows[0]} could be a comment or a row. If it is a "
             "row, put its first cell in quotes; if not, remove it."
         )
-    values = _checked(raw, cells[columns], selection, objections)
+    doubted = set() if raw.is_derived else {n for n in names if n.casefold() not in variables}
+    values = _checked(raw, cells[columns], selection, objections, doubted)
     values[_shifted_rows(raw, cells, selection.drop_incomplete)] = np.nan
-    for i, column in zip(columns, values.T, strict=True):
-        column = column[~np.isnan(column)]
-        is_id = ID_NAME.fullmatch(names[i]) and (column % 1 == 0).all()
-        is_vouched_for = raw.is_derived or names[i].casefold() in variables
-        if not is_vouched_for and (is_id or counts_rows(column)):
-            raise InputError(
-                f"{raw.path}: column {names[i]!r} looks like row labels or a time, and not like a "
-                f"variable. If it is one, give --columns '*'; if not, `{ignore_flag([names[i]])}`."
-            )
     chosen, has_header = [names[i] for i in columns], raw.header is not None
     return NumericTable(chosen, values, labels, has_header, places, len(present), {*names} - kept)
 
@@ -176,8 +169,13 @@ def _label_column(
 
 
 def _checked(
-    raw: RawTable, cells: pd.DataFrame, selection: Selection, objections: Objections | None
+    raw: RawTable,
+    cells: pd.DataFrame,
+    selection: Selection,
+    objections: Objections | None,
+    doubted: set[str],
 ) -> Floats:
+    """Nothing vouches that the `doubted` columns are variables."""
     values, names, may_lack = np.empty(cells.shape), raw.names, selection.drop_incomplete
     problems, lacking, marks = {}, False, _DecimalMarks()
     for j, (i, column) in enumerate(cells.items()):
@@ -200,6 +198,8 @@ def _checked(
                 problem = f"{cell} stands for a missing value"
             problems[names[i]] = f"{_place(raw, cells, row)}, column {names[i]!r}: {problem}"
             lacking |= not (is_void or np.isinf(values[:, j]).any())
+        if names[i] in doubted and _looks_like_labels(names[i], values[:, j]):
+            problems.setdefault(names[i], f"column {names[i]!r} {LIKE_LABELS}")
     marks.refuse_doubt(raw.path)
     usable = [j for j, i in enumerate(cells) if names[i] not in problems]
     if objections and usable:
@@ -215,6 +215,11 @@ def _checked(
             + f"Skip unusable columns with `{ignore_flag(problems)}`."
         )
     return values
+
+
+def _looks_like_labels(name: str, column: Floats) -> bool:
+    column = column[np.isfinite(column)]
+    return bool(ID_NAME.fullmatch(name) and (column % 1 == 0).all()) or counts_rows(column)
 
 
 class _DecimalMarks:

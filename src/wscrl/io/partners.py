@@ -12,8 +12,8 @@ import pandas as pd
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
 from wscrl.io.file_kinds import EXCEL, PARQUET
-from wscrl.io.numeric_table import NumericTable, Objections, as_numbers, holds_text
-from wscrl.io.row_labels import counts_rows, is_in_order, numbers_in, plain_label
+from wscrl.io.numeric_table import NumericTable, Objections, as_numbers, holds_text, number_in
+from wscrl.io.row_labels import LEAST_COUNTED, counts_rows, is_in_order, numbers_in, plain_label
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.table_file import ID_NAME, RawTable, read_table
 from wscrl.progress import logger
@@ -93,11 +93,13 @@ def _keys_of(raws: Sequence[RawTable], known: Collection[str], selection: Select
         ours, theirs = (raw.cells[raw.names.index(name)].dropna() for raw in raws)
         if ours.dtype.kind == "f" and (ours % 1 != 0).any():
             continue
-        if len(ours) < 3 or not (ours.is_unique and theirs.is_unique):
+        if len(ours) < 3 or not (ours.map(str).is_unique and theirs.map(str).is_unique):
             continue
+        numbers = [np.array([*map(number_in, map(str, each))]) for each in (ours, theirs)]
+        is_text = all(np.isinf(each).all() for each in numbers)
+        is_whole = len(ours) >= LEAST_COUNTED and all((n.round() == n).all() for n in numbers)
         is_same = {*map(plain_label, ours)} == {*map(plain_label, theirs)}
-        numbers = [pd.to_numeric(each, errors="coerce").to_numpy(float) for each in (ours, theirs)]
-        if is_same or all(map(counts_rows, numbers)):
+        if (is_text or is_whole) and (is_same or all(map(counts_rows, numbers))):
             keys.append(name)
     return keys
 
@@ -123,10 +125,11 @@ def _labels_of(
     if bare.path.suffix.lower() in PARQUET and all(map(str.isdigit, own)):
         counted = [*map(str, tables[bool(first)].places)]
         return first or counted, second or counted
-    if not (by_order or is_in_order(own)):
+    has_gaps = all(map(str.isdigit, own)) and (np.diff([*map(int, own)]) != 1).any()
+    if not by_order and (has_gaps or not is_in_order(own)):
         raise InputError(
-            f"{labelled.path}'s row labels are out of order, and {bare.path} has none, so its rows "
-            f"may be in another order. Label them too. {BY_ORDER}"
+            f"{labelled.path}'s row labels have gaps or are out of order, and {bare.path} has none, "
+            f"so it may hold other rows. Label them too. {BY_ORDER}"
         )
     return first, second
 

@@ -11,7 +11,11 @@ WHOLE = re.compile(r"0*(\d+)(\.0*)?")
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[gp]m)$")
 FILE_IN_A_FOLDER = re.compile(r".*[/\\]([^/\\]+\.[a-z]\w{1,4})")
 # Among fewer rows, a variable's values can be distinct and evenly spaced by chance.
-LEAST_COUNTED = 10
+LEAST_COUNTED, MANY_ROWS = 10, 100
+# The spread of a clock's steps, as a share of one. Those of a sorted sample have about 1.6.
+MOST_JITTER = 0.3
+# A sorted Gaussian sample has a correlation of 0.98 with its rank.
+LEAST_EVENNESS = 0.995
 
 
 def plain_label(label: object) -> str:
@@ -33,11 +37,17 @@ def is_in_order(labels: Sequence[object]) -> bool:
 
 def counts_rows(column: Floats) -> bool:
     """As a sample's number or a time does: it never repeats, and fills its range in even steps."""
+    if len(column) < LEAST_COUNTED or not np.isfinite(column).all():
+        return False
     ordered = np.sort(column)
     steps = np.diff(ordered)
-    if len(column) < LEAST_COUNTED or not (steps > 0).all():
+    if not (steps > 0).all():
         return False
     if (ordered % 1 == 0).all() and ordered[-1] - ordered[0] < 2 * len(column):
         return True  # Also with rows left out.
-    is_sorted = np.array_equal(column, ordered)
-    return bool(is_sorted and np.ptp(steps) < 1e-3 * steps.mean())
+    if not (np.array_equal(column, ordered) or np.array_equal(column[::-1], ordered)):
+        return False
+    # A table may also be sorted by a variable, whose steps are irregular and longest in its tails.
+    low, middle, high = np.quantile(steps, [0.25, 0.5, 0.75])
+    is_even = np.corrcoef(ordered, np.arange(len(ordered)))[0, 1] > LEAST_EVENNESS
+    return bool(high - low < MOST_JITTER * middle or (is_even and len(column) >= MANY_ROWS))

@@ -1,4 +1,4 @@
-"""Small systems of the kinds that users bring, each awkward in one way: the data of `trust`."""
+"""Systems of the kinds that users bring, each awkward in one way: the data of `trust`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.config.trust import Family
+from wscrl.config.trust import BROKEN, Family
 
 VARIABLES, PAIRS = (2, 10), (1000, 10_000)
+OTHER_VARIABLES = {"small-objects": (2, 4), "dense": (12, 20), "large": (25, 50)}
+PAIRS_OF_EACH = {"dense": (500, 1500), "large": (300, 600)}
+# As in the scaling experiment: half of all edges, with weights around ±1.
+DENSE_SHARE, DENSE_WEIGHTS = 0.5, (0.6, 1.4)
 WEIGHTS, CHILD_NOISE, PARENTS = (0.5, 0.9), 0.7, 1.5
 SENSOR_NOISE = (0.02, 0.1)
 CURVES = (
@@ -36,9 +40,10 @@ class System:
 def draw_system(family: Family, seed: int, number: int) -> System:
     """Each has a random stream of its own."""
     rng = np.random.default_rng([seed, number, *family.encode()])
-    least = 3 if family in ("confounder", "circle", "unintervened") else VARIABLES[0]
-    n = int(rng.integers(least, (4 if family == "small-objects" else VARIABLES[1]) + 1))
-    pairs = round(np.exp(rng.uniform(*np.log(PAIRS))), -2)
+    least, most = OTHER_VARIABLES.get(family, VARIABLES)
+    n = int(rng.integers(3 if family in BROKEN else least, most + 1))
+    bounds = np.multiply(n, PAIRS_OF_EACH[family]) if family in PAIRS_OF_EACH else PAIRS
+    pairs = round(np.exp(rng.uniform(*np.log(bounds))), -2)
     z, z_after, target, adjacency, special = _latents(family, n, int(pairs), rng)
     both = np.concatenate([z, z_after])
     x: NDArray[Any]
@@ -56,14 +61,16 @@ def _latents(
     family: Family, n: int, pairs: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Integers, Adjacency, int]:
     """In causal order. The last value is the variable that the family singles out."""
-    adjacency = np.triu(rng.random((n, n)) < min(0.6, 2 * PARENTS / (n - 1)), k=1)
+    share = DENSE_SHARE if family == "dense" else min(0.6, 2 * PARENTS / (n - 1))
+    adjacency = np.triu(rng.random((n, n)) < share, k=1)
     special, other = sorted(rng.choice(n, 2, replace=False))
     noise, new = rng.standard_normal((2, pairs, n))
     if family == "confounder":
         hidden = rng.standard_normal((pairs, 1))
         noise[:, [special, other]] = (noise[:, [special, other]] + hidden) / 2**0.5
     special = rng.choice([special, other])
-    weights = adjacency * rng.uniform(*WEIGHTS, (n, n)) * rng.choice([-1, 1], (n, n))
+    sizes = rng.uniform(*(DENSE_WEIGHTS if family == "dense" else WEIGHTS), (n, n))
+    weights = adjacency * sizes * rng.choice([-1, 1], (n, n))
     rates = rng.permutation(np.geomspace(1, UNEVEN if family == "uneven" else 1.5, n + 1))
     rates[special + 1] *= family != "unintervened"
     target = rng.choice(n + 1, pairs, p=rates / rates.sum())
@@ -117,7 +124,7 @@ def _sensors(family: Family, z: Floats, special: int, rng: np.random.Generator) 
     if family == "flicker":  # Shared by the sensors, and as large as a variable.
         disturbances = rng.laplace(size=(len(x), 2))
         x += disturbances @ rng.standard_normal((2, count)) / (2 * z.shape[1]) ** 0.5
-    noise = {"exact": 0.0, "faint": 0.01}.get(family, rng.uniform(*SENSOR_NOISE))
+    noise = {"exact": 0.0, "dense": 0.0, "faint": 0.01}.get(family, rng.uniform(*SENSOR_NOISE))
     x += noise * rng.standard_normal(x.shape) + rng.uniform(-100, 100, count)
     return x * 10.0 ** rng.uniform(-3, 3, count)
 

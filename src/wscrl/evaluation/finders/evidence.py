@@ -71,6 +71,8 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
     noises = z[0, :MOST_PAIRS].copy()
     # How much each learned variable (rows) holds of each other, and the covariance of that estimate.
     mixed_in, mixing_errors = np.zeros((n, n)), np.zeros((n, n, n))
+    # In a deep system a variable spreads far wider than its new values, and its slopes with it.
+    widths = np.ones(n)
     for place, j in enumerate(order):
         if not (causes := [i for i in order[:place] if len(groups[i]) >= MIN_PAIRS]):
             continue
@@ -89,6 +91,7 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
             # Whatever the new values still owe to a cause is no part of the variable.
             spread, unit = np.cov(new[:, [*causes, j]].T), min(1.0, new[:, j].std())
             precision = np.linalg.pinv(spread[:-1, :-1], hermitian=True)
+            widths[j] = 1 / max(unit, 1e-6)
             mixed_in[j, causes] = precision @ spread[:-1, -1]
             mixing_errors[j][among] = precision * spread[-1, -1] / (len(new) - len(causes))
         # What a parent holds of others passes for their effect too, times the parent's slope.
@@ -97,7 +100,7 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
         covariance = np.diag(errors**2) + (mixing_errors[j] + inherited)[among]
         slopes = slopes + slopes @ mixed_in[among]
         chances[causes, j], slopes = _weighed(
-            slopes / unit, covariance / unit**2, bends / unit, stray
+            slopes / unit, covariance / unit**2, bends / unit, stray, widths[causes]
         )
         effects[causes, j] = np.hypot(slopes, bends / unit)
         tested = np.flatnonzero(np.isin(target[:held] - 1, causes))
@@ -143,12 +146,11 @@ def _mechanism(
 
 
 def _weighed(
-    slopes: Floats, covariance: Floats, bends: Floats, stray: float
+    slopes: Floats, covariance: Floats, bends: Floats, stray: float, widths: Floats
 ) -> tuple[Floats, Floats]:
     """Each cause's chance of being a parent, and its expected slope, over sets of parents."""
     covariance = covariance + stray**2 * np.eye(len(slopes))
-    # In a deep system a cause spreads far wider than its effect's noise, and its slope with it.
-    priors = np.maximum(USUAL, np.abs(slopes)) ** 2
+    priors = np.square(USUAL * widths)
     odds = np.log(PRIOR_ODDS) + np.square(bends / stray / 1.5).clip(max=100) / 2
 
     def weigh(sets: Adjacency) -> tuple[Floats, Floats]:

@@ -57,7 +57,8 @@ def dci(
     rows = np.random.default_rng(0).permutation(len(codes))
     fit, held_out = np.split(rows, [min(fit_samples, int(FIT_FRACTION * len(rows)))])
     # The trees work in float32 with absolute tolerances, so units and offsets would matter.
-    codes, scaled_factors = standardise(codes), standardise(factors)
+    # Rounded, since even a unit's rounding errors would break their ties another way.
+    codes, scaled_factors = (standardise(each).round(8) for each in (codes, factors))
     importance, errors = [], []
     progress = Progress("DCI factor", factors.shape[1])
     trees = (_binned_trees if binned else _exact_trees)(codes[fit], codes[held_out])

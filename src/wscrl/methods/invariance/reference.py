@@ -35,13 +35,21 @@ def clear_reference(x: Floats, environment: Integers) -> int | None:
     return best if is_clear else None
 
 
+def is_mixture_of_others(x: Floats, environment: Integers, which: int) -> bool:
+    """Whether an environment looks like rows drawn from all the others, as lost labels would."""
+    moments = _whitened_together(x, (environment == which).astype(int))
+    return bool(_distances_from(_seen_from(moments, 0))[1] <= LEAST_GAIN)
+
+
 def _whitened_together(x: Floats, environment: Integers) -> Moments:
     """Every environment has the same weight in that, whatever its size."""
     moments = Moments.of(x, environment)
     pooled = moments.covariances.mean(axis=0) + np.atleast_2d(np.cov(moments.means.T))
     most = min(MOST_DIRECTIONS, int(moments.counts.min()) // ROWS_PER_DIRECTION)
     white = moments.mapped(replace(moments, covariances=pooled[None]).whitener(most))
-    return replace(white, covariances=white.covariances + RIDGE * np.eye(white.means.shape[1]))
+    covariances = white.covariances + RIDGE * np.eye(white.means.shape[1])
+    # Or a small environment would be forgiven more, and win by that.
+    return Moments(np.full_like(white.counts, white.counts.min()), white.means, covariances)
 
 
 def _seen_from(moments: Moments, first: int) -> Moments:

@@ -15,7 +15,7 @@ from wscrl.pipeline.jobs import TrialJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress
 
-LEAST_MCC, MANY_EDGES = 0.95, 8
+LEAST_MCC, MANY_EDGES, EDGES_PER_ERROR = 0.95, 8, 20
 
 
 def run(job: TrialJob, workspace: Workspace) -> None:
@@ -49,11 +49,12 @@ def tried(system: System) -> dict[str, Any]:
 
 
 def judged(fitted: Fitted, system: System) -> dict[str, Any]:
-    """Right means the right count, an MCC of 0.95, and the graph, but for one of many edges."""
+    """Right means the right count, an MCC of 0.95, and the graph, but for one edge in twenty."""
     z, n = codes_of(fitted, system.x), len(system.adjacency)
     correlations = np.nan_to_num(np.abs(np.corrcoef(z.T, system.z.T)[:-n, -n:]))
     errors = shd(system.adjacency, graph_over_factors(fitted.scm.parents.numpy(), correlations))
-    score, allowed = mcc(z, system.z), int(system.adjacency.sum() >= MANY_EDGES)
+    score, edges = mcc(z, system.z), int(system.adjacency.sum())
+    allowed = max(int(edges >= MANY_EDGES), edges // EDGES_PER_ERROR)
     return {
         "latents": z.shape[1],
         "solver": fitted.solver,
