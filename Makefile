@@ -25,7 +25,7 @@ NEWEST := .venv/newest
 READERS := commands table_files graph_files sorting_commands right_tables right_graphs right_fits
 test-newest: env
 	$(BIN)/python -m pip install --quiet --upgrade --no-warn-conflicts --target $(NEWEST) \
-		numpy pandas scipy networkx fastparquet python-calamine
+		numpy "pandas<4" scipy networkx fastparquet python-calamine
 	PYTHONPATH="$$PWD/$(NEWEST)" $(PYTEST) -m "not slow" $(READERS:%=tests/test_%.py)
 
 lint: env

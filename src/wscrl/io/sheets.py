@@ -149,7 +149,7 @@ def _chosen_sheet(path: Path, asked: Sequence[str]) -> pd.DataFrame:
     with parsing(path, "workbook"), pd.ExcelFile(path, engine="calamine") as book:
         names = {str(name).casefold(): name for name in book.sheet_names}
         chosen = [names[name.casefold()] for name in asked if name.casefold() in names][:1]
-        sheets = book.parse(chosen or None, header=None, dtype=str, na_filter=False)
+        sheets = pd.read_excel(book, chosen or None, header=None, dtype=str, na_filter=False)
     filled = {name: cells for name, cells in sheets.items() if cells.size}
     tables = {name: cells for name, cells in filled.items() if min(cells.shape) > 1}
     candidates = tables or filled or sheets

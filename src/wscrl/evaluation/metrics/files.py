@@ -143,7 +143,7 @@ def _refuse_doubtful_nodes(
     true: nx.DiGraph, guess: nx.DiGraph, doubted: set[str], paths: tuple[Path, Path]
 ) -> None:
     """A node of one graph alone is a variable without edges in the other, unless it is a slip."""
-    remedy = "If it is a node of its own, give --columns '*'."
+    remedy = "If it is a node of its own, give `--columns '*'`."
     if "NA" in doubted and not ("NA" in true and "NA" in guess):
         raise InputError(f"The node NA could be a missing name. Remove its rows. {remedy}")
     for own, other, (path, other_path) in ((guess, true, paths[::-1]), (true, guess, paths)):
