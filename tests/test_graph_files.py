@@ -247,12 +247,17 @@ def test_the_real_files_need_at_most_the_flag_that_is_suggested(third_party_data
         (table, tunnel / "adjacency_lt_standard.csv"),
         (next(sachs.glob("*.2.txt")), next(sachs.glob("*graph.txt"))),
     ):
-        for command in (("sortability", "--bootstrap=0"), ("discover", f"--out={out}", "--overwrite")):
+        for command in (
+            ("sortability", "--bootstrap=0"),
+            ("discover", f"--out={out}", "--overwrite"),
+        ):
             words = *command, data, "--graph", graph
             if error := wscrl(*words)[0]:
                 assert wscrl(*words, *shlex.split(error.split("`")[-2]))[0] is None
         if error := wscrl("graph-distance", graph, out)[0]:
-            assert wscrl("graph-distance", graph, out, *shlex.split(error.split("`")[-2]))[0] is None
+            assert (
+                wscrl("graph-distance", graph, out, *shlex.split(error.split("`")[-2]))[0] is None
+            )
 
 
 @pytest.mark.parametrize(

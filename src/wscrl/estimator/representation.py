@@ -123,8 +123,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         data = replace(data, names=_names(x), white=seen.white, warnings=seen.warnings)
         if data.names and (counter := counter_among(data.x, data.environment)) is not None:
             raise InputError(
-                f"The column {data.names[counter]!r} counts the rows of an environment, like a time "
-                "or an id. Drop it; or, if it is a variable, give an array."
+                f"The column {data.names[counter]!r} counts the rows of an environment, like a "
+                "time or an id. Drop it; or, if it is a variable, give an array."
             )
         data = with_reference(data, reference, targets or None, "x")
         known = targets_from(targets, data.titles, "targets") if targets else None

@@ -40,7 +40,7 @@ class Candidate:
 
 
 def best_of(candidates: list[Candidate]) -> Candidate:
-    """The least faulty. Of sound ones the largest, and a later one only if it fits clearly better."""
+    """The least faulty. Of sound ones the largest, and a later one if it fits clearly better."""
     best = min(candidates, key=lambda each: (max(1, each.found.fault), -each.latents))
     for each in candidates:
         is_rival = each.found.is_sound and each.latents == best.latents

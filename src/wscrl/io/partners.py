@@ -128,8 +128,8 @@ def _labels_of(
     has_gaps = all(map(str.isdigit, own)) and (np.diff([*map(int, own)]) != 1).any()
     if not by_order and (has_gaps or not is_in_order(own)):
         raise InputError(
-            f"{labelled.path}'s row labels have gaps or are out of order, and {bare.path} has none, "
-            f"so it may hold other rows. Label them too. {BY_ORDER}"
+            f"{labelled.path}'s row labels have gaps or are out of order, and {bare.path} has "
+            f"none, so it may hold other rows. Label them too. {BY_ORDER}"
         )
     return first, second
 

@@ -69,7 +69,7 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
     knots = np.quantile(z[1], np.arange(1, count + 1) / (count + 1), axis=0).T
     effects, chances, p_values = np.zeros((n, n)), np.zeros((n, n)), np.ones((n, n))
     noises = z[0, :MOST_PAIRS].copy()
-    # How much each learned variable (rows) holds of each other, and the covariance of that estimate.
+    # How much each learned variable (rows) holds of each other, and that estimate's covariance.
     mixed_in, mixing_errors = np.zeros((n, n)), np.zeros((n, n, n))
     # In a deep system a variable spreads far wider than its new values, and its slopes with it.
     widths = np.ones(n)
@@ -114,7 +114,7 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
 
 
 def _likely_ancestors(causes: list[int], moved: Floats, effect: int, later: list[int]) -> list[int]:
-    """Those whose interventions move the effect more than those of no ancestor do, or else the most.
+    """Those that move the effect more than its non-ancestors do, or else those that move it most.
 
     In a dense graph nearly all earlier variables are ancestors, so they cannot set that level.
     """
