@@ -12,8 +12,10 @@ import pandas as pd
 from tabulate import tabulate
 
 from wscrl.config.trust import BROKEN
-from wscrl.pipeline.report.frames import method_title
-from wscrl.pipeline.report.scorecard import tally
+from wscrl.pipeline.report.answer import answers, sentences
+from wscrl.pipeline.report.claims import Claim, read_claims
+from wscrl.pipeline.report.frames import CONTROL, method_title
+from wscrl.pipeline.report.scorecard import STAND_INS, tally
 from wscrl.pipeline.report.trust import OUTCOMES
 
 REPOSITORY = Path(__file__).parents[1]
@@ -54,17 +56,17 @@ def spread(values: Iterable[float], digits: int = 2) -> str:
 
 def medians(preset: str = "laptop") -> pd.Series:
     runs = read("metrics", preset).query("selected")
+    runs = runs.replace({"dataset": STAND_INS})
     return runs.set_index(["method", "metric", "dataset"])["value"].sort_index()
 
 
 def beside_paper(method: str, metric: str, datasets: list[str], preset: str = "laptop") -> str:
-    """The median seeds' range, the published one, and whether any run was still improving."""
+    """The median seeds' range, and the published one."""
     digits = 0 if metric == SHD else 2
     rows = read("scorecard", preset).query(
         "source == 'table2' and method == @method and metric == @metric and dataset in @datasets"
     )
-    mark = " †" * bool(rows["note"].fillna("").str.contains("still falling").any())
-    return f"{spread(rows['ours'], digits)} ({spread(rows['published'], digits)}){mark}"
+    return f"{spread(rows['ours'], digits)} ({spread(rows['published'], digits)})"
 
 
 def ilcm_row(title: str, datasets: list[str], preset: str) -> dict[str, object]:
@@ -84,16 +86,28 @@ def headline() -> str:
             ilcm_row("Toy", ["toy"], "paper"),
             ilcm_row("Toy", ["toy"], "laptop"),
             ilcm_row("Causal3DIdent, six datasets", IDENT, "laptop"),
+            ilcm_row("CausalCircuit, on our reducer's codes", ["causalcircuit"], "paper"),
             ilcm_row("CausalCircuit", ["causalcircuit"], "laptop"),
         ]
     )
 
 
+def _claims() -> tuple[list[Claim], list[Claim]]:
+    return read_claims(SNAPSHOT / "verdicts.csv"), read_claims(SNAPSHOT / "paper/verdicts.csv")
+
+
+def answer() -> str:
+    laptop, paper = _claims()
+    return "\n".join(f"- {sentence}" for sentence in sentences(answers(laptop, "laptop", paper)))
+
+
 def verdicts() -> str:
-    both = read("verdicts").merge(read("verdicts", "paper"), on=["source", "text"])
+    def cell(claim: Claim) -> str:
+        return f"**{claim.verdict}**" + f" ({claim.covers})" * bool(claim.covers)
+
     return table(
-        {"From": c.source, "Claim": c.text, "`laptop`": c.verdict_x, "`paper`": c.verdict_y}
-        for c in both.itertuples()
+        {"From": ours.source, "Claim": ours.text, "`laptop`": cell(ours), "`paper`": cell(theirs)}
+        for ours, theirs in zip(*_claims(), strict=True)
     )
 
 
@@ -102,13 +116,15 @@ def scorecard() -> str:
 
 
 def _per_dataset(row: Callable[[str, str], dict[str, object]]) -> str:
-    cases = [("toy", "paper"), *((dataset, "laptop") for dataset in OF_THE_PAPER)]
+    cases = [("toy", "paper"), ("causalcircuit", "paper")]
+    cases += [(dataset, "laptop") for dataset in OF_THE_PAPER]
     return table(row(dataset, preset) for dataset, preset in cases)
 
 
 def ilcm() -> str:
     def row(dataset: str, preset: str) -> dict[str, object]:
-        runs = read("metrics", preset).query("dataset == @dataset and method == 'ilcm-e'")
+        runs = read("metrics", preset).replace({"dataset": STAND_INS})
+        runs = runs.query("dataset == @dataset and method == 'ilcm-e'")
         noisy = medians(preset).get(("ilcm-e", f"noisy_{ACCURACY}", dataset))
         return ilcm_row(f"`{dataset}`", [dataset], preset) | {
             "D of all seeds": spread(runs.query("metric == @D")["value"]),
@@ -129,31 +145,46 @@ def baselines() -> str:
             ),
             "β-VAE": beside_paper("beta-vae", D, [dataset], preset),
             "Slot attention": None
-            if dataset == "toy"
+            if dataset == "toy" or preset == "paper"
             else beside_paper("slot-attention", D, [dataset], preset),
         }
 
     return _per_dataset(row)
 
 
-def scaling() -> str:
-    means = read("tables/table_scaling").set_index(["variables", "method", "metric"])["mean"]
-    audit = read("tables/table_audit").query("variables == 'true'")
-    edges = audit.groupby(audit["dataset"].str.extract(r"scaling-n(\d+)")[0])["edges"].mean()
+def _scaling(preset: str) -> str:
+    summary = read("tables/table_scaling", preset).set_index(["variables", "method", "metric"])
+    means = summary["mean"]
+    columns = {
+        "D of ILCM": ("ilcm-e", D),
+        "D of dVAE": ("dvae-e", D),
+        "Its floor": ("raw", D),
+        **{f"SHD of {method_title(name)}": (name, SHD) for name in ("ilcm-e", "ilcm-h", "dvae-e")},
+        "ILCM-E, as released": ("ilcm-e", "released_shd"),
+        "Control": (CONTROL, SHD),
+        "Control, as released": (CONTROL, "released_shd"),
+    }
     return table(
         {
             "Variables": n,
-            "True edges": f"{edges[str(n)]:.1f}",
-            "D of ILCM": f"{means[n, 'ilcm-e', D]:.2f}",
-            "D of dVAE": f"{means[n, 'dvae-e', D]:.2f}",
-            "Its floor": f"{means[n, 'raw', D]:.2f}",
+            "Runs": summary["runs"][n, "ilcm-e", D],
+            "True edges": f"{means[n, 'dvae', SHD]:.1f}",  # Its graph is empty.
             **{
-                f"SHD of {method_title(method)}": f"{means[n, method, SHD]:.1f}"
-                for method in ("ilcm-e", "ilcm-h", "dvae-e")
+                title: f"{means[n, *key]:.{2 if key[1] == D else 1}f}"
+                for title, key in columns.items()
+                if (n, *key) in means
             },
         }
         for n in means.index.unique("variables")
     )
+
+
+def scaling() -> str:
+    return _scaling("laptop")
+
+
+def paper_scaling() -> str:
+    return _scaling("paper")
 
 
 def limits() -> str:
@@ -241,8 +272,8 @@ def provenance() -> str:
 BLOCKS = {
     block.__name__: block
     for block in (
-        *(headline, verdicts, scorecard, ilcm, baselines, scaling, limits, frontier),
-        *(environments, trust, real, sortability, provenance),
+        *(answer, headline, verdicts, scorecard, ilcm, baselines, scaling, paper_scaling),
+        *(limits, frontier, environments, trust, real, sortability, provenance),
     )
 }
 

@@ -17,8 +17,8 @@ from wscrl.config.methods import METHODS, UNDONE, IlcmSpec, VaeSpec
 from wscrl.config.root import Config
 from wscrl.errors import InputError
 from wscrl.pipeline.code_hash import code_digest, file_digest
+from wscrl.pipeline.median import median_seed, rank
 from wscrl.pipeline.plan import Plan
-from wscrl.pipeline.stages.select import median_seed, rank
 
 
 @pytest.fixture(scope="module")

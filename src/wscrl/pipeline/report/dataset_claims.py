@@ -34,7 +34,12 @@ def published_scores(metrics: list[str], rule: str, results: Mapping[str, Collec
     ran = [name for name, each in cases.items() if each != "not run"]
     met = sum(each == "met" for each in cases.values())
     evidence = f"The median seed of ILCM-E {rule} on {met} of the {len(ran)} that ran."
-    return Finding([*cases.values()], _covers(ran, len(cases)), evidence + _misses(cases))
+    evidence += _misses(cases) + "".join(
+        f" On {row.our_dataset}, its {row.metric.replace('_', ' ')} is {row.ours:.2f}, and the "
+        f"paper's {row.published:.2f}."
+        for row in rows[rows["ours"].notna() & ~rows["verdict"].isin(card.AS_GOOD)].itertuples()
+    )
+    return Finding([*cases.values()], _covers(ran, len(cases)), evidence)
 
 
 def baselines(results: Mapping[str, Collected]) -> Finding:
@@ -64,9 +69,10 @@ def baselines(results: Mapping[str, Collected]) -> Finding:
         cheaper |= {model for model in expected if not has_paper_settings(experiment, model)}
     if not leads:
         return Finding([], "", "")
+    span = " to ".join(dict.fromkeys(f"{lead:.2f}" for lead in (min(leads), max(leads))))
     evidence = (
         "In D, ILCM's worst seed leads the best seed of every baseline, and the raw observations, "
-        f"by {min(leads):.2f} to {max(leads):.2f}.{_misses(cases)}"
+        f"by {span}.{_misses(cases)}"
     )
     if cheaper:
         titles = ", ".join(map(method_title, sorted(cheaper)))

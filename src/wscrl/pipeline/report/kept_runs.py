@@ -11,8 +11,8 @@ from typing import Any
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
 from wscrl.io.records import Record
+from wscrl.pipeline.median import median_seed
 from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.stages.select import median_seed
 
 FORMAT_VERSION = 1
 DESCRIPTIONS = ("budgets", "departures", "unstated")

@@ -32,6 +32,7 @@ class Size:
     errors: float
     baseline_errors: float
     is_as_published: bool
+    has_control: bool
     is_controlled: bool
 
     @property
@@ -91,10 +92,8 @@ def _finding(outcomes: list[Outcome], sizes: dict[int, Size], claimed: Sequence[
         "dVAE-E's and the empty one. "
         + " ".join(f"At n = {n}: {size}." for n, size in sizes.items())
     )
-    if uncontrolled := [str(n) for n, size in sizes.items() if not size.is_controlled]:
-        evidence += (
-            f" ENCO passes no control on the true variables at n = {', '.join(uncontrolled)}."
-        )
+    if failed := [n for n, size in sizes.items() if size.has_control and not size.is_controlled]:
+        evidence += f" ENCO errs on the true variables too at n = {', '.join(map(str, failed))}."
     return Finding(outcomes, covers, evidence)
 
 
@@ -126,6 +125,7 @@ def _sizes(experiment: Collected, wanted: Sequence[int]) -> dict[int, Size]:
             errors=errors,
             baseline_errors=baseline_errors,
             is_as_published=has_paper_settings(experiment, "ilcm") and len(datasets) >= PAPER_DRAWS,
+            has_control={*datasets} <= experiment.controls.keys(),
             is_controlled=control_passes(experiment, datasets),
         )
     return sizes
