@@ -122,7 +122,7 @@ def test_an_edge_list_reads_the_same_however_it_was_saved(variant, tmp_path):
     ("true", "guess", "expected"),
     [
         ("a,b\nb,c", "b,a\nb,c", {"shd": 1, "sid": 3}),
-        ("a,b", "c,d", {"shd": 2, "sid": 1}),
+        ("a,b", "a,d", {"shd": 2, "sid": 1}),
         ("a,b", "", {"shd": 1, "sid": 1}),
         ("", "", {"shd": 0, "sid": 0}),
         ("X,x", "", {"shd": 1, "sid": 1}),

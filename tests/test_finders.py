@@ -106,8 +106,17 @@ def test_unrelated_drifting_sensors_are_refused_and_thinned_they_show_no_edge(ws
 
     error = wscrl("discover", path, "--bootstrap", 5)[0]
 
-    assert "each row resembles the one before it" in error
+    assert "each row resembles those before it" in error
     assert wscrl("discover", path, *shlex.split(error.split("`")[1]))[1] == "0 edges\n"
+
+
+@pytest.mark.parametrize("size", [0.3, 0.6])
+def test_a_slow_drift_is_refused_though_noise_hides_it_from_one_row_to_the_next(size):
+    drift = drifting(0.999, 3000)
+    data = size * drift / drift.std() + np.random.default_rng(208).normal(size=drift.shape)
+
+    with pytest.raises(InputError, match="each row resembles"):
+        discover(data)
 
 
 def test_python_and_the_bootstrap_refuse_rows_that_are_not_independent():

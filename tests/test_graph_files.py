@@ -18,7 +18,7 @@ from tables import save
 
 from wscrl import simulate, sortability
 from wscrl.errors import InputError
-from wscrl.evaluation.metrics import files
+from wscrl.evaluation.metrics import graph_files
 from wscrl.io.graph_file import read_graph, write_graph
 
 NAMES = ["rain", "wet grass", "# visits", "NA", "7", "01", "é", "a,b", "source", "target", "x-y"]
@@ -211,7 +211,7 @@ def test_flags_skip_nodes_and_further_columns(distance):
 
 def test_a_slow_sid_says_so_and_is_the_same(distance, monkeypatch):
     quick = distance("source,target\nheat,sun")[0]
-    monkeypatch.setattr(files, "SLOW_SID", 0)
+    monkeypatch.setattr(graph_files, "SLOW_SID", 0)
 
     result, said = distance("source,target\nheat,sun")
 

@@ -66,6 +66,47 @@ def test_an_unclear_reference_is_asked_for(runs):
         reference_of(sensors_of(runs_of(runs, kind="soft")))
 
 
+def test_a_treatment_that_others_are_added_to_is_not_taken_for_the_reference():
+    """The data are those of single interventions, as seen from A, so only the names can tell."""
+    table = sensors_of(runs_of()).replace({"plain": "A", "a": "A+B", "b": "plain", "c": "A+C"})
+
+    with pytest.raises(InputError, match="Name it with --reference"):
+        reference_of(table)
+
+
+def test_sodium_is_a_target_and_a_second_run_without_one_is_asked_about():
+    table = sensors_of(runs_of())
+
+    assert reference_of(table, targets={"a": "Na", "b": "K", "c": "Ca"}) == "plain"
+    with pytest.raises(InputError, match="'a', 'plain' have no target"):
+        reference_of(table, targets={"a": "NA", "b": "K", "c": "Ca"})
+
+
+def test_evaluate_pairs_rows_by_a_column_that_the_model_does_not_read(wscrl):
+    truth = runs_of().reset_index(drop=True)
+    table, samples = sensors_of(truth), [f"sample {i}" for i in truth.index]
+    table.to_csv("runs.csv", index=False)
+    fitted(wscrl, "runs.csv", "--environment", "run")
+    table.assign(sample=samples)[::20].to_csv("rows.csv", index=False)
+    factors = truth.drop(columns="run").assign(sample=samples)[::20]
+    factors.sample(frac=1, random_state=0).to_csv("factors.csv", index=False)
+
+    output = wscrl("evaluate", "model", "rows.csv", "--factors", "factors.csv", "--json")[1]
+
+    assert json.loads(output)["mcc"] > 0.95
+
+
+def test_one_column_in_other_units_is_refused_though_the_model_can_decode_it():
+    table = runs_of()
+    runs = table.pop("run")
+    model = CausalRepresentation().fit(table, environment=runs)
+    shrunk = table.assign(b=table["b"] / 1000)
+
+    with pytest.raises(InputError, match=r"column 'b' has 0\.00(1|099) of its usual size"):
+        model.transform(shrunk)
+    assert model.evaluate(shrunk, table, allow_extremes=True)["mcc"] < 0.95
+
+
 def test_the_targets_name_the_reference_for_a_finder_that_reads_no_other_run(wscrl):
     runs_of({"first": None, "second": (1, 2)}, rows={"second": 3000}).to_csv("runs.csv")
     Path("targets.csv").write_text("environment,target\nsecond,b\n")

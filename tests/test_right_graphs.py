@@ -31,12 +31,33 @@ def shd(wscrl, tmp_path):
         (",sun,heat,melt\nsun,0,0.9,0.1\nheat,0.05,0,0.8\nmelt,0.02,0.1,0\n", 0.5),
         ("source,target,probability\nsun,heat,0.99\nheat,melt,0.9\nsun,melt,0.01\n", 0.5),
         ("source,target,strength\nsun,heat,0.9\nheat,sun,0.1\nheat,melt,0.8\n", 0.5),
+        ("from,to,strength\nsun,heat,1\nheat,melt,0.98\nsun,melt,0.02\n", 0.5),
     ],
-    ids=["twos", "a matrix of chances", "a list of chances", "both directions"],
+    ids=["twos", "a matrix of chances", "a list of chances", "both directions", "bnlearn"],
 )
 def test_numbers_that_need_a_threshold_are_refused_without_one(guess, threshold, shd):
     assert "--threshold" in shd(guess)
     assert shd(guess, "--threshold", threshold) == 0
+
+
+@pytest.mark.parametrize(
+    "plain",
+    [
+        "source,target,weight\nsun,heat,0.3\nheat,melt,-0.4\n",
+        "source,target,lag\nsun,heat,0\nheat,melt,2\n",
+        ",sun,heat,melt\nsun,0,-1,0\nheat,1,0,-1\nmelt,0,1,0\n",
+    ],
+    ids=["weights", "lags", "causal-learn's marks"],
+)
+def test_a_threshold_leaves_the_graph_alone_that_does_not_need_it(plain, shd):
+    chances = ",sun,heat,melt\nsun,0,0.9,0.1\nheat,0.05,0,0.8\nmelt,0.02,0.1,0\n"
+
+    assert shd(chances, "--threshold", 0.5, true=plain) == 0
+    assert shd(plain, "--threshold", 0.5, true=chances) == 0
+
+
+def test_numbers_with_and_without_leading_zeros_are_not_two_nodes(shd):
+    assert "leading zeros" in shd("source,target\nx01,x10\n", true="source,target\nx1,x10\n")
 
 
 def test_a_p_value_is_never_taken_for_a_weight(shd):
@@ -53,6 +74,8 @@ def test_a_p_value_is_never_taken_for_a_weight(shd):
         ("source,target\nsun,heat\nheat,mlet\n", TRUE, "Did you mean 'melt'", 2),
         ("source,target\nsun,heat\nhaet,melt\n", TRUE, "Did you mean 'heat'", 2),
         ("source,target\nz0,z1\nz1,z2\n", TRUE, "the node 'z0', which", 4),
+        ("source,target\nV1,V2\n", "source,target\nrain,wet\n", "the node 'V1', which", 2),
+        ("source,target\n1,2\n1,3\n", "source,target\n0,1\n0,2\n", "from 0, and the other", 4),
         (TRUE + "melt,NA\n", TRUE, "could be a missing name", 1),
         ("source,target\na,b\nb,x\n", ",a,b,c\na,0,1,0\nb,0,0,0\nc,0,0,0\n", "the node 'x'", 1),
     ],

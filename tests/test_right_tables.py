@@ -68,6 +68,81 @@ def test_a_column_of_both_tables_pairs_their_rows_wherever_it_stands(ours, their
     assert mcc_of(wscrl) == 1
 
 
+NAMES = [f"shot {i}" for i in range(120)]
+STEPS = {"episode": np.arange(120) // 20, "step": np.arange(120) % 20}
+TIMES = {"time": 0.1 * np.arange(120)}
+
+
+@pytest.mark.parametrize("order", [ORDER, np.arange(120)], ids=["shuffled", "in order"])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (STEPS, STEPS),
+        (TIMES, TIMES),
+        ({"file": NAMES}, {"File": NAMES}),
+        ({"file": NAMES}, {"image": NAMES}),
+    ],
+    ids=["two columns", "decimals", "letter case", "other names"],
+)
+def test_any_key_pairs_the_rows_or_is_refused_until_it_is_skipped(ours, theirs, order, wscrl):
+    CODES.assign(**ours).iloc[order].to_csv("codes.csv", index=False)
+    FACTORS.assign(**theirs).iloc[order[::-1]].to_csv("factors.csv", index=False)
+
+    by_default = mcc_of(wscrl)
+
+    assert by_default == 1 or "--ignore" in by_default
+    assert mcc_of(wscrl, "--ignore", *ours, *theirs) == 1
+
+
+def test_a_skipped_column_that_shows_another_order_is_not_overlooked(wscrl):
+    subjects = {"subject": np.arange(120) // 6}
+    CODES.assign(**subjects).iloc[ORDER].to_csv("codes.csv", index=False)
+    FACTORS.assign(**subjects).to_csv("factors.csv", index=False)
+
+    assert "in another order" in mcc_of(wscrl, "--ignore", "subject")
+
+
+def test_a_parquet_index_of_several_levels_labels_the_rows(wscrl):
+    CODES.assign(**STEPS).set_index([*STEPS]).iloc[ORDER].to_parquet("codes.parquet")
+    FACTORS.assign(**STEPS).set_index([*STEPS]).to_parquet("factors.parquet")
+    DATA.assign(day=np.arange(300) // 3).set_index("day").to_parquet("data.parquet")
+
+    output = wscrl("score", "codes.parquet", "factors.parquet", "--json")[1]
+
+    assert json.loads(output)["mcc"] == pytest.approx(1)
+    assert measured(wscrl, data="data.parquet") == measured(wscrl)
+
+
+def test_each_table_can_have_its_own_header(wscrl):
+    CODES.set_axis([400, 500], axis=1).to_csv("codes.csv", index=False)
+    FACTORS.to_csv("factors.csv", index=False, header=False)
+
+    assert mcc_of(wscrl, "--header", 1, "--header", 0) == 1
+
+
+def test_a_total_is_refused_though_the_graph_never_names_its_column(wscrl):
+    table = DATA.rename(index="sample {}".format).rename_axis("sample")
+    table.loc["Total"] = table.sum()
+    table.to_csv("data.csv")
+
+    assert "the row 'Total' is no sample" in measured(wscrl)
+
+
+def test_a_few_columns_can_be_picked_from_a_table_of_genes(tmp_path):
+    header = ",".join(f"gene{i}" for i in range(51_000))
+    path = save(tmp_path, f"{header}\n" + ("1.5," * 50_999 + "2\n") * 3)
+
+    assert read_numeric_table(path, columns=("gene50999",)).values.tolist() == [[2]] * 3
+
+
+@pytest.mark.parametrize(("levels", "code"), [(2, -999), (9, 99), (9, -999)])
+def test_a_code_among_a_few_levels_is_a_dropout(levels, code):
+    ratings = np.r_[code, code, 1 + np.arange(100) % levels].astype(float)
+
+    assert np.flatnonzero(dropout_cells(ratings)).tolist() == [0, 1]
+    assert not dropout_cells(np.resize([0.0, 33, 66, 99], 100)).any()
+
+
 def test_a_skipped_column_of_labels_pairs_the_rows(wscrl):
     labels = {"label": [f"cell {i}" for i in range(120)]}
     CODES.assign(**labels).iloc[ORDER].to_csv("codes.csv", index=False)
@@ -133,7 +208,7 @@ def test_a_numeric_first_row_is_settled_by_the_header_flag(first, values, tmp_pa
 
     with pytest.raises(InputError, match="`--header 1` or `--header 0`"):
         read_numeric_table(path)
-    named, unnamed = (read_numeric_table(path, header=line) for line in (1, 0))
+    named, unnamed = (read_numeric_table(path, header=(line,)) for line in (1, 0))
 
     assert (named.names, named.values.tolist()) == (first.split(","), values.tolist())
     assert unnamed.values[1:].tolist() == values.tolist()
@@ -184,6 +259,7 @@ def test_remarks_that_the_graph_never_names_are_left_alone(wscrl):
     DATA.assign(remarks=remarks, spare="").to_csv("data.csv", index=False)
 
     assert measured(wscrl) == clean
+    assert sortability(DATA.assign(remarks=remarks), GRAPH) == clean["var_sortability"]
 
 
 def test_a_column_that_the_graph_lacks_counts_only_if_it_is_unrelated(wscrl):

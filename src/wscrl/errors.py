@@ -12,6 +12,10 @@ class InputError(ValueError):
     """A file, key or value is unusable; the message names it and the remedy."""
 
 
+class NeedsThreshold(InputError):
+    """A graph's numbers do not say by themselves which edges it has."""
+
+
 class Damaged(InputError):
     """A stored result is missing, changed or not the one expected, and must be made again."""
 

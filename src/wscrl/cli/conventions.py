@@ -40,7 +40,8 @@ class _TableFlags(Selection):
     sep
         What separates the cells: one character, tab or space.
     header
-        The number of the line that names the columns, or 0 if none does.
+        The number of the line that names the columns, or 0 if none does. Give it once for all
+        tables, or once for each.
     sheet
         The sheet to read. Each workbook takes the first of these that it has.
     by_order
@@ -54,7 +55,7 @@ class _TableFlags(Selection):
     drop_incomplete: bool = False
     missing: Annotated[tuple[float, ...], Parameter(show_default=False)] = ()
     sep: str | None = None
-    header: Annotated[int | None, NOT_NEGATIVE] = None
+    header: Annotated[tuple[int, ...], NOT_NEGATIVE, Parameter(show_default=False)] = ()
     sheet: Words = ()
     by_order: bool = False
     allow_extremes: bool = False

@@ -76,7 +76,7 @@ def graph_distance(
     json
         Print one JSON object.
     """
-    from wscrl.evaluation.metrics.files import compare_files
+    from wscrl.evaluation.metrics.graph_files import compare_files
 
     selection = Selection(
         columns, ignore, sep=sep, sheet=sheet, by_order=by_order, threshold=threshold

@@ -15,7 +15,7 @@ from wscrl.config.evaluation import DcdiSpec, EncoSpec
 from wscrl.config.loading import load_config
 from wscrl.errors import InputError, with_suggestion
 from wscrl.estimator.reference import with_reference
-from wscrl.evaluation.metrics.files import distances
+from wscrl.evaluation.metrics.graph_files import distances
 from wscrl.io.environment_files import Grouping, UserEnvironments
 from wscrl.io.graph_file import write_graph
 from wscrl.io.outputs import check_outputs, save_figure

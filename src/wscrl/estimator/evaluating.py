@@ -10,7 +10,8 @@ from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
 from wscrl.evaluation.metrics.dci import standardise
-from wscrl.evaluation.metrics.files import MIN_ROWS, distances, scores_of
+from wscrl.evaluation.metrics.files import MIN_ROWS, scores_of
+from wscrl.evaluation.metrics.graph_files import distances
 from wscrl.evaluation.metrics.matching import mcc
 
 

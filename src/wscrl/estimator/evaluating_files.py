@@ -17,11 +17,13 @@ from wscrl.estimator.saving import read_model
 from wscrl.evaluation.metrics.files import constants
 from wscrl.io.dropouts import refuse_dropouts
 from wscrl.io.graph_file import named_after, read_graph
-from wscrl.io.pair_files import read_observations
+from wscrl.io.pair_files import UserPairs, read_observations
 from wscrl.io.partners import partners_of
 from wscrl.io.selection import Selection
 from wscrl.io.table_file import RawTable, read_table
 from wscrl.sorting.inputs import over_columns
+
+ROW = "row of the observations"
 
 
 def evaluate_files(
@@ -44,20 +46,10 @@ def evaluate_files(
     x = matched(fitted, seen.x, seen.names, data[0])
     if not selection.allow_extremes:
         check_familiar(fitted, x, data[0], "--allow-extremes", seen.kept)
-    # The observations' numbers go through the pairing of rows in their place.
-    cells = pd.DataFrame(
-        {0: seen.labels, 1: np.arange(len(x)) + 0.5}
-        if seen.labels
-        else {0: np.arange(len(x)) + 0.5}
-    )
-    kept = np.ones(len(x), bool) if seen.kept is None else seen.kept
-    cells = cells.set_axis(np.flatnonzero(kept) + 1).reindex(range(1, len(kept) + 1))
-    raws = [
-        RawTable(data[0], cells, [""] * bool(seen.labels) + ["observation"], is_derived=True),
-        read_table(factors, list(true or ()), selection),
-    ]
+    of_factors = selection.of_table(len(data))
+    raws = [_rows_of(seen, data[0]), read_table(factors, list(true or ()), of_factors)]
     selection.check(raws[1].names, factors)
-    numbers, truth = partners_of(raws, selection, objections=constants)
+    numbers, truth = partners_of(raws, selection, (), constants, first_columns=(ROW,))
     if not selection.allow_extremes:
         refuse_dropouts(truth.values, truth.names, truth.places, factors)
     x = x[numbers.values[:, 0].astype(int)]
@@ -67,6 +59,17 @@ def evaluate_files(
         true = over_columns(true, truth.names)
     codes, features = codes_of(fitted, x, data[0]), fitted.features.encode(x).numpy()
     return evaluated(fitted, codes, features, truth.values, truth.names, true)
+
+
+def _rows_of(seen: UserPairs, path: Path) -> RawTable:
+    """The observations' numbers, which go through the pairing of rows with whatever labels them."""
+    labels = {"": seen.labels} if seen.labels else {}
+    cells = pd.DataFrame(labels | {ROW: np.arange(len(seen.x)) + 0.5})
+    if seen.skipped is not None and seen.names:
+        cells = pd.concat([cells, seen.skipped.reset_index(drop=True)], axis=1)
+    kept = np.ones(len(seen.x), bool) if seen.kept is None else seen.kept
+    placed = cells.set_axis(np.flatnonzero(kept) + 1).set_axis(range(cells.shape[1]), axis=1)
+    return RawTable(path, placed.reindex(range(1, len(kept) + 1)), [*cells], is_derived=True)
 
 
 def as_text(result: dict[str, Any]) -> str:

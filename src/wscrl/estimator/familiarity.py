@@ -78,6 +78,13 @@ def _other_units(fitted: Fitted, x: NDArray[Any]) -> str | None:
     spreads = standardised.std(axis=0)
     if len(x) >= LEAST_ROWS and 0 < spreads.max() < STILL:
         return f"no column varies by more than {spreads.max():.2g} of its deviation"
+    # A column that is held at some value is still too, but a larger unit also shrinks its mean.
+    features = cast(Features, fitted.features)
+    usual = np.hypot(features.mean.numpy(), features.scale.numpy())
+    sizes = np.sqrt(np.square(x, dtype=float).mean(axis=0)) / usual
+    has_shrunk = (np.ptp(standardised, axis=0) > 0) & (sizes < STILL) & (len(x) >= LEAST_ROWS)
+    for shrunk in np.flatnonzero(has_shrunk)[:1]:
+        return f"{_name_of(fitted, shrunk)} has {sizes[shrunk]:.2g} of its usual size"
     return None
 
 

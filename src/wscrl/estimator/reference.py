@@ -1,5 +1,6 @@
 """Which of a user's environments is the one without an intervention. Its size never decides."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,11 @@ from wscrl.methods.invariance.reference import clear_reference, is_mixture_of_ot
 from wscrl.progress import logger
 
 # They decide nothing, but one of them beside another choice is a reason to ask.
-USUAL_NAMES = {"control", "ctrl", "reference", "ref", "base", "baseline", "obs", "observational"}
+USUAL_NAMES = re.compile(
+    r"(control|ctrl|ref(erence)?|base(line)?|obs(ervational)?|wt|wild.?type|untreated|vehicle|dmso"
+    r"|mock|non.?targeting|ntc)([\W_\d].*)?",
+    re.IGNORECASE,
+)
 ROWS_OF_EACH, MOST_FEATURES, MOST_LISTED = 5000, 200, 8
 
 
@@ -36,7 +41,7 @@ def with_reference(
 
 def _by_targets(data: UserEnvironments, listed: Mapping[Any, Any], where: object) -> str:
     named, unlisted = untargeted(listed, data.titles, where)
-    if len(candidates := named or unlisted) == 1:
+    if len(candidates := named + unlisted) == 1:
         return candidates[0]
     if not candidates:
         raise InputError(
@@ -52,8 +57,11 @@ def _by_labels_and_data(data: UserEnvironments, where: object) -> str:
     x, environment = _features_of(data)
     place = clear_reference(x, environment)
     by_data = [] if place is None else [data.titles[place]]
+    # Beside A+B and A+C the others differ least from A, and the data cannot tell that A is treated.
+    parts = {part.strip() for t in data.titles if "+" in t for part in t.casefold().split("+")}
+    by_data = [title for title in by_data if "+" not in title and title.casefold() not in parts]
     by_label = [title for title in data.titles if is_blank(title)]
-    usual = [title for title in data.titles if title.casefold() in USUAL_NAMES]
+    usual = [title for title in data.titles if USUAL_NAMES.fullmatch(title)]
     suggested = [*dict.fromkeys([*by_label, *by_data, *usual])]
     is_lost = any(
         is_mixture_of_others(x, environment, data.titles.index(title)) for title in by_label

@@ -177,12 +177,15 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         self.fitted_ = renamed(self._fitted, {**(names or {}), **more})
         return self
 
-    def evaluate(self, x: Any, factors: Any, graph: Any = None) -> dict[str, Any]:
+    def evaluate(
+        self, x: Any, factors: Any, graph: Any = None, *, allow_extremes: bool = False
+    ) -> dict[str, Any]:
         """Scores against true factors (samples, factors), and which variable is which.
 
         `graph` is over the factors, in any form that `wscrl.sortability` takes.
         """
-        observed, values = self._read(x), checked(_aligned(x, factors), "factors")
+        observed = self._read(x, allow_extremes)
+        values = checked(_aligned(x, factors), "factors")
         names = _names(factors) or [str(i) for i in range(values.shape[1])]
         true = None if graph is None else over_columns(as_digraph(graph, names), names)
         features = self._fitted.features.encode(observed).numpy()
@@ -199,9 +202,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         features = self._observed(checked_rows("z", z, (len(self._fitted.variables),)))
         return self._shown(self._fitted.features.decode(features))
 
-    def infer_targets(self, x: Any, x_after: Any) -> Integers:
+    def infer_targets(self, x: Any, x_after: Any, *, allow_extremes: bool = False) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
-        pairs = checked_pairs(self._read(x), self._read(_aligned(x, x_after)))
+        before = self._read(x, allow_extremes)
+        pairs = checked_pairs(before, self._read(_aligned(x, x_after), allow_extremes))
         targets = targets_of(self._fitted, pairs.x, pairs.x_after)
         if targets is None:
             raise InputError(f"{self._fitted.method} infers no targets.")
@@ -211,12 +215,12 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         """Fresh samples of the variables, with these held at these values."""
         return self._solved(fresh_noise(count, len(self._fitted.variables), seed), do).numpy()
 
-    def counterfactual(self, x: Any, do: Interventions) -> Floats:
+    def counterfactual(self, x: Any, do: Interventions, *, allow_extremes: bool = False) -> Floats:
         """What these observations would have been, with their own noise and details kept.
 
         An array, whose columns are in the order that `fit` saw.
         """
-        observed = self._read(x)
+        observed = self._read(x, allow_extremes)
         z = torch.from_numpy(codes_of(self._fitted, observed))
         changed = self._solved(self._fitted.scm.abduct(z), do)
         features, decode = self._fitted.features.encode(observed), self._fitted.features.decode
@@ -246,12 +250,12 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("Call fit(x, x_after) or load(folder) first.")
         return self.fitted_
 
-    def _read(self, x: Any, allow_extremes: bool = False) -> NDArray[Any]:
+    def _read(self, x: Any, allow_extremes: bool) -> NDArray[Any]:
         if self._fitted.names and (names := _names(x)):
             x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
         observed = matched(self._fitted, checked(x, "x", self._fitted.white), None, "x")
         if not allow_extremes:
-            check_familiar(self._fitted, observed, "x", "allow_extremes=True to `transform`")
+            check_familiar(self._fitted, observed, "x", "allow_extremes=True")
         return observed
 
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:

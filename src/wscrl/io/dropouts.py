@@ -10,19 +10,21 @@ from wscrl.errors import InputError
 
 NINES = [10.0**digits - 1 for digits in range(2, 10)]
 SENTINELS = [*NINES, *np.negative(NINES), -999.9, -999.25, 999.9, -32768, 32767, 65535]
-# With fewer distinct values a column is a set of levels, and any gap in it is natural.
+# With fewer distinct values a column is a set of levels, in which wide gaps are natural.
 LEAST_DISTINCT = 12
 # In ranges of the other values: the gap that sets off a sentinel, a repeated value, and any other.
 SENTINEL_GAP, REPEATED_GAP, ANY_GAP = 0.25, 1.0, 10.0
+SENTINEL_GAP_OF_LEVELS = 5.0
 MOST_LONE_CELLS, MOST_NAMED = 5, 3
 
 
 def sentinel_cells(column: Floats) -> NDArray[np.bool_]:
     """Those that hold a customary code for a missing value, well beyond all other values."""
     is_code = np.isin(column, SENTINELS)
-    if not is_code.any() or len(others := np.unique(column[~is_code])) < LEAST_DISTINCT:
+    if not is_code.any() or len(others := np.unique(column[~is_code])) < 2:
         return np.zeros(len(column), bool)
-    gap = SENTINEL_GAP * np.ptp(others)
+    ranges = SENTINEL_GAP if len(others) >= LEAST_DISTINCT else SENTINEL_GAP_OF_LEVELS
+    gap = ranges * np.ptp(others)
     return is_code & ((column < others[0] - gap) | (column > others[-1] + gap))
 
 

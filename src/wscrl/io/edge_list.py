@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.errors import InputError
+from wscrl.errors import InputError, NeedsThreshold
 from wscrl.io.csv_text import unguarded
 from wscrl.io.numeric_table import number_in
 from wscrl.io.selection import ignore_flag
@@ -32,6 +32,8 @@ ANY_MARK = re.compile(r"[<o]-+[->o]?|-+[>o]|---|[→←↔]|(un|bi)?directed")
 WEIGHTS = {"weight", "strength", "score", "value", "coefficient", "coef", "edge", "present"}
 # Numbers under such a name say how sure an edge is, and a row with a low one may be none.
 DOUBTS = re.compile(r"prob|chance|confid|stabil|freq|support|poster")
+# Under these too, if all lie between 0 and 1, as those of bnlearn's bootstrap do.
+SHARES = {"strength", "score"}
 # Under these it is a high one.
 P_VALUES = re.compile(r"signif|fdr|^(adj.?)?[pq]([\W_]?(val|adj).*)?$")
 INDEX_NAMES = {"#", "index", "id", "key", "unnamed: 0"}
@@ -139,7 +141,8 @@ def _sizes(title: str, cells: pd.Series, name: object, threshold: float | None) 
             f"{name}: the column {title!r} may say that some rows are no edges, and --threshold "
             f"keeps large values. Remove those rows, and give `{ignore_flag([title])}`."
         )
-    is_doubt = bool(DOUBTS.search(title))
+    is_fraction = ((numbers >= 0) & (numbers <= 1)).all() and (numbers % 1 > 0).any()
+    is_doubt = bool(DOUBTS.search(title) or (title in SHARES and is_fraction))
     if (title in WEIGHTS or is_doubt) and not np.isinf(numbers).all():
         for where, cell in cells[~np.isfinite(numbers)][:1].items():
             raise InputError(
@@ -147,7 +150,7 @@ def _sizes(title: str, cells: pd.Series, name: object, threshold: float | None) 
                 "or skip the column with --ignore."
             )
         if is_doubt and threshold is None and not (numbers == 1).all():
-            raise InputError(
+            raise NeedsThreshold(
                 f"{name}: the column {title!r} may say that some rows are no edges. To count only "
                 f"those above a value, give --threshold; to count all, `{ignore_flag([title])}`."
             )
@@ -167,7 +170,7 @@ def _refuse_two_sizes(ends: pd.DataFrame, numbers: Floats, name: object) -> None
     size_of = dict(zip(ends.itertuples(index=False, name=None), numbers, strict=True))
     for (source, target), size in size_of.items():
         if size_of.get((target, source), size) != size:
-            raise InputError(
+            raise NeedsThreshold(
                 f"{name} has other numbers for {source} → {target} and its reverse. Say which "
                 "count as edges, as with `--threshold 0.5`."
             )

@@ -185,8 +185,8 @@ def _refuse_counters(table: NumericTable, labels: Any, vouched: set[str], path: 
 
 
 def is_blank(title: str) -> bool:
-    """Whether it says that there is no intervention, or no target."""
-    return title.casefold() in ("", NONE, "-", "na", "nan")
+    """Whether it says that there is no intervention, or no target. "Na" is sodium."""
+    return title.casefold() in ("", NONE, "-", "nan") or title in ("NA", "na")
 
 
 def title_of(label: Any) -> str:
@@ -250,7 +250,9 @@ def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
     if paths[0].is_dir():
         files = [file for path in paths for file in pictures.image_files(path).values()]
         white, warnings = pictures.survey(files)
-    parts = [read_observations([path], white, selection, ()) for path in paths]
+    parts = [
+        read_observations([path], white, selection.of_table(i), ()) for i, path in enumerate(paths)
+    ]
     names, arrays = parts[0].names, []
     for path, part in zip(paths, parts, strict=True):
         if bool(names) != bool(part.names) or (

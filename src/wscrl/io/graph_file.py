@@ -25,6 +25,8 @@ from wscrl.io.sheets import Row, Sheet, read_sheet
 
 MODEL_GRAPH, MODEL_FACTS = "graph.csv", "model.json"
 TITLE_LINES = 100
+# A prime, so that a sample of a sorted list of edges does not fall in step with it.
+SAMPLE_STRIDE = 97
 
 
 def read_graph(path: Path, selection: Selection = EVERYTHING, is_dag: bool = False) -> nx.DiGraph:
@@ -49,6 +51,7 @@ def read_graph(path: Path, selection: Selection = EVERYTHING, is_dag: bool = Fal
         sheet = read_sheet(path, COLUMNS, selection, MAX_LINES)
     if any(map(graph_formats.TETRAD_START.match, sheet.lines[:TITLE_LINES])):
         return _listed(path, *graph_formats.read_tetrad(path, "\n".join(sheet.lines)), selection)
+    _rows_within_limit(_sample_of(sheet))
     rows = _rows_within_limit(sheet)
     if all(row.is_comment for row in rows):
         raise InputError(
@@ -69,6 +72,13 @@ def read_graph(path: Path, selection: Selection = EVERYTHING, is_dag: bool = Fal
             f"not empty follow it. {NO_HEADER}"
         )
     return graph_of_matrix(matrix, path, selection.threshold, is_dag)
+
+
+def _sample_of(sheet: Sheet) -> Sheet:
+    """A sorted list names its last nodes late, but a sample from all over it shows them at once."""
+    lines = sheet.lines[:TITLE_LINES] + sheet.lines[TITLE_LINES::SAMPLE_STRIDE]
+    whole = (line for line in lines if line.count('"') % 2 == 0)
+    return Sheet(sheet.path, "\n".join(whole), separator=sheet.separator)
 
 
 def _rows_within_limit(sheet: Sheet) -> list[Row]:

@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from wscrl.arrays import Floats
-from wscrl.errors import InputError
+from wscrl.errors import InputError, NeedsThreshold
 from wscrl.io.csv_text import unguarded
 from wscrl.io.graph_limits import check_nodes
 from wscrl.io.numeric_table import number_in
@@ -50,7 +50,7 @@ def graph_of_matrix(
     """
     entries, names = matrix
     check_nodes(len(entries), path)
-    if threshold is None:
+    if threshold is None or _holds_marks(entries):
         entries = _decoded(entries, path, is_dag)
     else:
         entries = (np.abs(entries) > threshold).astype(float)
@@ -65,10 +65,16 @@ def graph_of_matrix(
     return graph
 
 
-def _decoded(entries: Floats, path: Path, is_dag: bool) -> Floats:
+def _holds_marks(entries: Floats) -> bool:
     """No DAG's weights are set on both sides of the diagonal, but the marks of edges' ends are."""
     marks, present = set(np.unique(entries)) - {0}, entries != 0
-    if (present == present.T).all() and marks <= {-1, 1, 2, 3} and marks not in ({1}, {2}, set()):
+    is_mirrored = bool((present == present.T).all())
+    return is_mirrored and marks <= {-1, 1, 2, 3} and marks not in ({1}, {2}, set())
+
+
+def _decoded(entries: Floats, path: Path, is_dag: bool) -> Floats:
+    marks, present = set(np.unique(entries)) - {0}, entries != 0
+    if _holds_marks(entries):
         if marks <= {-1, 1} and not ((entries == 1) & (entries.T == 1)).any():
             logger.info(f"{path} is read as causal-learn's marks: -1 for a tail, 1 for a head.")
             return (entries == -1).astype(float)
@@ -78,12 +84,12 @@ def _decoded(entries: Floats, path: Path, is_dag: bool) -> Floats:
             "undirected."
         )
     if marks <= {1, 2} and ((entries == 2) & ~present.T).any() and not is_dag:
-        raise InputError(
+        raise NeedsThreshold(
             f"{path}: its 2 could be a weight, or an undirected edge as gadjid writes it. For a "
             "weight, give `--threshold 0`. For an undirected edge, write 1 in both places."
         )
     if (present & present.T & (entries != entries.T)).any():
-        raise InputError(
+        raise NeedsThreshold(
             f"{path} has other entries for the two directions of an edge, as a matrix of "
             "probabilities has. Say which count as edges, as with `--threshold 0.5`."
         )

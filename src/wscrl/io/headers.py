@@ -115,7 +115,8 @@ def _numbers_the_columns(sheet: Sheet, rows: list[Row], numeric: list[int]) -> b
             return False
     raise InputError(
         f"{sheet.path}, line {rows[0].line} could be the columns' names or a row of data. Say "
-        f"which with `--header {rows[0].line}` or `--header 0`."
+        f"which with `--header {rows[0].line}` or `--header 0`. Of several tables, each can "
+        "have its own --header, in their order."
     )
 
 

@@ -14,7 +14,7 @@ from wscrl.errors import InputError
 from wscrl.io.headers import VALUE
 from wscrl.io.row_labels import counts_rows
 from wscrl.io.selection import Selection, ignore_flag
-from wscrl.io.table_file import ID_NAME, RawTable
+from wscrl.io.table_file import ID_NAME, RawTable, check_width
 from wscrl.progress import logger
 
 INDEX_NAMES = {"#", "index", "unnamed: 0"}
@@ -25,7 +25,7 @@ TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 MEASUREMENT = re.compile(r"[-+−$€£<>]?[\d.,]*\d(e[-+]?\d+)?\s*[^\d.]*", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 LIKE_LABELS = "looks like row labels or a time (if it is a variable, name it in --columns)"
-MOST_EXPLAINED, MAX_COLUMNS = 4, 5000
+MOST_EXPLAINED = 4
 # From complete rows and the columns' names, what a command finds wrong with each column.
 Objections = Callable[[Floats, list[str]], Mapping[Any, str]]
 
@@ -36,7 +36,7 @@ class NumericTable:
 
     Attributes:
         places: Of each row among the file's `length` rows below the header, empty ones included.
-        left_out: The columns that the selection skipped.
+        skipped: The cells of the columns that the selection left out.
     """
 
     names: list[str]
@@ -45,7 +45,11 @@ class NumericTable:
     has_header: bool
     places: Integers
     length: int
-    left_out: set[str]
+    skipped: pd.DataFrame
+
+    @property
+    def left_out(self) -> set[str]:
+        return set(self.skipped.columns)
 
     @property
     def complete(self) -> Any:
@@ -53,7 +57,8 @@ class NumericTable:
 
     def take(self, rows: Integers) -> Self:
         labels = self.labels and [self.labels[row] for row in rows]
-        return replace(self, values=self.values[rows], labels=labels, places=self.places[rows])
+        values, places, skipped = self.values[rows], self.places[rows], self.skipped.iloc[rows]
+        return replace(self, values=values, labels=labels, places=places, skipped=skipped)
 
 
 def without_incomplete(table: NumericTable, path: Path) -> NumericTable:
@@ -81,11 +86,6 @@ def as_numbers(
     labels, index = None, _label_column(raw, cells, columns, variables, flagged)
     if index is not None:
         labels = cells[index].fillna("").astype(str).str.strip().tolist()
-        if labels[-1].lower().rstrip(":") in SUMMARIES:
-            raise InputError(
-                f"{raw.path}, {_place(raw, cells, -1)}: the row {labels[-1]!r} is no sample. "
-                "Remove it."
-            )
         title = (
             f"column {names[index]!r}" if raw.header and raw.header[index] else "the first column"
         )
@@ -94,11 +94,8 @@ def as_numbers(
     columns = [i for i in columns if i != index and names[i] in kept]
     if not columns or not len(cells):
         raise InputError(f"{raw.path} has no rows of numbers" + " left" * bool(len(cells)) + ".")
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(
-            f"{raw.path} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}. Rows must be "
-            "samples. Choose columns with --columns."
-        )
+    check_width(raw.path, len(columns))
+    _refuse_summary(raw, cells, {0, index or 0})
     if raw.commented_rows and holds_text(cells[0]):
         raise InputError(
             f"{raw.path}, line {raw.commented_rows[0]} could be a comment or a row. If it is a "
@@ -108,7 +105,19 @@ def as_numbers(
     values = _checked(raw, cells[columns], selection, objections, doubted)
     values[_shifted_rows(raw, cells, selection.drop_incomplete)] = np.nan
     chosen, has_header = [names[i] for i in columns], raw.header is not None
-    return NumericTable(chosen, values, labels, has_header, places, len(present), {*names} - kept)
+    others = [i for i, name in enumerate(names) if name not in kept]
+    skipped = cells[others].set_axis([names[i] for i in others], axis=1)
+    return NumericTable(chosen, values, labels, has_header, places, len(present), skipped)
+
+
+def _refuse_summary(raw: RawTable, cells: pd.DataFrame, columns: set[int]) -> None:
+    """Also if the column that labels it is skipped."""
+    for column in (cells[i] for i in columns):
+        last = str(column.iloc[-1]).strip()
+        if last.lower().rstrip(":") in SUMMARIES and column.eq(column.iloc[-1]).sum() == 1:
+            raise InputError(
+                f"{raw.path}, {_place(raw, cells, -1)}: the row {last!r} is no sample. Remove it."
+            )
 
 
 def holds_text(column: pd.Series) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from wscrl.errors import InputError
@@ -33,6 +34,7 @@ class UserPairs:
     Attributes:
         names: The features' own names, if they have any.
         labels: The pairs' row labels or file names, if they have any.
+        skipped: The cells of a table's other columns, which may label its rows too.
         extras: The further arrays of an .npz that were asked for.
         white: The value that stood for white; None for features and for 8-bit image files.
         kept: Which of the files' rows these are, if incomplete ones were dropped.
@@ -47,6 +49,7 @@ class UserPairs:
     white: int | None = None
     kept: NDArray[np.bool_] | None = None
     warnings: list[str] = field(default_factory=list)
+    skipped: pd.DataFrame | None = None
 
 
 def read_pairs(
@@ -214,6 +217,7 @@ def _tables(
         checked_pairs(first.values, values, f"{before}: "),
         names=first.names if first.has_header else None,
         labels=first.labels,
+        skipped=first.skipped,
         kept=np.isin(np.arange(first.length), first.places) if is_short else None,
     )
 

@@ -7,19 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
 from wscrl.io.file_kinds import EXCEL, PARQUET
-from wscrl.io.numeric_table import NumericTable, Objections, as_numbers, holds_text, number_in
-from wscrl.io.row_labels import LEAST_COUNTED, counts_rows, is_in_order, numbers_in, plain_label
+from wscrl.io.numeric_table import NumericTable, Objections, as_numbers
+from wscrl.io.row_keys import BY_ORDER, key_columns, refuse_unread_keys, skipped_keys
+from wscrl.io.row_labels import is_in_order, numbers_in, plain_label
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.table_file import ID_NAME, RawTable, read_table
+from wscrl.io.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 Labels = list[str] | None
-BY_ORDER = "If the rows are in the same order, give --by-order."
 
 
 def columns_for(wanted: Sequence[str], given: Sequence[str], where: object) -> list[int]:
@@ -48,7 +47,7 @@ def read_partners(
     Args:
         objections: To the second table's columns.
     """
-    raws = [read_table(path, known, selection) for path in paths]
+    raws = [read_table(path, known, selection.of_table(i)) for i, path in enumerate(paths)]
     selection.check({name for raw in raws for name in raw.names}, " or ".join(map(str, paths)))
     if known and not selection.columns and all(raw.header for raw in raws):
         selection = replace(selection, columns=tuple(known))
@@ -60,16 +59,20 @@ def partners_of(
     selection: Selection,
     known: Collection[str] = (),
     objections: Objections | None = None,
+    first_columns: tuple[str, ...] = (),
 ) -> tuple[NumericTable, NumericTable]:
-    selection = replace(selection, ignore=(*selection.ignore, *_keys_of(raws, known, selection)))
-    first, second = (
-        as_numbers(raws[0], known, selection),
-        as_numbers(raws[1], known, selection, objections),
-    )
+    """`first_columns` are the first table's variables, if they are not the selection's."""
+    keys = key_columns(raws, known, selection)
+    selection = replace(selection, ignore=(*selection.ignore, *keys))
+    of_first = replace(selection, columns=first_columns, ignore=()) if first_columns else selection
+    first = as_numbers(raws[0], known, of_first)
+    second = as_numbers(raws[1], known, selection, objections)
     labels = _labels_of(raws, (first, second), selection.by_order)
     remedy = None if selection.by_order else BY_ORDER
     by_labels = _by_labels(*labels, raws[1].path, selection.drop_incomplete, remedy)
     ours, theirs = by_labels or _by_places(raws, first, second, selection)
+    vouched = {*known, *selection.asked(first.names)}
+    refuse_unread_keys((first, second), (ours, theirs), vouched, selection.by_order, raws[1].path)
     complete = first.complete[ours] & second.complete[theirs]
     if lost := max(len(first.values), len(second.values)) - complete.sum():
         logger.warning(f"{lost:,} rows are incomplete in one table, and are dropped from both.")
@@ -84,41 +87,13 @@ def partner_rows(first: list[Any], second: list[Any], where: object) -> Integers
     return rows[1] if rows else slice(None)
 
 
-def _keys_of(raws: Sequence[RawTable], known: Collection[str], selection: Selection) -> list[str]:
-    """A column of both tables that names or counts the same rows in each is no data."""
-    shared = {*(raws[0].header or ())} & {*(raws[1].header or ())}
-    shared -= {"", *known, *selection.asked(shared)}
-    keys = []
-    for name in sorted(shared):
-        ours, theirs = (raw.cells[raw.names.index(name)].dropna() for raw in raws)
-        if ours.dtype.kind == "f" and (ours % 1 != 0).any():
-            continue
-        if len(ours) < 3 or not (ours.map(str).is_unique and theirs.map(str).is_unique):
-            continue
-        numbers = [np.array([*map(number_in, map(str, each))]) for each in (ours, theirs)]
-        is_text = all(np.isinf(each).all() for each in numbers)
-        is_whole = len(ours) >= LEAST_COUNTED and all((n.round() == n).all() for n in numbers)
-        is_same = {*map(plain_label, ours)} == {*map(plain_label, theirs)}
-        if (is_text or is_whole) and (is_same or all(map(counts_rows, numbers))):
-            keys.append(name)
-    return keys
-
-
 def _labels_of(
     raws: Sequence[RawTable], tables: Sequence[NumericTable], by_order: bool
 ) -> tuple[Labels, Labels]:
-    """What a skipped column of both says of the rows, or their own, or Parquet's counting index."""
+    """What skipped columns say of the rows, or their own labels, or Parquet's counting index."""
+    if keys := skipped_keys(*tables):
+        return keys
     first, second = (table.labels for table in tables)
-    for name in sorted(tables[0].left_out & tables[1].left_out):
-        cells = [
-            raw.cells[raw.names.index(name)].iloc[table.places]
-            for raw, table in zip(raws, tables, strict=True)
-        ]
-        ours, theirs = ([*map(plain_label, column)] for column in cells)
-        is_key = {*ours} == {*theirs} or all(_could_label(name, column) for column in cells)
-        is_distinct = all(column.is_unique for column in cells)
-        if is_key and is_distinct and not {*ours}.isdisjoint(theirs):
-            return [*map(str, cells[0])], [*map(str, cells[1])]
     if (first is None) == (second is None):
         return first, second
     own, (labelled, bare) = first or second or [], raws if first else raws[::-1]
@@ -132,11 +107,6 @@ def _labels_of(
             f"none, so it may hold other rows. Label them too. {BY_ORDER}"
         )
     return first, second
-
-
-def _could_label(name: str, column: pd.Series) -> bool:
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float)
-    return bool(ID_NAME.fullmatch(name) or holds_text(column) or counts_rows(numbers))
 
 
 def _by_labels(

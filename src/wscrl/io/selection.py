@@ -15,7 +15,8 @@ class Selection:
 
     Attributes:
         missing: Values that stand for a missing one.
-        header: The line that names the columns, or 0 for none. By default it is looked for.
+        header: The line that names the columns, or 0 for none: for all tables, or for each. By
+            default it is looked for.
         sheet: Each workbook is read at the first of these that it has.
         by_order: What no names or labels can match is matched by its place.
         allow_extremes: Values far from all others are real.
@@ -27,7 +28,7 @@ class Selection:
     drop_incomplete: bool = False
     missing: tuple[float, ...] = ()
     sep: str | None = None
-    header: int | None = None
+    header: tuple[int, ...] = ()
     sheet: tuple[str, ...] = ()
     by_order: bool = False
     allow_extremes: bool = False
@@ -39,7 +40,11 @@ class Selection:
 
     def beside_a_table(self) -> Self:
         """For a command's graph or targets, which need not be laid out like its table."""
-        return replace(self, sep=None, header=None)
+        return replace(self, sep=None, header=())
+
+    def of_table(self, place: int) -> Self:
+        """For one of a command's tables. The last header serves those that follow too."""
+        return replace(self, header=self.header[place : place + 1] or self.header[-1:])
 
     def asked(self, names: Collection[str]) -> set[str]:
         return _named(self.columns, names)

@@ -19,7 +19,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 SAMPLE_LINES, COMMENT = 200, "# "
 # In characters and in cells. A table of genes fits both.
-LONGEST_LINE, WIDEST_ROW = 2_000_000, 50_000
+LONGEST_LINE, WIDEST_ROW = 2_000_000, 100_000
 
 
 @dataclass(frozen=True)

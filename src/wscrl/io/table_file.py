@@ -18,6 +18,7 @@ from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.sheets import read_sheet
 
 ID_NAME = re.compile(r"(.+[ _.-])?(uu)?id", re.IGNORECASE)
+MAX_COLUMNS = 5000
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,12 @@ def read_table(
     if suffix in ARRAYS:
         return table_of_array(path, read_npy(path)) if suffix == ".npy" else _from_npz(path)
     if suffix in PARQUET or is_partitioned(path):
-        return _from_parquet(path)
+        return _from_parquet(path, text_columns)
     sheet = read_sheet(path, (), selection)
-    names, width, after = header_of(sheet, known, selection.header)
+    names, width, after = header_of(sheet, known, next(iter(selection.header), None))
+    # Reading so many takes long. Labels and keys do not count, hence the margin.
+    if width > 2 * MAX_COLUMNS and not (selection.columns or selection.ignore or known):
+        check_width(path, width)
     spelt = Selection((text_columns,) if text_columns else ()).asked(names or ())
     labels = [
         i for i, name in enumerate(names or ()) if not i or name in spelt or ID_NAME.fullmatch(name)
@@ -72,13 +76,21 @@ def read_table(
     return RawTable(path, cells, names, has_lines=True, short_lines=short, commented_rows=commented)
 
 
-def _from_parquet(path: Path) -> RawTable:
+def check_width(path: Path, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{path} has {count:,} columns; the limit is {MAX_COLUMNS:,}. Rows must be "
+            "samples. Choose columns with --columns."
+        )
+
+
+def _from_parquet(path: Path, text_columns: str | None) -> RawTable:
     with parsing(path, "Parquet file"):
         frame = pd.read_parquet(path)
-    # An index with a name is a column that was set aside, such as that of the environments.
-    if all(frame.index.names) and not frame.columns.isin(frame.index.names).any():
-        repeats = not frame.index.is_unique or frame.index.nlevels > 1
-        frame = frame.reset_index() if repeats else frame
+    # The index holds row labels, unless it is asked for as the column of the environments.
+    levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
+    if text_columns and (asked := Selection((text_columns,)).asked(levels)):
+        frame = frame.reset_index([name for name in levels if name in asked])
     header = [*map(str, frame.columns)]
     if is_partitioned(path) or frame.index.equals(pd.RangeIndex(len(frame))):
         return _counted(path, frame, header)

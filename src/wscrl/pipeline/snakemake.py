@@ -176,7 +176,7 @@ class Wiring:
         records = [
             self._job(rule, each.wildcards_dict).record
             for each in self.workflow.dag.needrun_jobs()
-            if (rule := RULES.get(each.rule.name)) and rule.runs in ("gpu", "alone")
+            if (rule := RULES.get(each.rule.name)) and rule.runs in ("gpu", "alone", "grouped")
         ]
         atexit.register(self._put_back, records)
         for record in records:

@@ -24,7 +24,13 @@ from wscrl.sorting.bootstrap import QUANTILES, resampled
 from wscrl.sorting.criteria import Scores, pair_counts, scores_of, sortability_of
 from wscrl.sorting.finders import ClassFinder, class_graph
 from wscrl.sorting.independence import dependence_of_rows
-from wscrl.sorting.inputs import as_adjacency, as_moments, measurements_of, warn_of_dependence
+from wscrl.sorting.inputs import (
+    as_adjacency,
+    as_moments,
+    measurements_of,
+    warn_of_dependence,
+    without_remarks,
+)
 from wscrl.sorting.moments import Moments
 
 if TYPE_CHECKING:
@@ -59,6 +65,7 @@ def sortability(
         tolerance: The relative difference up to which two variables tie.
         allow_extremes: Take values that lie far from all others, such as -999, for real ones.
     """
+    data, graph = without_remarks(data, graph)
     moments = measurements_of(data, allow_extremes)
     return _measure(moments, graph, criterion, pairs, tolerance)(moments)
 
@@ -75,6 +82,7 @@ def sortability_interval(
     allow_extremes: bool = False,
 ) -> tuple[float, float]:
     """The central 95% of `sortability` over `bootstrap` resamples of the rows."""
+    data, graph = without_remarks(data, graph)
     moments = measurements_of(data, allow_extremes)
     _refuse_dependent_rows(moments)
     measure = _measure(moments, graph, criterion, pairs, tolerance)
@@ -87,6 +95,7 @@ def plot_sortability(data: Any, graph: Any, *, pairs: PairRule = "lengths") -> "
     """Each variable's variance and R² against its depth in the graph, joined by the edges."""
     from wscrl.sorting.figures import draw_criteria
 
+    data, graph = without_remarks(data, graph)
     moments = as_moments(data)
     _check_choice("pairs", pairs, get_args(PairRule))
     return draw_criteria(moments, as_adjacency(graph, moments.names), ("var", "r2"), pairs)

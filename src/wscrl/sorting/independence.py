@@ -6,10 +6,13 @@ import numpy as np
 
 from wscrl.arrays import Floats
 
-# Two unrelated columns' chance correlation has 1 + 2 × this product times its usual variance.
+# Two unrelated columns' chance correlation has 1 + 2 × this times its usual variance: the
+# product of their correlations with themselves, summed over all lags.
 MOST_PRODUCT = 0.1
-# In standard errors, below which a column's correlation with its next row is chance.
+# In standard errors, below which a column's correlation with later rows is chance.
 CHANCE = 4.0
+# Lags beyond this share of the rows are measured too roughly.
+LONGEST_LAG = 0.1
 MOST_REPEATED, MOST_ROWS = 0.1, 200_000
 
 
@@ -18,12 +21,12 @@ def dependence_of_rows(values: Floats, names: Sequence[Hashable]) -> str | None:
     values = values[:MOST_ROWS]
     if (share := _repeated_share(values)) > MOST_REPEATED:
         return f"{share:.0%} of the rows repeat others exactly"
-    memories = _memories(values, lag=1)
-    first, second = np.argsort(-np.abs(memories))[:2]
-    if abs(memories[first] * memories[second]) > MOST_PRODUCT:
+    product, first, second = _greatest_product(_unsorted(values), step=1)
+    if product > MOST_PRODUCT:
         return (
-            f"each row resembles the one before it, with a correlation of {memories[first]:.2f} "
-            f"in {names[first]!r} and {memories[second]:.2f} in {names[second]!r}"
+            f"each row resembles those before it, most of all in {names[first]!r} and "
+            f"{names[second]!r}, whose chance correlation is {np.sqrt(1 + 2 * product):.1f} times "
+            "as large as among independent rows"
         )
     return None
 
@@ -31,21 +34,41 @@ def dependence_of_rows(values: Floats, names: Sequence[Hashable]) -> str | None:
 def independent_step(values: Floats) -> int | None:
     """How far apart rows are independent, if enough of them are then left."""
     values, step = values[:MOST_ROWS], 2
+    x = _unsorted(values)
     while len(values) // step > 10 * values.shape[1]:
-        if not dependence_of_rows(values[::step], range(values.shape[1])) and _forgets(
-            values, step
-        ):
+        forgets = _greatest_product(x, step)[0] <= MOST_PRODUCT
+        if forgets and not dependence_of_rows(values[::step], range(values.shape[1])):
             return step
         step *= 2
     return None
 
 
-def _forgets(values: Floats, lag: int) -> bool:
-    return bool(np.sort(np.abs(_memories(values, lag)))[-2:].prod() <= MOST_PRODUCT)
+def _greatest_product(x: Floats, step: int) -> tuple[float, int, int]:
+    """Among rows so far apart, for the two columns that remember most, and which those are.
+
+    A slow drift under noise is faint at every lag, so lags are pooled in bands that double.
+    """
+    sums = np.cumsum(np.r_[np.zeros_like(x[:1]), x], axis=0)
+    bands, lag = [_memories(x, sums, step, 1)], 2 * step
+    while 2 * lag <= LONGEST_LAG * len(x):
+        bands.append(_memories(x, sums, lag, lag) * np.sqrt(lag / step))
+        lag *= 2
+    memories = np.array(bands)
+    first, second = np.argsort(-np.square(memories).sum(axis=0))[:2]
+    return float(abs(memories[:, first] @ memories[:, second])), first, second
 
 
-def _memories(values: Floats, lag: int) -> Floats:
-    """Each column's correlation with itself so many rows on, or 0 if that could be chance."""
+def _memories(x: Floats, sums: Floats, lag: int, count: int) -> Floats:
+    """Each column's mean correlation with itself at `count` lags, or 0 if that could be chance."""
+    rows = len(x) - lag - count + 1
+    later = sums[lag + count :] - sums[lag : lag + rows]
+    squares = np.einsum("ij,ij->j", x, x).clip(min=1e-300)
+    memories = np.einsum("ij,ij->j", x[:rows], later) / count / squares
+    return memories * (np.abs(memories) > CHANCE / np.sqrt(len(x) * count))
+
+
+def _unsorted(values: Floats) -> Floats:
+    """Centred, and without any column by which the rows are sorted."""
     x = values - values.mean(axis=0)
     x = x / np.abs(x).max(axis=0).clip(min=1e-300)
     # Sorting a sample by one column leaves it a sample. Only what that column leaves counts.
@@ -54,8 +77,7 @@ def _memories(values: Floats, lag: int) -> Floats:
         design = np.c_[np.vander(2 * ranks / ranks.max() - 1, 4), x[:, key]]
         x = x - design @ np.linalg.lstsq(design, x, rcond=None)[0]
         x[:, key] = 0
-    memories = (x[lag:] * x[:-lag]).sum(axis=0) / np.square(x).sum(axis=0).clip(min=1e-300)
-    return memories * (np.abs(memories) > CHANCE / np.sqrt(len(x)))
+    return x
 
 
 def _is_sorted(values: Floats) -> Floats:

@@ -13,6 +13,7 @@ from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
 from wscrl.io.dropouts import refuse_dropouts
 from wscrl.io.edge_list import edge_columns, graph_of_edges
+from wscrl.io.numeric_table import holds_text
 from wscrl.progress import logger
 from wscrl.sorting.moments import Moments
 
@@ -47,6 +48,17 @@ def measurements_of(data: Any, allow_extremes: bool) -> Moments:
     if not allow_extremes:
         refuse_dropouts(moments.values, moments.names)
     return moments
+
+
+def without_remarks(data: Any, graph: Any) -> tuple[Any, Any]:
+    """A DataFrame's columns of text go, unless the graph names them."""
+    columns = data.items() if hasattr(data, "iloc") and np.ndim(data) == 2 else ()
+    texts = [name for name, cells in columns if cells.dtype.kind == "O" and holds_text(cells)]
+    if not texts:
+        return data, graph
+    digraph = as_digraph(graph, [name for name in data.columns if name not in texts])
+    nodes = {str(node).casefold() for node in digraph}
+    return data.drop(columns=[name for name in texts if str(name).casefold() not in nodes]), digraph
 
 
 def warn_of_dependence(moments: Moments) -> None:
