@@ -253,7 +253,13 @@ def test_the_real_files_need_at_most_the_flag_that_is_suggested(third_party_data
         ):
             words = *command, data, "--graph", graph
             if error := wscrl(*words)[0]:
-                assert wscrl(*words, *shlex.split(error.split("`")[-2]))[0] is None
+                words = *words, *shlex.split(error.split("`")[-2])
+                error = wscrl(*words)[0]
+            # Sachs's file joins nine experiments, whose rows are refused once its columns are fine.
+            if error and "sachs" in str(data) and command[0] == "discover":
+                assert "The rows are not independent" in error
+                error = wscrl(*words, "--every=1")[0]
+            assert error is None
         if error := wscrl("graph-distance", graph, out)[0]:
             assert (
                 wscrl("graph-distance", graph, out, *shlex.split(error.split("`")[-2]))[0] is None

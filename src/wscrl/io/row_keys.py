@@ -43,7 +43,7 @@ def key_columns(
     """A column of both tables that names or counts the same rows in each is no data."""
     first, second = ({name.casefold(): name for name in raw.header or ()} for raw in raws)
     vouched = {"", *map(str.casefold, [*known, *selection.asked(first.values())])}
-    keys = []
+    keys = list[str]()
     for key in sorted((first.keys() & second.keys()) - vouched):
         names = first[key], second[key]
         ours, theirs = (

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from wscrl.arrays import Floats
-from wscrl.config.sortability import Criterion, PairRule
+from wscrl.config.sortability import MAX_VARIABLES, Criterion, PairRule
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.files import constants
 from wscrl.io.dropouts import refuse_dropouts
@@ -19,7 +19,7 @@ from wscrl.io.environment_files import Grouping, UserEnvironments, grouped, spli
 from wscrl.io.graph_file import named_after, read_graph
 from wscrl.io.numeric_table import Objections, as_numbers, holds_text, without_incomplete
 from wscrl.io.outputs import check_outputs, save_figure
-from wscrl.io.selection import Selection, ignore_flag
+from wscrl.io.selection import Selection
 from wscrl.io.table_file import RawTable, read_table
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, TooFewRows, resampled
@@ -54,7 +54,7 @@ def measure_files(
 ) -> dict[str, Any]:
     check_outputs([data, graph], None, plot, overwrite)
     objections = without_r2 if "r2" in criteria else None
-    table, digraph = read_variables(data, graph, selection, objections, Grouping(), is_dag=True)
+    table, digraph = read_variables(data, graph, selection, objections, Grouping(), sorts=True)
     moments = Moments(table.x, table.names or [])
     with about(graph):
         adjacency = as_adjacency(digraph, moments.names)
@@ -68,8 +68,6 @@ def measure_files(
     with about(data):
         values = measure(moments)
         if "r2" in criteria:
-            unnamed = digraph.graph["unnamed"] - selection.asked(table.names or [])
-            _refuse_related(moments, unnamed, graph)
             warn_of_dependence(moments)
         intervals = _intervals(moments, measure, resamples, seed)
     if plot:
@@ -107,24 +105,34 @@ def _intervals(
     return np.quantile(draws, QUANTILES, axis=0).T.tolist()
 
 
-def _refuse_related(moments: Moments, unnamed: Collection[str], graph: Path) -> None:
+def _with_related(
+    objections: Objections, nodes: Collection[str], selection: Selection
+) -> Objections:
     """An edge list cannot name a variable without edges. Any other column would change the R²."""
-    if not unnamed:
-        return
-    count = len(moments.names)
-    inverse = np.linalg.inv(moments.factor(range(count)))
-    evidence = (moments.rows - count / 2 - 1) * np.log(np.square(inverse).sum(axis=1))
-    related = [
-        name
-        for name, chance in zip(moments.names, chdtrc(count - 1, evidence), strict=True)
-        if name in unnamed and chance < MOST_CHANCE
-    ]
-    if related:
-        raise InputError(
-            f"{graph} does not name the column {related[0]!r}, which depends on others and so "
-            "changes their R². If it is a variable without edges, give --columns '*'; if not, "
-            f"`{ignore_flag(related)}`."
-        )
+
+    def found_in(values: Floats, names: list[str]) -> dict[Any, str]:
+        found = dict(objections(values, names))
+        vouched = {*map(str.casefold, [*nodes, *selection.asked(names)])}
+        rest = [i for i, name in enumerate(names) if name not in found]
+        for name in _related(values[:, rest], [names[i] for i in rest], vouched):
+            found[name] = (
+                f"column {name!r} is not in the graph, yet changes others' R² (if it is a variable "
+                "without edges, give --columns '*')"
+            )
+        return found
+
+    return found_in
+
+
+def _related(values: Floats, names: list[str], vouched: Collection[str]) -> list[str]:
+    """Of the columns that nothing vouches for, those that depend on any others."""
+    count, doubted = len(names), [name for name in names if name.casefold() not in vouched]
+    if not doubted or not 2 <= count <= min(MAX_VARIABLES, len(values) - 2):
+        return []
+    inverse = np.linalg.inv(Moments(values, names).factor(range(count)))
+    evidence = (len(values) - count / 2 - 1) * np.log(np.square(inverse).sum(axis=1))
+    chances = dict(zip(names, chdtrc(count - 1, evidence), strict=True))
+    return [name for name in doubted if chances[name] < MOST_CHANCE]
 
 
 def read_variables(
@@ -133,13 +141,14 @@ def read_variables(
     selection: Selection,
     objections: Objections | None,
     grouping: Grouping,
-    is_dag: bool = False,
+    sorts: bool = False,
 ) -> tuple[UserEnvironments, nx.DiGraph]:
     """Without a column of environments, all rows are one.
 
-    The graph is over the other columns. Its attribute `unnamed` has those that its file lacks.
+    The graph is over the other columns. If the caller `sorts` by it, it is a DAG, and with any
+    `objections` it must name every column that is related to others.
     """
-    digraph = read_graph(graph, selection.beside_a_table(), is_dag) if graph else nx.DiGraph()
+    digraph = read_graph(graph, selection.beside_a_table(), is_dag=sorts) if graph else nx.DiGraph()
     known = [] if digraph.graph.get("order") == "numbered" else list(digraph)
     raw = read_table(data, known, selection, text_columns=grouping.column)
     selection.check([*raw.names, *digraph.graph.get("columns", ())], data)
@@ -150,6 +159,8 @@ def read_variables(
     if known:
         remarks = _remarks(raw, known, selection)
         selection = replace(selection, ignore=(*selection.ignore, *remarks))
+    if known and sorts and objections:
+        objections = _with_related(objections, known, selection)
     if grouping.column:
         table, labels = split_table(raw, grouping, known, selection, objections)
         rows = grouped(table.values, labels, data)
@@ -174,8 +185,7 @@ def read_variables(
     nodes = {node.casefold() for node in digraph}
     with about(graph):
         digraph = over_columns(digraph, table.names)
-    digraph.graph["unnamed"] = {name for name in table.names if name.casefold() not in nodes}
-    if nodes and (others := sorted(digraph.graph["unnamed"])):
+    if nodes and (others := sorted(name for name in table.names if name.casefold() not in nodes)):
         logger.info(
             f"{graph} lacks {len(others)} of the columns, such as {others[0]!r}. "
             "They count as variables without edges."
