@@ -39,7 +39,8 @@ def shown(program, text=MANUAL):
     return sorted({tuple(words[words.index(program) + 1 :]) for words in lines if program in words})
 
 
-def test_every_target_and_setting_in_a_snakemake_command_exists():
+def test_every_target_and_setting_in_a_snakemake_command_exists(monkeypatch):
+    monkeypatch.chdir(REPOSITORY)  # For the example of a plug-in.
     targets = set(TARGETS)
     inline = [shlex.split(words) for words in re.findall(r"`snakemake ([^`<]*)`", MANUAL)]
     assert len(inline) > 10

@@ -235,7 +235,7 @@ def test_the_papers_form_recovers_a_chain_whose_model_starts_with_its_axes_in_a_
     )
     chain = [dag.tolist() for dag in all_dags(3, labelled=False)].index(scm.adjacency.tolist())
     models = (build_method("elcm", spec, Sizes(3, 3), seed) for seed in range(100))
-    model = next(model for model in models if model.orders[chain] == [0, 1, 2])
+    model = next(model for model in models if model.orders[chain].tolist() == [0, 1, 2])
     rough = truth.z @ Rotation.from_rotvec([0.3, 0.3, 0.3]).as_matrix()
     model.start = pairs[0], torch.tensor(rough / rough.std(axis=0)).float()
 

@@ -539,6 +539,8 @@ def test_discover_names_a_column_that_is_constant_or_copied_in_the_reference(met
         "run",
         "--targets",
         "targets.csv",
+        "--reference",
+        "base",
     )[0]
 
     assert "column 'k' is " in error

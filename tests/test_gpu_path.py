@@ -133,9 +133,25 @@ def test_replaying_recorded_operators_trains_the_same_model(name, spec, monkeypa
     assert (weights_of(replayed), outcome) == (weights_of(eager), eager_outcome)
 
 
+def summed_in_float32(convolve):
+    """As a GPU does. On a CPU without bfloat16, torch rounds a gradient's sum at every term."""
+
+    def rounded(planes, weight, bias, *settings):
+        if not torch.is_autocast_enabled("cpu"):
+            return convolve(planes, weight, bias, *settings)
+        with torch.autocast("cpu", enabled=False):
+            factors = (each.bfloat16().float() for each in (planes, weight))
+            return convolve(*factors, bias, *settings).bfloat16()
+
+    return rounded
+
+
 @pytest.mark.parametrize(("name", "spec"), PIXEL_CASES)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=on_gpu)])
-def test_convolutions_alone_are_mixed_and_channels_last_and_the_gradient_agrees(name, spec, device):
+def test_convolutions_alone_are_mixed_and_channels_last_and_the_gradient_agrees(
+    name, spec, device, monkeypatch
+):
+    monkeypatch.setattr(torch.nn.functional, "conv2d", summed_in_float32(torch.conv2d))
     method, seen = build_method(name, spec, PIXELS, seed=0).to(device), set()
     for layer in method.modules():
         if isinstance(layer, torch.nn.Linear):

@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 from stages import RUN, edit_record, run, tiny_plan
 from workflows import TINY
 
+from wscrl.config.evaluation import EncoSpec
+from wscrl.config.methods import IlcmSpec
 from wscrl.errors import InputError
 from wscrl.io.provenance import commit
 from wscrl.io.records import read_record
@@ -66,7 +68,7 @@ def problems(wscrl, root):
 
 
 def test_every_record_says_what_it_was_made_with(finished, repository):
-    seeds = {FIT.replace("-0", "-1"): 1, "data/toy/manifest.json": 10, "summary.json": None}
+    seeds = {FIT.replace("-0", "-1"): 1, "data/toy/manifest.json": 11, "summary.json": None}
 
     for name, seed in seeds.items():
         provenance = read_record(finished / name).provenance
@@ -184,7 +186,7 @@ def test_a_run_copied_to_another_seed_or_from_another_preset_is_mixed(root, prob
 
 
 def test_given_settings_show_what_a_lost_snakemake_folder_would_hide(problems):
-    given = ["--configfile", TINY, "--config", "toy={methods: [ilcm]}"]
+    given = ["--configfile", TINY, "--config", "toy={methods: [ilcm], control: false}"]
 
     assert problems(*given) == {}
     found = problems(*given, "toy={data_seed: 5}")
@@ -212,10 +214,18 @@ def test_other_code_commits_and_libraries_are_notes(wscrl, root):
 def test_results_of_format_version_1_verify_and_feed_later_jobs(repository, tmp_path, wscrl):
     root = shutil.copytree(repository / "tests/stored/version-1", tmp_path / "quick")
     settings = yaml.safe_load((root / "config.yaml").read_text())
+    # The stored file leaves these to the preset, which had other values then.
+    toy = settings["toy"]
+    toy["training"] |= {"isomap_start": False, "learning_rate": 0.015, "warm_up_steps": 0}
+    toy["training"]["min_decoder_std"] = IlcmSpec().min_decoder_std
+    toy["enco"] |= {"pretraining_epochs": 0, "settling_epochs": 0}
+    toy["enco"]["most_epochs"] = EncoSpec().most_epochs
+    toy["control"] = False
+    (given := tmp_path / "given.yaml").write_text(yaml.safe_dump(settings))
     plan = Plan(repository / "config/presets", settings, lambda: ["toy"])
     stored = read_record(root / FIT.replace("fit", "score")).content
 
-    assert wscrl("verify", root, "--configfile", root / "config.yaml")[0] is None
+    assert wscrl("verify", root, "--configfile", given)[0] is None
     for job in (
         plan.collect("toy"),
         plan.tabulate("table2"),
@@ -296,7 +306,8 @@ def test_plan_counts_the_jobs_and_the_disk_of_a_real_run_and_nothing_once_it_is_
         words += ["--configfile", TINY, "--config", "seeds=[0]", f"toy={json.dumps(toy)}"]
         return json.loads(subprocess.check_output(words))
 
-    toy = {"methods": ["ilcm"], "pairs": {"train": 50_000, "validation": 9000, "test": 1000}}
+    pairs = {"train": 50_000, "validation": 9000, "test": 1000}
+    toy = {"methods": ["ilcm"], "control": False, "pairs": pairs}
     before = estimated()
     root = make(tiny_plan(repository, **toy), tmp_path / "results/quick")
     after = estimated()

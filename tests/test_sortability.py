@@ -280,7 +280,7 @@ GOOD = pd.DataFrame(np.random.default_rng(0).random((9, 3)), columns=[*"abc"], i
     ("arguments", "message"),
     [
         ({"data": GOOD.mask(GOOD.iloc[2, 1] == GOOD)}, "Row 12, column 'b': nan is not a finite"),
-        ({"data": GOOD.assign(c="text")}, "Row 10, column 'c': text is not"),
+        ({"data": GOOD.assign(b="text")}, "Row 10, column 'b': text is not"),
         ({"data": GOOD.assign(c=pd.array([None] * 9, "Float64"))}, "Row 10, column 'c'"),
         ({"data": GOOD.assign(c=1.5)}, "'c' is constant"),
         ({"data": GOOD.assign(c=GOOD.a - 3 * GOOD.b)}, "'c' is a linear function of 'a', 'b'"),

@@ -101,6 +101,7 @@ def test_metrics_select_the_median_seed_and_the_scorecard_repeats_it(finished):
         "elcm",
         "elcm-plus",
         "true-noise",
+        "true-variables-e",
         "raw",
         "pair-lines",
         "ilcm-plus",
@@ -119,8 +120,10 @@ def test_the_report_is_one_page_with_every_output_and_snakemakes_own_works(copy)
     for name in (*FIGURES, *TABLES, "scorecard"):
         assert f"snakemake {name} --config preset=quick" in page
     assert re.findall(r'src="(.{14})', page) == ["data:image/web"] * len(FIGURES)
-    assert "ILCM finds the causal variables and the interventions: <strong>does not" in page
-    assert page.index("does not hold") < page.index("<img") < page.index("The evidence")
+    assert "ILCM finds the causal variables and the interventions: <strong>not reached" in page
+    assert (
+        page.index("not reached at this budget") < page.index("<img") < page.index("The evidence")
+    )
     snakemake(copy, "toy", "--report", copy / "own.html")
     assert "figure_toy" in (copy / "own.html").read_text()
 
@@ -136,7 +139,7 @@ def test_the_toy_is_shown_first_and_the_run_ends_with_the_verdicts(finished):
 
     assert min(collected, key=collected.get) == "toy"
     assert f"disentanglement {ours:.2f} (paper 0.99)" in output
-    assert re.search("does not hold +ILCM finds the causal variables", output)
+    assert re.search("not reached at this budget +ILCM finds the causal variables", output)
     assert output.endswith("The evidence is in results/quick/report.html\n")
     assert "jobid" not in output
 
@@ -145,7 +148,7 @@ def test_a_second_run_does_nothing_and_repeats_the_verdicts(finished):
     output = snakemake(finished, "all")
 
     assert "Nothing to be done" in output
-    assert re.search("does not hold +ILCM finds the causal variables", output)
+    assert re.search("not reached at this budget +ILCM finds the causal variables", output)
 
 
 def test_one_experiments_target_keeps_the_others_in_the_scorecard_and_never_forces_them(copy):
@@ -234,7 +237,9 @@ def test_a_diverged_method_is_recorded_and_stops_nothing(copy):
     metrics = pd.read_csv(results / "metrics.csv")
     assert Counter(metrics[metrics["metric"] == "diverged"]["method"]) == {"dvae": 2, "dvae-e": 2}
     card = pd.read_csv(results / "scorecard.csv").query("dataset == 'toy'")
-    assert set(card[card["verdict"] == "diverged"]["method"]) == {"dvae"}
+    diverged = card[card["note"].str.contains("it diverged", na=False)]
+    assert set(diverged["method"]) == {"dvae"}
+    assert set(diverged["verdict"]) == {"not reached at this budget"}
 
 
 def test_a_changed_setting_reruns_its_jobs_when_snakemake_has_forgotten_them(copy):

@@ -95,7 +95,7 @@ def _undecodable(fitted: Fitted, x: NDArray[Any]) -> str | None:
     features = fitted.features.encode(x)
     if (decoded := fitted.model.observe(fitted.model.represent(features)[..., 0])) is None:
         return None
-    missed = float((decoded - features).square().mean(dim=1).median())
+    missed = float((decoded - features).square().mean(dim=1).nanmedian())
     if missed <= MISSED_SHARE + MISSED_MULTIPLE * usual:
         return None
     return (

@@ -76,9 +76,11 @@ class Sheet:
         while lines and not lines[-1].strip(" "):
             lines.pop()
         short = self._short_lines(lines, after, width)
+        # Distinct names, since pandas takes quadratic time to tell equal ones apart.
+        header = self.separator.join(f"x{i}" for i in range(width))
         with parsing(self.path, "table"):
             frame = pd.read_csv(
-                BytesIO("\n".join([self.separator.join("x" * width), *lines, ""]).encode()),
+                BytesIO("\n".join([header, *lines, ""]).encode()),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 header=0,
                 names=range(width),

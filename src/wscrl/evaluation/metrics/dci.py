@@ -42,12 +42,15 @@ def dci(
     width: int = 1,
     variable_of: Sequence[int] | None = None,
     binned: bool = False,
+    digits: int | None = None,
 ) -> Dci:
     """Predict each factor from all codes with boosted trees at their default settings.
 
     Args:
         codes: Shape (samples, latents). Latents may be spare or constant.
         factors: Shape (samples, factors).
+        digits: To keep of the standardised values. Otherwise even the rounding errors of another
+            unit break the trees' ties another way.
         fit_samples: The most samples to fit on. At least a fifth is held out.
         width: How many consecutive codes make one latent, whose importances add up.
         variable_of: For each factor, the variable that it is a component of. These add up too.
@@ -57,8 +60,9 @@ def dci(
     rows = np.random.default_rng(0).permutation(len(codes))
     fit, held_out = np.split(rows, [min(fit_samples, int(FIT_FRACTION * len(rows)))])
     # The trees work in float32 with absolute tolerances, so units and offsets would matter.
-    # Rounded, since even a unit's rounding errors would break their ties another way.
-    codes, scaled_factors = (standardise(each).round(8) for each in (codes, factors))
+    codes, scaled_factors = standardise(codes), standardise(factors)
+    if digits is not None:
+        codes, scaled_factors = codes.round(digits), scaled_factors.round(digits)
     importance, errors = [], []
     progress = Progress("DCI factor", factors.shape[1])
     trees = (_binned_trees if binned else _exact_trees)(codes[fit], codes[held_out])

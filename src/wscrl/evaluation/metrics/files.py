@@ -47,7 +47,8 @@ def scores_of(codes: Floats, factors: Floats) -> dict[str, float]:
     rows = standard_rows(np.c_[codes, factors])
     columns = np.argsort((standardise(codes) ** 4).mean(axis=0), kind="stable")
     is_large = product > MOST_EXACT_VARIABLES**2
-    scores = dci(codes[rows][:, columns], factors[rows], DciSpec().fit_samples, binned=is_large)
+    ordered = codes[rows][:, columns], factors[rows]
+    scores = dci(*ordered, DciSpec().fit_samples, binned=is_large, digits=8)
     return scores.by_name() | {"mcc": mcc(codes, factors)}
 
 
