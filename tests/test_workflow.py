@@ -31,6 +31,7 @@ TIMED = (
     "quick/tables/table_discovery",
     "quick/report.",
 )
+TOO_SMALL = "this budget was too small to show that ILCM finds the causal variables"
 
 
 @pytest.fixture(scope="module")
@@ -121,9 +122,7 @@ def test_the_report_is_one_page_with_every_output_and_snakemakes_own_works(copy)
         assert f"snakemake {name} --config preset=quick" in page
     assert re.findall(r'src="(.{14})', page) == ["data:image/web"] * len(FIGURES)
     assert "ILCM finds the causal variables and the interventions: <strong>not reached" in page
-    assert (
-        page.index("not reached at this budget") < page.index("<img") < page.index("The evidence")
-    )
+    assert page.index(TOO_SMALL) < page.index("<img") < page.index("The evidence")
     snakemake(copy, "toy", "--report", copy / "own.html")
     assert "figure_toy" in (copy / "own.html").read_text()
 
@@ -139,8 +138,8 @@ def test_the_toy_is_shown_first_and_the_run_ends_with_the_verdicts(finished):
 
     assert min(collected, key=collected.get) == "toy"
     assert f"disentanglement {ours:.2f} (paper 0.99)" in output
-    assert re.search("not reached at this budget +ILCM finds the causal variables", output)
-    assert output.endswith("The evidence is in results/quick/report.html\n")
+    assert TOO_SMALL in " ".join(output.split())
+    assert output.endswith("What each verdict covers is in results/quick/report.html\n")
     assert "jobid" not in output
 
 
@@ -148,7 +147,7 @@ def test_a_second_run_does_nothing_and_repeats_the_verdicts(finished):
     output = snakemake(finished, "all")
 
     assert "Nothing to be done" in output
-    assert re.search("not reached at this budget +ILCM finds the causal variables", output)
+    assert TOO_SMALL in " ".join(output.split())
 
 
 def test_one_experiments_target_keeps_the_others_in_the_scorecard_and_never_forces_them(copy):
