@@ -251,7 +251,7 @@ def real() -> str:
 
 
 def sortability() -> str:
-    claims = read("verdicts").query("source == 'Reisach et al.'")
+    claims = read("verdicts", "paper").query("source == 'Reisach et al.'")
     return "\n".join(f"- **{c.text}: {c.verdict}.** {c.evidence}" for c in claims.itertuples())
 
 
