@@ -2,8 +2,9 @@
 
 BIN := .venv/bin
 READY := .venv/.ready
-# A file's tests share slow fixtures, so they stay on one worker.
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# A file's tests share slow fixtures, so they stay on one worker. Three keep two cores busy while
+# some tests wait for Slurm or pip.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 all: env
 	@$(BIN)/snakemake --cores all all

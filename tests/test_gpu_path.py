@@ -106,8 +106,10 @@ class Tape(TorchDispatchMode):
 
 def test_the_replay_tests_cover_every_class_that_trains():
     covered = {METHODS[name].implementation for name, _ in REPLAYED + NEVER_REPLAYED}
+    trained = {entry.implementation for entry in METHODS.values() if entry.trained}
 
-    assert covered == {entry.implementation for entry in METHODS.values() if entry.trained}
+    # Other tests leave their plug-ins registered.
+    assert covered == {name for name in trained if name.startswith("wscrl.")}
 
 
 @pytest.mark.parametrize(("name", "spec"), REPLAYED + NEVER_REPLAYED)
