@@ -107,6 +107,17 @@ def test_one_column_in_other_units_is_refused_though_the_model_can_decode_it():
     assert model.evaluate(shrunk, table, allow_extremes=True)["mcc"] < 0.95
 
 
+def test_a_dropout_is_refused_also_in_a_column_whose_deviation_was_exactly_one():
+    table = runs_of()
+    runs = table.pop("run")
+    model = CausalRepresentation().fit(table, environment=runs)
+    model.fitted_.features.scale[0] = 1  # As standardised data often have it.
+    table.iloc[4, 0] = -999
+
+    with pytest.raises(InputError, match="row 5, column 'a' holds -999"):
+        model.transform(table)
+
+
 def test_the_targets_name_the_reference_for_a_finder_that_reads_no_other_run(wscrl):
     runs_of({"first": None, "second": (1, 2)}, rows={"second": 3000}).to_csv("runs.csv")
     Path("targets.csv").write_text("environment,target\nsecond,b\n")

@@ -49,10 +49,9 @@ def check_familiar(
 
 
 def _standardised(fitted: Fitted, x: NDArray[Any]) -> NDArray[Any]:
-    """0 in the columns that were constant, which the model does not read."""
     features = cast(Features, fitted.features)
     mean, scale = features.mean.numpy(), features.scale.numpy()
-    return (x - mean) / scale * (scale != 1)
+    return (x - mean) / scale
 
 
 def _name_of(fitted: Fitted, column: int) -> str:
