@@ -40,8 +40,8 @@ def with_reference(
 
 
 def _by_targets(data: UserEnvironments, listed: Mapping[Any, Any], where: object) -> str:
-    named, unlisted = untargeted(listed, data.titles, where)
-    if len(candidates := named + unlisted) == 1:
+    candidates = untargeted(listed, data.titles, where)
+    if len(candidates) == 1:
         return candidates[0]
     if not candidates:
         raise InputError(

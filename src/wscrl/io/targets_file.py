@@ -38,12 +38,10 @@ def read_targets(path: Path, selection: Selection = EVERYTHING) -> dict[str, lis
     return listed
 
 
-def untargeted(
-    listed: Mapping[Any, Any], titles: list[str], where: object
-) -> tuple[list[str], list[str]]:
-    """The environments that are listed without a target, and those that are not listed."""
+def untargeted(listed: Mapping[Any, Any], titles: list[str], where: object) -> list[str]:
+    """The environments that are listed without a target, and then those that are not listed."""
     names = _names_by_title(listed, titles, where)
-    return [t for t in names if not names[t]], [t for t in titles if t not in names]
+    return [title for title in dict.fromkeys([*names, *titles]) if not names.get(title)]
 
 
 def targets_from(listed: Mapping[Any, Any], titles: list[str], where: object) -> Targets:

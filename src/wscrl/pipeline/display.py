@@ -16,8 +16,8 @@ from wscrl.io.layout import experiment_path
 from wscrl.io.records import read_record
 from wscrl.pipeline.jobs import Job, PageJob
 
-# Without a terminal, each update takes a line of its own.
 ANSWER_WIDTH = 80
+# Without a terminal, each update takes a line of its own.
 SECONDS_BETWEEN_UPDATES, SECONDS_BETWEEN_LINES = 1, 60
 START_SECONDS = 0.3
 # So much of the cost model counts as measured, or the first imports would set the pace.
