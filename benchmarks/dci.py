@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from wscrl.evaluation.metrics.dci import dci
-from wscrl.io.layout import manifest_path, read_codes, run_folder
-from wscrl.io.records import read_record
-from wscrl.io.truth import read_truth
+from wscrl.io.store.layout import manifest_path, read_codes, run_folder
+from wscrl.io.store.records import read_record
+from wscrl.io.store.truth import read_truth
 
 root, dataset, methods = Path(sys.argv[1]), sys.argv[2], sys.argv[3:]
 factors = read_truth(read_record(root / manifest_path(dataset)), "test")["z"]

@@ -16,10 +16,10 @@ from wscrl.data.kinds import chunks, map_rows
 from wscrl.data.scenes.base import open_scene
 from wscrl.evaluation.metrics.dci import dci
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
-from wscrl.io.layout import manifest_path, run_folder
-from wscrl.io.records import read_record
-from wscrl.io.shards import read_observations
-from wscrl.io.truth import read_truth
+from wscrl.io.store.layout import manifest_path, run_folder
+from wscrl.io.store.records import read_record
+from wscrl.io.store.shards import read_observations
+from wscrl.io.store.truth import read_truth
 from wscrl.pipeline.jobs import ReduceJob, RenderJob
 from wscrl.pipeline.stages.models import CPU, load_images, load_method
 from wscrl.pipeline.stages.reduce import load_reducer

@@ -76,7 +76,7 @@ def our_step(variables: int, targets: int | str) -> float:
 
 def run_stage(folder: str, settings: dict[str, Any], stages: list[str], *run: str) -> Any:
     """The last stage's record, the process's CPU seconds and its peak memory in MB."""
-    from wscrl.io.records import read_record
+    from wscrl.io.store.records import read_record
     from wscrl.pipeline.plan import Plan
     from wscrl.pipeline.workspace import Workspace
 

@@ -5,7 +5,7 @@ import json
 
 import yaml
 
-from wscrl.io.records import sealed
+from wscrl.io.store.records import sealed
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.workspace import Workspace
 

@@ -1,8 +1,8 @@
 """Saving a table, and reading one as the commands do."""
 
-from wscrl.io.numeric_table import as_numbers, without_incomplete
 from wscrl.io.selection import Selection
-from wscrl.io.table_file import read_table
+from wscrl.io.tables.numeric_table import as_numbers, without_incomplete
+from wscrl.io.tables.table_file import read_table
 
 
 def save(folder, text, name="file.csv"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tables import read_numeric_table, save
 
 from wscrl.errors import InputError
-from wscrl.io.graph_file import read_graph
+from wscrl.io.graphs.graph_file import read_graph
 
 VALUES = [[0.5, -1.25], [2.0, 3e-5], [1.5, 4.0]]
 TABLE = "a,b\n0.5,-1.25\n2,3e-5\n1.5,4\n"

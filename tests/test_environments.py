@@ -26,8 +26,8 @@ from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
 from wscrl.evaluation.metrics.matching import mcc
 from wscrl.io.environment_files import Grouping, read_environments
-from wscrl.io.records import checksum, read_record
 from wscrl.io.selection import EVERYTHING
+from wscrl.io.store.records import checksum, read_record
 from wscrl.methods.invariance.directions import _gains
 from wscrl.methods.invariance.likelihood import loss_of, reordered
 from wscrl.methods.invariance.mechanisms import solve

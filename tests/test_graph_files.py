@@ -19,7 +19,7 @@ from tables import save
 from wscrl import simulate, sortability
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics import graph_files
-from wscrl.io.graph_file import read_graph, write_graph
+from wscrl.io.graphs.graph_file import read_graph, write_graph
 
 NAMES = ["rain", "wet grass", "# visits", "NA", "7", "01", "é", "a,b", "source", "target", "x-y"]
 TRUE = "source,target\nsun,heat\nwind,heat\nheat,melt\nsun,tan\n"

@@ -14,8 +14,8 @@ from wscrl.config.scenes import CircuitSpec
 from wscrl.data.kinds import Pairs, map_rows
 from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
-from wscrl.io.records import read_record
-from wscrl.io.shards import pack, read_observations, unpack
+from wscrl.io.store.records import read_record
+from wscrl.io.store.shards import pack, read_observations, unpack
 from wscrl.pipeline.computations import shards
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.stages.models import load_images, load_splits

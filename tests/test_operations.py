@@ -19,8 +19,8 @@ from workflows import TINY
 from wscrl.config.evaluation import EncoSpec
 from wscrl.config.methods import IlcmSpec
 from wscrl.errors import InputError
-from wscrl.io.provenance import commit
-from wscrl.io.records import read_record
+from wscrl.io.store.provenance import commit
+from wscrl.io.store.records import read_record
 from wscrl.pipeline.costs import resources_for
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.plan import Plan

@@ -28,7 +28,7 @@ from wscrl.estimator import fitting
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.restarts import Restart, ranked
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
-from wscrl.io.graph_file import read_graph
+from wscrl.io.graphs.graph_file import read_graph
 from wscrl.io.pair_files import checked_pairs, read_pairs
 
 NAMES = ["<script>", "$x^$", *(f"sensor {i}" for i in range(10))]

@@ -283,7 +283,7 @@ def test_outputs_say_when_their_preset_was_modified_and_how(presets):
         ("nn/solution.py", "MIN_SCALE = 0.2", "# Why.\nMIN_SCALE  =  0.2", set()),
         ("nn/solution.py", '"""The solution', '"""Our solution', set()),
         ("methods/base.py", "needs targets, and", "wants targets, but", set()),
-        ("io/records.py", "is missing.", "is gone.", set()),
+        ("io/store/records.py", "is missing.", "is gone.", set()),
         ("errors.py", "Rerun your", "Run again your", set()),
         ("training/trainer.py", "resuming after", "going on after", set()),
         ("config/methods.py", "    fix_order:", "    new: int = 3\n    fix_order:", set()),

@@ -17,9 +17,9 @@ from wscrl.cli.app import app
 from wscrl.config.methods import METHODS
 from wscrl.config.root import Config
 from wscrl.data.kinds import Pairs
-from wscrl.io.layout import read_codes
-from wscrl.io.records import read_record
-from wscrl.io.shards import read_observations
+from wscrl.io.store.layout import read_codes
+from wscrl.io.store.records import read_record
+from wscrl.io.store.shards import read_observations
 from wscrl.pipeline.folders import read_settings
 from wscrl.pipeline.plan import TARGETS, Plan
 from wscrl.pipeline.snakemake import RULES

@@ -9,7 +9,7 @@ from safetensors.numpy import save
 from stages import RUN, edit_record, run, tiny_plan
 
 from wscrl.errors import InputError
-from wscrl.io.truth import read_truth
+from wscrl.io.store.truth import read_truth
 from wscrl.pipeline.workspace import Workspace
 
 

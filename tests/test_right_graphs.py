@@ -8,7 +8,7 @@ import pytest
 from tables import save
 
 from wscrl.errors import InputError
-from wscrl.io.graph_file import read_graph
+from wscrl.io.graphs.graph_file import read_graph
 
 TRUE = "source,target\nsun,heat\nheat,melt\n"
 CHAIN = {("a", "b"), ("b", "c")}

@@ -14,8 +14,8 @@ from tables import read_numeric_table, save
 from wscrl import simulate, sortability
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics import files
-from wscrl.io.dropouts import dropout_cells
 from wscrl.io.pair_files import read_pairs
+from wscrl.io.tables.dropouts import dropout_cells
 
 RNG = np.random.default_rng(25)
 FACTORS = pd.DataFrame(RNG.normal(size=(120, 2)), columns=["size", "hue"]).round(4)

@@ -19,7 +19,7 @@ from wscrl.data.images import compose, hue_to_rgb
 from wscrl.data.scenes import libraries
 from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
-from wscrl.io.records import read_record
+from wscrl.io.store.records import read_record
 from wscrl.pipeline.jobs import DownloadJob
 from wscrl.pipeline.stages import download
 from wscrl.pipeline.stages.render import render_layers

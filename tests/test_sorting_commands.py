@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from wscrl import discover, simulate, sortability, sortability_interval
 from wscrl.errors import InputError
-from wscrl.io.graph_file import read_graph, write_graph
+from wscrl.io.graphs.graph_file import read_graph, write_graph
 
 DATA, GRAPH = simulate("erdos-renyi", 5, seed=4, in_degree=1, samples=60)
 DATA = DATA.round(5)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from tables import read_numeric_table, save
 
 from wscrl.errors import InputError
-from wscrl.io.csv_text import as_csv
 from wscrl.io.pair_files import read_pairs
 from wscrl.io.selection import Selection
+from wscrl.io.tables.csv_text import as_csv
 from wscrl.pipeline.report.tables import Table, render
 
 RNG = np.random.default_rng(3)

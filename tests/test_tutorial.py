@@ -10,7 +10,7 @@ import pytest
 from workflows import BARE_ENVIRONMENT, REPOSITORY
 
 from wscrl.data.datasets import real
-from wscrl.io.graph_file import read_graph
+from wscrl.io.graphs.graph_file import read_graph
 
 TEXT = (REPOSITORY / "docs/tutorial.md").read_text(encoding="utf-8")
 DECIMAL = r"\d\.\d+"

@@ -85,7 +85,7 @@ def serve(listener: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     prepare_process()  # Before the imports below load numpy.
     import wscrl.cli.app  # noqa: F401
-    from wscrl.io.provenance import commit, library_versions
+    from wscrl.io.store.provenance import commit, library_versions
 
     for cached in (commit, library_versions):
         cached()

@@ -11,8 +11,8 @@ from safetensors.torch import load
 from torch import Tensor
 
 from wscrl.arrays import Pixels
-from wscrl.io.records import Record
-from wscrl.io.shards import unpack
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import unpack
 
 Rows = tuple[int, ...]
 

@@ -9,8 +9,8 @@ from torch.nn import functional
 from wscrl.config.scenes import SceneSpec, SpotlightSpec
 from wscrl.data.frames import StoredFrames
 from wscrl.data.kinds import Images
-from wscrl.io.records import Record
-from wscrl.io.shards import read_observations
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import read_observations
 
 
 def compose(scene: SceneSpec, basis: Tensor, controls: Tensor) -> Tensor:

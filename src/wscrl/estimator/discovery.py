@@ -17,7 +17,7 @@ from wscrl.errors import InputError, with_suggestion
 from wscrl.estimator.reference import with_reference
 from wscrl.evaluation.metrics.graph_files import distances
 from wscrl.io.environment_files import Grouping, UserEnvironments
-from wscrl.io.graph_file import write_graph
+from wscrl.io.graphs.graph_file import write_graph
 from wscrl.io.outputs import check_outputs, save_figure
 from wscrl.io.selection import Selection
 from wscrl.io.targets_file import Targets, read_targets, targets_from

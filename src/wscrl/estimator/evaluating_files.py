@@ -15,12 +15,12 @@ from wscrl.estimator.familiarity import check_familiar, check_named
 from wscrl.estimator.fitted import codes_of, matched
 from wscrl.estimator.saving import read_model
 from wscrl.evaluation.metrics.files import constants
-from wscrl.io.dropouts import refuse_dropouts
-from wscrl.io.graph_file import named_after, read_graph
+from wscrl.io.graphs.graph_file import named_after, read_graph
 from wscrl.io.pair_files import UserPairs, read_observations
-from wscrl.io.partners import partners_of
 from wscrl.io.selection import Selection
-from wscrl.io.table_file import RawTable, read_table
+from wscrl.io.tables.dropouts import refuse_dropouts
+from wscrl.io.tables.partners import partners_of
+from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.sorting.inputs import over_columns
 
 ROW = "row of the observations"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wscrl.data.features import Features
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
-from wscrl.io.dropouts import SENTINELS
+from wscrl.io.tables.dropouts import SENTINELS
 
 # In deviations of the fitted data. An intervention moves a column's median by far less.
 FAR = 15.0

@@ -18,7 +18,7 @@ from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import Diagnostics
 from wscrl.estimator.doubts import ASSUMPTIONS, UNPAIRED_ASSUMPTIONS
 from wscrl.estimator.scm import LatentScm
-from wscrl.io.partners import columns_for
+from wscrl.io.tables.partners import columns_for
 from wscrl.methods.base import Method
 
 STORED_NAME = re.compile(r"(?<![\w/.'-])z(\d+)(?![\w/'])")

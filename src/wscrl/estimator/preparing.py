@@ -13,8 +13,8 @@ from wscrl.data.features import Features
 from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
 from wscrl.estimator.dimension import lasting_directions
-from wscrl.io.dropouts import SENTINELS, sentinel_cells
 from wscrl.io.pair_files import UserPairs
+from wscrl.io.tables.dropouts import SENTINELS, sentinel_cells
 from wscrl.progress import logger
 
 # More add time and memory, and no accuracy.

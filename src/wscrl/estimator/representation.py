@@ -35,7 +35,7 @@ from wscrl.estimator.scm import (
 )
 from wscrl.io.environment_files import counter_among, grouped
 from wscrl.io.pair_files import checked, checked_pairs
-from wscrl.io.partners import columns_for, partner_rows
+from wscrl.io.tables.partners import columns_for, partner_rows
 from wscrl.io.targets_file import targets_from
 from wscrl.sorting.inputs import as_digraph, over_columns
 

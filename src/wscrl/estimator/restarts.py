@@ -30,7 +30,7 @@ from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import reconstruction_error
 from wscrl.io.atomic import write_atomically
-from wscrl.io.provenance import library_versions
+from wscrl.io.store.provenance import library_versions
 from wscrl.methods.base import Method, Sizes, build_method, checked_codes
 from wscrl.progress import Progress, logger, watchers
 from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints

@@ -18,9 +18,9 @@ from wscrl.estimator.diagnostics import Diagnostics
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.atomic import write_atomically
-from wscrl.io.graph_file import MODEL_FACTS, MODEL_GRAPH, write_graph
-from wscrl.io.provenance import library_versions
-from wscrl.io.records import checksum, seal_of
+from wscrl.io.graphs.graph_file import MODEL_FACTS, MODEL_GRAPH, write_graph
+from wscrl.io.store.provenance import library_versions
+from wscrl.io.store.records import checksum, seal_of
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
 
 # Version 2 lacks the seal. Version 1 also lacks `solver`, `variables`, `objects`, `given` and the

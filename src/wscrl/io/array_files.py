@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from wscrl.errors import InputError
-from wscrl.io.shards import Arrays
+from wscrl.io.store.shards import Arrays
 
 MAX_GIGABYTES = 4
 

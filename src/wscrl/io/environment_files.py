@@ -17,18 +17,18 @@ from wscrl.errors import InputError, with_suggestion
 from wscrl.io import pictures
 from wscrl.io.array_files import read_npz
 from wscrl.io.file_kinds import EXCEL, PARQUET, is_partitioned
-from wscrl.io.graph_file import MODEL_FACTS
-from wscrl.io.numeric_table import (
+from wscrl.io.graphs.graph_file import MODEL_FACTS
+from wscrl.io.pair_files import checked_pairs, read_observations
+from wscrl.io.selection import Selection, ignore_flag
+from wscrl.io.tables.numeric_table import (
     NumericTable,
     Objections,
     as_numbers,
     without_incomplete,
 )
-from wscrl.io.pair_files import checked_pairs, read_observations
-from wscrl.io.partners import columns_for
-from wscrl.io.row_labels import counts_rows
-from wscrl.io.selection import Selection, ignore_flag
-from wscrl.io.table_file import RawTable, read_table
+from wscrl.io.tables.partners import columns_for
+from wscrl.io.tables.row_labels import counts_rows
+from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}

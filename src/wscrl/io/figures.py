@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wscrl.arrays import Floats
-from wscrl.io.csv_text import as_csv
+from wscrl.io.tables.csv_text import as_csv
 
 # Okabe and Ito's palette, which stays distinct under every common colour blindness.
 BLUE, SKY, GREEN, ORANGE, VERMILION, PURPLE, GREY = PALETTE = (

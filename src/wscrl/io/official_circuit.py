@@ -8,7 +8,7 @@ import numpy as np
 from wscrl.errors import InputError
 from wscrl.io.array_files import read_npz
 from wscrl.io.pictures import read_image
-from wscrl.io.shards import Arrays
+from wscrl.io.store.shards import Arrays
 from wscrl.progress import logger
 
 VARIABLES = ["red", "green", "blue", "arm"]

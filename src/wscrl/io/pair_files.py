@@ -14,12 +14,12 @@ from wscrl.errors import InputError
 from wscrl.io import pictures
 from wscrl.io.array_files import check_size, read_npy, read_npz
 from wscrl.io.file_kinds import ARRAYS, is_partitioned
-from wscrl.io.numeric_table import NumericTable, as_numbers, without_incomplete
-from wscrl.io.partners import columns_for, partners_of, read_partners
 from wscrl.io.pictures import as_images, image_files, read_image, white_of
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.shards import Arrays
-from wscrl.io.table_file import read_table, table_of_array
+from wscrl.io.store.shards import Arrays
+from wscrl.io.tables.numeric_table import NumericTable, as_numbers, without_incomplete
+from wscrl.io.tables.partners import columns_for, partners_of, read_partners
+from wscrl.io.tables.table_file import read_table, table_of_array
 
 MAX_FEATURES = 5000
 CHUNK = 50_000

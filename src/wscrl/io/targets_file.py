@@ -9,7 +9,7 @@ from typing import Any
 from wscrl.errors import InputError
 from wscrl.io.environment_files import is_blank, matched_title, title_of
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.sheets import read_sheet
+from wscrl.io.tables.sheets import read_sheet
 
 COLUMNS = ("environment", "target")
 

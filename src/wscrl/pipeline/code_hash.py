@@ -13,7 +13,7 @@ from typing import Any
 
 from wscrl.checkout import SOURCE_ROOT
 from wscrl.config.base import fingerprint
-from wscrl.io.records import checksum
+from wscrl.io.store.records import checksum
 
 # Every job starts here.
 RUNNER = "wscrl.pipeline.runner"

@@ -15,7 +15,7 @@ from wscrl.config.methods import METHODS, UNDONE, MethodSpec
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, SCENES, CircuitSpec, SceneSpec, SpotlightSpec
 from wscrl.errors import InputError
-from wscrl.io.records import file_checksum
+from wscrl.io.store.records import file_checksum
 from wscrl.pipeline import jobs
 from wscrl.pipeline.code_hash import code_digest, file_digest
 from wscrl.pipeline.jobs import Job

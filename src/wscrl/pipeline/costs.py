@@ -25,7 +25,7 @@ from wscrl.config.methods import (
 )
 from wscrl.config.scenes import SpotlightSpec
 from wscrl.config.sortability import DiscoveryStudy
-from wscrl.io.layout import PICTURED_PAIRS
+from wscrl.io.store.layout import PICTURED_PAIRS
 from wscrl.pipeline import jobs
 from wscrl.pipeline.outputs import FIGURES
 from wscrl.pipeline.plan import Plan

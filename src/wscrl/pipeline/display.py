@@ -12,8 +12,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wscrl.io.layout import experiment_path
-from wscrl.io.records import read_record
+from wscrl.io.store.layout import experiment_path
+from wscrl.io.store.records import read_record
 from wscrl.pipeline.jobs import Job, PageJob
 
 ANSWER_WIDTH = 80

@@ -13,7 +13,7 @@ from tabulate import tabulate
 from wscrl.checkout import PRESETS
 from wscrl.config.datasets import PairCounts
 from wscrl.config.methods import ElcmSpec, TrainedSpec
-from wscrl.io.provenance import cpu_name
+from wscrl.io.store.provenance import cpu_name
 from wscrl.pipeline.costs import Workload, resources_for, training, wants_gpu, workload_of
 from wscrl.pipeline.plan import Plan, check_target
 from wscrl.pipeline.staleness import is_done

@@ -13,7 +13,13 @@ from wscrl.config.evaluation import DcdiSpec, DciSpec, Discovery, EncoSpec, Heur
 from wscrl.config.methods import Finder
 from wscrl.config.scenes import Reduction, SceneSpec
 from wscrl.config.trust import Family
-from wscrl.io.layout import experiment_path, images_path, manifest_path, run_folder, views_path
+from wscrl.io.store.layout import (
+    experiment_path,
+    images_path,
+    manifest_path,
+    run_folder,
+    views_path,
+)
 
 
 class Job(Spec):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from wscrl.io.layout import snapshot_folder
+from wscrl.io.store.layout import snapshot_folder
 
 # After a preset's name, if only some of an experiment's seeds, methods or datasets ran.
 IN_PART = " (in part)"

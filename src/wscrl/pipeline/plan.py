@@ -9,7 +9,7 @@ from wscrl.checkout import SOURCE_ROOT
 from wscrl.config.base import fingerprint
 from wscrl.config.loading import load_config
 from wscrl.errors import InputError, with_suggestion
-from wscrl.io.layout import (
+from wscrl.io.store.layout import (
     VERDICTS,
     experiment_path,
     paper_scorecard,

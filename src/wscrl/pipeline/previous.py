@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wscrl.errors import InputError
-from wscrl.io.records import read_record
+from wscrl.io.store.records import read_record
 
 # Below a preset's results. For each record's path it has a folder, with the record and its files.
 PREVIOUS = ".previous"

@@ -20,7 +20,7 @@ import psutil
 from wscrl.config.plugins import load_for_job
 from wscrl.errors import KILLED
 from wscrl.io.atomic import write_atomically
-from wscrl.io.layout import results_root
+from wscrl.io.store.layout import results_root
 from wscrl.pipeline.edits import edited_sources
 from wscrl.pipeline.jobs import ANY_JOB, Job
 from wscrl.pipeline.workspace import Workspace

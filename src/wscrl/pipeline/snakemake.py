@@ -28,7 +28,7 @@ from wscrl.config.plugins import tell_jobs
 from wscrl.data.scenes import robot
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
-from wscrl.io.layout import (
+from wscrl.io.store.layout import (
     HISTORY,
     MODEL,
     SCORECARD,

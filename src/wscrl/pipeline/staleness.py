@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from wscrl.errors import Damaged, InputError
-from wscrl.io.records import Record, checksum, file_checksum, read_record
+from wscrl.io.store.records import Record, checksum, file_checksum, read_record
 from wscrl.pipeline.jobs import Job
 
 # Their files can be hundreds of gigabytes, and every job that reads one checks it.

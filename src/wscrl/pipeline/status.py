@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from tabulate import tabulate
 
 from wscrl.errors import InputError
-from wscrl.io.records import read_record
+from wscrl.io.store.records import read_record
 from wscrl.pipeline.folders import given_settings, planned_jobs
 from wscrl.pipeline.jobs import Job
 from wscrl.pipeline.runner import Attempt, read_attempts

@@ -22,7 +22,7 @@ from wscrl.estimator.scm import (
     held_values,
 )
 from wscrl.evaluation.finders.heuristic import ExplicitMechanisms
-from wscrl.io.records import read_record
+from wscrl.io.store.records import read_record
 from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.reducer import Reducer
 from wscrl.pipeline.jobs import FitJob

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from wscrl.errors import InputError
-from wscrl.io.layout import results_root
-from wscrl.io.records import Record, file_checksum, read_record
+from wscrl.io.store.layout import results_root
+from wscrl.io.store.records import Record, file_checksum, read_record
 from wscrl.pipeline.folders import planned_jobs
 from wscrl.pipeline.jobs import Job, record_globs
 from wscrl.pipeline.previous import PREVIOUS

@@ -7,11 +7,11 @@ import numpy as np
 from safetensors.numpy import save
 
 from wscrl.errors import Damaged
-from wscrl.io import records
 from wscrl.io.atomic import write_atomically
-from wscrl.io.provenance import commit, cpu_name, library_versions
-from wscrl.io.records import Record, checksum, read_record, sealed
-from wscrl.io.shards import Arrays
+from wscrl.io.store import records
+from wscrl.io.store.provenance import commit, cpu_name, library_versions
+from wscrl.io.store.records import Record, checksum, read_record, sealed
+from wscrl.io.store.shards import Arrays
 from wscrl.pipeline import previous
 from wscrl.pipeline.edits import EDITED, edited_sources
 from wscrl.pipeline.jobs import Job

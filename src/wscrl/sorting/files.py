@@ -14,13 +14,13 @@ from wscrl.arrays import Floats
 from wscrl.config.sortability import MAX_VARIABLES, Criterion, PairRule
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.files import constants
-from wscrl.io.dropouts import refuse_dropouts
 from wscrl.io.environment_files import Grouping, UserEnvironments, grouped, split_table
-from wscrl.io.graph_file import named_after, read_graph
-from wscrl.io.numeric_table import Objections, as_numbers, holds_text, without_incomplete
+from wscrl.io.graphs.graph_file import named_after, read_graph
 from wscrl.io.outputs import check_outputs, save_figure
 from wscrl.io.selection import Selection
-from wscrl.io.table_file import RawTable, read_table
+from wscrl.io.tables.dropouts import refuse_dropouts
+from wscrl.io.tables.numeric_table import Objections, as_numbers, holds_text, without_incomplete
+from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, TooFewRows, resampled
 from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of

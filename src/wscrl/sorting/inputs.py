@@ -11,9 +11,9 @@ from wscrl.arrays import Adjacency, Floats
 from wscrl.config.sortability import MAX_VARIABLES
 from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
-from wscrl.io.dropouts import refuse_dropouts
-from wscrl.io.edge_list import edge_columns, graph_of_edges
-from wscrl.io.numeric_table import holds_text
+from wscrl.io.graphs.edge_list import edge_columns, graph_of_edges
+from wscrl.io.tables.dropouts import refuse_dropouts
+from wscrl.io.tables.numeric_table import holds_text
 from wscrl.progress import logger
 from wscrl.sorting.moments import Moments
 

@@ -13,7 +13,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from wscrl.io.atomic import write_atomically
-from wscrl.io.records import checksum
+from wscrl.io.store.records import checksum
 from wscrl.progress import logger
 
 FORMAT_VERSION = 1

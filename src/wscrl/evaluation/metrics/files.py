@@ -8,9 +8,9 @@ from wscrl.arrays import Floats
 from wscrl.config.evaluation import MOST_EXACT_VARIABLES, DciSpec
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.dci import dci, standard_rows, standardise
-from wscrl.io.dropouts import refuse_dropouts
-from wscrl.io.partners import read_partners
 from wscrl.io.selection import Selection
+from wscrl.io.tables.dropouts import refuse_dropouts
+from wscrl.io.tables.partners import read_partners
 
 MIN_ROWS, MAX_COLUMNS = 20, 1000
 # Of codes × factors, with which the trees' time grows. This many take a few minutes.

@@ -16,10 +16,10 @@ from wscrl.arrays import Adjacency
 from wscrl.errors import InputError, NeedsThreshold
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.graphs import cycle_in
-from wscrl.io.graph_file import named_after, read_graph
-from wscrl.io.graph_limits import check_nodes
-from wscrl.io.row_labels import numbers_in
+from wscrl.io.graphs.graph_file import named_after, read_graph
+from wscrl.io.graphs.graph_limits import check_nodes
 from wscrl.io.selection import Selection
+from wscrl.io.tables.row_labels import numbers_in
 from wscrl.progress import SECONDS_BETWEEN_LINES, logger
 
 # By difflib's ratio. One wrong, missing or added letter in any name leaves more.

@@ -10,8 +10,8 @@ from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.config.sortability import SortingMethod
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.graph_distance import shd
-from wscrl.io.layout import read_codes
-from wscrl.io.truth import read_truth, true_graph
+from wscrl.io.store.layout import read_codes
+from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.pipeline.report.collected import Collected
 from wscrl.pipeline.report.frames import preset_label
 from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table

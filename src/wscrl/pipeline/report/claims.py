@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wscrl.io.csv_text import unguarded
+from wscrl.io.tables.csv_text import unguarded
 from wscrl.pipeline.outputs import IN_THE_SCORECARD
 from wscrl.pipeline.report import dataset_claims, scaling_claims
 from wscrl.pipeline.report.collected import Collected

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from wscrl.io.layout import images_path, manifest_path, run_folder, views_path
-from wscrl.io.records import Record
+from wscrl.io.store.layout import images_path, manifest_path, run_folder, views_path
+from wscrl.io.store.records import Record
 from wscrl.pipeline.outputs import IN_PART
 from wscrl.pipeline.workspace import Workspace
 

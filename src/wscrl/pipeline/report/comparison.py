@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from wscrl.errors import InputError
-from wscrl.io.sheets import read_sheet
+from wscrl.io.tables.sheets import read_sheet
 from wscrl.pipeline.report.frames import METRICS_COLUMNS
 from wscrl.pipeline.report.scorecard import TOLERANCES, verdict
 

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from wscrl.config.datasets import FAMILIES
 from wscrl.io.figures import GREY, Plot, method_style
-from wscrl.io.truth import read_truth, true_graph
+from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.pipeline.report.audit import TITLES, audit
 from wscrl.pipeline.report.collected import Collected
 from wscrl.pipeline.report.frames import METRIC_TITLES, method_title, metrics_frame

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from wscrl.io.layout import VERDICTS, snapshot_folder
-from wscrl.io.records import Record
+from wscrl.io.store.layout import VERDICTS, snapshot_folder
+from wscrl.io.store.records import Record
 from wscrl.pipeline.report.answer import answers, sentences
 from wscrl.pipeline.report.claims import Claim, read_claims
 from wscrl.pipeline.report.collected import Collected

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from wscrl.arrays import Integers, Pixels
 from wscrl.io.figures import Plot, say
-from wscrl.io.layout import read_pictures
-from wscrl.io.shards import Arrays
-from wscrl.io.truth import read_truth
+from wscrl.io.store.layout import read_pictures
+from wscrl.io.store.shards import Arrays
+from wscrl.io.store.truth import read_truth
 from wscrl.pipeline.report.collected import Collected
 from wscrl.pipeline.report.frames import method_title
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
-from wscrl.io.records import Record
+from wscrl.io.store.records import Record
 from wscrl.pipeline.median import median_seed
 from wscrl.pipeline.report.collected import Collected, Result
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from wscrl.io.csv_text import as_csv
+from wscrl.io.tables.csv_text import as_csv
 
 NOT_APPLICABLE = "–"
 NOT_AVAILABLE = "not available"

@@ -8,9 +8,9 @@ from matplotlib.lines import Line2D
 
 from wscrl.arrays import Floats
 from wscrl.io.figures import BLUE, GREY, VERMILION, Plot
-from wscrl.io.layout import read_codes
-from wscrl.io.shards import Arrays, read_observations
-from wscrl.io.truth import read_truth
+from wscrl.io.store.layout import read_codes
+from wscrl.io.store.shards import Arrays, read_observations
+from wscrl.io.store.truth import read_truth
 from wscrl.pipeline.report.collected import Collected
 from wscrl.pipeline.report.frames import method_title
 

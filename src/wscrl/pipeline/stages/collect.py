@@ -6,8 +6,8 @@ from itertools import groupby
 from statistics import median
 
 from wscrl.config.methods import METHODS
-from wscrl.io.layout import RELEASED_GRAPH, read_history, run_folder
-from wscrl.io.records import Record
+from wscrl.io.store.layout import RELEASED_GRAPH, read_history, run_folder
+from wscrl.io.store.records import Record
 from wscrl.pipeline.jobs import CollectJob
 from wscrl.pipeline.report.collected import DatasetFacts, Result
 from wscrl.pipeline.workspace import Workspace

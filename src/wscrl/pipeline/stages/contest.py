@@ -23,10 +23,10 @@ from wscrl.estimator.fitted import Fitted, codes_of
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
 from wscrl.io.environment_files import UserEnvironments
-from wscrl.io.layout import manifest_path
 from wscrl.io.pair_files import UserPairs
+from wscrl.io.store.layout import manifest_path
+from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.io.targets_file import Targets
-from wscrl.io.truth import read_truth, true_graph
 from wscrl.pipeline.jobs import ContestJob
 from wscrl.pipeline.stages.models import CPU, load_splits
 from wscrl.pipeline.workspace import Workspace

@@ -8,9 +8,9 @@ from wscrl.arrays import Integers
 from wscrl.config.evaluation import EncoSpec
 from wscrl.evaluation.finders.choice import graph_of_codes
 from wscrl.evaluation.metrics.graph_distance import shd
-from wscrl.io.layout import manifest_path
-from wscrl.io.shards import Arrays
-from wscrl.io.truth import read_truth, true_graph
+from wscrl.io.store.layout import manifest_path
+from wscrl.io.store.shards import Arrays
+from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.pipeline.jobs import ControlJob
 from wscrl.pipeline.workspace import Workspace
 

@@ -8,7 +8,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from wscrl.data.kinds import Images, map_rows
-from wscrl.io.layout import PICTURED_PAIRS, PICTURES, run_folder
+from wscrl.io.store.layout import PICTURED_PAIRS, PICTURES, run_folder
 from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.slot_attention import SlotAutoencoder
 from wscrl.nn.conv import as_pixels

@@ -14,8 +14,8 @@ from wscrl.data.kinds import Data, map_rows
 from wscrl.evaluation.collapse import has_collapsed
 from wscrl.evaluation.finders import heuristic
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
-from wscrl.io.layout import RELEASED_GRAPH, read_codes
-from wscrl.io.records import Record
+from wscrl.io.store.layout import RELEASED_GRAPH, read_codes
+from wscrl.io.store.records import Record
 from wscrl.methods.ilcm import Ilcm
 from wscrl.pipeline.jobs import DiscoverJob
 from wscrl.pipeline.stages.models import CPU, load_method, load_splits

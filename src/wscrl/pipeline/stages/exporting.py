@@ -9,10 +9,10 @@ from wscrl.data.images import read_images
 from wscrl.data.kinds import map_rows
 from wscrl.errors import InputError
 from wscrl.io.array_files import check_size
-from wscrl.io.layout import images_path
-from wscrl.io.records import read_record
-from wscrl.io.shards import Arrays, read_observations
-from wscrl.io.truth import read_truth
+from wscrl.io.store.layout import images_path
+from wscrl.io.store.records import read_record
+from wscrl.io.store.shards import Arrays, read_observations
+from wscrl.io.store.truth import read_truth
 from wscrl.nn.conv import as_pixels
 from wscrl.pipeline.stages.models import CPU
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from wscrl import training
 from wscrl.config.methods import METHODS, SlotSpec, source_of
 from wscrl.data.kinds import Data, Images, Pairs, chunks, map_rows
-from wscrl.io.layout import HISTORY, MODEL, NOISY, codes_file, history_file, manifest_path
+from wscrl.io.store.layout import HISTORY, MODEL, NOISY, codes_file, history_file, manifest_path
 from wscrl.methods.base import Method, Sizes, build_method, checked_codes, weights_of
 from wscrl.pipeline.jobs import FitJob
 from wscrl.pipeline.stages.models import CPU, checkpoints_of, load_splits, training_device

@@ -13,7 +13,7 @@ from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
 from wscrl.io.pair_files import checked, read_pairs
 from wscrl.io.selection import Selection
-from wscrl.io.shards import Arrays
+from wscrl.io.store.shards import Arrays
 from wscrl.progress import logger
 
 PER_PAIR = ("z", "z_after", "target")

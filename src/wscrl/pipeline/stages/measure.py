@@ -15,7 +15,7 @@ from wscrl.estimator.discovery import find_graph
 from wscrl.estimator.unpaired import DEFAULT_METHOD
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.graphs import member_of
-from wscrl.io.graph_file import read_graph
+from wscrl.io.graphs.graph_file import read_graph
 from wscrl.io.targets_file import Targets
 from wscrl.pipeline.jobs import MeasureJob
 from wscrl.pipeline.stages.contest import Row, floors, tried

@@ -11,9 +11,9 @@ from wscrl.config.methods import METHODS, Source
 from wscrl.data.images import read_images
 from wscrl.data.kinds import KINDS, Data, Pairs
 from wscrl.errors import InputError
-from wscrl.io.layout import MODEL, NOISY, images_path, manifest_path
-from wscrl.io.records import Record
-from wscrl.io.shards import read_shards
+from wscrl.io.store.layout import MODEL, NOISY, images_path, manifest_path
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import read_shards
 from wscrl.methods.base import Method, Sizes, build_method
 from wscrl.native.library import kernel
 from wscrl.nn.device import best_device, gpu_name, gpu_problem

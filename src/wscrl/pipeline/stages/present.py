@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from wscrl.io.layout import paper_scorecard
 from wscrl.io.pages import embedded, render_page
+from wscrl.io.store.layout import paper_scorecard
 from wscrl.pipeline.jobs import PageJob
 from wscrl.pipeline.outputs import FIGURES, other_figure11
 from wscrl.pipeline.report.answer import answers, sentences

@@ -12,8 +12,8 @@ from wscrl.config.methods import Source
 from wscrl.config.scenes import Reduction
 from wscrl.data.kinds import Data, Images, Pairs, map_rows, sample_of
 from wscrl.errors import InputError
-from wscrl.io.layout import HISTORY, MODEL, history_file, manifest_path
-from wscrl.io.records import Record
+from wscrl.io.store.layout import HISTORY, MODEL, history_file, manifest_path
+from wscrl.io.store.records import Record
 from wscrl.methods.base import weights_of
 from wscrl.methods.reducer import Reducer
 from wscrl.pipeline.jobs import ReduceJob

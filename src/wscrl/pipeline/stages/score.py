@@ -15,10 +15,10 @@ from wscrl.evaluation.metrics.matching import (
     match_latents,
     mcc,
 )
-from wscrl.io.layout import NOISY, codes_file, manifest_path, read_codes
-from wscrl.io.records import Record
-from wscrl.io.shards import Arrays
-from wscrl.io.truth import read_truth, true_graph
+from wscrl.io.store.layout import NOISY, codes_file, manifest_path, read_codes
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import Arrays
+from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.pipeline.jobs import ScoreJob
 from wscrl.pipeline.workspace import Workspace
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from wscrl.config.sortability import STUDIES
-from wscrl.io.csv_text import as_csv
+from wscrl.io.tables.csv_text import as_csv
 from wscrl.pipeline.jobs import SimulateJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress

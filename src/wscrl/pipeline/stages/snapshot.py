@@ -12,9 +12,9 @@ import pandas as pd
 from wscrl.errors import InputError
 from wscrl.io import figures
 from wscrl.io.atomic import write_atomically
-from wscrl.io.csv_text import as_csv, unguarded
-from wscrl.io.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
 from wscrl.io.pages import render_page
+from wscrl.io.store.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
+from wscrl.io.tables.csv_text import as_csv, unguarded
 from wscrl.pipeline.jobs import SnapshotJob
 from wscrl.pipeline.outputs import FIGURES, IN_PART, KEPT_RUNS, TABLES, Output
 from wscrl.pipeline.report import tables

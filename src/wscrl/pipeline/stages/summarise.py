@@ -1,7 +1,7 @@
 """Write metrics.csv and the scorecard over the experiments that have run."""
 
-from wscrl.io.csv_text import as_csv
-from wscrl.io.layout import paper_scorecard
+from wscrl.io.store.layout import paper_scorecard
+from wscrl.io.tables.csv_text import as_csv
 from wscrl.pipeline.jobs import SummariseJob
 from wscrl.pipeline.report.collected import Collected
 from wscrl.pipeline.report.frames import metrics_frame

@@ -9,7 +9,7 @@ from statistics import mean
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io.sheets import COMMENT, SAMPLE_LINES, Row, Sheet
+from wscrl.io.tables.sheets import COMMENT, SAMPLE_LINES, Row, Sheet
 
 VALUE = re.compile(r"(?i:[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|true|false|n/a|null)|NA")
 FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]\d*")

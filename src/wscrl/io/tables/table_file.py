@@ -13,9 +13,9 @@ import pandas as pd
 from wscrl.errors import InputError
 from wscrl.io.array_files import read_npy, read_npz
 from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, is_partitioned, parsing
-from wscrl.io.headers import header_of
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.sheets import read_sheet
+from wscrl.io.tables.headers import header_of
+from wscrl.io.tables.sheets import read_sheet
 
 ID_NAME = re.compile(r"(.+[ _.-])?(uu)?id", re.IGNORECASE)
 MAX_COLUMNS = 5000

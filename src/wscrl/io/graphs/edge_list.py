@@ -12,10 +12,10 @@ import pandas as pd
 
 from wscrl.arrays import Adjacency, Floats
 from wscrl.errors import InputError, NeedsThreshold
-from wscrl.io.csv_text import unguarded
-from wscrl.io.numeric_table import number_in
 from wscrl.io.selection import ignore_flag
-from wscrl.io.sheets import COMMENT, Row, Sheet
+from wscrl.io.tables.csv_text import unguarded
+from wscrl.io.tables.numeric_table import number_in
+from wscrl.io.tables.sheets import COMMENT, Row, Sheet
 from wscrl.progress import logger
 
 COLUMNS = ("source", "target")

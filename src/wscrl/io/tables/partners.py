@@ -11,11 +11,11 @@ import numpy as np
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
 from wscrl.io.file_kinds import EXCEL, PARQUET
-from wscrl.io.numeric_table import NumericTable, Objections, as_numbers
-from wscrl.io.row_keys import BY_ORDER, key_columns, refuse_unread_keys, skipped_keys
-from wscrl.io.row_labels import is_in_order, numbers_in, plain_label
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.table_file import RawTable, read_table
+from wscrl.io.tables.numeric_table import NumericTable, Objections, as_numbers
+from wscrl.io.tables.row_keys import BY_ORDER, key_columns, refuse_unread_keys, skipped_keys
+from wscrl.io.tables.row_labels import is_in_order, numbers_in, plain_label
+from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 Labels = list[str] | None

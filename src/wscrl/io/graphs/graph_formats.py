@@ -9,11 +9,11 @@ import networkx as nx
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io.dot import Dot
-from wscrl.io.edge_list import COLUMNS, DOUBTS, WEIGHTS
 from wscrl.io.file_kinds import parsing
-from wscrl.io.graph_limits import MAX_NODES, check_nodes
-from wscrl.io.sheets import read_text
+from wscrl.io.graphs.dot import Dot
+from wscrl.io.graphs.edge_list import COLUMNS, DOUBTS, WEIGHTS
+from wscrl.io.graphs.graph_limits import MAX_NODES, check_nodes
+from wscrl.io.tables.sheets import read_text
 
 Nodes = dict[str, dict[str, Any]]
 Edges = list[dict[str, Any]]

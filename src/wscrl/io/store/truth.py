@@ -3,8 +3,8 @@
 import numpy as np
 
 from wscrl.arrays import Adjacency
-from wscrl.io.records import Record
-from wscrl.io.shards import Arrays, read_shards
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import Arrays, read_shards
 
 
 def read_truth(manifest: Record, split: str) -> Arrays:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
-from wscrl.io.numeric_table import NumericTable, holds_text, number_in
-from wscrl.io.row_labels import LEAST_COUNTED, counts_rows, plain_label
 from wscrl.io.selection import Selection, ignore_flag
-from wscrl.io.table_file import ID_NAME, RawTable
+from wscrl.io.tables.numeric_table import NumericTable, holds_text, number_in
+from wscrl.io.tables.row_labels import LEAST_COUNTED, counts_rows, plain_label
+from wscrl.io.tables.table_file import ID_NAME, RawTable
 
 BY_ORDER = "If the rows are in the same order, give --by-order."
 Keys = tuple[list[str], list[str]]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from safetensors.numpy import load
 
-from wscrl.io.records import Record
-from wscrl.io.shards import Arrays
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import Arrays
 
 MODEL = "model.safetensors"
 PICTURES = "pictures.safetensors"

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io import graph_formats
 from wscrl.io.array_files import read_npy, read_npz
 from wscrl.io.atomic import write_atomically
-from wscrl.io.csv_text import guarded
-from wscrl.io.edge_list import COLUMNS, edge_columns, graph_of_edges, listed_edges
 from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
-from wscrl.io.graph_limits import MAX_LINES, MAX_NODES, check_nodes
-from wscrl.io.graph_matrix import NO_HEADER, Matrix, graph_of_matrix, matrix_in
+from wscrl.io.graphs import graph_formats
+from wscrl.io.graphs.edge_list import COLUMNS, edge_columns, graph_of_edges, listed_edges
+from wscrl.io.graphs.graph_limits import MAX_LINES, MAX_NODES, check_nodes
+from wscrl.io.graphs.graph_matrix import NO_HEADER, Matrix, graph_of_matrix, matrix_in
 from wscrl.io.selection import EVERYTHING, Selection
-from wscrl.io.sheets import Row, Sheet, read_sheet
+from wscrl.io.tables.csv_text import guarded
+from wscrl.io.tables.sheets import Row, Sheet, read_sheet
 
 MODEL_GRAPH, MODEL_FACTS = "graph.csv", "model.json"
 TITLE_LINES = 100

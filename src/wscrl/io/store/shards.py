@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.numpy import load
 
 from wscrl.arrays import Pixels
-from wscrl.io.records import Record
+from wscrl.io.store.records import Record
 
 Arrays = dict[str, NDArray[Any]]
 

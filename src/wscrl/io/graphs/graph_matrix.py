@@ -9,10 +9,10 @@ import numpy as np
 
 from wscrl.arrays import Floats
 from wscrl.errors import InputError, NeedsThreshold
-from wscrl.io.csv_text import unguarded
-from wscrl.io.graph_limits import check_nodes
-from wscrl.io.numeric_table import number_in
-from wscrl.io.sheets import COMMENT, Row, Sheet
+from wscrl.io.graphs.graph_limits import check_nodes
+from wscrl.io.tables.csv_text import unguarded
+from wscrl.io.tables.numeric_table import number_in
+from wscrl.io.tables.sheets import COMMENT, Row, Sheet
 from wscrl.progress import logger
 
 TITLE_ROWS = 20

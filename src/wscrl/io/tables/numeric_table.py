@@ -11,10 +11,10 @@ import pandas as pd
 
 from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
-from wscrl.io.headers import VALUE
-from wscrl.io.row_labels import counts_rows
 from wscrl.io.selection import Selection, ignore_flag
-from wscrl.io.table_file import ID_NAME, RawTable, check_width
+from wscrl.io.tables.headers import VALUE
+from wscrl.io.tables.row_labels import counts_rows
+from wscrl.io.tables.table_file import ID_NAME, RawTable, check_width
 from wscrl.progress import logger
 
 INDEX_NAMES = {"#", "index", "unnamed: 0"}
