@@ -28,10 +28,10 @@ from wscrl.evaluation.metrics.matching import mcc
 from wscrl.io.environment_files import Grouping, read_environments
 from wscrl.io.selection import EVERYTHING
 from wscrl.io.store.records import checksum, read_record
-from wscrl.methods.invariance.directions import _gains
-from wscrl.methods.invariance.likelihood import loss_of, reordered
-from wscrl.methods.invariance.mechanisms import solve
-from wscrl.methods.invariance.moments import Moments, divergence
+from wscrl.methods.unpaired.invariance.directions import _gains
+from wscrl.methods.unpaired.invariance.likelihood import loss_of, reordered
+from wscrl.methods.unpaired.invariance.mechanisms import solve
+from wscrl.methods.unpaired.invariance.moments import Moments, divergence
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.stages import fetch
 from wscrl.pipeline.stages.contest import floors, tried

@@ -16,9 +16,9 @@ from wscrl.evaluation.metrics.dci import dci
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.methods.base import Sizes, build_method
-from wscrl.methods.ilcm_plus import losses
-from wscrl.methods.ilcm_plus.networks import PACE, LatentCurves
-from wscrl.methods.ilcm_plus.triangular import Triangular
+from wscrl.methods.paired.ilcm_plus import losses
+from wscrl.methods.paired.ilcm_plus.networks import PACE, LatentCurves
+from wscrl.methods.paired.ilcm_plus.triangular import Triangular
 from wscrl.nn.additive import Selection, expand, knots_of, moments_of, solve_chosen
 from wscrl.pipeline.plan import Plan
 from wscrl.training.trainer import train

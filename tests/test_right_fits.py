@@ -19,8 +19,8 @@ from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.reference import with_reference
 from wscrl.io.environment_files import grouped
-from wscrl.methods.invariance.mechanisms import solve
-from wscrl.methods.invariance.moments import Moments
+from wscrl.methods.unpaired.invariance.mechanisms import solve
+from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.pipeline.stages.trial import tried
 
 

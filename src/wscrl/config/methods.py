@@ -355,14 +355,14 @@ METHODS = {
     ),
     "ilcm-plus": MethodEntry(
         "ILCM-plus",
-        "wscrl.methods.ilcm_plus.model:IlcmPlus",
+        "wscrl.methods.paired.ilcm_plus.model:IlcmPlus",
         PlusSpec,
         {"ilcm-plus": "paired"},
         needs_features=True,
     ),
     "pair-lines": MethodEntry(
         "Pair lines",
-        "wscrl.methods.ilcm_plus.pair_lines:PairLines",
+        "wscrl.methods.paired.ilcm_plus.pair_lines:PairLines",
         MethodSpec,
         {"pair-lines": "paired"},
         trained=False,
@@ -370,7 +370,7 @@ METHODS = {
     ),
     "pair-shifts": MethodEntry(
         "Pair shifts",
-        "wscrl.methods.shifts.model:PairShifts",
+        "wscrl.methods.paired.shifts.model:PairShifts",
         ShiftsSpec,
         {"pair-shifts": "paired"},
         trained=False,
@@ -378,14 +378,14 @@ METHODS = {
     ),
     "invariant-noise": MethodEntry(
         "Invariant noise",
-        "wscrl.methods.invariance.model:InvariantNoise",
+        "wscrl.methods.unpaired.invariance.model:InvariantNoise",
         InvariantSpec,
         {"invariant-noise": None},
         kinds=("environments",),
     ),
     "score-differences": MethodEntry(
         "Score differences",
-        "wscrl.methods.score_differences:ScoreDifferences",
+        "wscrl.methods.unpaired.score_differences:ScoreDifferences",
         MethodSpec,
         {"score-differences": None},
         trained=False,
@@ -393,7 +393,7 @@ METHODS = {
     ),
     "contrastive": MethodEntry(
         "Contrastive",
-        "wscrl.methods.contrastive:Contrastive",
+        "wscrl.methods.unpaired.contrastive:Contrastive",
         ContrastiveSpec,
         {"contrastive": None},
         kinds=("environments",),

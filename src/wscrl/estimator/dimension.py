@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from wscrl.arrays import Floats
-from wscrl.methods.ilcm_plus.lines import find_lines
+from wscrl.methods.paired.ilcm_plus.lines import find_lines
 from wscrl.nn.adam import FlatAdam
 from wscrl.nn.gaussian import GaussianMlp
 from wscrl.nn.mlp import seeded

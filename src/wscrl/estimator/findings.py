@@ -14,7 +14,7 @@ from torch import Tensor
 from wscrl.arrays import Floats, Integers
 from wscrl.evaluation.finders.evidence import EdgeEvidence, edge_evidence
 from wscrl.methods.base import Method
-from wscrl.methods.shifts.signal import bends_for, lasting_covariance
+from wscrl.methods.paired.shifts.signal import bends_for, lasting_covariance
 from wscrl.nn.bent import as_array, residuals
 
 MOST_PAIRS, CURVE_PAIRS, MIN_GROUP, CHUNK = 100_000, 6000, 8, 2000

@@ -11,7 +11,7 @@ from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.io.environment_files import UserEnvironments, is_blank, matched_title
 from wscrl.io.targets_file import untargeted
-from wscrl.methods.invariance.reference import clear_reference, is_mixture_of_others
+from wscrl.methods.unpaired.invariance.reference import clear_reference, is_mixture_of_others
 from wscrl.progress import logger
 
 # They decide nothing, but one of them beside another choice is a reason to ask.

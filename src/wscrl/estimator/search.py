@@ -14,7 +14,7 @@ from wscrl.data.kinds import Pairs
 from wscrl.estimator.dimension import linear_count
 from wscrl.estimator.findings import Findings, examine
 from wscrl.methods.base import Method, Sizes, build_method
-from wscrl.methods.shifts.signal import MOST_CURVED, dimensions_of, signal_of
+from wscrl.methods.paired.shifts.signal import MOST_CURVED, dimensions_of, signal_of
 from wscrl.nn.bent import as_array
 
 SHIFTS = "pair-shifts"

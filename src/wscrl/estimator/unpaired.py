@@ -29,9 +29,9 @@ from wscrl.estimator.unpaired_findings import (
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import EnvironmentSizes
-from wscrl.methods.invariance.mechanisms import EXACT, solve
-from wscrl.methods.invariance.model import InvariantNoise
-from wscrl.methods.invariance.moments import Moments
+from wscrl.methods.unpaired.invariance.mechanisms import EXACT, solve
+from wscrl.methods.unpaired.invariance.model import InvariantNoise
+from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.progress import logger
 
 DEFAULT_METHOD = "invariant-noise"

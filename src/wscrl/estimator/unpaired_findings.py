@@ -12,11 +12,11 @@ from wscrl.arrays import Adjacency, Floats
 from wscrl.data.kinds import Data
 from wscrl.estimator.doubts import DOUBT, listed, named, unsettled_edges
 from wscrl.methods.base import EnvironmentSizes, Method
-from wscrl.methods.invariance.directions import LEAST_GAIN
-from wscrl.methods.invariance.edges import edges_of, p_values_of
-from wscrl.methods.invariance.mechanisms import EXACT, RARE, changes_of, solve
-from wscrl.methods.invariance.model import InvariantNoise
-from wscrl.methods.invariance.moments import Moments, regression
+from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN
+from wscrl.methods.unpaired.invariance.edges import edges_of, p_values_of
+from wscrl.methods.unpaired.invariance.mechanisms import EXACT, RARE, changes_of, solve
+from wscrl.methods.unpaired.invariance.model import InvariantNoise
+from wscrl.methods.unpaired.invariance.moments import Moments, regression
 from wscrl.nn.bent import as_array, residuals
 
 # In nats; as a share of a variable's variance; and as a share of one variable's among the features.

@@ -14,7 +14,7 @@ import torch
 from scipy.special import ndtr, softmax
 
 from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.methods.ilcm_plus.ordering import groups_of, movement, order_by_movement
+from wscrl.methods.paired.ilcm_plus.ordering import groups_of, movement, order_by_movement
 from wscrl.nn.levels import count_levels
 
 MIN_PAIRS, MOST_PAIRS, ROWS, MANY = 10, 2000, 10_000, 12

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wscrl.arrays import Adjacency
-from wscrl.methods.ilcm_plus.ordering import groups_of, movement, order_by_movement
+from wscrl.methods.paired.ilcm_plus.ordering import groups_of, movement, order_by_movement
 from wscrl.nn.additive import Selection, expand, knots_of
 
 MIN_PAIRS, MAX_PAIRS = 10, 1000

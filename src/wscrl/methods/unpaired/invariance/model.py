@@ -13,10 +13,10 @@ from wscrl.config.methods import InvariantSpec
 from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
-from wscrl.methods.ilcm_plus.losses import non_gaussianity
-from wscrl.methods.invariance.mechanisms import solve
-from wscrl.methods.invariance.moments import Moments
-from wscrl.methods.unpaired import Balanced, Projection, Unpaired
+from wscrl.methods.paired.ilcm_plus.losses import non_gaussianity
+from wscrl.methods.unpaired.base import Balanced, Projection, Unpaired
+from wscrl.methods.unpaired.invariance.mechanisms import solve
+from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.nn.flow import Flow
 
 LEAST_FLOWING, ROWS_PER_VARIABLE, SLICES = 10, 8, 8

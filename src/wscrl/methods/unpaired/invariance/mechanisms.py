@@ -13,10 +13,10 @@ import numpy as np
 from scipy.linalg import null_space
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.methods.invariance.directions import LEAST_GAIN, noise_directions
-from wscrl.methods.invariance.likelihood import loss_of, refined, reordered
-from wscrl.methods.invariance.moments import Moments
-from wscrl.methods.invariance.projection import (
+from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN, noise_directions
+from wscrl.methods.unpaired.invariance.likelihood import loss_of, refined, reordered
+from wscrl.methods.unpaired.invariance.moments import Moments
+from wscrl.methods.unpaired.invariance.projection import (
     invariant_directions,
     is_blurred,
     sharpest_directions,

@@ -11,14 +11,14 @@ from wscrl.arrays import Floats
 from wscrl.config.methods import ShiftsSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import Method, Sizes
-from wscrl.methods.ilcm_plus.lines import find_lines
-from wscrl.methods.ilcm_plus.pair_lines import MIN_PAIRS, PAIRS_PER_VARIABLE, Jitter
-from wscrl.methods.ilcm_plus.solving import fit_triangular
-from wscrl.methods.ilcm_plus.triangular import Triangular
-from wscrl.methods.shifts.discrete import discrete_directions, relabelled
-from wscrl.methods.shifts.signal import chart_of, signal_of
-from wscrl.methods.shifts.straightening import straightened
-from wscrl.methods.shifts.trimming import likeliest, trimmed_lines
+from wscrl.methods.paired.ilcm_plus.lines import find_lines
+from wscrl.methods.paired.ilcm_plus.pair_lines import MIN_PAIRS, PAIRS_PER_VARIABLE, Jitter
+from wscrl.methods.paired.ilcm_plus.solving import fit_triangular
+from wscrl.methods.paired.ilcm_plus.triangular import Triangular
+from wscrl.methods.paired.shifts.discrete import discrete_directions, relabelled
+from wscrl.methods.paired.shifts.signal import chart_of, signal_of
+from wscrl.methods.paired.shifts.straightening import straightened
+from wscrl.methods.paired.shifts.trimming import likeliest, trimmed_lines
 from wscrl.nn.bent import Bent, as_array, random_bends
 
 CYCLES = 3

@@ -13,8 +13,8 @@ from torch import Tensor
 from wscrl.config.methods import MethodSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import EnvironmentSizes
-from wscrl.methods.invariance.moments import Moments
-from wscrl.methods.unpaired import Projection, Unpaired
+from wscrl.methods.unpaired.base import Projection, Unpaired
+from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.nn.solution import greedy_order
 
 

@@ -9,8 +9,8 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from wscrl.methods.ilcm_plus.ordering import MIN_PAIRS, MIN_SHARE, causal_order, groups_of
-from wscrl.methods.ilcm_plus.triangular import WARP_PIECES, Triangular, pieces, reshaped
+from wscrl.methods.paired.ilcm_plus.ordering import MIN_PAIRS, MIN_SHARE, causal_order, groups_of
+from wscrl.methods.paired.ilcm_plus.triangular import WARP_PIECES, Triangular, pieces, reshaped
 from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.nn.additive import Selection, expand, knots_for, knots_of, moments_of, solve_chosen
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.methods.invariance.moments import Moments, divergence
+from wscrl.methods.unpaired.invariance.moments import Moments, divergence
 
 # In nats, and as a multiple of what chance gives.
 LEAST_GAIN, CLEAR = 0.02, 3.0

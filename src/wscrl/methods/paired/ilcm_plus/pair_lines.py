@@ -11,9 +11,9 @@ from torch.nn import functional
 from wscrl.config.methods import MethodSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import Method, Sizes
-from wscrl.methods.ilcm_plus.lines import Lines, find_lines
-from wscrl.methods.ilcm_plus.solving import fit_triangular
-from wscrl.methods.ilcm_plus.triangular import Triangular
+from wscrl.methods.paired.ilcm_plus.lines import Lines, find_lines
+from wscrl.methods.paired.ilcm_plus.solving import fit_triangular
+from wscrl.methods.paired.ilcm_plus.triangular import Triangular
 from wscrl.nn.whitening import SlowWhitening
 
 SHORT_SHARE, ROUNDS = 0.2, 4

@@ -14,7 +14,7 @@ from wscrl.config.methods import ContrastiveSpec
 from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
-from wscrl.methods.unpaired import Balanced, Projection, Unpaired
+from wscrl.methods.unpaired.base import Balanced, Projection, Unpaired
 
 LEAK, CENTRING, SPARSITY, ACYCLICITY = 0.2, 0.1, 1e-4, 1e-5
 RANK_ROWS = 2000

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.methods.invariance.moments import Moments, regression
+from wscrl.methods.unpaired.invariance.moments import Moments, regression
 
 # In deviations of the effect's noise, for one of what is the cause's own. Absent edges seem to have
 # about the first size, however many samples there are.

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from wscrl.arrays import Floats, Integers
-from wscrl.methods.invariance.directions import LEAST_GAIN, doubt_of_reference
-from wscrl.methods.invariance.moments import ROWS_PER_DIRECTION, Moments, divergence
+from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN, doubt_of_reference
+from wscrl.methods.unpaired.invariance.moments import ROWS_PER_DIRECTION, Moments, divergence
 
 MOST_DIRECTIONS, MOST_CANDIDATES = 100, 6
 # Of the pooled variance, so that a variable which is held at one value stays finite.

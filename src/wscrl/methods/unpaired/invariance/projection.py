@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.methods.invariance.moments import Moments
+from wscrl.methods.unpaired.invariance.moments import Moments
 
 # What a target's own change is worth beside others' changes. Without it, pure noise would win.
 REWARD = 0.25

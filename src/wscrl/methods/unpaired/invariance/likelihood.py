@@ -13,7 +13,7 @@ import torch
 from scipy.optimize import minimize
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.methods.invariance.moments import Moments
+from wscrl.methods.unpaired.invariance.moments import Moments
 
 ITERATIONS, ZOOMS = 40, 4
 GRID = np.linspace(-1, 1, 41)

@@ -15,10 +15,10 @@ from wscrl.config.methods import PlusSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import Phase, Sizes, TrainedMethod
 from wscrl.methods.embedding import POINTS, embed
-from wscrl.methods.ilcm_plus import losses
-from wscrl.methods.ilcm_plus.lines import find_lines
-from wscrl.methods.ilcm_plus.networks import Blocks, LatentCurves, Movement, ObservedCurves
-from wscrl.methods.ilcm_plus.pair_lines import CHUNK, PairLines
+from wscrl.methods.paired.ilcm_plus import losses
+from wscrl.methods.paired.ilcm_plus.lines import find_lines
+from wscrl.methods.paired.ilcm_plus.networks import Blocks, LatentCurves, Movement, ObservedCurves
+from wscrl.methods.paired.ilcm_plus.pair_lines import CHUNK, PairLines
 
 PHASE_ENDS = (0, 0.25, 0.37, 1)
 # Of each cosine cycle. After that, targets may be as uneven as they really are.

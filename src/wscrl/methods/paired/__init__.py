@@ -1,0 +1,1 @@
+"""Methods for pairs that are not the paper's."""
