@@ -12,11 +12,11 @@ import pandas as pd
 from tabulate import tabulate
 
 from wscrl.config.trust import BROKEN
-from wscrl.pipeline.report.answer import answers, sentences
-from wscrl.pipeline.report.claims import Claim, read_claims
-from wscrl.pipeline.report.frames import CONTROL, method_title
-from wscrl.pipeline.report.scorecard import STAND_INS, tally
-from wscrl.pipeline.report.trust import OUTCOMES
+from wscrl.report.answer import answers, sentences
+from wscrl.report.claims import Claim, read_claims
+from wscrl.report.frames import CONTROL, method_title
+from wscrl.report.scorecard import STAND_INS, tally
+from wscrl.report.trust import OUTCOMES
 
 REPOSITORY = Path(__file__).parents[1]
 SNAPSHOT = REPOSITORY / "results/snapshot"

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wscrl.io.store.records import Record
-from wscrl.pipeline.report.collected import Collected, DatasetFacts, Result
+from wscrl.report.collected import Collected, DatasetFacts, Result
 
 EDGE = [[0, 1], [0, 0]]
 

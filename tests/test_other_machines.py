@@ -15,8 +15,8 @@ from packaging.requirements import Requirement
 from workflows import BARE_ENVIRONMENT, REPOSITORY
 
 from wscrl.errors import InputError
-from wscrl.pipeline.report.tables import GraphCell, Table, render
 from wscrl.pipeline.stages.models import training_device
+from wscrl.report.tables import GraphCell, Table, render
 
 
 def requests(folder, cores, *arguments):

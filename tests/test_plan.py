@@ -16,8 +16,8 @@ from wscrl.config.loading import ignored_settings, load_config
 from wscrl.config.methods import METHODS, UNDONE, IlcmSpec, VaeSpec
 from wscrl.config.root import Config
 from wscrl.errors import InputError
+from wscrl.evaluation.median import median_seed, rank
 from wscrl.pipeline.code_hash import code_digest, file_digest
-from wscrl.pipeline.median import median_seed, rank
 from wscrl.pipeline.plan import Plan
 
 
@@ -300,7 +300,7 @@ def test_outputs_say_when_their_preset_was_modified_and_how(presets):
         ("methods/__init__.py", '"""\n', '"""\nimport os\n', {"ilcm", "dvae", "beta-vae"}),
         ("methods/dvae.py", "zero_()", "fill_(0)", {"dvae"}),
         ("training/steps.py", "= 10.0", "= 5.0", {"ilcm", "dvae", "beta-vae"}),
-        ("pipeline/report/scaling.py", "capsize=2", "capsize=3", {"figure11"}),
+        ("report/scaling.py", "capsize=2", "capsize=3", {"figure11"}),
     ],
 )
 def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_path):
@@ -308,8 +308,8 @@ def test_an_edit_reaches_only_the_jobs_that_run_it(file, old, new, changed, tmp_
         name: ("wscrl.pipeline.stages.fit", METHODS[name].implementation.partition(":")[0])
         for name in ("ilcm", "dvae", "beta-vae")
     }
-    modules["figure11"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.scaling")
-    modules["figure_toy"] = ("wscrl.pipeline.stages.draw", "wscrl.pipeline.report.toy_figure")
+    modules["figure11"] = ("wscrl.pipeline.stages.draw", "wscrl.report.scaling")
+    modules["figure_toy"] = ("wscrl.pipeline.stages.draw", "wscrl.report.toy_figure")
     path = shutil.copytree(SOURCE_ROOT / "wscrl", tmp_path / "wscrl") / file
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))

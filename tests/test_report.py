@@ -9,12 +9,12 @@ import pytest
 from made_up import EDGE, collected, median, result, three_seeds
 
 from wscrl.io import figures as style
-from wscrl.pipeline.outputs import FIGURES
-from wscrl.pipeline.report import tables
-from wscrl.pipeline.report.frames import means_by_size, metrics_frame
-from wscrl.pipeline.report.paper_tables import table1, table2
-from wscrl.pipeline.report.scaling import draw_shd, scaling_table
-from wscrl.pipeline.report.scorecard import read_published, scorecard, tally, verdict
+from wscrl.report import tables
+from wscrl.report.frames import means_by_size, metrics_frame
+from wscrl.report.outputs import FIGURES
+from wscrl.report.paper_tables import table1, table2
+from wscrl.report.scaling import draw_shd, scaling_table
+from wscrl.report.scorecard import read_published, scorecard, tally, verdict
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,13 @@ import yaml
 from stages import run
 from workflows import REPOSITORY, TINY
 
-from wscrl.pipeline.outputs import IN_THE_SCORECARD
 from wscrl.pipeline.plan import Plan
-from wscrl.pipeline.report import tables
-from wscrl.pipeline.report.claims import RULES, claims, read_claims
-from wscrl.pipeline.report.kept_runs import read_kept
-from wscrl.pipeline.report.paper_tables import table2
-from wscrl.pipeline.report.scorecard import read_published, scorecard
+from wscrl.report import tables
+from wscrl.report.claims import RULES, claims, read_claims
+from wscrl.report.kept_runs import read_kept
+from wscrl.report.outputs import IN_THE_SCORECARD
+from wscrl.report.paper_tables import table2
+from wscrl.report.scorecard import read_published, scorecard
 
 SNAPSHOT = REPOSITORY / "results/snapshot"
 RELEASED = REPOSITORY / "tests/stored/snapshot-1"

@@ -15,7 +15,7 @@ from sklearn.linear_model import LassoLarsIC, LinearRegression
 import wscrl
 from wscrl.config.sortability import AnmSpec
 from wscrl.graphs import member_of
-from wscrl.pipeline.report.audit import audit
+from wscrl.report.audit import audit
 from wscrl.sorting.criteria import pair_counts, scores_of
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.simulation import simulate

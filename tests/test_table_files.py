@@ -14,7 +14,7 @@ from wscrl.errors import InputError
 from wscrl.io.pair_files import read_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.tables.csv_text import as_csv
-from wscrl.pipeline.report.tables import Table, render
+from wscrl.report.tables import Table, render
 
 RNG = np.random.default_rng(3)
 FRAME = pd.DataFrame(RNG.normal(size=(40, 3)).round(4), columns=["u", "v", "w"])

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import collected, median, result, three_seeds
 
-from wscrl.pipeline.report.answer import answers, sentences
-from wscrl.pipeline.report.claims import RULES, Claim, claims
-from wscrl.pipeline.report.collected import DatasetFacts
-from wscrl.pipeline.report.scorecard import read_published, scorecard
 from wscrl.pipeline.stages.collect import is_unconverged
+from wscrl.report.answer import answers, sentences
+from wscrl.report.claims import RULES, Claim, claims
+from wscrl.report.collected import DatasetFacts
+from wscrl.report.scorecard import read_published, scorecard
 
 NOT_REACHED = "not reached at this budget"
 DATASETS = read_published()["dataset"].unique()
@@ -214,7 +214,7 @@ def test_the_frontier_claim_needs_its_hardest_case_and_counts_a_diverged_run(
 def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch):
     sids = {"r2-sortnregress": 50, "random-sortnregress": 90, "pc": 40, "boss": 10}
     rows = pd.DataFrame({"method": [*sids], "sid": [*sids.values()], "r2_sortability": 0.9})
-    monkeypatch.setattr("wscrl.pipeline.report.claims.study_rows", lambda _: (rows, {}))
+    monkeypatch.setattr("wscrl.report.claims.study_rows", lambda _: (rows, {}))
 
     study = collected(name="sortability-sortnregress", as_published=True)
 

@@ -16,9 +16,9 @@ import pytest
 from workflows import REPOSITORY, command, differences, files_in, planned, snakemake
 
 from wscrl.config.methods import ABLATIONS
-from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.plan import IN_ALL
-from wscrl.pipeline.report.scorecard import KEYS
+from wscrl.report.outputs import FIGURES, TABLES
+from wscrl.report.scorecard import KEYS
 
 pytestmark = pytest.mark.slow
 

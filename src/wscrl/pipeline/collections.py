@@ -22,7 +22,7 @@ from wscrl.errors import InputError
 from wscrl.pipeline.computations import GRAPHS_PER_JOB, SYSTEMS_PER_JOB, Computations
 from wscrl.pipeline.departures import budget, changes, departures, unstated, with_cases
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import CORE
+from wscrl.report.outputs import CORE
 
 RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
 # The settings that choose an experiment's runs, and change none of them.

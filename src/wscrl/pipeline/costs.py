@@ -27,8 +27,8 @@ from wscrl.config.scenes import SpotlightSpec
 from wscrl.config.sortability import DiscoveryStudy
 from wscrl.io.store.layout import PICTURED_PAIRS
 from wscrl.pipeline import jobs
-from wscrl.pipeline.outputs import FIGURES
 from wscrl.pipeline.plan import Plan
+from wscrl.report.outputs import FIGURES
 
 MB = 2**20
 FLOAT, INTEGER = 4, 8

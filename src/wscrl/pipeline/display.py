@@ -121,7 +121,7 @@ class Display(logging.Handler):
                 record_name = self.left.finish(number, now).job.record
                 if record_name == experiment_path("toy"):
                     # Late, since a run without the toy needs no pandas here.
-                    from wscrl.pipeline.report.headlines import toy_verdict
+                    from wscrl.report.headlines import toy_verdict
 
                     self._say(toy_verdict(self.root, read_record(self.root / record_name)))
 

@@ -21,10 +21,10 @@ from wscrl.pipeline.code_hash import file_digest
 from wscrl.pipeline.collections import COLLECTIONS, is_part_of, lacking
 from wscrl.pipeline.computations import Computations, J
 from wscrl.pipeline.jobs import Job
-from wscrl.pipeline.outputs import CORE, FIGURES, IN_PART, OUTPUTS, TABLES, Output, other_figure11
 from wscrl.pipeline.staleness import is_stale
+from wscrl.report.outputs import CORE, FIGURES, IN_PART, OUTPUTS, TABLES, Output, other_figure11
 
-PUBLISHED = SOURCE_ROOT / "wscrl/pipeline/report/published.csv"
+PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
 TEMPLATES = SOURCE_ROOT / "wscrl/io/templates"
 # Targets that stand for other targets too.
 ALSO = {"core": ("toy",)}

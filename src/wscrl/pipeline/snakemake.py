@@ -50,9 +50,9 @@ from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.jobs import Job
 from wscrl.pipeline.leftovers import clear_killed_runs, is_any_running, note_run
 from wscrl.pipeline.local import start_job_server
-from wscrl.pipeline.outputs import FIGURES, TABLES
 from wscrl.pipeline.plan import IN_ALL, PAGE, Plan, check_target, products_of
 from wscrl.pipeline.staleness import is_done, is_stale
+from wscrl.report.outputs import FIGURES, TABLES
 
 ENVS = CHECKOUT / "envs"
 VARIABLE = "WSCRL_HARDWARE"

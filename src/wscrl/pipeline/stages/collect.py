@@ -9,8 +9,8 @@ from wscrl.config.methods import METHODS
 from wscrl.io.store.layout import RELEASED_GRAPH, read_history, run_folder
 from wscrl.io.store.records import Record
 from wscrl.pipeline.jobs import CollectJob
-from wscrl.pipeline.report.collected import DatasetFacts, Result
 from wscrl.pipeline.workspace import Workspace
+from wscrl.report.collected import DatasetFacts, Result
 
 # The rate falls to zero, so every curve flattens at its very end. This looks further back.
 EARLIER_SHARE = 0.7

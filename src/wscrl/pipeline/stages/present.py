@@ -6,14 +6,14 @@ from typing import Any
 from wscrl.io.pages import embedded, render_page
 from wscrl.io.store.layout import paper_scorecard
 from wscrl.pipeline.jobs import PageJob
-from wscrl.pipeline.outputs import FIGURES, other_figure11
-from wscrl.pipeline.report.answer import answers, sentences
-from wscrl.pipeline.report.claims import claims
-from wscrl.pipeline.report.collected import Collected, Result, origin_of
-from wscrl.pipeline.report.frames import METRIC_TITLES, preset_label
-from wscrl.pipeline.report.headlines import opening
-from wscrl.pipeline.report.scorecard import read_published, scorecard, tally
 from wscrl.pipeline.workspace import Workspace
+from wscrl.report.answer import answers, sentences
+from wscrl.report.claims import claims
+from wscrl.report.collected import Collected, Result, origin_of
+from wscrl.report.frames import METRIC_TITLES, preset_label
+from wscrl.report.headlines import opening
+from wscrl.report.outputs import FIGURES, other_figure11
+from wscrl.report.scorecard import read_published, scorecard, tally
 
 PER_SEED = {"validation_loss": "Validation loss"} | {
     name: METRIC_TITLES[name] for name in ("disentanglement", "intervention_accuracy", "shd")
@@ -21,7 +21,7 @@ PER_SEED = {"validation_loss": "Validation loss"} | {
 
 
 def run(job: PageJob, workspace: Workspace) -> None:
-    experiments = Collected.all_in(workspace)
+    experiments = Collected.all_in(workspace.root, workspace.inputs_from("collect"))
     by_name = {each.name: each for each in experiments}
     figures = {
         name: (FIGURES[name].caption, embedded(record.read(f"{name}.png")))

@@ -16,15 +16,15 @@ from wscrl.io.pages import render_page
 from wscrl.io.store.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
 from wscrl.io.tables.csv_text import as_csv, unguarded
 from wscrl.pipeline.jobs import SnapshotJob
-from wscrl.pipeline.outputs import FIGURES, IN_PART, KEPT_RUNS, TABLES, Output
-from wscrl.pipeline.report import tables
-from wscrl.pipeline.report.claims import RULES, claims, read_claims, verdict_table
-from wscrl.pipeline.report.collected import Collected, origin_of
-from wscrl.pipeline.report.frames import metrics_frame, preset_label
-from wscrl.pipeline.report.headlines import opening
-from wscrl.pipeline.report.kept_runs import belong_together, joined, read_kept, write_kept
-from wscrl.pipeline.report.scorecard import KEYS, NOT_RUN, beside, read_published, scorecard, tally
 from wscrl.pipeline.workspace import Workspace
+from wscrl.report import tables
+from wscrl.report.claims import RULES, claims, read_claims, verdict_table
+from wscrl.report.collected import Collected, origin_of
+from wscrl.report.frames import metrics_frame, preset_label
+from wscrl.report.headlines import opening
+from wscrl.report.kept_runs import belong_together, joined, read_kept, write_kept
+from wscrl.report.outputs import FIGURES, IN_PART, KEPT_RUNS, TABLES, Output
+from wscrl.report.scorecard import KEYS, NOT_RUN, beside, read_published, scorecard, tally
 
 FORMAT_VERSION = 1
 PRESETS, ORIGINS = ("laptop", "paper"), "provenance.json"
@@ -32,7 +32,10 @@ Origins = dict[str, dict[str, Any]]
 
 
 def run(job: SnapshotJob, workspace: Workspace) -> None:
-    folder, fresh = snapshot_folder(workspace.root), Collected.all_in(workspace)
+    folder, fresh = (
+        snapshot_folder(workspace.root),
+        Collected.all_in(workspace.root, workspace.inputs_from("collect")),
+    )
     for each in fresh:
         if each.label.removesuffix(IN_PART * (each.name in KEPT_RUNS)) not in PRESETS:
             raise InputError(

@@ -3,14 +3,16 @@
 import pkgutil
 
 from wscrl.pipeline.jobs import TableJob
-from wscrl.pipeline.outputs import TABLES
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.tables import render
 from wscrl.pipeline.workspace import Workspace
+from wscrl.report.collected import Collected
+from wscrl.report.outputs import TABLES
+from wscrl.report.tables import render
 
 
 def run(job: TableJob, workspace: Workspace) -> None:
-    table = pkgutil.resolve_name(TABLES[job.name].function)(Collected.all_in(workspace))
+    table = pkgutil.resolve_name(TABLES[job.name].function)(
+        Collected.all_in(workspace.root, workspace.inputs_from("collect"))
+    )
     for suffix, content in render(table).items():
         workspace.write(f"{job.name}.{suffix}", content)
     rows = [{key: str(cell) for key, cell in row.items()} for row in table.rows]

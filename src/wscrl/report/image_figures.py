@@ -12,8 +12,8 @@ from wscrl.io.figures import Plot, say
 from wscrl.io.store.layout import read_pictures
 from wscrl.io.store.shards import Arrays
 from wscrl.io.store.truth import read_truth
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import method_title
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title
 
 PICTURE_INCHES = 0.85
 LABEL_INCHES, TITLE_INCHES = 1.3, 0.65

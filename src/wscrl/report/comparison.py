@@ -10,8 +10,8 @@ from tabulate import tabulate
 
 from wscrl.errors import InputError
 from wscrl.io.tables.sheets import read_sheet
-from wscrl.pipeline.report.frames import METRICS_COLUMNS
-from wscrl.pipeline.report.scorecard import TOLERANCES, verdict
+from wscrl.report.frames import METRICS_COLUMNS
+from wscrl.report.scorecard import TOLERANCES, verdict
 
 Key = tuple[str, str, str]
 DIVERGED = "diverged"

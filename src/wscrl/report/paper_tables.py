@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.frames import (
+from wscrl.report.collected import Collected, Result
+from wscrl.report.frames import (
     EMPTY_GRAPH_NOTE,
     MARKS_NOTE,
     METRIC_TITLES,
@@ -21,8 +21,8 @@ from wscrl.pipeline.report.frames import (
     preset_label,
     unavailable,
 )
-from wscrl.pipeline.report.scorecard import STAND_INS, read_published, scorecard
-from wscrl.pipeline.report.tables import (
+from wscrl.report.scorecard import STAND_INS, read_published, scorecard
+from wscrl.report.tables import (
     NOT_APPLICABLE,
     NOT_AVAILABLE,
     Cell,

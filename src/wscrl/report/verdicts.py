@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Literal
 
-from wscrl.pipeline.report.collected import Collected
+from wscrl.report.collected import Collected
 
 # Of one case, such as a dataset or a size.
 Outcome = Literal["met", "missed", "not reached", "not run"]

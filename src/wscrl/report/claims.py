@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from wscrl.io.tables.csv_text import unguarded
-from wscrl.pipeline.outputs import IN_THE_SCORECARD
-from wscrl.pipeline.report import dataset_claims, scaling_claims
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import metrics_frame
-from wscrl.pipeline.report.sortability_figures import study_rows
-from wscrl.pipeline.report.tables import Cell, Table
-from wscrl.pipeline.report.verdicts import NOT_TESTED, Finding, outcome, verdict_on
+from wscrl.report import dataset_claims, scaling_claims
+from wscrl.report.collected import Collected
+from wscrl.report.frames import metrics_frame
+from wscrl.report.outputs import IN_THE_SCORECARD
+from wscrl.report.sortability_figures import study_rows
+from wscrl.report.tables import Cell, Table
+from wscrl.report.verdicts import NOT_TESTED, Finding, outcome, verdict_on
 from wscrl.sorting.titles import FINDER_TITLES
 
 Results = Mapping[str, Collected]

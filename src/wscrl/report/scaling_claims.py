@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import mean
 
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.verdicts import (
+from wscrl.report.collected import Collected
+from wscrl.report.verdicts import (
     PAPER_DRAWS,
     Finding,
     Outcome,

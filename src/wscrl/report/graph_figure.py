@@ -8,9 +8,9 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.typing import LineStyleType
 
 from wscrl.io.figures import BLUE, GREY, VERMILION, Plot, say
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import method_title
-from wscrl.pipeline.report.tables import GraphCell, keys_of
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title
+from wscrl.report.tables import GraphCell, keys_of
 
 EDGE_STYLES: dict[str, tuple[str, LineStyleType]] = {
     "correct": (BLUE, "-"),

@@ -8,15 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wscrl.io.figures import GREY, Plot, method_style, say, side_by_side
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import (
+from wscrl.report.collected import Collected
+from wscrl.report.frames import (
     CONTROL,
     EMPTY_GRAPH_NOTE,
     METRIC_TITLES,
     means_by_size,
     method_title,
 )
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 1, "sid": 1}
 RELEASED = "released_shd"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wscrl.pipeline.report import verdicts
-from wscrl.pipeline.report.claims import RULES, Claim
+from wscrl.report import verdicts
+from wscrl.report.claims import RULES, Claim
 
 PHRASES = {
     verdicts.HOLDS: "we reproduce",

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from wscrl.config.methods import METHODS
-from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.tables import NOT_APPLICABLE
+from wscrl.report.collected import Collected, Result
+from wscrl.report.tables import NOT_APPLICABLE
 
 METRICS_COLUMNS = ["dataset", "method", "seed", "selected", "metric", "value"]
 METRIC_TITLES = {

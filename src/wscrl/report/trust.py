@@ -3,8 +3,8 @@
 import pandas as pd
 
 from wscrl.config.trust import BROKEN
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.tables import Cell, Table
+from wscrl.report.collected import Collected
+from wscrl.report.tables import Cell, Table
 
 OUTCOMES = {
     (True, False): "Right",

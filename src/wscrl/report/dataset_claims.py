@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from wscrl.pipeline.report import scorecard as card
-from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.frames import method_title
-from wscrl.pipeline.report.verdicts import (
+from wscrl.report import scorecard as card
+from wscrl.report.collected import Collected, Result
+from wscrl.report.frames import method_title
+from wscrl.report.verdicts import (
     NOT_REACHED,
     PAPER_SEEDS,
     Finding,

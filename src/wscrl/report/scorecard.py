@@ -9,10 +9,10 @@ import pandas as pd
 
 from wscrl.config.datasets import CIRCUIT_CODES
 from wscrl.config.methods import METHODS
-from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.frames import COLLAPSED_NOTE, METRIC_TITLES, preset_label
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
-from wscrl.pipeline.report.verdicts import (
+from wscrl.report.collected import Collected, Result
+from wscrl.report.frames import COLLAPSED_NOTE, METRIC_TITLES, preset_label
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.verdicts import (
     NOT_REACHED,
     PAPER_SEEDS,
     control_passes,
@@ -48,7 +48,7 @@ COLUMNS = [
 
 def read_published() -> pd.DataFrame:
     """Tables 2 and 4 of Brehmer et al.'s supplement. Nothing else reads them."""
-    with files("wscrl.pipeline.report").joinpath("published.csv").open() as stream:
+    with files("wscrl.report").joinpath("published.csv").open() as stream:
         return pd.read_csv(stream).rename(columns={"value": "published"})
 
 

@@ -12,9 +12,9 @@ from wscrl.errors import InputError
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.truth import read_truth, true_graph
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import preset_label
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.collected import Collected
+from wscrl.report.frames import preset_label
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.sortnregress import order_by, regress_along, scores_for

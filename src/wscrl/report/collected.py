@@ -1,13 +1,13 @@
 """An experiment's collected results: all that tables and figures start from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from wscrl.io.store.layout import images_path, manifest_path, run_folder, views_path
 from wscrl.io.store.records import Record
-from wscrl.pipeline.outputs import IN_PART
-from wscrl.pipeline.workspace import Workspace
+from wscrl.report.outputs import IN_PART
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class Collected:
         )
 
     @classmethod
-    def all_in(cls, workspace: Workspace) -> list[Self]:
-        return [cls.of(workspace.root, record) for record in workspace.inputs_from("collect")]
+    def all_in(cls, root: Path, records: Iterable[Record]) -> list[Self]:
+        return [cls.of(root, record) for record in records]
 
     @property
     def name(self) -> str:

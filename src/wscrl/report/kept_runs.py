@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.errors import InputError
+from wscrl.evaluation.median import median_seed
 from wscrl.io.atomic import write_atomically
 from wscrl.io.store.records import Record
-from wscrl.pipeline.median import median_seed
-from wscrl.pipeline.report.collected import Collected, Result
+from wscrl.report.collected import Collected, Result
 
 FORMAT_VERSION = 1
 DESCRIPTIONS = ("budgets", "departures", "unstated")

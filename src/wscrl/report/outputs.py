@@ -24,7 +24,7 @@ class Output:
 
     @property
     def function(self) -> str:
-        return f"wscrl.pipeline.report.{self.source}"
+        return f"wscrl.report.{self.source}"
 
 
 OF_THE_PAPER = ("toy", "causal3dident", "causalcircuit")

@@ -6,9 +6,9 @@ from matplotlib.lines import Line2D
 
 from wscrl.config.environments import TITLES, WITH_PAIRS
 from wscrl.io.figures import GREY, Plot, method_style
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import method_title, with_range
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title, with_range
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 FLOOR_TITLES = {
     "raw": "Raw observations",

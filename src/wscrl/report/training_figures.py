@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from wscrl.config.methods import METHODS
 from wscrl.io.figures import GREY, Plot, method_style, say
 from wscrl.io.store.layout import read_history
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import method_title
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title
 
 KEYS = ["dataset", "variables", "method", "seed", "selected", "step", "phase"]
 TERMS = {

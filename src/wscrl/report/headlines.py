@@ -8,12 +8,12 @@ import pandas as pd
 
 from wscrl.io.store.layout import VERDICTS, snapshot_folder
 from wscrl.io.store.records import Record
-from wscrl.pipeline.report.answer import answers, sentences
-from wscrl.pipeline.report.claims import Claim, read_claims
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import COLLAPSED_NOTE
-from wscrl.pipeline.report.scorecard import STAND_INS, read_published, scorecard
-from wscrl.pipeline.report.tables import NOT_APPLICABLE
+from wscrl.report.answer import answers, sentences
+from wscrl.report.claims import Claim, read_claims
+from wscrl.report.collected import Collected
+from wscrl.report.frames import COLLAPSED_NOTE
+from wscrl.report.scorecard import STAND_INS, read_published, scorecard
+from wscrl.report.tables import NOT_APPLICABLE
 
 HEADLINE_METRICS = {
     "disentanglement": ("disentanglement", ".2f"),

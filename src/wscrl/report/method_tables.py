@@ -5,16 +5,16 @@ from typing import Any
 import pandas as pd
 
 from wscrl.config.methods import UNDONE
-from wscrl.pipeline.outputs import CORE
-from wscrl.pipeline.report.collected import Collected, Result
-from wscrl.pipeline.report.frames import (
+from wscrl.report.collected import Collected, Result
+from wscrl.report.frames import (
     METRIC_TITLES,
     UNCONVERGED_NOTE,
     method_title,
     metrics_frame,
     preset_label,
 )
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table
+from wscrl.report.outputs import CORE
+from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table
 from wscrl.sorting.titles import FINDER_TITLES
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from wscrl.io.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, Plot
-from wscrl.pipeline.report.collected import Collected
+from wscrl.report.collected import Collected
 from wscrl.sorting.simulation import uniform_log_weight
 from wscrl.sorting.titles import CRITERION_TITLES, FAMILY_TITLES, FINDER_TITLES, SORTABILITY_TITLES
 

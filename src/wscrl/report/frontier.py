@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from wscrl.config.datasets import FAMILIES
 from wscrl.io.figures import GREY, Plot, method_style
 from wscrl.io.store.truth import read_truth, true_graph
-from wscrl.pipeline.report.audit import TITLES, audit
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import METRIC_TITLES, method_title, metrics_frame
-from wscrl.pipeline.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.audit import TITLES, audit
+from wscrl.report.collected import Collected
+from wscrl.report.frames import METRIC_TITLES, method_title, metrics_frame
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 1}
 AUDITED = {"var_sortability": 2, "r2_sortability": 2, "var_shd": 0, "r2_shd": 0}

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.environments import title_of
-from wscrl.pipeline.report.frames import with_range
-from wscrl.pipeline.report.tables import Cell, Table
+from wscrl.report.collected import Collected
+from wscrl.report.environments import title_of
+from wscrl.report.frames import with_range
+from wscrl.report.tables import Cell, Table
 from wscrl.sorting.titles import FINDER_TITLES
 
 TASKS = {

@@ -11,8 +11,8 @@ from wscrl.io.figures import BLUE, GREY, VERMILION, Plot
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.shards import Arrays, read_observations
 from wscrl.io.store.truth import read_truth
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import method_title
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title
 
 POINTS = 1500
 ARROWS_PER_TARGET = 14

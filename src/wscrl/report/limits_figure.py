@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from wscrl.config.datasets import BREACHES
 from wscrl.io.figures import GREY, Plot, method_style
-from wscrl.pipeline.report.collected import Collected
-from wscrl.pipeline.report.frames import method_title, metrics_frame
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title, metrics_frame
 
 PANELS_PER_ROW = 5
 
