@@ -23,11 +23,11 @@ test-all: env
 
 # The pins suit Blender, which holds numpy and pandas back. A plain `pip install` gets the newest.
 NEWEST := .venv/newest
-READERS := commands table_files graph_files sorting_commands right_tables right_graphs right_fits
+READERS := tests/cli tests/io tests/estimator/test_right_fits.py
 test-newest: env
 	$(BIN)/python -m pip install --quiet --upgrade --no-warn-conflicts --target $(NEWEST) \
 		numpy "pandas<4" scipy networkx fastparquet python-calamine
-	PYTHONPATH="$$PWD/$(NEWEST)" $(PYTEST) -m "not slow" $(READERS:%=tests/test_%.py)
+	PYTHONPATH="$$PWD/$(NEWEST)" $(PYTEST) -m "not slow" $(READERS)
 
 lint: env
 	$(BIN)/ruff check .

@@ -70,7 +70,9 @@ def fitted_mcc(device: str) -> float:
 def tests_fail() -> bool:
     """Without conftest.py, which needs further packages."""
     pytest = [sys.executable, "-m", "pytest", "-q", "--noconftest", "-o", f"pythonpath={SOURCE}"]
-    return subprocess.run([*pytest, "tests/test_gpu_path.py"], cwd=CHECKOUT).returncode != 0
+    return (
+        subprocess.run([*pytest, "tests/training/test_gpu_path.py"], cwd=CHECKOUT).returncode != 0
+    )
 
 
 if __name__ == "__main__":

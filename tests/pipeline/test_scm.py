@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from solutions import exact_solution
 from stages import RUN, run, tiny_plan
-from test_discovery import exact_solution
 
 import wscrl
 from wscrl.config.evaluation import HeuristicSpec

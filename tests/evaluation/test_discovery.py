@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from solutions import exact_solution
 
 from wscrl.config.datasets import ScalingSpec, ToySpec
 from wscrl.config.evaluation import EncoSpec, HeuristicSpec
@@ -12,17 +13,8 @@ from wscrl.config.loading import load_config
 from wscrl.data.datasets.scm import build_model
 from wscrl.evaluation.finders import enco, heuristic
 from wscrl.evaluation.finders.conditionals import Conditionals
-from wscrl.nn.solution import INITIAL_SCALE, SolutionFunctions, greedy_order
+from wscrl.nn.solution import SolutionFunctions, greedy_order
 from wscrl.pipeline.stages import control
-
-
-def exact_solution(weights):
-    """The solution functions of z = ε + z @ weights, with e = ε times the initial scale."""
-    n = len(weights)
-    solution = SolutionFunctions(n, [4], "relu", linear_skip=True)
-    solution.skip.data = torch.eye(n) - torch.linalg.inv(torch.eye(n) - weights)
-    e = INITIAL_SCALE * torch.randn(5000, n, generator=torch.Generator().manual_seed(0))
-    return solution, e
 
 
 @pytest.mark.parametrize(("mask", "times"), [("shuffle", 2), ("median", 1)])
