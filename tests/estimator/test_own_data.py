@@ -24,7 +24,7 @@ from systems import pictures, sensors
 from wscrl import CausalRepresentation, progress
 from wscrl.config.methods import PlusSpec
 from wscrl.errors import InputError
-from wscrl.estimator import fitting
+from wscrl.estimator import paired as fitting
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.restarts import Restart, ranked
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc

@@ -19,7 +19,7 @@ from systems import latents, sensors
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS
 from wscrl.data.datasets.awkward import draw_system
-from wscrl.estimator import fitting
+from wscrl.estimator import paired as fitting
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.doubts import graph_warnings, variable_warnings
 from wscrl.estimator.findings import examine

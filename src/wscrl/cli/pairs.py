@@ -18,7 +18,7 @@ def fit(
     environment: str | None = None,
     reference: str | None = None,
     targets: Path | None = None,
-    method: str | None = None,
+    method: str = "auto",
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
     plugin: Plugins = (),
@@ -44,7 +44,7 @@ def fit(
     latents
         The number of variables. By default it is estimated.
     method
-        By default ilcm-plus for pairs, and invariant-noise for environments.
+        auto tries methods from the cheapest, until one passes the checks on held-out data.
     restarts
         Runs to choose from by validation loss. The default is 3 of ilcm-plus, and otherwise 1.
     seed

@@ -225,6 +225,13 @@ class PlusSpec(TrainedSpec):
         return self
 
 
+class AutoSpec(MethodSpec):
+    """The default of `wscrl fit`, which chooses its candidates' settings from the data."""
+
+    restarts: PositiveInt | None = None
+    """Runs of each candidate to choose from. By default 3 for pairs, and 1 for environments."""
+
+
 class ShiftsSpec(MethodSpec):
     """Pair shifts."""
 
@@ -296,6 +303,8 @@ class MethodEntry:
         views: What it can show of an image, beside its scores.
         reads_truth: It is no model but a part of the truth, so it is scored and never fitted.
         variant_of: The method whose `per_method` settings it takes, with `changes` on top.
+        candidates: The methods that it chooses among, and loads by name. Its implementation is
+            then the estimator's `fit`, whose result holds the graph.
     """
 
     title: str
@@ -310,6 +319,7 @@ class MethodEntry:
     reads_truth: bool = False
     variant_of: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)
+    candidates: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def has_finder(self) -> bool:
@@ -321,6 +331,7 @@ class MethodEntry:
         return next(iter(self.finders.values()))
 
 
+AUTO = "auto"
 METHODS = {
     "ilcm": MethodEntry(
         "ILCM",
@@ -397,6 +408,15 @@ METHODS = {
         ContrastiveSpec,
         {"contrastive": None},
         kinds=("environments",),
+    ),
+    AUTO: MethodEntry(
+        "Auto",
+        "wscrl.estimator.fitting:fit",
+        AutoSpec,
+        {AUTO: "explicit"},
+        trained=False,
+        kinds=("pairs", "environments"),
+        candidates=("pair-shifts", "pair-lines", "ilcm-plus", "invariant-noise"),
     ),
     "raw": MethodEntry(
         "Raw observations", "wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False

@@ -36,7 +36,7 @@ def fit_files(
     paths: Sequence[Path],
     out: Path,
     latents: int | None,
-    method: str | None,
+    method: str,
     restarts: int | None,
     seed: int,
     plugins: Sequence[Path],
@@ -44,18 +44,17 @@ def fit_files(
     selection: Selection,
     grouping: Grouping,
 ) -> dict[str, Any]:
-    from wscrl.estimator import fitting, unpaired
+    from wscrl.estimator import fitting
     from wscrl.estimator.saving import PAGE, check_free, write_model
 
     check_free(out, overwrite)
     load_plugins(map(str, plugins))
     is_paired = grouping == Grouping() and not is_unpaired(paths)
-    method = method or (fitting if is_paired else unpaired).DEFAULT_METHOD
     check_method(method, "pairs" if is_paired else "environments")
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
     if is_paired:
-        fit = partial(fitting.fit_pairs, read_pairs(paths, selection=selection))
+        fit = partial(fitting.fit, read_pairs(paths, selection=selection))
     else:
         listed = read_targets(grouping.targets, selection) if grouping.targets else None
         data = read_environments(paths, grouping, selection)
@@ -63,11 +62,11 @@ def fit_files(
             data, grouping.reference, listed, paths[0] if len(paths) == 1 else "the files"
         )
         targets = None if listed is None else targets_from(listed, data.titles, grouping.targets)
-        fit = partial(unpaired.fit_environments, data, targets=targets)
+        fit = partial(fitting.fit, data, targets=targets)
     with _scratch_of(out) as scratch:
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
-            fitted = fit(latents, method, restarts, seed, scratch=scratch)
+            fitted = fit(method, latents, restarts=restarts, seed=seed, scratch=scratch)
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.config.methods import MethodSpec
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
@@ -56,6 +56,16 @@ class Fitted:
     stability: Floats
     drives: Floats
     given: tuple[tuple[int, ...], ...] | None = None
+
+    def encode(self, x: NDArray[Any]) -> Floats:
+        return codes_of(self, x)
+
+    def infer_targets(self, x: NDArray[Any], x_after: NDArray[Any]) -> Integers | None:
+        return targets_of(self, x, x_after)
+
+    @property
+    def adjacency(self) -> Adjacency:
+        return self.scm.parents.numpy()
 
     @property
     def is_paired(self) -> bool:

@@ -18,11 +18,10 @@ from torch import Tensor
 from wscrl.arrays import Floats, Integers
 from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
-from wscrl.estimator import unpaired
+from wscrl.estimator import fitting
 from wscrl.estimator.evaluating import evaluated
 from wscrl.estimator.familiarity import check_familiar
 from wscrl.estimator.fitted import Fitted, codes_of, matched, renamed, targets_of
-from wscrl.estimator.fitting import DEFAULT_METHOD, fit_pairs
 from wscrl.estimator.reference import with_reference
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
@@ -63,7 +62,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         self,
         latents: int | None = None,
         *,
-        method: str = "ilcm-plus",
+        method: str = "auto",
         restarts: int | None = None,
         seed: int = 0,
     ) -> None:
@@ -97,17 +96,15 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         if names and after_names:
             columns_for(after_names, names, "x")
             x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
-        self.fitted_ = fit_pairs(
-            replace(checked_pairs(x, _aligned(x, x_after)), names=names),
-            *self._settings(self.method),
+        self.fitted_ = fitting.fit(
+            replace(checked_pairs(x, _aligned(x, x_after)), names=names), **self._settings()
         )
         return self
 
     def _fit_environments(
         self, x: Any, environment: Any, reference: Any, targets: Mapping[Any, Any] | None
     ) -> Self:
-        method = unpaired.DEFAULT_METHOD if self.method == DEFAULT_METHOD else self.method
-        check_method(method, "environments")
+        check_method(self.method, "environments")
         if isinstance(environment, str) and not _names(x):
             raise InputError(
                 f"x has no named columns, so give one label per row, not {environment!r}."
@@ -128,16 +125,16 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             )
         data = with_reference(data, reference, targets or None, "x")
         known = targets_from(targets, data.titles, "targets") if targets else None
-        self.fitted_ = unpaired.fit_environments(data, *self._settings(method), targets=known)
+        self.fitted_ = fitting.fit(data, **self._settings(), targets=known)
         return self
 
-    def _settings(self, method: str) -> tuple[int | None, str, int | None, int]:
-        return (
-            None if self.latents is None else whole("latents", self.latents, 2),
-            method,
-            None if self.restarts is None else whole("restarts", self.restarts, 1),
-            whole("seed", self.seed, 0),
-        )
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "latents": None if self.latents is None else whole("latents", self.latents, 2),
+            "restarts": None if self.restarts is None else whole("restarts", self.restarts, 1),
+            "seed": whole("seed", self.seed, 0),
+        }
 
     def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
         return self.fit(x, x_after, **grouping).transform(x, allow_extremes=True)

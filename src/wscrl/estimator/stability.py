@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
+from scipy.stats import zscore
 from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats
@@ -12,7 +13,6 @@ from wscrl.estimator.restarts import laptop_config
 from wscrl.estimator.search import Candidate
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
 from wscrl.evaluation.finders.evidence import edge_evidence
-from wscrl.evaluation.metrics.dci import standardise
 from wscrl.methods.base import Method
 from wscrl.nn.bent import as_array
 
@@ -31,7 +31,7 @@ def stable_graph(best: Candidate, others: list[Method], pair: Tensor) -> tuple[A
         best.found.edges.graph if is_paired and best.found.edges else _graph(best, best.model, pair)
     ]
     for model in others:
-        codes = standardise(model.represent(pair[0])[..., 0].numpy())
+        codes = np.nan_to_num(zscore(as_array(model.represent(pair[0])[..., 0])))
         match = linear_sum_assignment(np.abs(reference.T @ codes), maximize=True)[1]
         rows = rng.integers(pair.shape[1], size=pair.shape[1])
         graphs.append(_graph(best, model, pair[:, rows])[np.ix_(match, match)])

@@ -16,7 +16,7 @@ from wscrl.data.kinds import Environments
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import Diagnostics, drives, edge_records, reconstruction_error
 from wscrl.estimator.fitted import Fitted, renamed
-from wscrl.estimator.fitting import IMAGE_LEEWAY
+from wscrl.estimator.paired import IMAGE_LEEWAY
 from wscrl.estimator.preparing import MOST_PAIRS, outlier_warning, outlying_rows
 from wscrl.estimator.restarts import Restart, run_restarts
 from wscrl.estimator.scm import LatentScm

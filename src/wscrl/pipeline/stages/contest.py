@@ -18,8 +18,8 @@ from wscrl.data.datasets.environments import TEST_SAMPLES, Task, draw_task
 from wscrl.data.features import Features
 from wscrl.data.kinds import Images, Observations, chunks
 from wscrl.errors import InputError
-from wscrl.estimator import fitting, unpaired
-from wscrl.estimator.fitted import Fitted, codes_of
+from wscrl.estimator import fitting
+from wscrl.estimator.fitted import Fitted
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
 from wscrl.io.environment_files import UserEnvironments
@@ -46,9 +46,7 @@ def run(job: ContestJob, workspace: Workspace) -> None:
         if job.entrant == FLOORS:
             scored = [*floors(task)]
         elif job.entrant == WITH_PAIRS:
-            fit = partial(
-                fitting.fit_pairs, pairs, len(task.adjacency), fitting.DEFAULT_METHOD, 1, 0
-            )
+            fit = partial(fitting.fit, pairs, latents=len(task.adjacency), restarts=1)
             scored = [_row(WITH_PAIRS, fit, task)]
         else:
             scored = [tried(job.entrant, job.settings, task, is_told=not job.drawn)]
@@ -66,12 +64,12 @@ def tried(
 ) -> Row:
     """The fit sees observations and environments. Only our own method is not told the count."""
     titles = [str(e) for e in range(task.environment.max() + 1)]
-    latents = len(task.adjacency) if is_told or method != unpaired.DEFAULT_METHOD else None
+    latents = len(task.adjacency) if is_told or method != "invariant-noise" else None
     specs = [*map(METHODS[method].spec.model_validate, settings)]
     data = UserEnvironments(task.x, task.environment, titles)
     return _row(
         method,
-        partial(unpaired.fit_environments, data, latents, method, targets=targets, specs=specs),
+        partial(fitting.fit, data, method, latents, targets=targets, specs=specs),
         task,
     )
 
@@ -87,7 +85,7 @@ def _row(method: str, fit: Callable[..., Fitted], task: Task) -> Row:
             "shd": int(task.adjacency.sum()),
             "warnings": [str(error)],
         }
-    z, n = codes_of(fitted, task.test_x), len(task.adjacency)
+    z, n = fitted.encode(task.test_x), len(task.adjacency)
     correlations = np.nan_to_num(np.abs(np.corrcoef(z.T, task.test_z.T)[:-n, -n:]))
     graph = graph_over_factors(fitted.scm.parents.numpy(), correlations)
     return {

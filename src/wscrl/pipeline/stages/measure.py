@@ -12,7 +12,6 @@ from wscrl.config.sortability import SortingMethod
 from wscrl.data.datasets import real
 from wscrl.data.datasets.environments import TEST_SAMPLES, TUNNEL_EDGES, Task
 from wscrl.estimator.discovery import find_graph
-from wscrl.estimator.unpaired import DEFAULT_METHOD
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.graphs import member_of
 from wscrl.io.graphs.graph_file import read_graph
@@ -76,7 +75,9 @@ def _methods(
     task = Task(x[kept], environment[kept], z[kept], x[test], z[test], true)
     targets = Targets(real.INPUTS, tuple(tuple(np.flatnonzero(row).tolist()) for row in hit))
     for method, settings in job.settings.items():
-        yield tried(method, settings, task, targets=None if method == DEFAULT_METHOD else targets)
+        yield tried(
+            method, settings, task, targets=None if method == "invariant-noise" else targets
+        )
     yield from floors(task)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from wscrl.data.datasets.awkward import System, draw_system
 from wscrl.errors import InputError
-from wscrl.estimator.fitted import Fitted, codes_of
-from wscrl.estimator.fitting import DEFAULT_METHOD, fit_pairs
+from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.fitting import fit
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
 from wscrl.io.pair_files import checked_pairs
@@ -40,9 +40,7 @@ def tried(system: System) -> dict[str, Any]:
         "edges": int(system.adjacency.sum()),
     }
     try:
-        fitted = fit_pairs(
-            checked_pairs(system.x, system.x_after), None, DEFAULT_METHOD, None, 0, workers=1
-        )
+        fitted = fit(checked_pairs(system.x, system.x_after), workers=1)
     except InputError as error:
         return facts | {"right": False, "warnings": [str(error)]}
     return facts | judged(fitted, system)
@@ -50,7 +48,7 @@ def tried(system: System) -> dict[str, Any]:
 
 def judged(fitted: Fitted, system: System) -> dict[str, Any]:
     """Right means the right count, an MCC of 0.95, and the graph, but for one edge in twenty."""
-    z, n = codes_of(fitted, system.x), len(system.adjacency)
+    z, n = fitted.encode(system.x), len(system.adjacency)
     correlations = np.nan_to_num(np.abs(np.corrcoef(z.T, system.z.T)[:-n, -n:]))
     errors = shd(system.adjacency, graph_over_factors(fitted.scm.parents.numpy(), correlations))
     score, edges = mcc(z, system.z), int(system.adjacency.sum())
