@@ -9,7 +9,7 @@ import torch
 import yaml
 
 import wscrl
-from wscrl.config.methods import UNDONE
+from wscrl.config.methods import DEPARTURE_ABLATIONS
 from wscrl.config.scenes import CircuitSpec
 from wscrl.data.kinds import Pairs, map_rows
 from wscrl.data.scenes.base import open_scene
@@ -223,7 +223,7 @@ def test_departures_alone_gives_its_table_and_a_scorecard(repository, tmp_path):
         run(job, tmp_path)
 
     table = pd.read_csv(tmp_path / "tables/table_departures.csv").set_index(["dataset", "method"])
-    assert {*table.loc[IDENT].index} == {"ilcm-e", "raw", *UNDONE}
+    assert {*table.loc[IDENT].index} == {"ilcm-e", "raw", *DEPARTURE_ABLATIONS}
     assert table.loc[(IDENT, "ilcm-no-reducer"), "changes"] == "reads=components"
     assert table.loc[("toy", "raw"), "shd"] == 1
     assert set(pd.read_csv(tmp_path / "scorecard.csv")["verdict"]) == {"not run"}

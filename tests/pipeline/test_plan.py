@@ -13,7 +13,7 @@ from wscrl.checkout import SOURCE_ROOT
 from wscrl.config.datasets import FAMILIES
 from wscrl.config.evaluation import DciSpec, EncoSpec, HeuristicSpec
 from wscrl.config.loading import ignored_settings, load_config
-from wscrl.config.methods import METHODS, UNDONE, IlcmSpec, VaeSpec
+from wscrl.config.methods import DEPARTURE_ABLATIONS, METHODS, IlcmSpec, VaeSpec
 from wscrl.config.root import Config
 from wscrl.errors import InputError
 from wscrl.evaluation.median import median_seed, rank
@@ -132,7 +132,7 @@ def test_a_variant_that_undoes_a_departure_has_the_papers_values(presets):
 
     for name in ("toy", "causal3dident"):
         ours, published = getattr(laptop, name), getattr(paper, name).training
-        for method in UNDONE.keys() - {"ilcm-longer", "ilcm-pixels", "ilcm-frozen"}:
+        for method in DEPARTURE_ABLATIONS.keys() - {"ilcm-longer", "ilcm-pixels", "ilcm-frozen"}:
             for key in ours.per_method.get(method, {}).keys() - {"reads"}:
                 assert getattr(ours.method_spec(method), key) == getattr(published, key), key
                 checked += 1
@@ -149,8 +149,12 @@ def test_core_is_the_toy_and_ilcm_on_four_scaling_datasets_and_no_part_of_all(pr
     floors = {(dataset, "raw", 0) for dataset, _ in trained}
 
     assert fits("core", "paper") == {(*run, seed) for run in trained for seed in range(3)} | floors
-    assert {method for _, method, _ in fits("departures", "laptop")} == {"ilcm", "raw", *UNDONE}
-    assert not {method for _, method, _ in fits("all", "laptop")} & UNDONE.keys()
+    assert {method for _, method, _ in fits("departures", "laptop")} == {
+        "ilcm",
+        "raw",
+        *DEPARTURE_ABLATIONS,
+    }
+    assert not {method for _, method, _ in fits("all", "laptop")} & DEPARTURE_ABLATIONS.keys()
     assert "none to undo" in Plan(presets, {"preset": "paper"}).obstacle("departures")
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from wscrl.config.base import DataKind, merge
 from wscrl.config.experiments import ImageExperiment
-from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
+from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS
 from wscrl.config.plugins import PLUGINS, load_plugins
 from wscrl.config.root import DEFAULT_PRESET, Config, Preset
 from wscrl.errors import InputError, describe
@@ -19,7 +19,7 @@ from wscrl.errors import InputError, describe
 # Each preset's file holds only what differs from the one before it.
 PRESET_LAYERS = ("paper", "laptop", "quick")
 ON_IMAGES = {"reads", "channels", "stem_stride", "coordinates"}
-RUN_BY_OTHER_TARGETS = {"elcm", "elcm-plus", "ilcm-plus", *ABLATIONS, *UNDONE}
+RUN_BY_OTHER_TARGETS = {"elcm", "elcm-plus", "ilcm-plus", *ABLATIONS, *DEPARTURE_ABLATIONS}
 
 
 def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False) -> Config:

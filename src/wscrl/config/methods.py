@@ -454,7 +454,7 @@ ABLATIONS = {
     )
 }
 # ILCM with one departure undone. Each runs where an experiment's `per_method` says how.
-UNDONE = {
+DEPARTURE_ABLATIONS = {
     name: _variant("ilcm", name, title, "enco")
     for name, title in {
         "ilcm-no-isomap": "No Isomap start",
@@ -468,4 +468,4 @@ UNDONE = {
         "ilcm-frozen": "One more departure: a frozen intervention encoder",
     }.items()
 }
-METHODS |= ABLATIONS | UNDONE
+METHODS |= ABLATIONS | DEPARTURE_ABLATIONS

@@ -14,7 +14,7 @@ from typing import Any
 from wscrl.config.datasets import CIRCUIT_CODES, DatasetSpec
 from wscrl.config.environments import FLOORS, WITH_PAIRS, EnvironmentsSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
-from wscrl.config.methods import ABLATIONS, METHODS, UNDONE
+from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS
 from wscrl.config.root import Config
 from wscrl.config.sortability import STUDIES, Study
 from wscrl.data.scenes.robot import robot_folder
@@ -170,7 +170,7 @@ def _undone(config: Config) -> list[Experiment]:
     return [
         each.model_copy(update={"methods": ("ilcm", *variants, "raw"), "control": False})
         for each in (config.toy, images)
-        for variants in [[name for name in UNDONE if name in each.per_method]]
+        for variants in [[name for name in DEPARTURE_ABLATIONS if name in each.per_method]]
     ]
 
 
@@ -180,7 +180,7 @@ def _what_is_undone(ours: list[Experiment], paper: list[Experiment]) -> Descript
         for each in ours
         for spec in each.datasets()
         for method in each.methods
-        if method in UNDONE
+        if method in DEPARTURE_ABLATIONS
     }
     return {"departures": listed}
 

@@ -11,7 +11,7 @@ from wscrl.config.datasets import FAMILIES, DatasetSpec, FilesSpec, FrontierSpec
 from wscrl.config.environments import FLOORS, WITH_PAIRS
 from wscrl.config.evaluation import RELEASED_ENCO
 from wscrl.config.experiments import Causal3DIdent, ImageExperiment
-from wscrl.config.methods import METHODS, UNDONE, MethodSpec
+from wscrl.config.methods import DEPARTURE_ABLATIONS, METHODS, MethodSpec
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, SCENES, CircuitSpec, SceneSpec, SpotlightSpec
 from wscrl.errors import InputError
@@ -294,7 +294,7 @@ class Computations:
 
     def seeds(self, dataset: str, method: str) -> list[int]:
         seeds = self.datasets[dataset][1].seeds_of(self.config.seeds)
-        if method in UNDONE:
+        if method in DEPARTURE_ABLATIONS:
             return seeds[: self.config.departures.most_seeds]
         return seeds if METHODS[method].trained else seeds[:1]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from wscrl.config.methods import UNDONE
+from wscrl.config.methods import DEPARTURE_ABLATIONS
 from wscrl.report.collected import Collected, Result
 from wscrl.report.frames import (
     METRIC_TITLES,
@@ -108,7 +108,9 @@ def core_table(experiments: list[Collected]) -> Table:
 
 def departures_table(experiments: list[Collected]) -> Table:
     (experiment,) = experiments
-    titles = {"ilcm": "Nothing"} | {name: method_title(name) for name in (*UNDONE, "raw")}
+    titles = {"ilcm": "Nothing"} | {
+        name: method_title(name) for name in (*DEPARTURE_ABLATIONS, "raw")
+    }
     runs = [run for run in experiment.results if run.method != "ilcm-h"]
     data, rows = [], []
     for run in sorted(runs, key=lambda run: (run.dataset != "toy", [*titles].index(run.model))):
