@@ -29,7 +29,7 @@ from wscrl.io.environment_files import Grouping, read_environments
 from wscrl.io.selection import EVERYTHING
 from wscrl.io.store.records import checksum, read_record
 from wscrl.methods.unpaired.invariance.directions import _gains
-from wscrl.methods.unpaired.invariance.likelihood import loss_of, reordered
+from wscrl.methods.unpaired.invariance.likelihood import loss_of, optimise_order
 from wscrl.methods.unpaired.invariance.mechanisms import solve
 from wscrl.methods.unpaired.invariance.moments import Moments, divergence
 from wscrl.pipeline.plan import Plan
@@ -110,7 +110,7 @@ def test_reordering_finds_the_causal_order_from_its_reverse_and_lowers_the_liter
     moments = Moments.of(z.to_numpy()[:, ::-1], labels)
     targets = np.array([np.isin([2, 1, 0], hit) for hit in RUNS.values()])
 
-    turn, order = reordered(moments, targets)
+    turn, order = optimise_order(moments, targets)
 
     assert order == [2, 1, 0]
     assert loss_of(moments.mapped(turn), targets[:, order]) < loss_of(moments, targets) - 0.05

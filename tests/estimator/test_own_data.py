@@ -432,7 +432,7 @@ def test_the_depth_of_images_is_one_for_both_halves_and_stays_with_the_model():
     alone, beside_bright = model.transform(x_after[1:]), model.transform(x_after)[1:]
     np.testing.assert_allclose(alone, beside_bright, atol=1e-4)
     with pytest.raises(InputError, match="model's images end at 4095"):
-        checked_pairs(x, x_after, white=4095)
+        checked_pairs(x, x_after, max_pixel_value=4095)
     with pytest.raises(InputError, match=r"to 1\.2\. Give 0 to 255"):
         checked_pairs(x / 3000, x_after / 50_000)
 

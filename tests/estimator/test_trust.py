@@ -120,7 +120,7 @@ def test_edges_have_their_true_effects_and_absent_ones_no_chance(seed, order):
     z, z_after, target, adjacency = latents(np.random.default_rng(seed), 3000, 4, rates=[1] * 5)
     relabelled = np.append(0, np.argsort(order) + 1)[target]
 
-    found = edge_evidence(np.stack([z, z_after])[..., order], relabelled, 500, is_curved=False)
+    found = edge_evidence(np.stack([z, z_after])[..., order], relabelled, 500, is_nonlinear=False)
 
     back = np.ix_(*[np.argsort(order)] * 2)
     assert np.array_equal(found.graph[back], adjacency)

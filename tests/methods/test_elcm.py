@@ -53,7 +53,7 @@ def test_the_prior_equals_a_literal_product_over_variables_and_targets():
         random_pairs(),
         every_dag(),
     )
-    joint = pair_log_density(mechanisms, pairs, graphs, thickness=0.3)
+    joint = pair_log_density(mechanisms, pairs, graphs, noise_std=0.3)
 
     def mechanism(candidate, j, z):
         parents = graphs[candidate, 0, :, j]

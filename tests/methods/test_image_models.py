@@ -12,7 +12,7 @@ from wscrl.config.methods import IlcmSpec, SlotSpec
 from wscrl.data.kinds import Images, Pairs, map_rows
 from wscrl.evaluation.metrics.dci import dci
 from wscrl.methods.base import Sizes, build_method
-from wscrl.methods.embedding import landmark_isomap, straightened
+from wscrl.methods.embedding import landmark_isomap, straighten_axes
 from wscrl.nn.solution import SolutionFunctions
 from wscrl.nn.whitening import Pca
 from wscrl.pipeline.stages.depict import replay, traverse
@@ -130,7 +130,7 @@ def test_a_faint_variable_is_preferred_to_the_bend_of_a_prominent_one():
     rotation = np.linalg.qr(np.random.default_rng(1).standard_normal((3, 3)))[0]
     axes = np.c_[5 * prominent, prominent**2, 0.3 * faint] @ rotation
 
-    first, second = straightened(axes, 2).T
+    first, second = straighten_axes(axes, 2).T
 
     assert abs(np.corrcoef(first, prominent)[0, 1]) > 0.99
     assert abs(np.corrcoef(second, faint)[0, 1]) > 0.99

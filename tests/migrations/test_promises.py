@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from stages import run
 from systems import sensors
 from workflows import REPOSITORY
@@ -20,6 +21,7 @@ from wscrl.data.kinds import Pairs
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.records import read_record
 from wscrl.io.store.shards import read_observations
+from wscrl.migrations.weights import rename_tensors
 from wscrl.pipeline.folders import read_settings
 from wscrl.pipeline.plan import TARGETS, Plan
 from wscrl.pipeline.snakemake import RULES
@@ -41,8 +43,11 @@ def test_a_stored_model_gives_its_codes_and_is_saved_as_it_was(method, wscrl, tm
     assert stored.files == now.files
     for key in stored.files:
         np.testing.assert_allclose(now[key], stored[key], atol=1e-3, rtol=1e-3)
-    for name in ("weights.safetensors", "graph.csv"):
-        assert (tmp_path / "again" / name).read_bytes() == (folder / name).read_bytes()
+    assert (tmp_path / "again/graph.csv").read_bytes() == (folder / "graph.csv").read_bytes()
+    earlier = load_file(folder / "weights.safetensors")
+    rename_tensors(None, earlier, "model.")
+    saved = load_file(tmp_path / "again/weights.safetensors")
+    torch.testing.assert_close(saved, earlier, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from wscrl.nn.whitening import SlowWhitening
 PAIRS, POINTS = 20_000, 4000
 # Two ranges of neighbours. Noise inflates the dimension at the nearer one, curvature at the other.
 SCALES = ((8, 24), (24, 72))
-MOST_CURVED = 30
+MOST_NONLINEAR = 30
 MIN_CORRELATION, PAIRS_PER_DIRECTION = 0.15, (25, 80)
 STEPS, RATE, STEEP = 1000, 0.01, 2.0
 
@@ -54,7 +54,7 @@ def linear_count(pair: Tensor) -> int | None:
 
 
 def _is_linear(lasting: Tensor) -> bool:
-    return find_lines(lasting, lasting.shape[2], torch.Generator().manual_seed(0)).straight
+    return find_lines(lasting, lasting.shape[2], torch.Generator().manual_seed(0)).linear
 
 
 def estimate_latents(pair: Tensor, is_image: bool) -> int:
@@ -66,7 +66,7 @@ def estimate_latents(pair: Tensor, is_image: bool) -> int:
     signal = lasting[0, :POINTS].double()
     loadings = torch.linalg.lstsq(signal, pair[0, :POINTS].double()).solution
     points = (signal @ loadings @ torch.linalg.svd(loadings, full_matrices=False).Vh.T).numpy()
-    rng, counts = np.random.default_rng(0), range(2, min(most, MOST_CURVED) + 1)
+    rng, counts = np.random.default_rng(0), range(2, min(most, MOST_NONLINEAR) + 1)
     # The estimator is biased, so it is read against Gaussian samples of known dimension.
     known = np.array([_dimensions(rng.standard_normal((len(points), d))) for d in counts])
     near, far = (counts[i] for i in np.abs(known - _dimensions(points)).argmin(axis=0))

@@ -14,8 +14,8 @@ from torch import Tensor
 from wscrl.arrays import Floats, Integers
 from wscrl.evaluation.finders.evidence import EdgeEvidence, edge_evidence
 from wscrl.methods.base import Method
-from wscrl.methods.paired.shifts.signal import bends_for, lasting_covariance
-from wscrl.nn.bent import as_array, residuals
+from wscrl.methods.paired.shifts.signal import n_features_for, shared_covariance
+from wscrl.nn.random_features import as_array, residuals
 
 MOST_PAIRS, CURVE_PAIRS, MIN_GROUP, CHUNK = 100_000, 6000, 8, 2000
 MAX_LEAK, MAX_MISSED, MIN_TARGET_PAIRS = 0.2, 0.03, 30
@@ -154,9 +154,9 @@ def _noise(z: Floats, target: Integers) -> Floats:
 def _missed(z: Floats, pair: Tensor, held: int) -> float:
     rows = np.r_[: min(held, CURVE_PAIRS), held : min(held + CURVE_PAIRS, z.shape[1])]
     held, x = min(held, CURVE_PAIRS), as_array(pair[:, rows])
-    left = residuals(z[:, rows], x, bends_for(z.shape[2], len(rows) - held), first=held)
+    left = residuals(z[:, rows], x, n_features_for(z.shape[2], len(rows) - held), first=held)
     # The direction comes from the other pairs, so that chance does not pick it.
-    direction = np.linalg.eigh(lasting_covariance(left[:, held:]))[1][:, -1]
+    direction = np.linalg.eigh(shared_covariance(left[:, held:]))[1][:, -1]
     products = (left[0, :held] @ direction) * (left[1, :held] @ direction)
     products = products.clip(*np.quantile(products, [0.02, 0.98]))
     lasting = products.mean() - 2 * products.std() / np.sqrt(held)

@@ -83,7 +83,7 @@ class Fitting:
             self.workers,
         )
         is_curved, leeway = (
-            bool(getattr(runs[0].model, "curved", METHODS[method].trained)),
+            bool(getattr(runs[0].model, "nonlinear", METHODS[method].trained)),
             IMAGE_LEEWAY if is_components else 1,
         )
         candidates = [
@@ -183,7 +183,7 @@ def fit_pairs(
         spec=best.spec,
         names=data.names,
         variables=[f"z{i}" for i in range(best.latents)],
-        white=data.white,
+        white=data.max_pixel_value,
         pairs=pair.shape[1],
         seed=seed,
         losses=runs.losses,

@@ -117,7 +117,9 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
         seen = checked_pairs(x, x)
         data = grouped(seen.x, environment, "x")
-        data = replace(data, names=_names(x), white=seen.white, warnings=seen.warnings)
+        data = replace(
+            data, names=_names(x), max_pixel_value=seen.max_pixel_value, warnings=seen.warnings
+        )
         if data.names and (counter := counter_among(data.x, data.environment)) is not None:
             raise InputError(
                 f"The column {data.names[counter]!r} counts the rows of an environment, like a "

@@ -14,8 +14,8 @@ from wscrl.data.kinds import Pairs
 from wscrl.estimator.dimension import linear_count
 from wscrl.estimator.findings import Findings, examine
 from wscrl.methods.base import Method, Sizes, build_method
-from wscrl.methods.paired.shifts.signal import MOST_CURVED, dimensions_of, signal_of
-from wscrl.nn.bent import as_array
+from wscrl.methods.paired.shifts.signal import MOST_NONLINEAR, dimensions_of, signal_of
+from wscrl.nn.random_features import as_array
 
 SHIFTS = "pair-shifts"
 MOST_BENDS, BENDS_PER_LATENT, PAIRS_PER_BEND = 400, 40, 6
@@ -69,7 +69,7 @@ def searched(pair: Tensor, held: int, latents: int | None, seed: int) -> list[Ca
     tried: list[Candidate] = []
     for count, is_curved in _attempts(pair, latents, tried):
         bends = min(MOST_BENDS, BENDS_PER_LATENT * count, pair.shape[1] // PAIRS_PER_BEND)
-        if 2 <= count <= (MOST_CURVED if is_curved else MAX_LATENTS):
+        if 2 <= count <= (MOST_NONLINEAR if is_curved else MAX_LATENTS):
             spec = ShiftsSpec(bends=bends * is_curved)
             tried += filter(None, [fitted_at_once(SHIFTS, spec, count, pair, held, seed)])
     return tried

@@ -14,7 +14,7 @@ from wscrl.estimator.search import Candidate
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
 from wscrl.evaluation.finders.evidence import edge_evidence
 from wscrl.methods.base import Method
-from wscrl.nn.bent import as_array
+from wscrl.nn.random_features import as_array
 
 GRAPH_PAIRS = 30_000
 

@@ -83,7 +83,7 @@ class Fitting:
 
         spec = specs[0].model_copy(update={"encoder": "moments"})
         at_once = run_restarts(DEFAULT_METHOD, [spec], self.sizes, self.splits, self.seed, None, 1)
-        if misfit(at_once) <= EXACT or at_once[0].model.is_blurred:
+        if misfit(at_once) <= EXACT or at_once[0].model.is_ill_conditioned:
             return at_once
         best = tried("a linear map", 0.2, 4, encoder="linear")
         # Any classifier tells such environments apart, so its loss could guide no encoder.
@@ -163,7 +163,7 @@ def fit_environments(
         spec=runs[0].spec,
         names=data.names,
         variables=[f"z{i}" for i in range(sizes.variables)],
-        white=data.white,
+        white=data.max_pixel_value,
         pairs=sum(len(split.x) for split in splits),
         seed=seed,
         losses=[None if run.loss == np.inf else run.loss for run in runs],

@@ -17,7 +17,7 @@ from wscrl.methods.unpaired.invariance.edges import edges_of, p_values_of
 from wscrl.methods.unpaired.invariance.mechanisms import EXACT, RARE, changes_of, solve
 from wscrl.methods.unpaired.invariance.model import InvariantNoise
 from wscrl.methods.unpaired.invariance.moments import Moments, regression
-from wscrl.nn.bent import as_array, residuals
+from wscrl.nn.random_features import as_array, residuals
 
 # In nats; as a share of a variable's variance; and as a share of one variable's among the features.
 MAX_STRAY, MAX_LEANING, MAX_MISSED = 0.06, 0.08, 0.05
@@ -86,7 +86,7 @@ def examine(
         held.mapped(np.eye(n)[:, order]),
         np.argsort(order),
     )
-    is_blurred = isinstance(model, InvariantNoise) and bool(model.is_blurred)
+    is_blurred = isinstance(model, InvariantNoise) and bool(model.is_ill_conditioned)
     # A blurred variable shifts with others' environments, which must not pass for an edge.
     within = whole.damped() if is_blurred else whole
     edges, square = edges_of(within, targets, bool(is_curved)), np.ix_(back, back)

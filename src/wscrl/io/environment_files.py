@@ -57,7 +57,7 @@ class UserEnvironments:
     environment: Integers
     titles: list[str]
     names: list[str] | None = None
-    white: int | None = None
+    max_pixel_value: int | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -113,7 +113,11 @@ def read_environments(
         labels = (
             labels[seen.kept] if seen.kept is not None and len(labels) == len(seen.kept) else labels
         )
-        return replace(grouped(seen.x, labels, path), white=seen.white, warnings=seen.warnings)
+        return replace(
+            grouped(seen.x, labels, path),
+            max_pixel_value=seen.max_pixel_value,
+            warnings=seen.warnings,
+        )
     if not column and is_partitioned(path):
         column = ",".join({each.name.partition("=")[0] for each in path.glob("*=*")})
     if not column:
@@ -246,12 +250,13 @@ def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
         raise InputError("Two environments' files have the same name. Rename one.")
     if len({path.is_dir() for path in paths}) > 1:
         raise InputError("Give either tables or image folders, one for each environment.")
-    white, warnings = None, list[str]()
+    max_pixel_value, warnings = None, list[str]()
     if paths[0].is_dir():
         files = [file for path in paths for file in pictures.image_files(path).values()]
-        white, warnings = pictures.survey(files)
+        max_pixel_value, warnings = pictures.survey(files)
     parts = [
-        read_observations([path], white, selection.of_table(i), ()) for i, path in enumerate(paths)
+        read_observations([path], max_pixel_value, selection.of_table(i), ())
+        for i, path in enumerate(paths)
     ]
     names, arrays = parts[0].names, []
     for path, part in zip(paths, parts, strict=True):
@@ -267,4 +272,9 @@ def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
             part.x[:, columns_for(names, part.names, path)] if names and part.names else part.x
         )
     data = grouped(np.concatenate(arrays), np.repeat(titles, [*map(len, arrays)]), "the files")
-    return replace(data, names=names, white=white or parts[0].white, warnings=warnings)
+    return replace(
+        data,
+        names=names,
+        max_pixel_value=max_pixel_value or parts[0].max_pixel_value,
+        warnings=warnings,
+    )

@@ -14,7 +14,7 @@ from wscrl.errors import InputError
 from wscrl.io import pictures
 from wscrl.io.array_files import check_size, read_npy, read_npz
 from wscrl.io.file_kinds import ARRAYS, is_partitioned
-from wscrl.io.pictures import as_images, image_files, read_image, white_of
+from wscrl.io.pictures import as_images, image_files, max_pixel_value_of, read_image
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.store.shards import Arrays
 from wscrl.io.tables.numeric_table import NumericTable, as_numbers, without_incomplete
@@ -36,7 +36,7 @@ class UserPairs:
         labels: The pairs' row labels or file names, if they have any.
         skipped: The cells of a table's other columns, which may label its rows too.
         extras: The further arrays of an .npz that were asked for.
-        white: The value that stood for white; None for features and for 8-bit image files.
+        max_pixel_value: What stood for white; None for features and for 8-bit image files.
         kept: Which of the files' rows these are, if incomplete ones were dropped.
         warnings: Of what reading lost.
     """
@@ -46,7 +46,7 @@ class UserPairs:
     names: list[str] | None = None
     labels: list[str] | None = None
     extras: Arrays = field(default_factory=dict)
-    white: int | None = None
+    max_pixel_value: int | None = None
     kept: NDArray[np.bool_] | None = None
     warnings: list[str] = field(default_factory=list)
     skipped: pd.DataFrame | None = None
@@ -55,11 +55,11 @@ class UserPairs:
 def read_pairs(
     paths: Sequence[Path],
     extras: Collection[str] = (),
-    white: int | None = None,
+    max_pixel_value: int | None = None,
     selection: Selection = EVERYTHING,
     names: Collection[str] = (),
 ) -> UserPairs:
-    """`white` and `names` are those of the images or columns which a model was fitted to."""
+    """`max_pixel_value` and `names` are those of the data that a model was fitted to."""
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
@@ -67,7 +67,7 @@ def read_pairs(
     if len(paths) == 1 and suffixes == {".npz"}:
         arrays = read_npz(paths[0], ("x", "x_after"), extras)
         pairs = _arrays(
-            [*paths, *paths], [arrays.pop("x"), arrays.pop("x_after")], white, selection
+            [*paths, *paths], [arrays.pop("x"), arrays.pop("x_after")], max_pixel_value, selection
         )
         if (kept := pairs.kept) is not None:
             arrays = {k: a[kept] if a.shape[:1] == kept.shape else a for k, a in arrays.items()}
@@ -86,26 +86,29 @@ def read_pairs(
     if paths[0].samefile(paths[1]):
         raise InputError(f"{paths[0]} is given twice. Give the one from before, then after.")
     if suffixes == {".npy"}:
-        return _arrays(paths, [*map(read_npy, paths)], white, selection)
+        return _arrays(paths, [*map(read_npy, paths)], max_pixel_value, selection)
     if suffixes:
         return _tables(paths, *read_partners(paths, selection, names), selection)
     if selection.picks_cells:
         raise InputError(ONLY_TABLES)
-    return _folders(paths[0], paths[1], white)
+    return _folders(paths[0], paths[1], max_pixel_value)
 
 
 def read_observations(
-    paths: Sequence[Path], white: int | None, selection: Selection, names: Collection[str]
+    paths: Sequence[Path], max_pixel_value: int | None, selection: Selection, names: Collection[str]
 ) -> UserPairs:
     """The first halves of pairs, or one table, array or folder, which then stands for both."""
     if len(paths) != 1 or not (path := paths[0]).exists():
-        return read_pairs(paths, (), white, selection, names)
+        return read_pairs(paths, (), max_pixel_value, selection, names)
     if path.is_dir() and not is_partitioned(path):
-        return _folders(path, path, white)
+        return _folders(path, path, max_pixel_value)
     if (suffix := path.suffix.lower()) in ARRAYS:
         array = read_npy(path) if suffix == ".npy" else read_npz(path, ["x"])["x"]
         return _arrays(
-            [path, path], [array, array], white, selection if array.ndim == 2 else EVERYTHING
+            [path, path],
+            [array, array],
+            max_pixel_value,
+            selection if array.ndim == 2 else EVERYTHING,
         )
     raw = read_table(path, names, selection)
     if not names:
@@ -118,7 +121,9 @@ def read_observations(
     return _tables([path, path], table, table, replace(selection, drop_incomplete=True))
 
 
-def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = None) -> UserPairs:
+def checked_pairs(
+    x: Any, x_after: Any, where: str = "", max_pixel_value: int | None = None
+) -> UserPairs:
     names = f"{where}x", f"{where}x_after"
     halves = [*map(_finite, (x, x_after), names)]
     if halves[0].shape[:3] != halves[1].shape[:3]:
@@ -131,22 +136,30 @@ def checked_pairs(x: Any, x_after: Any, where: str = "", white: int | None = Non
     # Alike halves share their scale, or one bright pixel would darken its half alone.
     alike = halves[0].dtype.kind == halves[1].dtype.kind and halves[0].itemsize > 1
     alike &= halves[1].itemsize > 1
-    whites = [
-        white_of(halves, f"{where}x or x_after", white) if alike else white_of([half], name, white)
+    maxima = [
+        max_pixel_value_of(halves, f"{where}x or x_after", max_pixel_value)
+        if alike
+        else max_pixel_value_of([half], name, max_pixel_value)
         for half, name in zip(halves, names, strict=True)
     ]
-    x, x_after = map(as_images, halves, whites)
+    x, x_after = map(as_images, halves, maxima)
     is_hot = any(
-        half.max() > w * pictures.OVERSHOOT for half, w in zip(halves, whites, strict=True)
+        half.max() > w * pictures.OVERSHOOT for half, w in zip(halves, maxima, strict=True)
     )
-    warnings = [pictures.hot_pixel_warning(f"{where}x and x_after", max(whites))] * is_hot
-    return UserPairs(x, x_after, white=max(whites), warnings=warnings + pictures.dark_warnings(x))
+    warnings = [pictures.hot_pixel_warning(f"{where}x and x_after", max(maxima))] * is_hot
+    return UserPairs(
+        x, x_after, max_pixel_value=max(maxima), warnings=warnings + pictures.dark_warnings(x)
+    )
 
 
-def checked(values: Any, name: str, white: int | None = None) -> NDArray[Any]:
+def checked(values: Any, name: str, max_pixel_value: int | None = None) -> NDArray[Any]:
     """Finite features, or small 8-bit RGB images."""
     array = _finite(values, name)
-    return array if array.ndim == 2 else as_images(array, white_of([array], name, white))
+    return (
+        array
+        if array.ndim == 2
+        else as_images(array, max_pixel_value_of([array], name, max_pixel_value))
+    )
 
 
 def _finite(values: Any, name: str) -> NDArray[Any]:
@@ -193,10 +206,10 @@ def _first_text(values: Any) -> str:
 
 
 def _arrays(
-    paths: Sequence[Path], halves: list[Any], white: int | None, selection: Selection
+    paths: Sequence[Path], halves: list[Any], max_pixel_value: int | None, selection: Selection
 ) -> UserPairs:
     if not selection.picks_cells:
-        return checked_pairs(halves[0], halves[1], f"{paths[0]}: ", white)
+        return checked_pairs(halves[0], halves[1], f"{paths[0]}: ", max_pixel_value)
     if halves[0].ndim > 2:
         raise InputError(ONLY_TABLES)
     raws = [*map(table_of_array, paths, halves)]
@@ -222,7 +235,7 @@ def _tables(
     )
 
 
-def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
+def _folders(before: Path, after: Path, max_pixel_value: int | None) -> UserPairs:
     firsts, seconds = image_files(before), image_files(after)
     for own, other, folder in ((firsts, seconds, after), (seconds, firsts, before)):
         if lonely := sorted(own.keys() - other.keys()):
@@ -231,11 +244,13 @@ def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
     model = next(iter(firsts.values()))
     pixels, size = read_image(model, model, 255)
     check_size(before, len(firsts) * pixels.nbytes)
-    white, warnings = pictures.survey([*firsts.values(), *seconds.values()], white)
+    max_pixel_value, warnings = pictures.survey(
+        [*firsts.values(), *seconds.values()], max_pixel_value
+    )
     pair = np.empty((2, len(firsts), *pixels.shape), np.uint8)
     for half, files in zip(pair, (firsts, seconds), strict=True):
         for row, name in enumerate(firsts):
-            pixels, own_size = read_image(files[name], files[name], white)
+            pixels, own_size = read_image(files[name], files[name], max_pixel_value)
             if own_size != size:
                 raise InputError(
                     f"{files[name]} is {own_size}, but {model} is {size}. All need one size."
@@ -243,4 +258,6 @@ def _folders(before: Path, after: Path, white: int | None) -> UserPairs:
             half[row] = pixels
     warnings += pictures.dark_warnings(pair[0])
     labels = [path.name for path in firsts.values()]
-    return UserPairs(pair[0], pair[1], labels=labels, white=white, warnings=warnings)
+    return UserPairs(
+        pair[0], pair[1], labels=labels, max_pixel_value=max_pixel_value, warnings=warnings
+    )

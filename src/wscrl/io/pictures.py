@@ -20,7 +20,7 @@ OVERSHOOT = 1.1
 # The pixel of this rank is no longer a hot one.
 BRIGHTEST, FEW_LEVELS = 5, 32
 # Floats that peak below this more likely overshoot 1 than make a dark image of 0 to 255.
-DARKEST_WHITE = 16
+LEAST_BYTE_PEAK = 16
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
 
@@ -37,20 +37,20 @@ def image_files(folder: Path) -> dict[str, Path]:
 
 
 def read_image(
-    file: Path | IO[bytes], name: object, white: int | None = None
+    file: Path | IO[bytes], name: object, max_pixel_value: int | None = None
 ) -> tuple[Pixels, str]:
     """The pixels, and the size that they had, such as "640 × 480"."""
     with _opened(file, name) as opened:
         if isinstance(file, Path) and _is_deep_colour(opened):
-            image = _eight_bit(_deep_values(file, opened), white or DEEPEST)
+            image = _eight_bit(_deep_values(file, opened), max_pixel_value or DEEPEST)
         else:
             image = ImageOps.exif_transpose(opened)
-        return _small_rgb(image, white), f"{image.width} × {image.height}"
+        return _small_rgb(image, max_pixel_value), f"{image.width} × {image.height}"
 
 
 def survey(files: Iterable[Path], known: int | None = None) -> tuple[int | None, list[str]]:
     """One white for all images of more than 8 bits, so that a dark one stays dark; and warnings."""
-    whites, peaks = [], {}
+    maxima, peaks = [], {}
     for file in files:
         with _opened(file, file) as image:
             if image.mode[0] in "IF" or _is_deep_colour(image):
@@ -58,19 +58,26 @@ def survey(files: Iterable[Path], known: int | None = None) -> tuple[int | None,
                 colours = values[..., :3] if values.ndim == 3 else values
                 # A model that knows no depth saw such colours by their upper 8 bits.
                 is_unscaled = known == 255 and values.ndim == 3
-                whites.append(DEEPEST if is_unscaled else white_of([colours[None]], file, known))
+                maxima.append(
+                    DEEPEST if is_unscaled else max_pixel_value_of([colours[None]], file, known)
+                )
                 peaks[file] = colours.max()
             # A camera's JPEG can hold its preview as a second frame.
             if getattr(image, "is_animated", False) and image.format != "MPO":
                 raise InputError(f"{file} is a stack of images. Save the page that matters alone.")
-    white, warnings = max(whites, default=None), []
-    if white and (hot := [file for file, peak in peaks.items() if peak > white * OVERSHOOT]):
-        warnings.append(hot_pixel_warning(f"{len(hot)} images, such as {hot[0]},", white))
-    return white, warnings
+    max_pixel_value, warnings = max(maxima, default=None), []
+    if max_pixel_value and (
+        hot := [file for file, peak in peaks.items() if peak > max_pixel_value * OVERSHOOT]
+    ):
+        warnings.append(hot_pixel_warning(f"{len(hot)} images, such as {hot[0]},", max_pixel_value))
+    return max_pixel_value, warnings
 
 
-def hot_pixel_warning(subject: str, white: int) -> str:
-    return f"{subject} have lone pixels far brighter than all others. Those are cut off at {white}."
+def hot_pixel_warning(subject: str, max_pixel_value: int) -> str:
+    return (
+        f"{subject} have lone pixels far brighter than all others. "
+        f"Those are cut off at {max_pixel_value}."
+    )
 
 
 def dark_warnings(images: Pixels) -> list[str]:
@@ -84,7 +91,9 @@ def dark_warnings(images: Pixels) -> list[str]:
     ]
 
 
-def white_of(arrays: Sequence[NDArray[Any]], name: object, known: int | None = None) -> int:
+def max_pixel_value_of(
+    arrays: Sequence[NDArray[Any]], name: object, known: int | None = None
+) -> int:
     """The value that stands for white. Whole numbers of a wide type may hold 8 to 16 bits.
 
     Args:
@@ -105,18 +114,18 @@ def white_of(arrays: Sequence[NDArray[Any]], name: object, known: int | None = N
                 )
             return known
     top = next((top for top in tops if high <= top * (1 if whole else OVERSHOOT)), 0)
-    if not top or low < -0.1 * top or (top > 1 and not whole and high < DARKEST_WHITE):
+    if not top or low < -0.1 * top or (top > 1 and not whole and high < LEAST_BYTE_PEAK):
         raise InputError(
             f"{name} has pixels from {low:g} to {high:g}. Give 0 to 255, or floats from 0 to 1."
         )
     return top
 
 
-def as_images(array: NDArray[Any], white: int) -> Pixels:
+def as_images(array: NDArray[Any], max_pixel_value: int) -> Pixels:
     """From (images, height, width), or the same with 1, 3 or 4 channels last."""
     if array.dtype == np.uint8 and array.shape[3:] == (3,) and max(array.shape[1:]) <= MAX_SIDE:
         return array
-    return np.stack([_small_rgb(_eight_bit(frame, white)) for frame in array])
+    return np.stack([_small_rgb(_eight_bit(frame, max_pixel_value)) for frame in array])
 
 
 @contextmanager
@@ -148,15 +157,17 @@ def _deep_values(file: Path, image: ImageFile) -> NDArray[Any]:
     return values[..., [0, 0, 0, 1]] if values.shape[-1] == 2 else values
 
 
-def _eight_bit(frame: NDArray[Any], white: int) -> Image.Image:
-    levels = np.rint(frame * (255 / white)).clip(0, 255).astype(np.uint8)
+def _eight_bit(frame: NDArray[Any], max_pixel_value: int) -> Image.Image:
+    levels = np.rint(frame * (255 / max_pixel_value)).clip(0, 255).astype(np.uint8)
     return Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
 
 
-def _small_rgb(image: Image.Image, white: int | None = None) -> Pixels:
+def _small_rgb(image: Image.Image, max_pixel_value: int | None = None) -> Pixels:
     if image.mode[0] in "IF":  # Pillow would clip these instead of scaling them.
         values = np.asarray(image)
-        image = _eight_bit(values, white or white_of([values[None]], "An image"))
+        image = _eight_bit(
+            values, max_pixel_value or max_pixel_value_of([values[None]], "An image")
+        )
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("RGB")

@@ -18,7 +18,7 @@ POINTS = 20_000
 NEIGHBOURS = 20
 LANDMARKS = 100
 SPARE_AXES = 4
-BEND_DEGREE, BENT_COORDINATES = 3, 4
+CURVE_DEGREE, CURVED_AXES = 3, 4
 PIXEL_COMPONENTS, PIXEL_WHITENING = 16, 0.5
 
 
@@ -53,10 +53,10 @@ def landmark_isomap(points: Floats, dimensions: int, straighten: bool = False) -
     # Geodesic distances are not quite Euclidean, so the smallest variances can be negative.
     scales = np.sqrt(variances.clip(min=1e-6 * variances[-1]) + 1e-30)
     coordinates = squares.T @ (axes / scales)[:, -dimensions - SPARE_AXES :]
-    return straightened(coordinates, dimensions)
+    return straighten_axes(coordinates, dimensions)
 
 
-def straightened(axes: Floats, dimensions: int) -> Floats:
+def straighten_axes(axes: Floats, dimensions: int) -> Floats:
     """In turn, the widest direction that is no curve of those taken, at unit variance.
 
     The bend of a prominent variable can be wider than a faint variable. The widest axes would
@@ -65,9 +65,9 @@ def straightened(axes: Floats, dimensions: int) -> Floats:
     """
     taken = np.empty((len(axes), 0))
     for _ in range(dimensions):
-        bent = np.column_stack([np.ones(len(axes)), taken[:, :BENT_COORDINATES]]).T
-        products = combinations_with_replacement(bent, BEND_DEGREE)
-        curves = np.column_stack([*map(math.prod, products), taken[:, BENT_COORDINATES:]])
+        factors = np.column_stack([np.ones(len(axes)), taken[:, :CURVED_AXES]]).T
+        products = combinations_with_replacement(factors, CURVE_DEGREE)
+        curves = np.column_stack([*map(math.prod, products), taken[:, CURVED_AXES:]])
         rest = axes - curves @ np.linalg.lstsq(curves, axes, rcond=None)[0]
         widest = rest @ np.linalg.eigh(rest.T @ rest)[1][:, -1]
         taken = np.column_stack([taken, widest / max(widest.std(), 1e-12)])

@@ -52,7 +52,7 @@ class Selection:
         # Lines first and all at once, since parents can cancel each other.
         if 3 * len(columns) < self.samples:
             chosen[columns[:, 0]] = True
-            table = _swept(table, columns[:, 0], forwards=True)
+            table = _sweep(table, columns[:, 0], forwards=True)
         for _ in range(4 * len(columns)):
             floor = self.min_gain / float(scales[-1]) ** 2
             profit, group = max(
@@ -61,7 +61,7 @@ class Selection:
             )
             if profit <= 0:
                 break
-            table = _swept(table, group, forwards=not chosen[group[0]])
+            table = _sweep(table, group, forwards=not chosen[group[0]])
             chosen[group] ^= True
         return torch.from_numpy(chosen).to(moments.device)
 
@@ -74,12 +74,12 @@ class Selection:
         left = np.maximum(table[-1, -1] - np.where(inside, 0, change), RIDGE)
         size, count = groups.shape[1], len(groups)
         chance = (size * math.log(self.samples) + 2 * math.log(count)) / self.samples
-        price = np.maximum(max(chance, self.min_share) * left, floor)
-        profit = np.where(inside, price - change, change - 1.01 * price) / price
+        penalty = np.maximum(max(chance, self.min_share) * left, floor)
+        profit = np.where(inside, penalty - change, change - 1.01 * penalty) / penalty
         return float(profit.max()), groups[profit.argmax()]
 
 
-def _swept(table: Floats, group: Integers, forwards: bool) -> Floats:
+def _sweep(table: Floats, group: Integers, forwards: bool) -> Floats:
     """The sweep operator, which takes columns into a regression or out of it."""
     inverse = np.linalg.inv(table[np.ix_(group, group)])
     slopes = table[:, group] @ inverse

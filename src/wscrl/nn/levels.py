@@ -9,7 +9,7 @@ MOST_LEVELS, ROUNDS, MIN_SHARE = 6, 8, 0.02
 DISCRETE = 0.2
 
 
-def snapped(values: Floats, count: int) -> tuple[Floats, float]:
+def cluster_levels(values: Floats, count: int) -> tuple[Floats, float]:
     """Each value's level by k-means, and the spread within levels over the least gap."""
     ordered, best = np.sort(values), (values, np.inf)
     sums = np.r_[0, np.cumsum(ordered)]
@@ -30,6 +30,6 @@ def snapped(values: Floats, count: int) -> tuple[Floats, float]:
 
 def count_levels(values: Floats) -> int:
     """0 if the variable is continuous."""
-    ratios = {count: snapped(values, count)[1] for count in range(2, MOST_LEVELS + 1)}
+    ratios = {count: cluster_levels(values, count)[1] for count in range(2, MOST_LEVELS + 1)}
     count = min(ratios, key=ratios.__getitem__)
     return count if ratios[count] < DISCRETE else 0

@@ -71,16 +71,18 @@ class SlowWhitening(nn.Module):
         )
         if whiten:
             scales = torch.where(variances > 0, variances.rsqrt(), 0)
-            lasting = (pair[0] * scales).T @ (pair[1] * scales)
-            axes = scales[:, None] * torch.linalg.eigh(lasting + lasting.T).eigenvectors.flip(1)
+            shared = (pair[0] * scales).T @ (pair[1] * scales)
+            axes = scales[:, None] * torch.linalg.eigh(shared + shared.T).eigenvectors.flip(1)
             # By QR, since a covariance would square the range of a deep SCM's scales.
             ridge = ROUNDING * torch.eye(len(axes)).to(pair)
             root = torch.linalg.qr(torch.cat([rows @ axes / len(rows) ** 0.5, ridge]), mode="r").R
             matrix = torch.linalg.solve_triangular(root, axes, upper=True, left=False)
             matrix *= ((pair[0] @ matrix) * (pair[1] @ matrix)).mean(dim=0).clamp(min=MIN_GAIN)
         self.matrix.copy_(matrix)
-        white = rows @ matrix
-        self.inverse.copy_(torch.linalg.pinv(white.T @ white, hermitian=True) @ white.T @ rows)
+        whitened = rows @ matrix
+        self.inverse.copy_(
+            torch.linalg.pinv(whitened.T @ whitened, hermitian=True) @ whitened.T @ rows
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean) @ self.matrix

@@ -25,7 +25,7 @@ class _Regressions:
 
     def __init__(self, correlations: Floats, rows: int) -> None:
         self.correlations, self.rows = correlations, rows
-        self.price = PENALTY * math.log(rows)
+        self.penalty = PENALTY * math.log(rows)
         self._additions: dict[tuple[int, int], list[int]] = {}
         self._shrunk: dict[tuple[int, int], tuple[float, int]] = {}
 
@@ -54,7 +54,7 @@ class _Regressions:
         shares = covariances**2 / variances / variances[variable]
         shares[[variable, *parents]] = 0
         gains = -self.rows * np.log((1 - shares).clip(min=LEAST_VARIANCE))
-        return [1 << i for i in np.argsort(-gains)[: (gains > self.price).sum()].tolist()]
+        return [1 << i for i in np.argsort(-gains)[: (gains > self.penalty).sum()].tolist()]
 
     def _without_needless(self, variable: int, parents: list[int]) -> tuple[float, int]:
         while True:
@@ -62,8 +62,8 @@ class _Regressions:
             slopes = precision @ self.correlations[parents, variable]
             left = max(1 - slopes @ self.correlations[parents, variable], LEAST_VARIANCE)
             losses = self.rows * np.log1p(slopes**2 / precision.diagonal() / left)
-            if not parents or losses.min() > self.price:
-                cost = self.rows * math.log(left) + self.price * len(parents)
+            if not parents or losses.min() > self.penalty:
+                cost = self.rows * math.log(left) + self.penalty * len(parents)
                 return cost, sum(1 << i for i in parents)
             del parents[losses.argmin()]
 
@@ -72,13 +72,13 @@ def find_dag(correlations: Floats, rows: int, seed: int) -> Adjacency:
     """One member of the best equivalence class. It starts from the columns' own order."""
     regressions, rng = _Regressions(correlations, rows), np.random.default_rng(seed)
     n = len(correlations)
-    best = _improved([*range(n)], regressions)
+    best = _improve_order([*range(n)], regressions)
     lowest, in_vain = _cost(best, regressions), 0
     while in_vain < min(MOST_PATIENCE, PATIENCE_TIMES_VARIABLES // n):
         order = [*best]
         for i, j in rng.integers(n, size=(2 + in_vain % 6, 2)):
             order[i], order[j] = order[j], order[i]
-        cost = _cost(order := _improved(order, regressions), regressions)
+        cost = _cost(order := _improve_order(order, regressions), regressions)
         in_vain = 0 if cost < lowest - LEAST_GAIN else in_vain + 1
         if cost < lowest + LEAST_GAIN:  # An equal order too, so that the search can wander.
             best, lowest = order, cost
@@ -89,7 +89,7 @@ def find_dag(correlations: Floats, rows: int, seed: int) -> Adjacency:
     return dag
 
 
-def _improved(order: list[int], regressions: _Regressions) -> list[int]:
+def _improve_order(order: list[int], regressions: _Regressions) -> list[int]:
     """Moves each variable in turn to its best place, until none moves."""
     has_moved = True
     while has_moved:

@@ -71,7 +71,7 @@ def adaptive_lasso(factor: Floats, correlations: Floats, rows: int) -> Floats:
     response = factor[:-1, -1] / noise
     sizes = np.abs(solve_triangular(design, response, check_finite=False))
     gram, products = correlations * sizes * sizes[:, None], sizes * (response @ design)
-    freedom, price = max(1, rows - len(sizes) - 1), math.log(rows)
+    freedom, penalty = max(1, rows - len(sizes) - 1), math.log(rows)
     steps = FIRST_PATH_STEPS
     while True:
         with warnings.catch_warnings():
@@ -83,9 +83,9 @@ def adaptive_lasso(factor: Floats, correlations: Floats, rows: int) -> Floats:
         path = path * sizes[:, None] * (np.abs(path) > np.finfo(float).eps)
         used = np.count_nonzero(path, axis=0)
         # BIC, less that of least squares with no price on its terms.
-        excess = freedom * np.square(response[:, None] - design @ path).sum(axis=0) + price * used
-        if path.shape[1] <= steps or price * (used[-1] - SPARE_VARIABLES) >= excess.min():
+        excess = freedom * np.square(response[:, None] - design @ path).sum(axis=0) + penalty * used
+        if path.shape[1] <= steps or penalty * (used[-1] - SPARE_VARIABLES) >= excess.min():
             return path[:, excess.argmin()] * noise
         steps = max(
-            2 * steps, min(4 * steps, math.ceil(excess.min() / price) + 2 * SPARE_VARIABLES)
+            2 * steps, min(4 * steps, math.ceil(excess.min() / penalty) + 2 * SPARE_VARIABLES)
         )

@@ -18,13 +18,13 @@ from wscrl.methods.paired.ilcm_plus.ordering import groups_of, movement, order_b
 from wscrl.nn.levels import count_levels
 
 MIN_PAIRS, MOST_PAIRS, ROWS, MANY = 10, 2000, 10_000, 12
-KNOT_PAIRS, MOST_KNOTS, BEND_RIDGE, FREEDOM = 60, 5, 0.003, 4.0
+KNOT_PAIRS, MOST_KNOTS, HINGE_RIDGE, FREEDOM = 60, 5, 0.003, 4.0
 # Effects are in deviations of the effect. Absent edges seem to have about the first size, however
 # many pairs there are, and present ones are expected to have about the second.
 STRAY, USUAL = 0.06, 0.8
 PRIOR_ODDS = 0.5
 # Absent edges seem larger where the encoder is curved.
-CURVED_STRAY = 0.09
+NONLINEAR_STRAY = 0.09
 # All subsets of so many causes are weighed. The others are the clearest.
 MOST_WEIGHED = 9
 ANCESTOR_RATIO = 2.0
@@ -55,9 +55,9 @@ class EdgeEvidence:
         return self.chances > 0.5
 
 
-def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> EdgeEvidence:
+def edge_evidence(z: Floats, target: Integers, held: int, is_nonlinear: bool) -> EdgeEvidence:
     """From variables (2, pairs, n). The first `held` pairs were not trained on."""
-    n, stray = z.shape[2], CURVED_STRAY if is_curved else STRAY
+    n, stray = z.shape[2], NONLINEAR_STRAY if is_nonlinear else STRAY
     z = (z - z[0].mean(axis=0)) / z[0].std(axis=0).clip(min=1e-30)
     discrete = [j for j in range(n) if count_levels(z[1, :MOST_PAIRS, j])]
     tensors = groups_of(torch.from_numpy(target), n, len(target))
@@ -84,7 +84,9 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
         terms, change = after - before, z[1, rows, j] - z[0, rows, j]
         weights = np.ones(len(rows)) if j in discrete else _robust_weights(terms, change)
         usual = _expanded(z[0, :MOST_PAIRS][:, causes], knots[causes])
-        slopes, errors, bends = _mechanism(terms, change, weights, usual - usual.mean(axis=0), rows)
+        slopes, errors, curvature = _mechanism(
+            terms, change, weights, usual - usual.mean(axis=0), rows
+        )
         among, unit = np.ix_(causes, causes), 1.0
         new = z[1, groups[j][: 5 * MOST_PAIRS]]
         if j not in discrete and len(new) >= MIN_PAIRS + len(causes):
@@ -99,10 +101,10 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_curved: bool) -> Ed
         inherited = np.tensordot(slopes**2, mixing_errors[causes], 1)
         covariance = np.diag(errors**2) + (mixing_errors[j] + inherited)[among]
         slopes = slopes + slopes @ mixed_in[among]
-        chances[causes, j], slopes = _weighed(
-            slopes / unit, covariance / unit**2, bends / unit, stray, widths[causes]
+        chances[causes, j], slopes = _edge_posterior(
+            slopes / unit, covariance / unit**2, curvature / unit, stray, widths[causes]
         )
-        effects[causes, j] = np.hypot(slopes, bends / unit)
+        effects[causes, j] = np.hypot(slopes, curvature / unit)
         tested = np.flatnonzero(np.isin(target[:held] - 1, causes))
         before, after = _expanded(z[:, tested][..., causes], knots[causes])
         curves = _curves(terms, change, weights * (rows >= held))
@@ -136,22 +138,24 @@ def _mechanism(
     slopes = (halves * usual[..., 0]).mean(axis=1) / np.square(usual[..., 0]).mean(axis=0).clip(
         min=1e-30
     )
-    bends = halves - slopes[:, None] * usual[..., 0]
+    curvature = halves - slopes[:, None] * usual[..., 0]
     # The halves' errors are independent, so their product holds little of them.
-    sizes = (bends[0] * bends[1]).mean(axis=0) - (bends[0] - bends[1]).var(axis=0) / 2
+    sizes = (curvature[0] * curvature[1]).mean(axis=0) - (curvature[0] - curvature[1]).var(
+        axis=0
+    ) / 2
     left = change - np.einsum("pik,ik->p", terms, _curves(terms, change, weights))
     precision = np.linalg.pinv(terms[..., 0].T * weights @ terms[..., 0], hermitian=True)
     errors = np.sqrt(2 * precision.diagonal() * (weights * left**2).mean())
     return slopes.mean(axis=0), errors, np.sqrt(sizes.clip(min=0))
 
 
-def _weighed(
-    slopes: Floats, covariance: Floats, bends: Floats, stray: float, widths: Floats
+def _edge_posterior(
+    slopes: Floats, covariance: Floats, curvature: Floats, stray: float, widths: Floats
 ) -> tuple[Floats, Floats]:
     """Each cause's chance of being a parent, and its expected slope, over sets of parents."""
     covariance = covariance + stray**2 * np.eye(len(slopes))
     priors = np.square(USUAL * widths)
-    odds = np.log(PRIOR_ODDS) + np.square(bends / stray / 1.5).clip(max=100) / 2
+    odds = np.log(PRIOR_ODDS) + np.square(curvature / stray / 1.5).clip(max=100) / 2
 
     def weigh(sets: Adjacency) -> tuple[Floats, Floats]:
         """Each set's log posterior, and the slopes that it implies."""
@@ -180,7 +184,7 @@ def _curves(terms: Floats, change: Floats, weights: Floats) -> Floats:
     """Weighted least squares on each cause's line and bends, shape (causes, 1 + knots)."""
     flat = terms.reshape(len(terms), -1)
     gram = flat.T * weights @ flat
-    shares = np.tile([1e-9, *[BEND_RIDGE] * (terms.shape[2] - 1)], terms.shape[1])
+    shares = np.tile([1e-9, *[HINGE_RIDGE] * (terms.shape[2] - 1)], terms.shape[1])
     ridge = shares * np.repeat(gram.diagonal()[:: terms.shape[2]], terms.shape[2]) + 1e-12
     return np.linalg.solve(gram + np.diag(ridge), flat.T @ (weights * change)).reshape(
         terms.shape[1:]

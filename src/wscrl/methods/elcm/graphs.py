@@ -12,7 +12,7 @@ from wscrl.graphs import all_dags
 # Logits must cross several units in the steps in which weights move by a fraction of one.
 LOGIT_SCALE = 5.0
 WARM_UP_SHARE = 0.3
-CYCLE_PRICE = 20.0
+CYCLE_PENALTY = 20.0
 
 
 class Graphs(nn.Module, ABC):
@@ -29,17 +29,17 @@ class Graphs(nn.Module, ABC):
         """Of each edge, shape (candidates, n, n)."""
 
     def forward(
-        self, batch: int, generator: torch.Generator, edge_price: float, progress: float
+        self, batch: int, generator: torch.Generator, edge_penalty: float, progress: float
     ) -> tuple[Tensor, Tensor]:
         """A sample and the penalty. At first they pass no gradient, and only mechanisms learn."""
         searched = (progress - WARM_UP_SHARE) / (1 - WARM_UP_SHARE)
         with torch.set_grad_enabled(torch.is_grad_enabled() and searched >= 0):
-            return self.sample(batch, generator), self.penalty(edge_price, max(0, searched))
+            return self.sample(batch, generator), self.penalty(edge_penalty, max(0, searched))
 
-    def penalty(self, edge_price: float, progress: float) -> Tensor:
+    def penalty(self, edge_penalty: float, progress: float) -> Tensor:
         """For each candidate. The price of cycles grows as the search goes from 0 to 1."""
         edges = self.probabilities()
-        return edge_price * edges.sum(dim=(1, 2)) + CYCLE_PRICE * progress**2 * cyclicity(edges)
+        return edge_penalty * edges.sum(dim=(1, 2)) + CYCLE_PENALTY * progress**2 * cyclicity(edges)
 
     def likeliest(self) -> Tensor:
         """DAGs (candidates, n, n) of the likely edges, less the least likely of any cycle."""
@@ -119,9 +119,9 @@ class PermutedEdges(GumbelEdges):
         precedes = (LOGIT_SCALE * (self.scores[:, None] - self.scores)).sigmoid()
         return super().probabilities() * precedes
 
-    def penalty(self, edge_price: float, progress: float) -> Tensor:
+    def penalty(self, edge_penalty: float, progress: float) -> Tensor:
         """No sample has a cycle."""
-        return super().penalty(edge_price, progress=0)
+        return super().penalty(edge_penalty, progress=0)
 
 
 def graphs_for(search: Search, variables: int, labelled: bool) -> Graphs:

@@ -5,13 +5,13 @@ A leading axis runs over candidate SCMs, each with mechanisms of its own.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wscrl.config.methods import Activation
+from wscrl.migrations.weights import add_intervened_gaussians
 from wscrl.nn.gaussian import Gaussian, standard_log_density
 from wscrl.nn.mlp import StackedMlp
 
@@ -48,11 +48,8 @@ class Mechanisms(nn.Module):
         )
         after = torch.zeros(candidates, 2, variables)
         self.after = nn.Parameter(after) if learn_after else nn.Buffer(after, persistent=False)
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        if isinstance(self.after, nn.Parameter):  # Models stored without it had N(0, 1).
-            state.setdefault(f"{prefix}after", torch.zeros_like(self.after))
-        super()._load_from_state_dict(state, prefix, *rest)
+        if learn_after:
+            self.register_load_state_dict_pre_hook(add_intervened_gaussians)
 
     def forward(self, z: Tensor, graphs: Tensor) -> Gaussian:
         """p(z_j | parents) of z (candidates, batch, n), under (candidates, batch or 1, n, n)."""
@@ -85,12 +82,12 @@ class Mechanisms(nn.Module):
 
 
 def pair_log_density(
-    mechanisms: Mechanisms, pair: Tensor, graphs: Tensor, thickness: float
+    mechanisms: Mechanisms, pair: Tensor, graphs: Tensor, noise_std: float
 ) -> Tensor:
     """log p(z, z̃, I) for every target I, shape (candidates, batch, n + 1).
 
     An SCM keeps the noise of all but the target exactly. So that a density exists, and a
-    gradient, that noise may drift by a Gaussian of deviation `thickness`.
+    gradient, that noise may drift by a Gaussian of deviation `noise_std`.
 
     Args:
         pair: z and z̃, shape (candidates or 1, 2, batch, n).
@@ -100,21 +97,21 @@ def pair_log_density(
     shift, scale = (part.unflatten(1, (2, -1)) for part in mechanisms(pair.flatten(1, 2), both))
     log_scale = scale.log()
     new = mechanisms.log_density_after(pair[:, 1]) + log_scale[:, 1]
-    return _by_target((pair - shift) / scale, new, thickness) - log_scale.sum(dim=(1, 3))[..., None]
+    return _by_target((pair - shift) / scale, new, noise_std) - log_scale.sum(dim=(1, 3))[..., None]
 
 
 def noise_log_density(
-    mechanisms: Mechanisms, noise: Tensor, graphs: Tensor, thickness: float
+    mechanisms: Mechanisms, noise: Tensor, graphs: Tensor, noise_std: float
 ) -> Tensor:
     """The same prior, as a density of the noise (1, 2, batch, n) that z and z̃ are solved from."""
     z_after, scale = mechanisms.solve(noise[:, 1], graphs)
-    return _by_target(noise, mechanisms.log_density_after(z_after) + scale.log(), thickness)
+    return _by_target(noise, mechanisms.log_density_after(z_after) + scale.log(), noise_std)
 
 
-def _by_target(noise: Tensor, new: Tensor, thickness: float) -> Tensor:
+def _by_target(noise: Tensor, new: Tensor, noise_std: float) -> Tensor:
     """`new` is the log density of each variable's noise after an intervention on it."""
     before, after = noise.unbind(1)
-    kept = standard_log_density((after - before) / thickness) - math.log(thickness)
+    kept = standard_log_density((after - before) / noise_std) - math.log(noise_std)
     gain = functional.pad(new - kept, (1, 0))
     unchanged = (standard_log_density(before) + kept).sum(dim=-1, keepdim=True)
     return unchanged + gain - math.log(gain.shape[-1])

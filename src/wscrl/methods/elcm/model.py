@@ -29,7 +29,7 @@ STAIRS = 20
 class ElcmWeights(Weights):
     """`searched` is the share of phase 3 that has passed."""
 
-    thickness: float
+    noise_std: float
     searched: float
 
 
@@ -100,9 +100,9 @@ class Elcm(BetaVae):
             for phase in (second, third)
         )
         first, last = self.spec.thickness
-        thickness = first * (last / first) ** ramp
+        noise_std = first * (last / first) ** ramp
         return ElcmWeights(
-            **vars(weights), thickness=thickness, searched=int(STAIRS * searched) / STAIRS
+            **vars(weights), noise_std=noise_std, searched=int(STAIRS * searched) / STAIRS
         )
 
     def factors(self, weights: Weights) -> dict[str, float]:
@@ -115,12 +115,12 @@ class Elcm(BetaVae):
         if weights.phase == 1:
             return _summed(unpaired_terms(*coder, pair, generator) for coder in self._coders())
         if weights.phase == 4 or (weights.phase == 2 and self.spec.solved_encoder):
-            terms = self._terms(pair, self.graph, False, weights.thickness, generator)
+            terms = self._terms(pair, self.graph, False, weights.noise_std, generator)
         else:
             graphs, penalty = self.graphs(
                 pair.shape[1], generator, self.spec.edge_penalty, weights.searched
             )
-            terms = self._terms(pair, graphs, True, weights.thickness, generator) | {
+            terms = self._terms(pair, graphs, True, weights.noise_std, generator) | {
                 "graph": penalty
             }
         # Summed over separate models, so that each gets the gradient that it would get alone.
@@ -172,7 +172,7 @@ class Elcm(BetaVae):
         pair: Tensor,
         graphs: Tensor,
         rivals: bool,
-        thickness: float,
+        noise_std: float,
         generator: torch.Generator,
     ) -> dict[str, Tensor]:
         """Batch means for each candidate, or one for all where they share it."""
@@ -192,7 +192,7 @@ class Elcm(BetaVae):
 
         mechanisms = self.rival_mechanisms if rivals else self.mechanisms
         density = noise_log_density if self.spec.solved_encoder else pair_log_density
-        joint = density(mechanisms, latents, graphs, thickness)
+        joint = density(mechanisms, latents, graphs, noise_std)
         if self.intervention_encoder:
             log_target = self._log_q(means, mechanisms, graphs)
             log_prior = (log_target.exp() * (joint - log_target)).sum(dim=-1)

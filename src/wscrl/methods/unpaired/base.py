@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from wscrl.config.base import DataKind
 from wscrl.data.kinds import Data
 from wscrl.methods.base import EnvironmentSizes, Method
-from wscrl.nn.bent import Bent, as_array
+from wscrl.nn.random_features import RandomFeatures, as_array
 
-DECODER_BENDS, DECODER_ROWS = 150, 10_000
+DECODER_FEATURES, DECODER_ROWS = 150, 10_000
 
 
 class Unpaired(Method):
@@ -22,7 +22,7 @@ class Unpaired(Method):
     def __init__(self, sizes: EnvironmentSizes) -> None:
         super().__init__()
         self.sizes = sizes
-        self.decoder = Bent(sizes.variables, DECODER_BENDS, sizes.features)
+        self.decoder = RandomFeatures(sizes.variables, DECODER_FEATURES, sizes.features)
 
     @torch.no_grad()
     def conclude(self, data: Data, generator: torch.Generator) -> None:

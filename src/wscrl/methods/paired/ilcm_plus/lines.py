@@ -23,13 +23,13 @@ class Lines:
         directions: Shape (n, features).
         inverse: Shape (features, n). It turns a change on line i into a change of coordinate i.
         evidence_map: Shape (n, n). From a change of the coordinates to each line's evidence.
-        straight: What is left off the lines is noise, which does not grow with the change.
+        linear: What is left off the lines is noise, which does not grow with the change.
     """
 
     directions: Tensor
     inverse: Tensor
     evidence_map: Tensor
-    straight: bool
+    linear: bool
 
 
 def find_lines(pair: Tensor, count: int, generator: torch.Generator) -> Lines:
@@ -40,9 +40,9 @@ def find_lines(pair: Tensor, count: int, generator: torch.Generator) -> Lines:
     for _ in range(MAX_SWAPS):
         for _ in range(LINE_ROUNDS):
             directions, residuals, whitener = _fit(changes, scores)
-            white, axes = changes @ whitener, functional.normalize(directions @ whitener, dim=1)
-            scores = white @ axes.T
-        if not _swap(white, scores, generator):
+            whitened, axes = changes @ whitener, functional.normalize(directions @ whitener, dim=1)
+            scores = whitened @ axes.T
+        if not _swap(whitened, scores, generator):
             break
     weighted = whitener @ (directions @ whitener).T
     gram = directions @ weighted
@@ -50,27 +50,27 @@ def find_lines(pair: Tensor, count: int, generator: torch.Generator) -> Lines:
         directions,
         weighted @ torch.linalg.pinv(gram, hermitian=True),
         gram / gram.diagonal().sqrt().clamp(min=TINY),
-        _is_straight(changes, scores, residuals, whitener),
+        _is_linear(changes, scores, residuals, whitener),
     )
 
 
 def _spikiest(changes: Tensor, generator: torch.Generator) -> Tensor:
     """Coordinates in which the changes' directions have the largest fourth moment."""
     # Whitening makes the lines orthogonal, however often and however far each one moves.
-    white = torch.linalg.qr(changes).Q.float()
-    lengths = white.norm(dim=1)
+    whitened = torch.linalg.qr(changes).Q.float()
+    lengths = whitened.norm(dim=1)
     # The second bound is for data in which most pairs have no intervention.
     long = lengths >= torch.maximum(lengths.quantile(0.4), lengths.square().mean().sqrt() / 2)
-    units = functional.normalize(white[long], dim=1)
-    count = white.shape[1]
-    rotation = torch.randn(count, count, generator=generator, device=white.device)
+    units = functional.normalize(whitened[long], dim=1)
+    count = whitened.shape[1]
+    rotation = torch.randn(count, count, generator=generator, device=whitened.device)
     for _ in range(ROTATION_ROUNDS):
         left, _, right = torch.linalg.svd(rotation)
         orthogonal = left @ right
         along = units @ orthogonal
         # Without most of what evenly spread directions would give, it converges much faster.
         rotation = units.T @ along**3 / len(units) - 2 * orthogonal / (count * (count + 2))
-    return (white @ orthogonal).double()
+    return (whitened @ orthogonal).double()
 
 
 def _fit(changes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -87,9 +87,9 @@ def _fit(changes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return directions, residuals, axes * (variances.clamp(min=0) + floor).rsqrt()
 
 
-def _swap(white: Tensor, scores: Tensor, generator: torch.Generator) -> bool:
+def _swap(whitened: Tensor, scores: Tensor, generator: torch.Generator) -> bool:
     """Move the least useful line to where pairs are worst explained, if that explains more."""
-    energy = white.square().sum(dim=1, keepdim=True)
+    energy = whitened.square().sum(dim=1, keepdim=True)
     slack = SLACK * (energy + energy.mean()) + TINY
 
     def fit(along: Tensor) -> Tensor:
@@ -100,11 +100,11 @@ def _swap(white: Tensor, scores: Tensor, generator: torch.Generator) -> bool:
     losses = best.new_zeros(scores.shape[1]).index_add_(0, chosen, best - second)
     unexplained = (-best - slack[:, 0].log()).clamp(min=0) ** 2 + TINY
     rows = torch.multinomial(unexplained, CANDIDATES, replacement=True, generator=generator)
-    along = white @ functional.normalize(white[rows], dim=1).T
+    along = whitened @ functional.normalize(whitened[rows], dim=1).T
     gains = (fit(along) - best[:, None]).clamp(min=0).sum(dim=0)
     # A single pair's direction is a rough guess at a line, so one step refines the best few.
     wins = fit(along := along[:, gains.topk(REFINED).indices]) > best[:, None]
-    along = white @ functional.normalize((wins * along.sign()).T @ white, dim=1).T
+    along = whitened @ functional.normalize((wins * along.sign()).T @ whitened, dim=1).T
     gains = (fit(along) - best[:, None]).clamp(min=0).sum(dim=0)
     if gains.max() <= 1.1 * losses.min():
         return False
@@ -112,7 +112,7 @@ def _swap(white: Tensor, scores: Tensor, generator: torch.Generator) -> bool:
     return True
 
 
-def _is_straight(changes: Tensor, scores: Tensor, residuals: Tensor, whitener: Tensor) -> bool:
+def _is_linear(changes: Tensor, scores: Tensor, residuals: Tensor, whitener: Tensor) -> bool:
     if residuals.square().sum() <= 1e-5 * changes.square().sum():
         return True
     off_line = (residuals @ whitener).square().sum(dim=1)

@@ -56,7 +56,7 @@ def non_gaussianity(u: Tensor) -> Tensor:
     return (u.T.sort(dim=1).values - quantiles).square().mean(dim=1).sum()
 
 
-def balanced(log_posterior: Tensor, weights: Tensor, rounds: int = 3) -> Tensor:
+def balance_targets(log_posterior: Tensor, weights: Tensor, rounds: int = 3) -> Tensor:
     """Sinkhorn's rounds towards equally frequent targets, so that none is left without pairs."""
     for _ in range(rounds):
         shares = (log_posterior + (weights + 1e-9).log()).logsumexp(dim=0)

@@ -44,7 +44,7 @@ class IlcmPlus(PairLines, TrainedMethod):
 
     Attributes:
         change_metric: Turns a whitened change into coordinates in which its length is measured.
-        curved: Whether the networks are trained and in use.
+        nonlinear: Whether the networks are trained and in use.
         settled: Whether the observed curves kept nearly all of the lines' targets.
     """
 
@@ -59,7 +59,7 @@ class IlcmPlus(PairLines, TrainedMethod):
         self.curves = LatentCurves(variables, spec.width)
         self.movement = Movement(variables)
         self.change_metric = nn.Buffer(torch.eye(features))
-        self.curved = nn.Buffer(torch.tensor(True))
+        self.nonlinear = nn.Buffer(torch.tensor(True))
         self.settled = nn.Buffer(torch.tensor(False))
         ends = pairwise(round(share * spec.steps) for share in PHASE_ENDS)
         self.phases = tuple(Phase(i, *steps, restarts=i < 3) for i, steps in enumerate(ends, 1))
@@ -73,12 +73,12 @@ class IlcmPlus(PairLines, TrainedMethod):
         if self.spec.isomap_start:
             self._take_embedding(pair[:, : POINTS // 2], generator)
         elif "lines" not in self.spec.without:
-            straight = self.take_lines(pair, generator).straight
+            linear = self.take_lines(pair, generator).linear
             self.change_metric.copy_(
                 functional.pad(self.unmixing, (0, pair.shape[2] - len(self.evidence_map)))
             )
-            if straight or "networks" in self.spec.without:
-                self.curved.fill_(False)
+            if linear or "networks" in self.spec.without:
+                self.nonlinear.fill_(False)
                 self.phases = ()
                 return
         change = pair[1] - pair[0]
@@ -98,7 +98,7 @@ class IlcmPlus(PairLines, TrainedMethod):
 
     @torch.no_grad()
     def conclude(self, pairs: Data, generator: torch.Generator) -> None:
-        if self.curved:
+        if self.nonlinear:
             self.solve(
                 self.first_of(pairs, SOLVING_MULTIPLE),
                 self.spec.solution_steps,
@@ -109,7 +109,7 @@ class IlcmPlus(PairLines, TrainedMethod):
             super().conclude(pairs, generator)
 
     def encode(self, x: Tensor) -> Tensor:
-        return self._coordinates(self.whitening(x)) if self.curved else super().encode(x)
+        return self._coordinates(self.whitening(x)) if self.nonlinear else super().encode(x)
 
     def decode(self, u: Tensor) -> Tensor:
         return self.whitening.undo(self.decoder(u @ self.mixing))
@@ -118,7 +118,7 @@ class IlcmPlus(PairLines, TrainedMethod):
         return self.encode(x)[..., None] if "solving" in self.spec.without else super().represent(x)
 
     def evidence(self, u: Tensor) -> Tensor:
-        follows_curves = self.curved and "curves" not in self.spec.without
+        follows_curves = self.nonlinear and "curves" not in self.spec.without
         return self.curves(u) if follows_curves else super().evidence(u)
 
     def loss(
@@ -214,4 +214,6 @@ class IlcmPlus(PairLines, TrainedMethod):
 
 def _target_posterior(log_density: Tensor, moved: Tensor, balancing: bool) -> Tensor:
     log_posterior = log_density.detach().log_softmax(dim=1)
-    return moved * (losses.balanced(log_posterior, moved) if balancing else log_posterior).exp()
+    return (
+        moved * (losses.balance_targets(log_posterior, moved) if balancing else log_posterior).exp()
+    )

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from wscrl.nn.mlp import mlp
 
-# A narrower stream could not lift a curled manifold off itself.
+# A narrower stream could not lift a folded manifold off itself.
 MIN_STREAM = 16
 
 

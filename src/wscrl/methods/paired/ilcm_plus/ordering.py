@@ -75,10 +75,10 @@ def order_by_movement(
     effects = (moved / moved.diagonal()[:, None].clamp(min=1e-30) + WEAK_EFFECT).log()
     # A high power, so that one clear parent outweighs many faint ones.
     precedence = (effects - effects.T).clamp(min=0) ** 4
-    return _improved(greedy_order(precedence), precedence)
+    return _improve_order(greedy_order(precedence), precedence)
 
 
-def _improved(order: list[int], precedence: Tensor) -> list[int]:
+def _improve_order(order: list[int], precedence: Tensor) -> list[int]:
     """Move single variables to where the least precedence points backwards, until none moves."""
     for _ in order:
         earlier = list(order)

@@ -1,8 +1,7 @@
 """The network-free baseline: the mixing, read from the directions of the pairs' differences."""
 
 import math
-from collections.abc import Iterable
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +13,7 @@ from wscrl.methods.base import Method, Sizes
 from wscrl.methods.paired.ilcm_plus.lines import Lines, find_lines
 from wscrl.methods.paired.ilcm_plus.solving import fit_triangular
 from wscrl.methods.paired.ilcm_plus.triangular import Triangular
+from wscrl.migrations.weights import rename_tensors
 from wscrl.nn.whitening import SlowWhitening
 
 SHORT_SHARE, ROUNDS = 0.2, 4
@@ -73,15 +73,6 @@ PAIRS_PER_VARIABLE, MIN_PAIRS = 1000, 20_000
 CHUNK = 2000
 
 
-# Stored models hold these tensors under the names on the right.
-STORED_NAMES = {
-    "unmixing": "reading",
-    "mixing": "writing",
-    "evidence_map": "probe",
-    "change_metric": "ruler",
-}
-
-
 class PairLines(Method):
     """Observations → whitened → coordinates u → causal variables z.
 
@@ -92,21 +83,14 @@ class PairLines(Method):
     def __init__(self, spec: MethodSpec, sizes: Sizes, networks: bool = False) -> None:
         super().__init__()
         features, variables = sizes.features, sizes.variables
-        self.sizes, self.straight = sizes, False
+        self.sizes, self.linear = sizes, False
         self.whitening = SlowWhitening(features)
         self.unmixing = nn.Parameter(torch.eye(features, variables))
         self.mixing = nn.Parameter(torch.eye(variables, features))
         self.evidence_map = nn.Buffer(torch.eye(variables))
         self.jitter = Jitter(variables)
         self.solution = Triangular(variables, networks)
-
-    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        super()._save_to_state_dict(state, prefix, *rest)
-        _rename(state, prefix, STORED_NAMES.items())
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        _rename(state, prefix, ((stored, name) for name, stored in STORED_NAMES.items()))
-        super()._load_from_state_dict(state, prefix, *rest)
+        self.register_load_state_dict_pre_hook(rename_tensors)
 
     @torch.no_grad()
     def begin(self, pairs: Data, generator: torch.Generator) -> None:
@@ -120,7 +104,7 @@ class PairLines(Method):
         self.unmixing.copy_(lines.inverse / deviations)
         self.mixing.copy_(lines.directions * deviations[:, None])
         self.evidence_map.copy_(lines.evidence_map * deviations[:, None])
-        self.straight = lines.straight
+        self.linear = lines.linear
         return lines
 
     @torch.no_grad()
@@ -132,7 +116,7 @@ class PairLines(Method):
     ) -> None:
         u = torch.cat([self.encode(part) for part in pair.split(CHUNK, dim=1)], dim=1)
         change, likeliest = (u[1] - u[0]) @ self.evidence_map, self._likeliest(u)
-        if self.straight:
+        if self.linear:
             self.jitter.measure_on_lines(change, likeliest, self.evidence_map)
         else:
             self.jitter.measure(change, likeliest, least_jitter)
@@ -167,9 +151,3 @@ class PairLines(Method):
 
     def _likeliest(self, u: Tensor) -> Tensor:
         return torch.cat([self.evidence(part).argmax(dim=1) for part in u.split(CHUNK, dim=1)])
-
-
-def _rename(state: dict[str, Tensor], prefix: str, names: Iterable[tuple[str, str]]) -> None:
-    for old, new in names:
-        if prefix + old in state:
-            state[prefix + new] = state.pop(prefix + old)

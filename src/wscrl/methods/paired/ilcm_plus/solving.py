@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from wscrl.methods.paired.ilcm_plus.ordering import MIN_PAIRS, MIN_SHARE, causal_order, groups_of
-from wscrl.methods.paired.ilcm_plus.triangular import WARP_PIECES, Triangular, pieces, reshaped
+from wscrl.methods.paired.ilcm_plus.triangular import WARP_PIECES, Triangular, apply_warp, pieces
 from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.nn.additive import Selection, expand, knots_for, knots_of, moments_of, solve_chosen
 
@@ -138,7 +138,7 @@ def _fit_network(
 
     def loss(rows: Tensor) -> Tensor:
         outputs = net(inputs[rows])
-        value, log_slope = reshaped(rest[rows], outputs)
+        value, log_slope = apply_warp(rest[rows], outputs)
         mean, log_std = (rows >= new) * outputs[:, -2:].T
         losses = ((value - mean) / log_std.exp()).square() / 2 + log_std - log_slope
         return losses.mean()

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from wscrl.arrays import Floats, Integers
-from wscrl.nn.levels import DISCRETE, MOST_LEVELS, snapped
+from wscrl.nn.levels import DISCRETE, MOST_LEVELS, cluster_levels
 
 ROWS, ROUNDS, MIN_PAIRS = 1500, 8, 10
 # Of the pairs that target it. Those that target its causes make it jump less often.
@@ -40,7 +40,7 @@ def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int
         for count in range(2, MOST_LEVELS + 1):
             values, ratio = start, np.inf
             for _ in range(ROUNDS):
-                earlier, (levels, ratio) = ratio, snapped(values, count)
+                earlier, (levels, ratio) = ratio, cluster_levels(values, count)
                 values = rows @ (weights := solver @ levels)
                 if not ratio < 0.98 * earlier:
                     break
@@ -69,7 +69,7 @@ def _foretold(u: Floats, weights: Floats) -> float:
     return float((before @ np.linalg.lstsq(before, new, rcond=None)[0]).var() / (new.var() + 1e-30))
 
 
-def relabelled(u: Floats, discrete: list[int], target: Integers) -> Integers:
+def relabel_targets(u: Floats, discrete: list[int], target: Integers) -> Integers:
     """A discrete effect's jump can outweigh its cause's change, and so pass for the target."""
     change, is_discrete = u[1] - u[0], np.isin(np.arange(u.shape[2]), discrete)
     noise = np.quantile(np.abs(change), 0.3, axis=0) / 0.385 + 1e-3
@@ -77,11 +77,11 @@ def relabelled(u: Floats, discrete: list[int], target: Integers) -> Integers:
     moved, standard = sizes > 1, (u[0] - u[0].mean(axis=0)) / u[0].std(axis=0)
     # An intervention cuts its target off from its causes. So the change leans against a cause's
     # value, and not against that of an effect that stayed.
-    leaning, alone = np.zeros((len(noise),) * 2), moved.sum(axis=1) == 1
+    dependence, alone = np.zeros((len(noise),) * 2), moved.sum(axis=1) == 1
     for j in discrete:
         rows, others = alone & moved[:, j], np.arange(len(noise)) != j
-        leaning[others, j] = np.abs(np.linalg.pinv(standard[rows][:, others]) @ change[rows, j])
-    caused = (moved & is_discrete) @ (leaning - leaning.T).clip(min=0)
+        dependence[others, j] = np.abs(np.linalg.pinv(standard[rows][:, others]) @ change[rows, j])
+    caused = (moved & is_discrete) @ (dependence - dependence.T).clip(min=0)
     by_jumps = np.where(moved & is_discrete, caused, np.inf).argmin(axis=1)
     smooth = sizes * ~is_discrete
     first = np.where(smooth.max(axis=1) > 1, smooth.argmax(axis=1), by_jumps)

@@ -15,11 +15,11 @@ from wscrl.methods.paired.ilcm_plus.lines import find_lines
 from wscrl.methods.paired.ilcm_plus.pair_lines import MIN_PAIRS, PAIRS_PER_VARIABLE, Jitter
 from wscrl.methods.paired.ilcm_plus.solving import fit_triangular
 from wscrl.methods.paired.ilcm_plus.triangular import Triangular
-from wscrl.methods.paired.shifts.discrete import discrete_directions, relabelled
+from wscrl.methods.paired.shifts.discrete import discrete_directions, relabel_targets
 from wscrl.methods.paired.shifts.signal import chart_of, signal_of
-from wscrl.methods.paired.shifts.straightening import straightened
-from wscrl.methods.paired.shifts.trimming import likeliest, trimmed_lines
-from wscrl.nn.bent import Bent, as_array, random_bends
+from wscrl.methods.paired.shifts.straightening import fit_coordinates
+from wscrl.methods.paired.shifts.trimming import fit_robust_lines, likeliest
+from wscrl.nn.random_features import RandomFeatures, as_array, random_hinges
 
 CYCLES = 3
 # In deviations of a change that is only noise. Three quarters of those are under the second.
@@ -41,8 +41,8 @@ class PairShifts(Method):
     def __init__(self, spec: ShiftsSpec, sizes: Sizes) -> None:
         super().__init__()
         features, variables, self.spec, self.sizes = sizes.features, sizes.variables, spec, sizes
-        self.encoder = Bent(features, spec.bends, variables)
-        self.decoder = Bent(variables, spec.bends, features)
+        self.encoder = RandomFeatures(features, spec.bends, variables)
+        self.decoder = RandomFeatures(variables, spec.bends, features)
         self.evidence_map = nn.Buffer(torch.eye(variables))
         self.clear = nn.Buffer(torch.zeros(variables))
         self.jitter = Jitter(variables)
@@ -80,24 +80,26 @@ class PairShifts(Method):
 
     def _find_coordinates(self, x: Tensor, rng: np.random.Generator) -> None:
         """Lines in a linear chart; then, in turn, straighter coordinates and their lines."""
-        pair, n, bends = as_array(x), self.sizes.variables, self.spec.bends
+        pair, n, n_features = as_array(x), self.sizes.variables, self.spec.bends
         signal = signal_of(pair, least=n)
         axes = signal.axes if signal.axes.shape[1] == n else chart_of(pair, signal, n).axes
-        if bends:
-            self._place_bends(pair[0], axes, rng)
+        if n_features:
+            self._place_hinges(pair[0], axes, rng)
         features = as_array(self.encoder.features(x))
         # Noise that does not last gets no linear weight.
-        readable = block_diag(signal.axes, np.eye(bends))
-        ridges = np.r_[np.zeros(signal.axes.shape[1]), np.full(bends, bends)]
-        weights = np.r_[axes, np.zeros((bends, n))]
+        readable = block_diag(signal.axes, np.eye(n_features))
+        ridges = np.r_[np.zeros(signal.axes.shape[1]), np.full(n_features, n_features)]
+        weights = np.r_[axes, np.zeros((n_features, n))]
         directions = _first_lines(features @ weights, rng)
-        for left in reversed(range(1 + CYCLES * bool(bends))):
+        for left in reversed(range(1 + CYCLES * bool(n_features))):
             u = features @ weights
-            directions, evidence_map = trimmed_lines(u[1] - u[0], directions)
+            directions, evidence_map = fit_robust_lines(u[1] - u[0], directions)
             chosen, unmixing = likeliest((u[1] - u[0]) @ evidence_map), np.linalg.pinv(directions)
             unmixing /= (u[0] @ unmixing).std(axis=0).clip(min=1e-30)
             if left:
-                weights = readable @ straightened(features @ readable, u @ unmixing, chosen, ridges)
+                weights = readable @ fit_coordinates(
+                    features @ readable, u @ unmixing, chosen, ridges
+                )
                 directions = np.eye(n)
         self.encoder.set(weights=weights @ unmixing, shift=-u[0].mean(axis=0) @ unmixing)
         self.evidence_map.copy_(torch.from_numpy(np.linalg.pinv(unmixing) @ evidence_map))
@@ -105,11 +107,11 @@ class PairShifts(Method):
         self.jitter.measure_on_lines(evidence, evidence.abs().argmax(dim=1), self.evidence_map)
         self.jitter.deviations.clamp_(min=LEAST_JITTER * float(evidence.std(dim=0).min()))
 
-    def _place_bends(self, x: Floats, axes: Floats, rng: np.random.Generator) -> None:
+    def _place_hinges(self, x: Floats, axes: Floats, rng: np.random.Generator) -> None:
         """Across the chart and, since sensors saturate one by one, along single features."""
         singles = len(HINGES) * x.shape[1]
         singles *= 2 * singles <= self.spec.bends
-        normals, offsets = random_bends(x @ axes, self.spec.bends - singles, rng)
+        normals, offsets = random_hinges(x @ axes, self.spec.bends - singles, rng)
         own = np.tile(np.diag(2 / x.std(axis=0).clip(min=1e-6)), len(HINGES))[:, :singles]
         own_offsets = np.repeat(HINGES, x.shape[1])[:singles] - x.mean(axis=0) @ own
         self.encoder.set(normals=np.c_[axes @ normals, own], offsets=np.r_[offsets, own_offsets])
@@ -128,7 +130,7 @@ class PairShifts(Method):
         for buffer in (self.encoder.weights, self.encoder.shift):
             buffer.copy_(buffer @ turn)
         self.evidence_map.copy_(turn.inverse() @ self.evidence_map)
-        labels = relabelled(as_array(u @ turn), [*discrete], labels)
+        labels = relabel_targets(as_array(u @ turn), [*discrete], labels)
         return [*discrete], torch.from_numpy(labels).to(target)
 
     def _solve(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from wscrl.arrays import Floats
-from wscrl.nn.bent import residuals
+from wscrl.nn.random_features import residuals
 
 MOST_PAIRS, CHART_PAIRS = 20_000, 3000
 # Of the largest variance. Directions below it hold only rounding errors.
@@ -17,7 +17,7 @@ RANK = 1e-12
 MIN_CORRELATION = 0.08
 # Among too many directions some last by chance, so only the widest are looked at.
 PAIRS_PER_DIRECTION = (25, 80)
-CHART_BENDS, MOST_CURVED = 200, 30
+CHART_FEATURES, MOST_NONLINEAR = 200, 30
 # Of one variable's variance among the features.
 WIDE, SLIGHT, NOVEL = 0.009, 0.001, 0.55
 
@@ -41,8 +41,8 @@ def signal_of(pair: Floats, least: int = 0) -> Signal:
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(rows.T @ rows / len(rows)))
     rank = max(least, int((variances > RANK * variances[0]).sum()))
     whitener = axes[:, :rank] / np.sqrt(variances[:rank].clip(min=RANK * variances[0]))
-    white = pair @ whitener
-    cross = white[0].T @ white[1] / pair.shape[1]
+    whitened = pair @ whitener
+    cross = whitened[0].T @ whitened[1] / pair.shape[1]
 
     def among(count: int) -> Signal:
         # Not its symmetric part, in which a strong edge can cancel what lasts.
@@ -74,29 +74,29 @@ class Chart:
 
 def chart_of(pair: Floats, signal: Signal, most: int) -> Chart:
     pair = pair[:, :CHART_PAIRS] - pair.mean(axis=(0, 1))
-    lasting = pair @ signal.axes
-    flat = lasting.reshape(-1, lasting.shape[2])
+    shared = pair @ signal.axes
+    flat = shared.reshape(-1, shared.shape[2])
     loadings = np.linalg.lstsq(flat, pair.reshape(len(flat), -1), rcond=None)[0]
     scaling = np.linalg.qr(loadings.T).R.T
-    values = lasting @ scaling
+    values = shared @ scaling
     turns, variances, novelties = np.empty((len(scaling), 0)), [], []
     for _ in range(min(most, len(scaling))):
-        straight = left = values
+        linear = left = values
         if (known := values @ turns).size:
-            straight = residuals(known, values, 0)
-            left = residuals(known, values, bends_for(known.shape[2], pair.shape[1]))
-        sizes, directions = np.linalg.eigh(lasting_covariance(left))
+            linear = residuals(known, values, 0)
+            left = residuals(known, values, n_features_for(known.shape[2], pair.shape[1]))
+        sizes, directions = np.linalg.eigh(shared_covariance(left))
         # Where nothing lasts any more, the top direction could be one that is taken already.
         turn = directions[:, -1] if sizes[-1] > 1e-12 else null_space(turns.T)[:, 0]
         variances.append(sizes[-1])
-        novelties.append(sizes[-1] / (turn @ lasting_covariance(straight) @ turn + 1e-300))
+        novelties.append(sizes[-1] / (turn @ shared_covariance(linear) @ turn + 1e-300))
         turns = np.c_[turns, turn]
     return Chart(signal.axes @ scaling @ turns, np.array(variances), np.array(novelties))
 
 
 def dimensions_of(pair: Floats, signal: Signal) -> list[int]:
     """The likeliest first: coordinates count until one is slight and mostly a bend of others."""
-    chart = chart_of(pair, signal, MOST_CURVED)
+    chart = chart_of(pair, signal, MOST_NONLINEAR)
     shares = chart.variances * np.arange(1, len(chart.variances) + 1) / pair[0].var(axis=0).sum()
     is_new = (shares > WIDE) | ((shares > SLIGHT) & (chart.novelties > NOVEL))
     count = max(2, int(np.r_[is_new, False].argmin()))
@@ -104,11 +104,11 @@ def dimensions_of(pair: Floats, signal: Signal) -> list[int]:
     return [count, count + 1] + [count - 1] * int(may_be_fewer)
 
 
-def bends_for(dimensions: int, pairs: int) -> int:
+def n_features_for(dimensions: int, pairs: int) -> int:
     """As many hinges as a regression on so many pairs can bear."""
-    return min(CHART_BENDS, 12 * dimensions**2, pairs // 6)
+    return min(CHART_FEATURES, 12 * dimensions**2, pairs // 6)
 
 
-def lasting_covariance(values: Floats) -> Floats:
+def shared_covariance(values: Floats) -> Floats:
     cross = values[0].T @ values[1] / values.shape[1]
     return (cross + cross.T) / 2

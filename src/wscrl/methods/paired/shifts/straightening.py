@@ -18,7 +18,7 @@ SHORT = 0.2
 HOLD = 2.0
 
 
-def straightened(features: Floats, u: Floats, chosen: Integers, ridges: Floats) -> Floats:
+def fit_coordinates(features: Floats, u: Floats, chosen: Integers, ridges: Floats) -> Floats:
     """Weights (features, n) of standardised coordinates.
 
     Args:
@@ -30,13 +30,13 @@ def straightened(features: Floats, u: Floats, chosen: Integers, ridges: Floats) 
     sizes, axes = np.linalg.eigh(changes.T @ changes + np.diag(ridges * LEAST_MOVE**2))
     basis = axes / np.sqrt(sizes.clip(min=1e-12 * sizes[-1]))
     # In this basis single precision is enough.
-    white, prior = (changes @ basis).astype(np.float32), basis.T * ridges @ basis
+    whitened, prior = (changes @ basis).astype(np.float32), basis.T * ridges @ basis
     covariance = basis.T @ np.cov(features[0].T) @ basis
     moves, own = (u[1] - u[0]) / u[0].std(axis=0), chosen[:, None] == np.arange(n)
     weights, values = np.empty((len(basis), n)), u[0]
     centred = (features[0] - features[0].mean(axis=0)) @ basis
     hold = HOLD * n
-    prior = prior + hold * len(white) * covariance
+    prior = prior + hold * len(whitened) * covariance
     for _ in range(ROUNDS):
         squares = np.square(moves)
         lengths = (squares * own).sum(axis=1, keepdims=True)
@@ -52,15 +52,15 @@ def straightened(features: Floats, u: Floats, chosen: Integers, ridges: Floats) 
         precisions = np.where(own, 1 / lengths, (FREEDOM + 1) / (FREEDOM * variances + squares))
         # This stands for the log-determinant. Counting short pairs as much as long ones keeps a
         # coordinate from going flat anywhere.
-        slopes = white.T @ (own * moves / lengths)
+        slopes = whitened.T @ (own * moves / lengths)
         slopes *= (precisions * squares).sum(axis=0) / (
             (own * squares / lengths).sum(axis=0) + 1e-9
         )
         scores = ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
         slopes += hold * centred.T @ scores
         for j in range(n):
-            rows = white * np.sqrt(precisions[:, j, None], dtype=np.float32)
+            rows = whitened * np.sqrt(precisions[:, j, None], dtype=np.float32)
             weights[:, j] = np.linalg.solve(rows.T @ rows + prior, slopes[:, j])
         weights /= np.sqrt(np.einsum("fi,fi->i", weights, covariance @ weights)).clip(min=1e-30)
-        moves, values = white @ weights, centred @ weights
+        moves, values = whitened @ weights, centred @ weights
     return basis @ weights

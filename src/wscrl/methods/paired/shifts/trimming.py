@@ -13,7 +13,7 @@ ROUNDS, FREEDOM = 10, 3.0
 FLOOR = 1e-7
 
 
-def trimmed_lines(changes: Floats, directions: Floats) -> tuple[Floats, Floats]:
+def fit_robust_lines(changes: Floats, directions: Floats) -> tuple[Floats, Floats]:
     """Refined directions (n, n), and the map from a change to each line's evidence.
 
     It is EM for lines with Student noise. The evidence is in deviations of that noise.

@@ -26,22 +26,22 @@ Known = tuple[int, ...]
 
 
 def noise_directions(
-    white: Moments, given: Adjacency | None, further: bool = True
+    whitened: Moments, given: Adjacency | None, further: bool = True
 ) -> tuple[Floats, Adjacency]:
     """Unit vectors (d, n), and the targets (environments, n), which may be given.
 
     Without `further`, no environment adds more than one direction.
     """
-    search = _Search(white)
+    search = _Search(whitened)
     return search.unaided(further) if given is None else (search.aided(given), given)
 
 
-def doubt_of_reference(white: Moments) -> float:
+def reference_misfit(whitened: Moments) -> float:
     """0 if each environment changes a single noise, and any two noises are one or orthogonal."""
-    search, others = _Search(white), range(1, len(white.counts))
+    search, others = _Search(whitened), range(1, len(whitened.counts))
     beyond_one = np.log1p([search.rest(e, ()) for e in others]).sum()
     changed = [search.best(e, ())[1] for e in others if search.is_offered(e, ())]
-    noises = np.array(_untangled(changed)).reshape(-1, search.size)
+    noises = np.array(_untangle(changed)).reshape(-1, search.size)
     squares = np.square(noises @ noises.T)
     return float(beyond_one + (squares * (1 - squares)).sum() / len(others))
 
@@ -49,23 +49,23 @@ def doubt_of_reference(white: Moments) -> float:
 class _Search:
     """Environments with one target give theirs. The others give what those leave, one by one."""
 
-    def __init__(self, white: Moments) -> None:
-        self.white, self.size = white, white.means.shape[1]
+    def __init__(self, whitened: Moments) -> None:
+        self.whitened, self.size = whitened, whitened.means.shape[1]
         self.found: list[Floats] = []
         self.left, self.best = cache(self._left), cache(self._best)
 
     def unaided(self, further: bool) -> tuple[Floats, Adjacency]:
-        known: dict[int, Known] = dict.fromkeys(range(1, len(self.white.counts)), ())
+        known: dict[int, Known] = dict.fromkeys(range(1, len(self.whitened.counts)), ())
         clean = [e for e in known if self.is_offered(e, ()) and self._roughness(e, ()) < CLEAN]
         clean.sort(key=lambda e: self._roughness(e, ()))
         for e, direction in zip(
-            clean, _untangled([self.best(e, ())[1] for e in clean]), strict=True
+            clean, _untangle([self.best(e, ())[1] for e in clean]), strict=True
         ):
             cosines = [float(abs(direction @ other)) for other in self.found] + [PARALLEL]
             known[e] = (place := int(np.argmax(cosines)),)
             self.found += [direction] * (place == len(self.found))
         while True:
-            known = {e: self._adopted(e, targets) for e, targets in known.items()}
+            known = {e: self._adopt_targets(e, targets) for e, targets in known.items()}
             offers = [
                 e for e in known if (further or not known[e]) and self.is_offered(e, known[e])
             ]
@@ -74,14 +74,14 @@ class _Search:
             first = min(offers, key=lambda e: self._roughness(e, known[e]))
             self._add(first, known[first])
             known[first] += (len(self.found) - 1,)
-        targets = np.zeros((len(self.white.counts), len(self.found)), bool)
+        targets = np.zeros((len(self.whitened.counts), len(self.found)), bool)
         for e, columns in known.items():
             targets[e, list(columns)] = True
         return np.array(self.found).reshape(-1, self.size).T, targets
 
     def aided(self, given: Adjacency) -> Floats:
         alone = {int(row.argmax()): e for e, row in enumerate(given) if row.sum() == 1}
-        self.found, order = _untangled([self.best(e, ())[1] for e in alone.values()]), [*alone]
+        self.found, order = _untangle([self.best(e, ())[1] for e in alone.values()]), [*alone]
         while (waiting := given & ~np.isin(np.arange(given.shape[1]), order)).any():
             e = int(np.where(waiting.any(axis=1), waiting.sum(axis=1), np.inf).argmin())
             self._add(e, tuple(np.flatnonzero(given[e, order]).tolist()))
@@ -89,9 +89,9 @@ class _Search:
         return np.array(self.found)[np.argsort(order)].T
 
     def _add(self, e: int, targets: Known) -> None:
-        self.found = _untangled([*([each] for each in self.found), self.best(e, targets)[1]])
+        self.found = _untangle([*([each] for each in self.found), self.best(e, targets)[1]])
 
-    def _adopted(self, e: int, targets: Known) -> Known:
+    def _adopt_targets(self, e: int, targets: Known) -> Known:
         """With the known directions that it needs."""
         while others := [j for j in range(len(self.found)) if j not in targets]:
             left = self.left(e, targets)
@@ -127,15 +127,15 @@ class _Search:
         return self._excess(e, self.left(e, targets) - self.best(e, targets)[0])
 
     def _least(self, e: int) -> float:
-        return LEAST_GAIN + CLEAR * 2 * self.size * float(self.white.chance[e])
+        return LEAST_GAIN + CLEAR * 2 * self.size * float(self.whitened.chance[e])
 
     def _excess(self, e: int, left: float) -> float:
-        return max(0, left - self.size * (self.size + 3) / 2 * float(self.white.chance[e]))
+        return max(0, left - self.size * (self.size + 3) / 2 * float(self.whitened.chance[e]))
 
     def _beside(self, e: int, targets: Known) -> tuple[Floats, Floats, Floats]:
         """A basis of what is orthogonal to these directions, and the moments in it."""
         basis = null_space(np.array(self.found)[list(targets)]) if targets else np.eye(self.size)
-        return basis, self.white.means[e] @ basis, basis.T @ self.white.covariances[e] @ basis
+        return basis, self.whitened.means[e] @ basis, basis.T @ self.whitened.covariances[e] @ basis
 
     def _left(self, e: int, targets: Known) -> float:
         return divergence(*self._beside(e, targets)[1:])
@@ -150,7 +150,7 @@ class _Search:
         return float(gains.max()), [basis @ peaks[:, i] for i in ranks]
 
 
-def _untangled(options: list[list[Floats]]) -> list[Floats]:
+def _untangle(options: list[list[Floats]]) -> list[Floats]:
     """A change of variances alone has two explanations. True ones are orthogonal or the same."""
     chosen = [np.mean([np.outer(q, q) for q in each], axis=0) for each in options]
     picks = [each[0] for each in options]

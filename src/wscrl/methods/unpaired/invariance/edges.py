@@ -10,7 +10,7 @@ from wscrl.methods.unpaired.invariance.moments import Moments, regression
 
 # In deviations of the effect's noise, for one of what is the cause's own. Absent edges seem to have
 # about the first size, however many samples there are.
-STRAY, CURVED_STRAY, USUAL = 0.04, 0.045, 0.6
+STRAY, NONLINEAR_STRAY, USUAL = 0.04, 0.045, 0.6
 PRIOR_ODDS = 0.3
 
 
@@ -26,9 +26,9 @@ class Edges:
         return self.chances > 0.5
 
 
-def edges_of(given: Moments, targets: Adjacency, is_curved: bool) -> Edges:
+def edges_of(given: Moments, targets: Adjacency, is_nonlinear: bool) -> Edges:
     """A learned variable can hold a little of a cause. What its interventions leave is no edge."""
-    n, stray = targets.shape[1], CURVED_STRAY if is_curved else STRAY
+    n, stray = targets.shape[1], NONLINEAR_STRAY if is_nonlinear else STRAY
     cleaning, (effects, chances) = np.eye(n), np.zeros((2, n, n))
     for j in range(1, n):
         z = given.mapped(cleaning[:, : j + 1])
@@ -46,14 +46,14 @@ def edges_of(given: Moments, targets: Adjacency, is_curved: bool) -> Edges:
             )
         units = np.sqrt(noise) / np.linalg.cholesky(z.covariances[0]).diagonal()[:j]
         covariance = covariance / np.outer(units, units) + stray**2 * np.eye(j)
-        chances[:j, j], sizes = _weighed(values / units, covariance)
+        chances[:j, j], sizes = _edge_posterior(values / units, covariance)
         effects[:j, j] = np.abs(sizes)
         # Or its errors would pass for edges into its effects.
         cleaning[:, j] += cleaning[:, :j] @ (sizes * units - weights[1:]) * hit.any()
     return Edges(effects, chances)
 
 
-def _weighed(values: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+def _edge_posterior(values: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """Each cause's chance given the likeliest set of the others, and its slope in that set."""
     chosen = np.ones(len(values), bool)
     for _ in range(3 * len(values)):

@@ -47,7 +47,7 @@ def loss_of(moments: Moments, targets: Adjacency) -> float:
 
 
 @torch.enable_grad()
-def refined(moments: Moments, targets: Adjacency) -> Floats:
+def refine_noises(moments: Moments, targets: Adjacency) -> Floats:
     """The noises of greatest likelihood in this order, as a matrix on the coordinates."""
     n, shares = targets.shape[1], moments.counts / moments.counts.sum()
     products, weights = regressions_of(moments, targets)
@@ -80,7 +80,7 @@ def refined(moments: Moments, targets: Adjacency) -> Floats:
     return matrix[1:, 1:] @ noises.T
 
 
-def reordered(moments: Moments, targets: Adjacency) -> tuple[Floats, list[int]]:
+def optimise_order(moments: Moments, targets: Adjacency) -> tuple[Floats, list[int]]:
     """Carries each variable through all places, and leaves it at the best.
 
     Gives a matrix on the coordinates, and which variable each new one is.

@@ -14,11 +14,11 @@ from scipy.linalg import null_space
 
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN, noise_directions
-from wscrl.methods.unpaired.invariance.likelihood import loss_of, refined, reordered
+from wscrl.methods.unpaired.invariance.likelihood import loss_of, optimise_order, refine_noises
 from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.methods.unpaired.invariance.projection import (
     invariant_directions,
-    is_blurred,
+    is_ill_conditioned,
     sharpest_directions,
 )
 
@@ -45,7 +45,7 @@ class Solution:
         labels: If the targets were given, each variable's column among them, or -1.
         misfit: The most that an environment changes beside its targets, in any direction of x.
         loss: Per row, the negative log-likelihood and the price of the targets.
-        is_blurred: The data hardly tell the variables apart, so each is only its best linear guess.
+        is_ill_conditioned: The data hardly tell the variables apart, so each is only a guess.
     """
 
     unmixing: Floats
@@ -53,7 +53,7 @@ class Solution:
     labels: list[int]
     misfit: float
     loss: float
-    is_blurred: bool = False
+    is_ill_conditioned: bool = False
 
     @property
     def is_complete(self) -> bool:
@@ -68,19 +68,19 @@ def solve(
 
     Further variables or other targets are taken only if they make the model exact.
     """
-    white = moments.mapped(whitener := moments.whitener()).floored()
-    directions, targets = noise_directions(white, given)
+    whitened = moments.mapped(whitener := moments.whitener()).floored()
+    directions, targets = noise_directions(whitened, given)
     start = directions[:, :latents], targets[:, :latents]
     count, size = latents or targets.shape[1], whitener.shape[1]
-    best = _fitted(white, *start, count, given is not None)
+    best = _fit_model(whitened, *start, count, given is not None)
     is_small = size < len(targets) and size * (len(targets) - 1) <= MOST_SEARCHED
     if not best.is_complete and given is None and is_small and may_search:
-        other = _searched(white, _fitted(white, *start, latents or size, False))
+        other = _search_targets(whitened, _fit_model(whitened, *start, latents or size, False))
         best = other if other.is_complete else best
     variances = 1 / np.square(whitener).sum(axis=0)
     for more in range(count + 1, min(size, count + MOST_HIDDEN) + 1) if not latents else ():
         if best.misfit > HIDDEN:
-            other = _fitted(white, *start, more, given is not None)
+            other = _fit_model(whitened, *start, more, given is not None)
             shares = (
                 variances
                 @ np.square(other.unmixing[:, ~other.targets.any(axis=0)])
@@ -88,73 +88,75 @@ def solve(
             )
             if other.misfit > EXACT:
                 continue
-            if (plain := _without_hidden(white, other, given is not None)).misfit <= EXACT:
+            if (plain := _without_hidden(whitened, other, given is not None)).misfit <= EXACT:
                 best = plain
             elif (shares > LEAST_SHOWN).all():
                 best = other
     if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1:
         # Curvature looks like further targets, so they add no variable that can be done without.
-        fewer = noise_directions(white, None, further=False)
+        fewer = noise_directions(whitened, None, further=False)
         if (latents or 0) <= fewer[1].shape[1]:
             directions, targets = fewer[0][:, :latents], fewer[1][:, :latents]
-            best = _fitted(white, directions, targets, targets.shape[1], False)
+            best = _fit_model(whitened, directions, targets, targets.shape[1], False)
     kept = directions.shape[1] if not latents else min(latents, directions.shape[1])
     is_rough = best.misfit > EXACT and may_search and 0 < len(best.labels) == kept
-    if is_rough and is_blurred(white, directions[:, :kept], targets[:, :kept]):
-        best = _guessed(white, directions[:, :kept], targets[:, :kept], best)
+    if is_rough and is_ill_conditioned(whitened, directions[:, :kept], targets[:, :kept]):
+        best = _guess_variables(whitened, directions[:, :kept], targets[:, :kept], best)
     elif is_rough and kept < size:
-        basis = invariant_directions(white, variances, directions[:, :kept], targets[:, :kept])
-        inner = _fitted(
-            white.mapped(basis), np.eye(kept), targets[:, :kept], kept, given is not None
+        basis = invariant_directions(whitened, variances, directions[:, :kept], targets[:, :kept])
+        inner = _fit_model(
+            whitened.mapped(basis), np.eye(kept), targets[:, :kept], kept, given is not None
         )
         # What lies outside these directions is unexplained, so this is never exact.
         best = replace(inner, unmixing=basis @ inner.unmixing, misfit=max(inner.misfit, 2 * EXACT))
     return replace(best, unmixing=whitener @ best.unmixing)
 
 
-def _fitted(
-    white: Moments, directions: Floats, targets: Adjacency, count: int, is_given: bool
+def _fit_model(
+    whitened: Moments, directions: Floats, targets: Adjacency, count: int, is_given: bool
 ) -> Solution:
-    matrix = _with_causes(white, np.linalg.pinv(directions).T, targets, count - targets.shape[1])
+    matrix = _with_causes(whitened, np.linalg.pinv(directions).T, targets, count - targets.shape[1])
     extra = matrix.shape[1] - targets.shape[1]
     labels = np.r_[np.arange(targets.shape[1]), [-1] * extra].astype(int)
     targets = np.pad(targets, [(0, 0), (0, extra)])
     if not matrix.size:
         return Solution(matrix, targets, [], 0, 0)
-    order = causal_order(white.mapped(matrix), targets)
+    order = causal_order(whitened.mapped(matrix), targets)
     matrix, targets, labels = matrix[:, order], targets[:, order], labels[order]
     for _ in range(ROUNDS):
-        matrix = matrix @ refined(white.mapped(matrix), targets)
-        turn, order = reordered(white.mapped(matrix), targets)
+        matrix = matrix @ refine_noises(whitened.mapped(matrix), targets)
+        turn, order = optimise_order(whitened.mapped(matrix), targets)
         matrix, targets, labels = matrix @ turn, targets[:, order], labels[order]
-        matrix = matrix @ refined(white.mapped(matrix), targets)
-        targets = targets if is_given else targets_of(white.mapped(matrix), targets)
-    whole = white.mapped(basis := np.c_[matrix, null_space(matrix.T)])
+        matrix = matrix @ refine_noises(whitened.mapped(matrix), targets)
+        targets = targets if is_given else targets_of(whitened.mapped(matrix), targets)
+    whole = whitened.mapped(basis := np.c_[matrix, null_space(matrix.T)])
     padded = np.pad(targets, [(0, 0), (0, len(basis) - len(order))])
     misfit = (changes_of(whole) * ~padded).sum(axis=1).max()
-    price = (targets.sum() * (len(order) + 2) / 2 * np.log(rows := white.counts.sum())) / rows
-    loss = loss_of(whole, padded) - np.linalg.slogdet(basis)[1] + price
-    matrix = matrix @ _cut_off(white.mapped(matrix), targets)
+    penalty = (targets.sum() * (len(order) + 2) / 2 * np.log(rows := whitened.counts.sum())) / rows
+    loss = loss_of(whole, padded) - np.linalg.slogdet(basis)[1] + penalty
+    matrix = matrix @ _cut_off(whitened.mapped(matrix), targets)
     return Solution(matrix, targets, labels.tolist(), float(misfit), float(loss))
 
 
-def _without_hidden(white: Moments, solution: Solution, is_given: bool) -> Solution:
+def _without_hidden(whitened: Moments, solution: Solution, is_given: bool) -> Solution:
     """A further variable can merely have made room to correct the others' sampling errors."""
     kept = np.flatnonzero(solution.targets.any(axis=0))
     noises = np.linalg.qr(solution.unmixing[:, kept]).Q
     by_label = np.argsort(np.array(solution.labels)[kept])
     targets = solution.targets[:, kept[by_label]]
-    return _fitted(white, noises[:, by_label], targets, len(kept), is_given)
+    return _fit_model(whitened, noises[:, by_label], targets, len(kept), is_given)
 
 
-def _guessed(white: Moments, directions: Floats, targets: Adjacency, rough: Solution) -> Solution:
+def _guess_variables(
+    whitened: Moments, directions: Floats, targets: Adjacency, rough: Solution
+) -> Solution:
     """The guesses are correlated anyway, so only a change in their slopes shows a cause."""
-    matrix = sharpest_directions(white, directions, targets)
-    guesses = white.mapped(matrix)
+    matrix = sharpest_directions(whitened, directions, targets)
+    guesses = whitened.mapped(matrix)
     changes = np.square(guesses.covariances - guesses.covariances[0]).sum(axis=2)
     order = np.argsort((changes * targets).sum(axis=0) / targets.sum(axis=0).clip(min=1))
     matrix, targets = matrix[:, order], targets[:, order]
-    guesses, causes = white.mapped(matrix).damped(), np.eye(len(order))
+    guesses, causes = whitened.mapped(matrix).damped(), np.eye(len(order))
     for i, hit in enumerate(targets.T):
         before, after = (
             _shared_regression(guesses, among, i, [*range(i)])[0] for among in (~hit, hit)
@@ -163,7 +165,7 @@ def _guessed(white: Moments, directions: Floats, targets: Adjacency, rough: Solu
     return Solution(matrix @ causes, targets, order.tolist(), rough.misfit, rough.loss, True)
 
 
-def _searched(white: Moments, best: Solution) -> Solution:
+def _search_targets(whitened: Moments, best: Solution) -> Solution:
     """Adds, drops or moves one target of one environment, while that lowers the loss."""
     n = best.targets.shape[1]
     for _ in range(MOVES if n > 1 else 0):
@@ -173,7 +175,9 @@ def _searched(white: Moments, best: Solution) -> Solution:
                 (targets := best.targets.copy())[e, [i, j]] ^= True
                 targets = targets[:, targets.any(axis=0)]
                 if targets.size:
-                    others.append(_fitted(white, *noise_directions(white, targets), n, True))
+                    others.append(
+                        _fit_model(whitened, *noise_directions(whitened, targets), n, True)
+                    )
         other = min(others, key=_rank, default=best)
         if _rank(other) >= _rank(best):
             break
@@ -188,12 +192,12 @@ def _rank(solution: Solution) -> float:
     return solution.loss + EXACT / 4 * int((~solution.targets.any(axis=0)).sum())
 
 
-def _with_causes(white: Moments, noises: Floats, targets: Adjacency, count: int) -> Floats:
+def _with_causes(whitened: Moments, noises: Floats, targets: Adjacency, count: int) -> Floats:
     """Adds the unchanged directions on which the targets depend most, once they are cut off."""
     if count <= 0:
         return noises
     pulls = [
-        (pull := np.linalg.solve(white.covariances[e], noises[:, i])) / np.linalg.norm(pull)
+        (pull := np.linalg.solve(whitened.covariances[e], noises[:, i])) / np.linalg.norm(pull)
         for e, i in np.argwhere(targets)
     ]
     outside = np.eye(len(noises)) - noises @ np.linalg.pinv(noises)

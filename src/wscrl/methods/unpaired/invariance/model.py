@@ -56,6 +56,11 @@ class InvariantNoise(Unpaired, TrainedMethod):
         self.is_blurred = nn.Buffer(torch.tensor(False))
         self.phases = (Phase(1, 0, spec.steps, restarts=True),) * is_trained
 
+    @property
+    def is_ill_conditioned(self) -> bool:
+        """As in `Solution`. The buffer has the name that stored models use."""
+        return bool(self.is_blurred)
+
     def begin(self, data: Data, generator: torch.Generator) -> None:
         if self.phases:
             whitening = WHITENING * (self.spec.encoder != "flow")
@@ -86,7 +91,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
         self.targets.copy_(torch.from_numpy(solution.targets))
         self.labels.copy_(torch.tensor(solution.labels))
         self.misfit.fill_(solution.misfit)
-        self.is_blurred.fill_(solution.is_blurred)
+        self.is_blurred.fill_(solution.is_ill_conditioned)
 
     def represent(self, x: Tensor) -> Tensor:
         return self.unmixing(self._coordinates(x))[..., None]

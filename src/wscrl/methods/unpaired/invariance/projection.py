@@ -22,10 +22,12 @@ STEADY = 8.0
 
 
 def invariant_directions(
-    white: Moments, variances: Floats, start: Floats, targets: Adjacency
+    whitened: Moments, variances: Floats, start: Floats, targets: Adjacency
 ) -> Floats:
     """Orthonormal columns (d, n). `variances` are the coordinates' before they were whitened."""
-    means, covariances = (torch.from_numpy(part[1:]) for part in (white.means, white.covariances))
+    means, covariances = (
+        torch.from_numpy(part[1:]) for part in (whitened.means, whitened.covariances)
+    )
     spared, eye = torch.from_numpy(~targets[1:]).double(), torch.eye(start.shape[1]).double()
 
     def divergences(mean: Tensor, covariance: Tensor) -> Tensor:
@@ -68,15 +70,15 @@ def _orthonormal(matrix: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(root, matrix.T, upper=False).T
 
 
-def is_blurred(white: Moments, directions: Floats, targets: Adjacency) -> bool:
+def is_ill_conditioned(whitened: Moments, directions: Floats, targets: Adjacency) -> bool:
     """Whether shifted variables look so alike that telling them apart gives mostly noise."""
-    shifts = np.abs(white.means @ directions)[targets]
+    shifts = np.abs(whitened.means @ directions)[targets]
     if directions.shape[1] < 2 or not shifts.size or np.median(shifts) < FAR:
         return False
     return bool(np.linalg.eigvalsh(directions.T @ directions)[0] < DISTINCT)
 
 
-def sharpest_directions(white: Moments, directions: Floats, targets: Adjacency) -> Floats:
+def sharpest_directions(whitened: Moments, directions: Floats, targets: Adjacency) -> Floats:
     """For each variable, the direction that its environments shift furthest.
 
     That is its best linear guess, though it holds some of the others. A direction whose spread
@@ -84,8 +86,8 @@ def sharpest_directions(white: Moments, directions: Floats, targets: Adjacency) 
     """
 
     def loss(w: Floats, hit: Adjacency) -> float:
-        spreads = np.log(w @ white.covariances[~hit] @ w / (w @ w))
-        shift = np.square(white.means[hit] @ w).sum() / (w @ w)
+        spreads = np.log(w @ whitened.covariances[~hit] @ w / (w @ w))
+        shift = np.square(whitened.means[hit] @ w).sum() / (w @ w)
         return float(STEADY * np.square(spreads).sum() - np.log(shift + 1e-30))
 
     best = np.array(

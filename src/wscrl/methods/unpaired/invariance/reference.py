@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from wscrl.arrays import Floats, Integers
-from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN, doubt_of_reference
+from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN, reference_misfit
 from wscrl.methods.unpaired.invariance.moments import ROWS_PER_DIRECTION, Moments, divergence
 
 MOST_DIRECTIONS, MOST_CANDIDATES = 100, 6
@@ -27,7 +27,7 @@ def clear_reference(x: Floats, environment: Integers) -> int | None:
     distances = np.array([_distances_from(_seen_from(moments, e)) for e in range(count)])
     distances = np.log1p(distances[np.arange(count)[:, None], _places(count)])
     nearest = np.argsort((distances + distances.T).sum(axis=1))[:MOST_CANDIDATES]
-    left = {e: doubt_of_reference(_seen_from(moments, e)) for e in nearest.tolist()}
+    left = {e: reference_misfit(_seen_from(moments, e)) for e in nearest.tolist()}
     best = min(left, key=left.__getitem__)
     # One that does not differ from the best is the same choice.
     rivals = [left[e] for e in left if distances[best, e] + distances[e, best] > LEAST_GAIN]
@@ -46,10 +46,12 @@ def _whitened_together(x: Floats, environment: Integers) -> Moments:
     moments = Moments.of(x, environment)
     pooled = moments.covariances.mean(axis=0) + np.atleast_2d(np.cov(moments.means.T))
     most = min(MOST_DIRECTIONS, int(moments.counts.min()) // ROWS_PER_DIRECTION)
-    white = moments.mapped(replace(moments, covariances=pooled[None]).whitener(most))
-    covariances = white.covariances + RIDGE * np.eye(white.means.shape[1])
+    whitened = moments.mapped(replace(moments, covariances=pooled[None]).whitener(most))
+    covariances = whitened.covariances + RIDGE * np.eye(whitened.means.shape[1])
     # Or a small environment would be forgiven more, and win by that.
-    return Moments(np.full_like(white.counts, white.counts.min()), white.means, covariances)
+    return Moments(
+        np.full_like(whitened.counts, whitened.counts.min()), whitened.means, covariances
+    )
 
 
 def _seen_from(moments: Moments, first: int) -> Moments:
@@ -64,8 +66,8 @@ def _places(count: int) -> Integers:
     return np.where(other == first, 0, other + (other < first))
 
 
-def _distances_from(white: Moments) -> Floats:
+def _distances_from(whitened: Moments) -> Floats:
     """In nats, beyond what sampling gives."""
-    size = white.means.shape[1]
-    plain = np.array([*map(divergence, white.means, white.covariances)])
-    return (plain - size * (size + 3) * white.chance).clip(min=0)
+    size = whitened.means.shape[1]
+    plain = np.array([*map(divergence, whitened.means, whitened.covariances)])
+    return (plain - size * (size + 3) * whitened.chance).clip(min=0)

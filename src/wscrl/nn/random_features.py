@@ -6,17 +6,17 @@ from torch import Tensor, nn
 
 from wscrl.arrays import Floats
 
-BEND_RIDGE = 1e-4
+HINGE_RIDGE = 1e-4
 
 
-class Bent(nn.Module):
+class RandomFeatures(nn.Module):
     """A linear map of the inputs and of soft hinges of them."""
 
-    def __init__(self, inputs: int, bends: int, outputs: int) -> None:
+    def __init__(self, inputs: int, n_features: int, outputs: int) -> None:
         super().__init__()
-        self.normals = nn.Buffer(torch.zeros(inputs, bends))
-        self.offsets = nn.Buffer(torch.zeros(bends))
-        self.weights = nn.Buffer(torch.zeros(inputs + bends, outputs))
+        self.normals = nn.Buffer(torch.zeros(inputs, n_features))
+        self.offsets = nn.Buffer(torch.zeros(n_features))
+        self.weights = nn.Buffer(torch.zeros(inputs + n_features, outputs))
         self.shift = nn.Buffer(torch.zeros(outputs))
 
     def features(self, x: Tensor) -> Tensor:
@@ -32,19 +32,19 @@ class Bent(nn.Module):
 
     def regress(self, x: Tensor, values: Floats, rng: np.random.Generator) -> None:
         """Places the hinges among x (samples, inputs), and fits the values."""
-        points, bends = as_array(x), len(self.offsets)
-        if bends:
-            normals, offsets = random_bends(points, bends, rng)
+        points, n_features = as_array(x), len(self.offsets)
+        if n_features:
+            normals, offsets = random_hinges(points, n_features, rng)
             self.set(normals=normals, offsets=offsets)
         features = as_array(self.features(x))
         centred = features - features.mean(axis=0)
         gram = centred.T @ centred / len(x)
-        ridge = np.r_[1e-12 * gram.diagonal()[: x.shape[1]] + 1e-300, [BEND_RIDGE] * bends]
+        ridge = np.r_[1e-12 * gram.diagonal()[: x.shape[1]] + 1e-300, [HINGE_RIDGE] * n_features]
         weights = np.linalg.solve(gram + np.diag(ridge), centred.T @ values / len(x))
         self.set(weights=weights, shift=values.mean(axis=0) - features.mean(axis=0) @ weights)
 
 
-def random_bends(points: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def random_hinges(points: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Normals and offsets of hinges that lie among the points (samples, k)."""
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
     # Wide directions bend the features most, and narrow ones hold the most noise.
@@ -57,14 +57,14 @@ def random_bends(points: Floats, count: int, rng: np.random.Generator) -> tuple[
     return normals, -np.einsum("ij,ji->i", points[rng.integers(len(points), size=count)], normals)
 
 
-def residuals(inputs: Floats, values: Floats, bends: int, first: int = 0) -> Floats:
+def residuals(inputs: Floats, values: Floats, n_features: int, first: int = 0) -> Floats:
     """What curves of the inputs leave of the values; both have the shape (2, pairs, ...).
 
     The curves are fitted to the pairs from `first` on.
     """
     x, curves = (
         torch.from_numpy(inputs).double(),
-        Bent(inputs.shape[2], bends, values.shape[2]).double(),
+        RandomFeatures(inputs.shape[2], n_features, values.shape[2]).double(),
     )
     curves.regress(
         x[:, first:].flatten(0, 1), np.concatenate(values[:, first:]), np.random.default_rng(0)
