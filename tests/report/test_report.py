@@ -3,13 +3,17 @@
 import math
 import pkgutil
 from dataclasses import replace
+from io import BytesIO
 
 import pandas as pd
 import pytest
 from made_up import EDGE, collected, median, result, three_seeds
+from matplotlib.figure import Figure
+from PIL import Image
 
 from wscrl.io import figures as style
-from wscrl.report import tables
+from wscrl.report import tables, training_figures
+from wscrl.report.collected import Collected
 from wscrl.report.frames import means_by_size, metrics_frame
 from wscrl.report.outputs import FIGURES
 from wscrl.report.paper_tables import table1, table2
@@ -175,3 +179,38 @@ def test_equal_curves_of_figure_11_stand_side_by_side_and_the_control_is_among_t
     places, heights = zip(*points, strict=True)
     assert heights == (0, 0, 0)
     assert len({*places}) == 3
+
+
+def colours_shown(plot):
+    """Those that at least a line's worth of pixels have, outside the legends."""
+    for legend in [*plot.figure.legends, *(axes.get_legend() for axes in plot.figure.axes)]:
+        if legend:
+            legend.remove()
+    picture = Image.open(BytesIO(style.render(plot, "quick")["png"])).convert("RGB")
+    counts = picture.getcolors(picture.width * picture.height)
+    return {"#{:02X}{:02X}{:02X}".format(*colour) for count, colour in counts if count > 50}
+
+
+@pytest.mark.parametrize("name", ["figure_training", "figure_training_scaling"])
+def test_equal_training_curves_all_show(name, monkeypatch):
+    history = [
+        {"step": step, "phase": 1 + step // 5} | dict.fromkeys(training_figures.TERMS, 9 - step)
+        for step in range(10)
+    ]
+    monkeypatch.setattr(training_figures, "read_history", lambda fit: history)
+    monkeypatch.setattr(Collected, "fit", lambda self, run: None)
+    models = ("ilcm", "dvae", "beta-vae")
+    runs = collected(*(run for model in models for run in three_seeds(median(model, 0.9))))
+
+    plot = pkgutil.resolve_name(FIGURES[name].function)([runs])
+
+    assert {style.method_style(model)[0] for model in models} <= colours_shown(plot)
+
+
+def test_curves_that_coincide_show_through_each_others_dashes():
+    figure = Figure(dpi=200)
+    axes = figure.subplots()
+    for place, colour in enumerate(style.PALETTE[:5]):
+        axes.plot([0, 1], [0, 0], color=colour, linestyle=style.line_style(place), linewidth=3)
+
+    assert {*style.PALETTE[:5]} <= colours_shown(style.Plot(figure, pd.DataFrame()))

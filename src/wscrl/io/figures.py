@@ -8,6 +8,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.typing import LineStyleType
 
 from wscrl.arrays import Floats
 from wscrl.io.tables.csv_text import as_csv
@@ -42,6 +43,7 @@ METHOD_STYLES = {
     "true-variables-e": ("black", "*"),
     "raw": (GREY, "X"),
 }
+DASH_PERIOD = 5  # In line widths.
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,15 @@ def method_style(method: str) -> tuple[str, str]:
 def side_by_side(count: int) -> Floats:
     """Shifts for so many curves, in units of the gap between points, so that none hides another."""
     return 0.1 * (np.arange(count) - (count - 1) / 2) / max(1, count / 6)
+
+
+def line_style(place: int) -> LineStyleType:
+    """Of the curve drawn in this place. Its dashes are shorter than those of all curves below it.
+
+    So curves that coincide all show, as shifting them sideways cannot ensure where they are flat.
+    """
+    dash = DASH_PERIOD / (place + 1)
+    return (0, (dash, DASH_PERIOD - dash)) if place else "-"
 
 
 def say(axes: Axes, text: str) -> None:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wscrl.config.datasets import BREACHES
-from wscrl.io.figures import GREY, Plot, method_style
+from wscrl.io.figures import GREY, Plot, line_style, method_style
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title, metrics_frame
 
@@ -82,6 +82,7 @@ def _draw(axes: Axes, runs: pd.DataFrame, metric: str) -> None:
             color=colour,
             marker=marker,
             ms=4,
+            linestyle=line_style(offset),
             label=method_title(method),
         )
         axes.scatter(

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wscrl.io.figures import GREY, Plot, method_style, say, side_by_side
+from wscrl.io.figures import GREY, Plot, line_style, method_style, say, side_by_side
 from wscrl.report.collected import Collected
 from wscrl.report.frames import (
     CONTROL,
@@ -118,29 +118,28 @@ def draw_disentanglement(experiments: list[Collected]) -> Plot:
 def _draw(axes: Axes, experiment: Collected, curves: list[Curve]) -> pd.DataFrame:
     """Returns the means that it shows."""
     means = means_by_size(experiment).sort_values("variables", kind="stable")
-    lines = {
-        curve: line
-        for curve in curves
-        for line in [means[(means["method"] == curve.method) & (means["metric"] == curve.metric)]]
-        if not line.empty
-    }
+    lines = {}
+    for curve in curves:
+        line = means[(means["method"] == curve.method) & (means["metric"] == curve.metric)]
+        if not line.empty:
+            lines[curve] = line
     if not lines:
         say(axes, f"No run has the metric {curves[0].metric}")
         return means[:0]
     sizes = means["variables"].unique()
     offsets = side_by_side(len(lines)) * min(np.diff(sizes), default=1)
-    for (curve, line), offset in zip(lines.items(), offsets, strict=True):
+    for place, (curve, line) in enumerate(lines.items()):
         colour, marker = method_style(curve.method)
         diverged = line["diverged"].sum()
         axes.errorbar(
-            line["variables"] + offset,
+            line["variables"] + offsets[place],
             line["mean"],
             line["standard_error"],
             color=colour,
             marker=marker,
             markersize=4,
             markerfacecolor="white" if curve.metric == RELEASED else colour,
-            linestyle="--" if curve.metric == RELEASED else "-",
+            linestyle=line_style(place),
             capsize=2,
             label=curve.title + (f", without {diverged} diverged" if diverged else ""),
         )

@@ -3,10 +3,22 @@
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from wscrl.io.figures import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, Plot
+from wscrl.io.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    Plot,
+    line_style,
+    side_by_side,
+)
 from wscrl.report.collected import Collected
 from wscrl.sorting.simulation import uniform_log_weight
 from wscrl.sorting.titles import CRITERION_TITLES, FAMILY_TITLES, FINDER_TITLES, SORTABILITY_TITLES
@@ -20,7 +32,8 @@ FINDER_STYLES = {
     "boss": (PURPLE, "^"),
     "ges": (SKY, "<"),
 }
-MOST_BINS, LEAST_PER_BIN = 10, 8
+MOST_BINS = 10
+LEAST_PER_BIN = 8
 
 
 def draw_chains(experiments: list[Collected]) -> Plot:
@@ -45,13 +58,14 @@ def draw_sizes(experiments: list[Collected]) -> Plot:
     figure = Figure(figsize=(1.5 + 3.3 * len(settings["families"]), 3.5))
     panels = figure.subplots(1, len(settings["families"]), sharey=True, squeeze=False)[0]
     for axes, (family, graphs) in zip(panels, rows.groupby("family", sort=False), strict=True):
-        for criterion, (colour, marker) in CRITERION_STYLES.items():
+        shifts = np.exp(side_by_side(len(CRITERION_STYLES)) / 2)  # The axis is logarithmic.
+        for place, (criterion, (colour, marker)) in enumerate(CRITERION_STYLES.items()):
             shares = graphs.groupby("nodes")[f"{criterion}_sortability"]
-            axes.plot(
-                shares.mean(), color=colour, marker=marker, label=SORTABILITY_TITLES[criterion]
-            )
+            nodes = shares.mean().index * shifts[place]
+            style = {"color": colour, "marker": marker, "linestyle": line_style(place)}
+            axes.plot(nodes, shares.mean(), label=SORTABILITY_TITLES[criterion], **style)
             band = shares.quantile(0.1), shares.quantile(0.9)
-            axes.fill_between(band[0].index, *band, color=colour, alpha=0.15, lw=0)
+            axes.fill_between(nodes, *band, color=colour, alpha=0.15, lw=0)
         axes.axhline(0.5, color=GREY, ls=":", label="Chance")
         sizes = sorted(settings["nodes"])
         axes.set(title=FAMILY_TITLES[family], xlabel="Nodes", xscale="log", ylim=(0, 1.03))
@@ -71,16 +85,18 @@ def draw_discovery(experiments: list[Collected]) -> Plot:
     rows = rows.assign(bin=bins.astype(int))
     figure = Figure(figsize=(8.5, 3.7))
     for axes, metric in zip(figure.subplots(1, 2), ("sid", "shd"), strict=True):
-        for method, graphs in rows.groupby("method", sort=False):
+        for place, (method, graphs) in enumerate(rows.groupby("method", sort=False)):
             colour, marker = FINDER_STYLES[method]
             binned = graphs.groupby("bin")
-            x, y, error = (
+            axes.errorbar(
                 binned["r2_sortability"].mean(),
                 binned[metric].mean(),
                 binned[metric].sem(),
-            )
-            axes.errorbar(
-                x, y, error, color=colour, marker=marker, capsize=2, label=FINDER_TITLES[method]
+                color=colour,
+                marker=marker,
+                linestyle=line_style(place),
+                capsize=2,
+                label=FINDER_TITLES[method],
             )
         axes.set(xlabel="R²-sortability", ylabel=f"{metric.upper()} (lower is better)")
         axes.set_ylim(bottom=0)

@@ -1,7 +1,12 @@
-"""Training curves."""
+"""Training curves.
+
+Each method has a row of its own, because dVAE is the same model as ILCM until phase 3, and in one
+panel either curve would hide the other.
+"""
+
+import math
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -19,6 +24,7 @@ TERMS = {
     "kl": "KL term (one batch)",
 }
 PANELS_PER_ROW = 4
+FAINT = "#DDDDDD"
 SYMLOG_TICKS = sorted(
     {sign * size for sign in (-1, 1) for size in (0, 5, 30, *(10**power for power in range(1, 9)))}
 )
@@ -55,21 +61,27 @@ def _draw(data: pd.DataFrame, panels: list[tuple[str, str, pd.DataFrame]]) -> Pl
         figure = Figure(figsize=(4, 2))
         say(figure.subplots(), "No run has a training curve")
         return Plot(figure, data)
+    methods = [*data["method"].unique()]
     columns = min(len(panels), PANELS_PER_ROW)
-    rows = -(-len(panels) // columns)
-    figure = Figure(figsize=(max(6, 2.9 * columns), 2.4 * rows + 0.6))
-    for number, (title, term, runs) in enumerate(panels, start=1):
-        axes = figure.add_subplot(rows, columns, number)
-        _draw_curves(axes, runs, term)
-        axes.set(
-            title=title, xlabel="Step", ylabel="Nats per pair" if number % columns == 1 else ""
-        )
+    rows = len(methods) * math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(max(6, 2.9 * columns), 1.7 * rows + 0.9))
+    grid = figure.add_gridspec(rows, columns)
+    for number, (title, term, runs) in enumerate(panels):
+        block, column = divmod(number, columns)
+        stack = [
+            figure.add_subplot(grid[block * len(methods) + row, column])
+            for row in range(len(methods))
+        ]
+        for axes, method in zip(stack, methods, strict=True):
+            _draw_curves(axes, runs, term, method)
+            _scale_losses(axes)
+            if column == 0:
+                axes.set_ylabel(f"{method_title(method)}\nNats per pair")
+        stack[0].set_title(title)
+        stack[-1].set_xlabel("Step")
     handles = [
-        Line2D([], [], color=method_style(method)[0], label=method_title(method))
-        for method in data["method"].unique()
-    ]
-    handles += [
         Line2D([], [], color=GREY, linewidth=0.6, label="Thin: not the median seed"),
+        Line2D([], [], color=FAINT, label="The other methods"),
         Line2D([], [], color=GREY, linestyle=":", label="Next phase"),
     ]
     scale = "Wide ranges are logarithmic beyond ±10"
@@ -77,32 +89,33 @@ def _draw(data: pd.DataFrame, panels: list[tuple[str, str, pd.DataFrame]]) -> Pl
     return Plot(figure, data)
 
 
-def _draw_curves(axes: Axes, runs: pd.DataFrame, term: str) -> None:
-    sns.lineplot(
-        runs.assign(run=runs["dataset"] + runs["seed"].astype(str)),
-        x="step",
-        y=term,
-        hue="method",
-        palette={method: method_style(method)[0] for method in runs["method"].unique()},
-        size="selected",
-        sizes={True: 1.4, False: 0.5},
-        units="run",
-        estimator=None,
-        legend=False,
-        ax=axes,
-    )
-    # Methods with schedules of their own share no boundaries, so mark the first one's.
-    first = runs[runs["method"] == runs["method"].iloc[0]]
-    for end in first.groupby("phase")["step"].max().iloc[:-1]:
+def _draw_curves(axes: Axes, runs: pd.DataFrame, term: str, method: str) -> None:
+    """The method's runs, above faint copies of the others, which give all rows the same axes."""
+    for (name, *_), run in runs.groupby(["method", "dataset", "seed"], sort=False):
+        is_own = name == method
+        is_median = run["selected"].iloc[0]
+        axes.plot(
+            run["step"],
+            run[term],
+            color=method_style(method)[0] if is_own else FAINT,
+            linewidth=1.4 if is_median else 0.5,
+            zorder=3 if is_own else 1,
+        )
+    for end in runs[runs["method"] == method].groupby("phase")["step"].max().iloc[:-1]:
         axes.axvline(end, color=GREY, linestyle=":", linewidth=0.8)
+
+
+def _scale_losses(axes: Axes) -> None:
     # Losses start in the thousands and may end below zero.
     axes.set_yscale("symlog", linthresh=10, linscale=1.5)
     axes.autoscale(axis="y")
     low, high = axes.get_ylim()
     ticks = [tick for tick in SYMLOG_TICKS if low <= tick <= high]
+    if len(ticks) > 6:  # Their labels would touch.
+        ticks = [tick for tick in ticks if abs(tick) not in (5, 30)]
     if len(ticks) < 4:
         axes.set_yscale("linear")
         axes.autoscale(axis="y")
     else:
-        axes.set_yticks(ticks[:: 1 + len(ticks) // 10])
+        axes.set_yticks(ticks[:: 1 + len(ticks) // 8])
     axes.yaxis.set_major_formatter("{x:g}")
