@@ -37,7 +37,7 @@ def time_steps(device: str) -> None:
     """Each method's largest model in each experiment."""
     plan, largest = Plan(PRESETS, {"preset": "paper"}), {}
     for job in plan.all_jobs():
-        if work := costs.workload_of(plan, job):
+        if work := job.workload(plan):
             key = plan.experiment_of[job.dataset], work.method.partition("-no-")[0], job.stage
             largest[key] = max(largest.get(key, work), work, key=lambda each: each.products)
     for (experiment, method, stage), work in largest.items():

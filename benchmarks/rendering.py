@@ -20,7 +20,7 @@ from wscrl.io.store.layout import manifest_path, run_folder
 from wscrl.io.store.records import read_record
 from wscrl.io.store.shards import read_observations
 from wscrl.io.store.truth import read_truth
-from wscrl.pipeline.jobs import ReduceJob, RenderJob
+from wscrl.pipeline.jobs.datasets import ReduceJob, RenderJob
 from wscrl.pipeline.stages.models import CPU, load_images, load_method
 from wscrl.pipeline.stages.reduce import load_reducer
 from wscrl.pipeline.stages.render import render_pairs

@@ -13,7 +13,7 @@ RUN = ("toy", "ilcm", 0)
 
 
 def run(job, root):
-    importlib.import_module(f"wscrl.pipeline.stages.{job.stage}").run(job, Workspace(root, job))
+    importlib.import_module(job.module).run(job, Workspace(root, job))
 
 
 def tiny_plan(repository, seeds=(0,), **toy):

@@ -16,7 +16,7 @@ from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
 from wscrl.io.store.records import read_record
 from wscrl.io.store.shards import pack, read_observations, unpack
-from wscrl.pipeline.computations import shards
+from wscrl.pipeline.jobs.planner import shards
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.stages.models import load_images, load_splits
 from wscrl.pipeline.stages.reduce import load_reducer

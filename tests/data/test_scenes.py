@@ -20,7 +20,7 @@ from wscrl.data.scenes import libraries
 from wscrl.data.scenes.base import open_scene
 from wscrl.errors import InputError
 from wscrl.io.store.records import read_record
-from wscrl.pipeline.jobs import DownloadJob
+from wscrl.pipeline.jobs.datasets import DownloadJob
 from wscrl.pipeline.stages import download
 from wscrl.pipeline.stages.render import render_layers
 from wscrl.pipeline.workspace import Workspace

@@ -15,7 +15,7 @@ from wscrl.methods.base import Sizes, build_method
 from wscrl.methods.embedding import landmark_isomap, straighten_axes
 from wscrl.nn.solution import SolutionFunctions
 from wscrl.nn.whitening import Pca
-from wscrl.pipeline.stages.depict import replay, traverse
+from wscrl.pipeline.stages.decode_traversals import replay, traverse
 from wscrl.training.trainer import train
 
 SIZES = Sizes(3 * 16**2, 3, resolution=16)

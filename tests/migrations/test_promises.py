@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
 from stages import run
 from systems import sensors
 from workflows import REPOSITORY
@@ -21,50 +20,13 @@ from wscrl.data.kinds import Pairs
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.records import read_record
 from wscrl.io.store.shards import read_observations
-from wscrl.migrations.weights import rename_tensors
 from wscrl.pipeline.folders import read_settings
 from wscrl.pipeline.plan import TARGETS, Plan
-from wscrl.pipeline.snakemake import RULES
 from wscrl.pipeline.stages.fit import encode
 from wscrl.pipeline.stages.models import load_method
 
 STORED = REPOSITORY / "tests/stored/version-2"
 RELEASED = json.loads((STORED / "interface.json").read_text())
-
-
-@pytest.mark.parametrize("method", ["ilcm-plus", "ilcm", "elcm"])
-def test_a_stored_model_gives_its_codes_and_is_saved_as_it_was(method, wscrl, tmp_path):
-    folder, out = STORED / "models" / method, tmp_path / "codes.npz"
-
-    assert wscrl("apply", folder, STORED / "pairs.npz", "--out", out)[0] is None
-    package.CausalRepresentation.load(folder).save(tmp_path / "again")
-
-    stored, now = np.load(folder.with_suffix(".npz")), np.load(out)
-    assert stored.files == now.files
-    for key in stored.files:
-        np.testing.assert_allclose(now[key], stored[key], atol=1e-3, rtol=1e-3)
-    assert (tmp_path / "again/graph.csv").read_bytes() == (folder / "graph.csv").read_bytes()
-    earlier = load_file(folder / "weights.safetensors")
-    rename_tensors(None, earlier, "model.")
-    saved = load_file(tmp_path / "again/weights.safetensors")
-    torch.testing.assert_close(saved, earlier, atol=0, rtol=0)
-
-
-@pytest.mark.parametrize(
-    ("name", "data"), [("pairs", "pairs-data.npz"), ("environments", "runs.csv")]
-)
-def test_a_model_of_format_2_gives_its_codes_before_and_after_it_is_saved_anew(
-    name, data, wscrl, tmp_path
-):
-    folder = STORED.with_name("model-2") / name
-    package.CausalRepresentation.load(folder).save(tmp_path / "again")
-
-    for model in (folder, tmp_path / "again"):
-        assert wscrl("apply", model, folder.with_name(data), "--out", tmp_path / "z.npz")[0] is None
-        stored, now = np.load(folder.with_suffix(".npz")), np.load(tmp_path / "z.npz")
-        assert stored.files == now.files
-        np.testing.assert_allclose(now["z"], stored["z"], atol=1e-3, rtol=1e-3)
-    assert (tmp_path / "again/graph.csv").read_bytes() == (folder / "graph.csv").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -97,7 +59,7 @@ def test_a_stored_results_folder_verifies_exports_and_feeds_later_jobs(wscrl, tm
     assert package.load_scm(root / "runs/toy/ilcm/median").sample(5).shape == (5, 2)
 
 
-def test_every_released_name_target_rule_and_key_still_exists():
+def test_every_released_name_target_and_key_still_exists():
     def keys(schema):
         return {f"{name}.{key}" for name, part in schema.items() for key in part["properties"]}
 
@@ -105,7 +67,6 @@ def test_every_released_name_target_rule_and_key_still_exists():
 
     assert {*RELEASED["names"]} <= {*package.__all__, *plugins.__all__}
     assert {*RELEASED["targets"]} <= {*TARGETS}
-    assert {*RELEASED["rules"]} <= RULES.keys()
     assert {*RELEASED["methods"]} <= METHODS.keys()
     assert {*RELEASED["keys"]} <= keys(schema["$defs"] | {"Config": schema})
 

@@ -21,7 +21,6 @@ from wscrl.config.methods import IlcmSpec
 from wscrl.errors import InputError
 from wscrl.io.store.provenance import commit
 from wscrl.io.store.records import read_record
-from wscrl.pipeline.costs import resources_for
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.runner import attempting
@@ -322,12 +321,12 @@ def test_plan_counts_the_jobs_and_the_disk_of_a_real_run_and_nothing_once_it_is_
 
 def test_demands_follow_the_size_and_grow_with_each_attempt(repository):
     paper = Plan(repository / "config/presets", {"preset": "paper"})
-    small, large = (resources_for(paper, paper.fit(f"scaling-n{n}-d0", "ilcm", 0)) for n in (2, 20))
+    small, large = (paper.fit(f"scaling-n{n}-d0", "ilcm", 0).cost(paper) for n in (2, 20))
 
     assert large.minutes(1) > small.minutes(1)
     assert large.mem_mb(1) > small.mem_mb(1)
     for job in paper.all_jobs():
-        needs = resources_for(paper, job)
+        needs = job.cost(paper)
         for resource in (needs.mem_mb, partial(needs.minutes, limit=10**6)):
             values = [resource(attempt) for attempt in range(1, 7)]
             assert values == sorted(set(values))

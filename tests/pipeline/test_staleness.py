@@ -14,7 +14,7 @@ import yaml
 from workflows import TINY
 
 from wscrl.checkout import PRESETS, SOURCE_ROOT
-from wscrl.pipeline import code_hash, computations
+from wscrl.pipeline import code_hash
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.staleness import is_stale
 
@@ -90,7 +90,7 @@ def test_editing_any_file_that_a_tiny_run_executes_makes_the_jobs_that_ran_it_st
             return parse(module, copy.parent if is_it else root, registries)
 
         monkeypatch.setattr(code_hash, "_parse", parse_edited)
-        monkeypatch.setattr(computations, "code_digest", cache(code_hash.code_digest.__wrapped__))
+        monkeypatch.setattr(code_hash, "code_digest", cache(code_hash.code_digest.__wrapped__))
         now = tiny_jobs()
 
         fresh = [r for r in places[line] if not is_stale(tmp_path / "results/quick", now[r])]

@@ -110,7 +110,14 @@ def test_only_training_and_reduction_ask_for_a_gpu_and_small_jobs_share_or_stay_
     others = [job for job in run.jobs if job not in on_gpu]
 
     assert kinds(on_gpu) == {"fit", "reduce"}
-    assert kinds(others) == {"datasets", "render", "assemble", "control", "depict", *TARGETS}
+    assert kinds(others) == {
+        "datasets",
+        "render",
+        "assemble",
+        "control",
+        "decode_traversals",
+        *TARGETS,
+    }
     assert sum(job["Comment"].startswith("rule_toy") for job in others) == 1
     assert {job["CPUs/Task"] for job in others} == {"1"}
 

@@ -16,7 +16,7 @@ import pytest
 from workflows import REPOSITORY, command, differences, files_in, planned, snakemake
 
 from wscrl.config.methods import ABLATIONS
-from wscrl.pipeline.plan import IN_ALL
+from wscrl.pipeline.jobs.collections import IN_ALL
 from wscrl.report.outputs import FIGURES, TABLES
 from wscrl.report.scorecard import KEYS
 

@@ -33,15 +33,16 @@ class JobServer(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
         self.socket = listener
 
     def process_request(self, request: Any, client_address: Any) -> None:
+        from wscrl.pipeline.jobs import parse_job
         from wscrl.pipeline.runner import import_lastingly
 
         _, self.outputs, _, _ = socket.recv_fds(request, 1, 2)
         try:
             with request.makefile("rb") as stream:
                 self.asked = json.load(stream)
-            stage = json.loads(self.asked["job"])["stage"]
             with suppress(Exception):  # The job meets the same error, and logs it.
-                for name in (f"wscrl.pipeline.stages.{stage}", *LATE_IMPORTS.get(stage, ())):
+                job = parse_job(self.asked["job"])
+                for name in (job.module, *LATE_IMPORTS.get(job.module.rpartition(".")[2], ())):
                     import_lastingly(name)
             super().process_request(request, client_address)
         finally:

@@ -1,7 +1,9 @@
 """The whole configuration of a run."""
 
 import json
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from wscrl.config.base import Distinct, Seed, Spec
 from wscrl.config.environments import EnvironmentsSpec, Real
@@ -48,6 +50,8 @@ class Config(Spec):
     real: Real = Real()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
+    custom: dict[str, Any] = Field(default_factory=dict)
+    """Yours, for your own rules. wscrl ignores it."""
 
     def experiments(self) -> dict[str, Experiment]:
         return {name: value for name, value in self if isinstance(value, Experiment)}

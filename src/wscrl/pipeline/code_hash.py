@@ -99,6 +99,8 @@ class _Essence(ast.NodeTransformer):
                 del node.args[0]
             case ast.Constant(str()) if self.module in TALKING:
                 return ast.Constant("")
+            case ast.FunctionDef() if self.declares and "plan" in [a.arg for a in node.args.args]:
+                return None  # It gives a job's needs or its cost, and never runs in one.
             case ast.ClassDef(decorator_list=[]) if self.declares:
                 node.body = [part for part in node.body if not _declares_a_setting(part)]
                 self.generic_visit(node)

@@ -1,16 +1,16 @@
-"""The memory, time and disk of each job, from its sizes alone. They are never part of a result.
+"""The memory, time and disk that work takes, from its sizes alone. No result depends on them.
 
 Schedulers get them with a wide margin, and `wscrl plan` scales the times to the machine.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from wscrl.config.datasets import FilesSpec, PairCounts
-from wscrl.config.evaluation import MOST_EXACT_VARIABLES, EncoSpec
-from wscrl.config.experiments import ImageExperiment
+from wscrl.config.datasets import DatasetSpec, PairCounts
+from wscrl.config.evaluation import EncoSpec
+from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import (
     METHODS,
     UNLABELLED_DAGS,
@@ -23,12 +23,8 @@ from wscrl.config.methods import (
     VaeSpec,
     count_dags,
 )
-from wscrl.config.scenes import SpotlightSpec
-from wscrl.config.sortability import DiscoveryStudy
+from wscrl.config.sortability import DiscoveryStudy, Study
 from wscrl.io.store.layout import PICTURED_PAIRS
-from wscrl.pipeline import jobs
-from wscrl.pipeline.plan import Plan
-from wscrl.report.outputs import FIGURES
 
 MB = 2**20
 FLOAT, INTEGER = 4, 8
@@ -66,10 +62,17 @@ class Resources:
     training: float = 0
     disk: float = 0
     threads: int = 1
+    gpu: bool = False
 
     def __add__(self, other: "Resources") -> "Resources":
-        sums = (a + b for a, b in zip(astuple(self)[:-1], astuple(other)[:-1], strict=True))
-        return replace(Resources(*sums), threads=max(self.threads, other.threads))
+        return Resources(
+            self.megabytes + other.megabytes,
+            self.seconds + other.seconds,
+            self.training + other.training,
+            self.disk + other.disk,
+            max(self.threads, other.threads),
+            self.gpu or other.gpu,
+        )
 
     def mem_mb(self, attempt: int) -> int:
         return 100 * math.ceil((BASE_MB + self.megabytes) * _growth(attempt) / 100)
@@ -158,131 +161,34 @@ class Workload:
         network = _weights([self.features, *spec.hidden, 2 * self.variables])
         return self.passes * network + self.variables * _weights([self.variables, *solutions])
 
+    @property
+    def kernel_seconds(self) -> float | None:
+        """Of all steps in the C kernel, if that takes them."""
+        is_fused = (METHODS[self.method].variant_of or self.method) in FUSED_METHODS
+        if self.resolution or not (is_fused and isinstance(self.spec, VaeSpec)):
+            return None
+        products = 3 * self.spec.batch_size * self.products
+        return self.spec.steps * (FUSED_SECONDS_PER_STEP + products / FUSED_SPEED)
 
-def fitting(plan: Plan, job: jobs.RunJob) -> Workload:
-    dataset, experiment = plan.datasets[job.dataset]
-    spec, features, resolution = experiment.method_spec(job.method), dataset.features, None
+
+def fitting(dataset: DatasetSpec, experiment: Experiment, method: str) -> Workload:
+    spec = experiment.method_spec(method)
+    features, resolution = dataset.features, None
     if isinstance(experiment, ImageExperiment):
         reduction = experiment.reduce
-        on_codes = experiment.source(job.method) == "codes"
+        on_codes = experiment.source(method) == "codes"
         features = reduction.latents if on_codes else reduction.components
-        if experiment.reads_pixels(job.method):
+        if experiment.reads_pixels(method):
             shrunk = isinstance(spec, SlotSpec) and spec.resolution
             resolution = shrunk or experiment.render.resolution
             features = 3 * resolution**2
-    return Workload(job.method, spec, features, dataset.latents, resolution, dataset.pairs)
-
-
-def reducing(plan: Plan, job: jobs.ReduceJob) -> Workload | None:
-    """The reducing β-VAE, if there is one."""
-    reduction, size = job.reduction, plan.images(job.dataset).render.resolution
-    if reduction.method != "vae":
-        return None
-    features, resolution = (
-        (reduction.components, None) if reduction.components else (3 * size**2, size)
-    )
-    pairs = plan.datasets[job.dataset][0].pairs
-    return Workload("beta-vae", reduction.vae, features, reduction.latents, resolution, pairs)
-
-
-def workload_of(plan: Plan, job: jobs.Job) -> Workload | None:
-    """The model that a job trains, if it trains one."""
-    if isinstance(job, jobs.ReduceJob):
-        return reducing(plan, job)
-    return fitting(plan, job) if isinstance(job, jobs.FitJob) and wants_gpu(job) else None
-
-
-def wants_gpu(job: jobs.Job) -> bool:
-    trains = isinstance(job, jobs.FitJob) and METHODS[job.method].trained
-    return trains or isinstance(job, jobs.ReduceJob)
-
-
-def resources_for(plan: Plan, job: jobs.Job) -> Resources:
-    match job:
-        case jobs.GenerateJob(dataset=FilesSpec(size=size)):
-            return _holding(size // FLOAT) + Resources(1000, disk=size)
-        case jobs.GenerateJob(dataset=spec):
-            # Both halves, observed and true; the noise, the target and its mask.
-            row = (2 * spec.features + 3 * spec.variables) * FLOAT + INTEGER + spec.variables
-            return _holding(spec.pairs.total * spec.features) + Resources(
-                disk=spec.pairs.total * row
-            )
-        case jobs.RenderJob():
-            return _rendering(job)
-        case jobs.AssembleJob() | jobs.DepictJob():
-            pixels = plan.images(job.dataset).render.resolution ** 2
-            pictures = Resources(pixels / 200, pixels / 4000, disk=6 * PICTURED_PAIRS * pixels)
-            return replace(_reading(plan, job.dataset, images=2000), threads=1) + pictures
-        case jobs.ReduceJob(reduction=reduction):
-            work, images = reducing(plan, job), 2 * plan.datasets[job.dataset][0].pairs.total
-            values = images * (reduction.components + (reduction.latents if work else 0))
-            pixels = plan.images(job.dataset).render.resolution ** 2
-            stored = Resources(
-                CUDA_MB, disk=FLOAT * (values + 3 * pixels * 400 * bool(reduction.components))
-            )
-            return (
-                _reading(plan, job.dataset, images + _images_seen(work)) + training(work) + stored
-            )
-        case jobs.FitJob():
-            work, has_finder = fitting(plan, job), METHODS[job.method].has_finder
-            encoded = work.pairs.test + work.pairs.validation * has_finder
-            codes = Resources(
-                CUDA_MB * wants_gpu(job), disk=encoded * (2 * work.codes * FLOAT + INTEGER)
-            )
-            swept = (replace(work, spec=type(work.spec).model_validate(each)) for each in job.sweep)
-            codes += Resources(training=sum(training(each).training for each in swept))
-            return training(work) + codes + _reading(plan, job.dataset, _images_seen(work), work)
-        case jobs.DiscoverJob():
-            work = fitting(plan, job)
-            encoding = work.pairs.validation * work.products / work.passes / CPU_SPEED
-            reading = replace(_reading(plan, job.dataset, work.pairs.validation, work), threads=1)
-            return _searches(job, work.variables) + reading + Resources(seconds=encoding)
-        case jobs.ControlJob():
-            return _searches(job, plan.datasets[job.dataset][0].variables)
-        case jobs.CompareJob(settings=settings):
-            work = fitting(plan, plan.fit(job.dataset, "ilcm", 0))
-            steps = settings.dcdi.rounds * settings.dcdi.steps + 6 * settings.search.steps
-            once = _searching(job.enco, work.variables) + Resources(
-                seconds=steps * SECONDS_PER_STEP
-            )
-            return once + once + _reading(plan, job.dataset, work.pairs.validation, work)
-        case jobs.TrialJob():  # Most systems train nothing. The margin covers three networks each.
-            return Resources(2000, (job.stop - job.start) * 3000 * 5 * SECONDS_PER_STEP)
-        case jobs.ContestJob():
-            family, n = job.drawn or ("", 10)
-            features = {"tunnel": 1000, "buchholz": n * n, "": 1000}.get(family, 2 * n)
-            steps = sum(each.get("steps", 0) for each in job.settings) + 3000 * (
-                job.entrant == "with-pairs"
-            )
-            seconds = job.systems * (n * n / 100 + steps * 5 * SECONDS_PER_STEP)
-            return Resources(500 + 40 * (n + 1) * job.samples * features / MB, seconds)
-        case jobs.MeasureJob():
-            searching = (
-                _searching(job.enco, 20).seconds
-                + job.dcdi.rounds * job.dcdi.steps * SECONDS_PER_STEP
-            )
-            return (
-                Resources(4000, 1000) if job.task == "images" else Resources(500, 100 + searching)
-            )
-        case jobs.SimulateJob():
-            study, graphs = plan.studies[job.study], job.stop - job.start
-            # PC's tests and the searches' moves grow much faster than the graph.
-            scale, each = study.most_nodes / 20, _holding(study.samples * study.most_nodes)
-            seconds = each.seconds + (scale**3 if isinstance(study, DiscoveryStudy) else scale / 20)
-            return Resources(each.megabytes, graphs * seconds, disk=graphs * 20 * ROW_BYTES)
-        case jobs.ScoreJob():
-            work = fitting(plan, job)
-            trees = 5e-5 * min(job.dci.fit_samples, work.pairs.test) * work.codes * work.variables
-            trees /= 10 if job.dci.binned or work.variables > MOST_EXACT_VARIABLES else 1
-            return _holding(work.pairs.test * work.codes) + Resources(seconds=trees)
-    figures = {"draw": 1, "present": len(FIGURES) / 2}.get(job.stage, 0)
-    return Resources(len(job.needs) / 10, len(job.needs) / 100, disk=figures * FIGURE_BYTES)
+    return Workload(method, spec, features, dataset.latents, resolution, dataset.pairs)
 
 
 def training(work: Workload | None) -> Resources:
     if work is None:
         return Resources()
-    data = _holding(work.pairs.total * (work.codes if work.resolution else work.features))
+    data = holding(work.pairs.total * (work.codes if work.resolution else work.features))
     if not isinstance(spec := work.spec, TrainedSpec):
         return data
     at_once = spec.batch_size // spec.accumulate * work.passes * work.activations
@@ -293,38 +199,13 @@ def training(work: Workload | None) -> Resources:
     return data + Resources(megabytes, training=seconds, disk=FLOAT * work.weights)
 
 
-def likely_seconds(plan: Plan, job: jobs.Job) -> float:
-    """On one core. Schedulers get the time without the kernel, which a node may fail to build."""
-    needs, work = resources_for(plan, job), workload_of(plan, job)
-    if not work or work.resolution or not isinstance(work.spec, VaeSpec):
-        return needs.seconds + needs.training
-    if (METHODS[work.method].variant_of or work.method) not in FUSED_METHODS:
-        return needs.seconds + needs.training
-    step = FUSED_SECONDS_PER_STEP + 3 * work.spec.batch_size * work.products / FUSED_SPEED
-    return needs.seconds + work.spec.steps * step
-
-
-def _holding(values: int) -> Resources:
+def holding(values: int) -> Resources:
     """Both halves of the pairs, with the float64 copies that making or whitening them takes."""
     return Resources(100 * values / MB, 1e-6 * values)
 
 
-def _rendering(job: jobs.RenderJob) -> Resources:
-    pixels, items = job.scene.resolution**2, job.stop - job.start
-    if isinstance(job.scene, SpotlightSpec):
-        frames, seconds, colours = 16 + 2 * items, 0.05 + 1e-6 * pixels * job.scene.samples, 1
-    else:
-        frames, seconds, colours = 4 * items, 0.05 + 1e-6 * pixels, 3
-    # Four layers of float16, or two compressed frames.
-    held, stored = (100, 8 * colours) if job.part == "basis" else (3, 2 if pixels < 2e4 else 0.3)
-    return Resources(
-        500 + items * pixels * held / MB, frames * seconds, disk=items * pixels * stored
-    )
-
-
-def _reading(plan: Plan, dataset: str, images: int, work: Workload | None = None) -> Resources:
+def reading(experiment: Experiment, images: int, work: Workload | None = None) -> Resources:
     """Holding a dataset's basis or one of its shards, and making so many images of it."""
-    spec, experiment = plan.datasets[dataset]
     if not isinstance(experiment, ImageExperiment) or (work and not work.resolution):
         return Resources()
     render = experiment.render
@@ -332,23 +213,36 @@ def _reading(plan: Plan, dataset: str, images: int, work: Workload | None = None
     # With the sample that statistics are taken from, and its copies.
     if render.renderer == "composed":
         return Resources(800 + 100 * render.positions * pixels / MB, 5e-8 * pixels * images)
-    seconds = pixels * (5e-9 * spec.pairs.total + 2e-8 * images / DECODING_THREADS)
+    seconds = pixels * (5e-9 * experiment.pairs.total + 2e-8 * images / DECODING_THREADS)
     return Resources(800 + 3 * render.shard_pairs * pixels / MB, seconds, threads=DECODING_THREADS)
 
 
-def _images_seen(work: Workload | None) -> int:
+def picturing(experiment: ImageExperiment) -> Resources:
+    """Making the few pictures that figures show."""
+    pixels = experiment.render.resolution**2
+    pictures = Resources(pixels / 200, pixels / 4000, disk=6 * PICTURED_PAIRS * pixels)
+    return replace(reading(experiment, images=2000), threads=1) + pictures
+
+
+def images_seen(work: Workload | None) -> int:
     if not (work and work.resolution and isinstance(work.spec, TrainedSpec)):
         return 0
     return 2 * work.spec.steps * work.spec.batch_size
 
 
-def _searches(job: jobs.DiscoverJob | jobs.ControlJob, variables: int) -> Resources:
-    return _searching(job.enco, variables) + _searching(job.released_enco, variables)
+def simulating(study: Study, graphs: int) -> Resources:
+    data = holding(study.samples * study.most_nodes)
+    scale = study.most_nodes / 20
+    # PC's tests and the searches' moves grow much faster than the graph.
+    seconds = data.seconds + (scale**3 if isinstance(study, DiscoveryStudy) else scale / 20)
+    return Resources(data.megabytes, graphs * seconds, disk=graphs * 20 * ROW_BYTES)
 
 
-def _searching(enco: EncoSpec | None, variables: int) -> Resources:
-    if not enco:
-        return Resources()
+def searching(variables: int, *searches: EncoSpec | None) -> Resources:
+    return sum((_search(enco, variables) for enco in searches if enco), Resources())
+
+
+def _search(enco: EncoSpec, variables: int) -> Resources:
     width = max(2 * variables, *enco.hidden)
     # Each distinct set of parents is computed once.
     at_once = min(enco.graphs, 2 ** (variables - 1)) * enco.graph_batch_size * variables * width

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from wscrl.io.store.layout import experiment_path
 from wscrl.io.store.records import read_record
-from wscrl.pipeline.jobs import Job, PageJob
+from wscrl.pipeline.jobs.base import Job
+from wscrl.pipeline.jobs.reports import PageJob
 
 ANSWER_WIDTH = 80
 # Without a terminal, each update takes a line of its own.

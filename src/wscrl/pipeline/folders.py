@@ -15,7 +15,7 @@ from wscrl.config.loading import refuse_dotted_key
 from wscrl.config.root import Config
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
-from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.plan import Plan
 
 FORMAT_VERSION = 1

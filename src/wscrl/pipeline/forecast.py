@@ -14,7 +14,7 @@ from wscrl.checkout import PRESETS
 from wscrl.config.datasets import PairCounts
 from wscrl.config.methods import ElcmSpec, TrainedSpec
 from wscrl.io.store.provenance import cpu_name
-from wscrl.pipeline.costs import Workload, resources_for, training, wants_gpu, workload_of
+from wscrl.pipeline.costs import Workload, training
 from wscrl.pipeline.plan import Plan, check_target
 from wscrl.pipeline.staleness import is_done
 from wscrl.process import prepare_process
@@ -58,10 +58,11 @@ def estimate(settings: Mapping[str, Any], targets: Sequence[str]) -> dict[str, A
         if is_done(Path(plan.root), job):
             row["done"] += 1
             continue
-        needs, work = resources_for(plan, job), workload_of(plan, job)
+        needs = job.cost(plan)
+        work = job.workload(plan)
         seconds = on_cpu * (START_SECONDS + needs.seconds)
         seconds += needs.training * slowness(work, device.type) if work else 0
-        row["gpu_hours" if wants_gpu(job) else "cpu_hours"] += seconds / 3600
+        row["gpu_hours" if needs.gpu else "cpu_hours"] += seconds / 3600
         row["disk_gb"] += (needs.disk + BOOKKEEPING_BYTES) / 1e9
     return {
         "preset": plan.config.preset,

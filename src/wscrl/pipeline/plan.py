@@ -1,53 +1,26 @@
-"""The plan: which results the targets ask for, and the jobs that gather and show them."""
+"""The plan: which results the targets ask for, and every job that those need."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from wscrl.checkout import SOURCE_ROOT
-from wscrl.config.base import fingerprint
 from wscrl.config.loading import load_config
 from wscrl.errors import InputError, with_suggestion
-from wscrl.io.store.layout import (
-    VERDICTS,
-    experiment_path,
-    paper_scorecard,
-    results_root,
-    snapshot_folder,
-)
-from wscrl.pipeline import jobs
-from wscrl.pipeline.code_hash import file_digest
-from wscrl.pipeline.collections import COLLECTIONS, is_part_of, lacking
-from wscrl.pipeline.computations import Computations, J
-from wscrl.pipeline.jobs import Job
+from wscrl.io.store.layout import experiment_path
+from wscrl.pipeline.jobs import KINDS
+from wscrl.pipeline.jobs.base import Job
+from wscrl.pipeline.jobs.collections import COLLECTIONS, IN_ALL, SCORED, collections_of, lacking
+from wscrl.pipeline.jobs.planner import Planner
 from wscrl.pipeline.staleness import is_stale
-from wscrl.report.outputs import CORE, FIGURES, IN_PART, OUTPUTS, TABLES, Output, other_figure11
+from wscrl.report.outputs import FIGURES, OUTPUTS, TABLES
 
-PUBLISHED = SOURCE_ROOT / "wscrl/report/published.csv"
-TEMPLATES = SOURCE_ROOT / "wscrl/io/templates"
-# Targets that stand for other targets too.
-ALSO = {"core": ("toy",)}
-IN_ALL = {name for name, collection in COLLECTIONS.items() if collection.in_all}
-# Tables show these if they are up to date or asked for by name, and never start them.
-SHOWN_IF_DONE = {"circuit_codes"}
-SCORED = [name for name, collection in COLLECTIONS.items() if collection.is_scored]
 # A job that no other needs: its stage, and the name of its figure or table.
 Product = tuple[str, str]
-SUMMARY, PAGE, SNAPSHOT = ("summarise", ""), ("present", ""), ("snapshot", "")
+SUMMARY = ("summarise", "")
+PAGE = ("build_report", "")
+SNAPSHOT = ("snapshot", "")
 PRODUCTS = [*(("draw", name) for name in FIGURES), *(("tabulate", name) for name in TABLES)]
-
-
-def collections_of(target: str) -> set[str]:
-    """Those that a target, or a file that was asked for, cannot do without."""
-    if (path := Path(target)).parent.name == "experiments":
-        return {path.stem}
-    if (name := path.stem if path.parent.name in ("figures", "tables") else target) in OUTPUTS:
-        return {*OUTPUTS[name].collections} - SHOWN_IF_DONE
-    if target in ("all", "report", "scorecard"):
-        return IN_ALL
-    named = (target, *ALSO.get(target, ()))
-    return {name for name, collection in COLLECTIONS.items() if collection.target in named}
 
 
 def products_of(target: str) -> list[Product]:
@@ -70,11 +43,7 @@ def check_target(target: str) -> None:
         raise InputError(f"Unknown target {named}; valid targets: {', '.join(TARGETS)}")
 
 
-def _templates() -> str:
-    return "".join(map(file_digest, sorted(TEMPLATES.iterdir())))
-
-
-class Plan(Computations):
+class Plan(Planner):
     """For any wildcard values, the job that Snakemake should run.
 
     Args:
@@ -89,72 +58,33 @@ class Plan(Computations):
         targets: Callable[[], Iterable[str]] = tuple,
         whole: bool = False,
     ) -> None:
-        super().__init__(load_config(presets, overrides, whole))
+        config = load_config(presets, overrides, whole)
+        unmodified = load_config(presets, {"preset": config.preset})
+        super().__init__(config, unmodified, paper=load_config(presets, {"preset": "paper"}))
         self.targets = targets
-        self.unmodified = load_config(presets, {"preset": self.config.preset})
-        self.paper = load_config(presets, {"preset": "paper"})
-        self.root = results_root(self.config.preset)
         # Why each collection that cannot run is left out.
         self.absent = {
             name: reason
             for name, each in COLLECTIONS.items()
             if (reason := lacking().get(each.scene or "") or each.obstacle(self.config))
         }
-        self.collect, self._is_collected = cache(self._collect), cache(self._has_collected)
+        self._is_collected = cache(self._has_collected)
 
-    def _collect(self, experiment: str) -> jobs.CollectJob:
-        each = COLLECTIONS[experiment]
-        ours, shipped = ((each.select(c), each.also(c)) for c in (self.config, self.unmodified))
-        described = each.describe(ours[0], (each.published or each.select)(self.paper))
-        fields: dict[str, Any] = {"budgets": {}, "departures": {}} | described
-        label: str = self.config.preset
-        if each.is_scored and is_part_of(
-            ours[0], self.config.seeds, shipped[0], self.unmodified.seeds
-        ):
-            label += IN_PART * (ours != shipped)
-            fields["preset_settings"] = fingerprint(repr(shipped))
-        elif ours != shipped:
-            label += " (modified)"
-        needs = each.gather(self, ours[0])
-        return self._job(jobs.CollectJob, needs, experiment=experiment, label=label, **fields)
+    def job(self, stage: str, *values: Any, **wildcards: Any) -> Job:
+        return KINDS[stage].of(self, *values, **wildcards)
 
-    def draw(self, name: str) -> jobs.FigureJob:
-        return self._output(jobs.FigureJob, name, FIGURES[name])
+    def __getattr__(self, stage: str) -> Callable[..., Job]:
+        """`plan.fit("toy", "ilcm", 0)` is short for `plan.job("fit", "toy", "ilcm", 0)`."""
+        if stage not in KINDS:
+            raise AttributeError(stage)
+        return partial(self.job, stage)
 
-    def tabulate(self, name: str) -> jobs.TableJob:
-        return self._output(jobs.TableJob, name, TABLES[name])
-
-    def summarise(self) -> jobs.SummariseJob:
-        return self._job(jobs.SummariseJob, self._covered(SCORED), published=self._compared_with())
-
-    def present(self) -> jobs.PageJob:
-        collected = self._covered(COLLECTIONS)
-        ready = {job.experiment for job in collected}
-        shown = [self.job_of(each) for each in PRODUCTS if ready & {*OUTPUTS[each[1]].collections}]
-        root = Path(self.root)
-        beside = [snapshot_folder(root.with_name("paper")) / VERDICTS, other_figure11(root)[1]]
-        digests = "".join(file_digest(path) for path in beside if path.exists())
-        files = fingerprint(self._compared_with() + digests + _templates())
-        return self._job(jobs.PageJob, [*collected, *shown], templates=files)
-
-    def snapshot(self) -> jobs.SnapshotJob:
-        """What is asked for or up to date, and the outputs that need nothing else."""
-        collected = [job for job in self._covered(COLLECTIONS) if job.experiment != "own"]
-        ready = {job.experiment for job in collected}
-
-        def is_kept(name: str) -> bool:
-            needed = collections_of(name) - {"own"}
-            # Few can run all of `paper`, so there the table of its core may show a part.
-            in_part = self.config.preset == "paper" and needed <= {*CORE}
-            return bool(needed & ready) if in_part else needed <= ready
-
-        shown = [self.job_of(each) for each in PRODUCTS if is_kept(each[1])]
-        files = file_digest(PUBLISHED) + _templates()
-        return self._job(jobs.SnapshotJob, [*collected, *shown], constants=files)
+    def needs_of(self, job: Job) -> list[Job]:
+        return [self.by_record[name] for name in job.needs]
 
     def job_of(self, product: Product) -> Job:
         stage, name = product
-        return getattr(self, stage)(name) if name else getattr(self, stage)()
+        return self.job(stage, name) if name else self.job(stage)
 
     def products(self, target: str) -> list[Product]:
         """Without the figures and tables that have nothing to show."""
@@ -175,7 +105,7 @@ class Plan(Computations):
 
         def visit(job: Job) -> None:
             if job.record not in ordered:
-                for need in self._needs(job):
+                for need in self.needs_of(job):
                     visit(need)
                 ordered[job.record] = job
 
@@ -191,30 +121,21 @@ class Plan(Computations):
         parts = collections_of(target)
         return self.absent[min(parts)] if parts and parts <= self.absent.keys() else None
 
-    def _compared_with(self) -> str:
-        beside = paper_scorecard(Path(self.root))
-        return file_digest(PUBLISHED) + (file_digest(beside) if beside else "")
+    def covered(self, collections: Iterable[str]) -> list[str]:
+        """Those asked for or up to date, so that `snakemake toy` starts no other."""
+        asked = self._asked()
+        return [
+            name
+            for name in collections
+            if name not in self.absent and (name in asked or self._is_collected(name))
+        ]
 
     def _asked(self) -> set[str]:
         return {name for target in self.targets() for name in collections_of(target)} or IN_ALL
 
-    def _covered(self, names: Iterable[str]) -> list[jobs.CollectJob]:
-        """Those asked for or up to date, so that `snakemake toy` starts no other."""
-        asked = self._asked()
-        return [
-            self.collect(name)
-            for name in names
-            if name not in self.absent and (name in asked or self._is_collected(name))
-        ]
-
     def _has_collected(self, name: str) -> bool:
-        if not ((root := Path(self.root)) / experiment_path(name)).exists():
+        root = Path(self.root)
+        if not (root / experiment_path(name)).exists():
             return False
-        collected = self.collect(name)
-        return not any(is_stale(root, job) for job in (collected, *self._needs(collected)))
-
-    def _needs(self, job: Job) -> list[Job]:
-        return [self._made[name] for name in job.needs]
-
-    def _output(self, kind: type[J], name: str, output: Output) -> J:
-        return self._job(kind, self._covered(output.collections), output.function, name=name)
+        collected = self.job("collect", name)
+        return not any(is_stale(root, job) for job in (collected, *self.needs_of(collected)))

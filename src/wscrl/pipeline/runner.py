@@ -22,7 +22,8 @@ from wscrl.errors import KILLED
 from wscrl.io.atomic import write_atomically
 from wscrl.io.store.layout import results_root
 from wscrl.pipeline.edits import edited_sources
-from wscrl.pipeline.jobs import ANY_JOB, Job
+from wscrl.pipeline.jobs import parse_job
+from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.workspace import Workspace
 from wscrl.process import prepare_process
 from wscrl.progress import logger
@@ -118,13 +119,13 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     """`threads` serve only to decode images."""
     started = time.monotonic()
     prepare_process()
-    job = ANY_JOB.validate_json(job_json)
+    job = parse_job(job_json)
     logging.basicConfig(force=True)
     logging.root.handlers[0].setFormatter(_Labelled(job))
     with attempting(job, log):
         load_for_job()
         workspace = Workspace(Path(results_root(job.preset)), job, threads)
-        import_lastingly(f"wscrl.pipeline.stages.{job.stage}").run(job, workspace)
+        import_lastingly(job.module).run(job, workspace)
     gc.freeze()  # Or the interpreter's exit would search it all for garbage.
     peak = _peak_megabytes()
     logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
@@ -136,8 +137,7 @@ class _Labelled(logging.Formatter):
     def __init__(self, job: Job) -> None:
         super().__init__()
         self.label = f"[{job.preset}/{job.record.removesuffix('.json')}]"
-        # These count their fits' warnings among their results.
-        self.expects_warnings = job.stage in ("trial", "contest", "measure")
+        self.expects_warnings = job.expects_warnings
 
     def format(self, record: logging.LogRecord) -> str:
         message = super().format(record)

@@ -35,22 +35,46 @@ from wscrl.io.store.layout import (
     codes_file,
     run_folder,
 )
-from wscrl.pipeline import jobs, previous, slurm
-from wscrl.pipeline.collections import COLLECTIONS
+from wscrl.pipeline import previous, slurm
 from wscrl.pipeline.costs import (
     DECODING_THREADS,
     DEFAULT_LIMIT,
     Resources,
-    likely_seconds,
-    resources_for,
 )
 from wscrl.pipeline.display import Display, Pending, TimeLeft
 from wscrl.pipeline.edits import note_planning
 from wscrl.pipeline.folders import write_settings
-from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.jobs.base import Job
+from wscrl.pipeline.jobs.collections import COLLECTIONS, IN_ALL
+from wscrl.pipeline.jobs.datasets import (
+    AssembleJob,
+    DownloadJob,
+    FetchJob,
+    GenerateJob,
+    PhotographsJob,
+    ReduceJob,
+    RenderJob,
+)
+from wscrl.pipeline.jobs.reports import (
+    CollectJob,
+    FigureJob,
+    PageJob,
+    SnapshotJob,
+    SummariseJob,
+    TableJob,
+)
+from wscrl.pipeline.jobs.runs import DiscoverJob, FitJob, RunJob, ScoreJob, SelectJob, TraversalsJob
+from wscrl.pipeline.jobs.studies import (
+    CompareJob,
+    ContestJob,
+    ControlJob,
+    MeasureJob,
+    SimulateJob,
+    TrialJob,
+)
 from wscrl.pipeline.leftovers import clear_killed_runs, is_any_running, note_run
 from wscrl.pipeline.local import start_job_server
-from wscrl.pipeline.plan import IN_ALL, PAGE, Plan, check_target, products_of
+from wscrl.pipeline.plan import PAGE, Plan, check_target, products_of
 from wscrl.pipeline.staleness import is_done, is_stale
 from wscrl.report.outputs import FIGURES, TABLES
 
@@ -111,32 +135,32 @@ TABULATED = tuple(f"tables/{{name}}.{suffix}" for suffix in ("csv", "md", "tex")
 SUMMARISED = ("metrics.csv", SCORECARD, *(path.format(name="scorecard") for path in TABULATED))
 # Users' profiles name these rules.
 RULES = {
-    "generate": Rule(jobs.GenerateJob, "grouped", log="data/{dataset}"),
-    "download": Rule(jobs.DownloadJob, "locally", log="download"),  # Nodes may have no network.
-    "render": Rule(jobs.RenderJob),
-    "assemble": Rule(jobs.AssembleJob),
-    "reduce": Rule(jobs.ReduceJob, "gpu", log="reduced/{dataset}"),
-    "fit": Rule(jobs.FitJob, "gpu", FITTED),
-    "encode": Rule(jobs.FitJob, "grouped", FITTED),
-    "discover": Rule(jobs.DiscoverJob, "grouped"),
-    "score": Rule(jobs.ScoreJob, "grouped"),
-    "control": Rule(jobs.ControlJob),
-    "select": Rule(jobs.SelectJob, "locally"),
-    "depict": Rule(jobs.DepictJob),
-    "compare": Rule(jobs.CompareJob),
-    "simulate": Rule(jobs.SimulateJob, "grouped"),
-    "trial": Rule(jobs.TrialJob),
-    "contest": Rule(jobs.ContestJob),
-    "fetch": Rule(jobs.FetchJob, "locally"),
-    "fetch_photographs": Rule(jobs.PhotographsJob, "locally"),
-    "measure": Rule(jobs.MeasureJob),
-    "collect": Rule(jobs.CollectJob, "locally"),
-    "draw": Rule(jobs.FigureJob, "locally", DRAWN, shown="Figures"),
-    "tabulate": Rule(jobs.TableJob, "locally", TABULATED, shown="Tables"),
-    "summarise": Rule(jobs.SummariseJob, "locally", SUMMARISED),
-    "present": Rule(jobs.PageJob, "locally", ("report.html",), shown="Verdicts"),
+    "generate": Rule(GenerateJob, "grouped", log="data/{dataset}"),
+    "download": Rule(DownloadJob, "locally", log="download"),  # Nodes may have no network.
+    "render": Rule(RenderJob),
+    "assemble": Rule(AssembleJob),
+    "reduce": Rule(ReduceJob, "gpu", log="reduced/{dataset}"),
+    "fit": Rule(FitJob, "gpu", FITTED),
+    "encode": Rule(FitJob, "grouped", FITTED),
+    "discover": Rule(DiscoverJob, "grouped"),
+    "score": Rule(ScoreJob, "grouped"),
+    "control": Rule(ControlJob),
+    "select": Rule(SelectJob, "locally"),
+    "decode_traversals": Rule(TraversalsJob),
+    "compare": Rule(CompareJob),
+    "simulate": Rule(SimulateJob, "grouped"),
+    "trial": Rule(TrialJob),
+    "contest": Rule(ContestJob),
+    "fetch": Rule(FetchJob, "locally"),
+    "fetch_photographs": Rule(PhotographsJob, "locally"),
+    "measure": Rule(MeasureJob),
+    "collect": Rule(CollectJob, "locally"),
+    "draw": Rule(FigureJob, "locally", DRAWN, shown="Figures"),
+    "tabulate": Rule(TableJob, "locally", TABULATED, shown="Tables"),
+    "summarise": Rule(SummariseJob, "locally", SUMMARISED),
+    "build_report": Rule(PageJob, "locally", ("report.html",), shown="Verdicts"),
     # The snapshot's files are no outputs, or Snakemake would first delete them.
-    "keep": Rule(jobs.SnapshotJob, "locally"),
+    "keep": Rule(SnapshotJob, "locally"),
 }
 
 
@@ -209,7 +233,7 @@ class Wiring:
     def _has_report(self) -> bool:
         """One that was asked for and is up to date, which `--until` can prevent."""
         is_asked = any(PAGE in products_of(name) for name in self.plan.targets() or ["all"])
-        return is_asked and is_done(Path(self.plan.root), self.plan.present())
+        return is_asked and is_done(Path(self.plan.root), self.plan.build_report())
 
     def _is_remote(self) -> bool:
         """A dry run shows what a cluster would be asked for, as it shows the groups."""
@@ -241,7 +265,7 @@ class Wiring:
         if self.display:
             functions += QUIET_TEE.format(preset=self.plan.config.preset)
             pending = {
-                dag.jobid(each): Pending(job, likely_seconds(self.plan, job))
+                dag.jobid(each): Pending(job, job.likely_seconds(self.plan))
                 for each in dag.needrun_jobs()
                 if each.rule.name in RULES
                 for job in [self._job(RULES[each.rule.name], each.wildcards_dict)]
@@ -327,10 +351,10 @@ class Wiring:
             return None, limit
         linked = [job := self._job(rule, wildcards)]
         name, each = GROUPS.get(rule.stage) or self.plan.experiment_of[wildcards["dataset"]], 1
-        if isinstance(job, jobs.RunJob):  # A run's jobs travel together or not at all.
-            linked, each = self.plan.short_jobs_of(job.dataset, job.method, job.seed), JOBS_OF_A_RUN
+        if isinstance(job, RunJob):  # A run's jobs travel together or not at all.
+            linked, each = job.short_jobs(self.plan), JOBS_OF_A_RUN
         share = limit // (each * self.workflow.group_settings.group_components.get(name, 1))
-        needs = [resources_for(self.plan, other) for other in linked]
+        needs = [other.cost(self.plan) for other in linked]
         is_short = all(need.minutes(1) <= share and need.threads == 1 for need in needs)
         return (name, share) if is_short else (None, limit)
 
@@ -363,7 +387,7 @@ class Wiring:
         return getattr(self.plan, rule.stage)(**wildcards)
 
     def _needs(self, rule: Rule, wildcards: Wildcards) -> Resources:
-        return resources_for(self.plan, self._job(rule, wildcards))
+        return self._job(rule, wildcards).cost(self.plan)
 
     def _files_of(self, target: str) -> list[str]:
         """`all` leaves out what cannot run, and any other target says why not."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wscrl.errors import Damaged, InputError
 from wscrl.io.store.records import Record, checksum, file_checksum, read_record
-from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.jobs.base import Job
 
 # Their files can be hundreds of gigabytes, and every job that reads one checks it.
 BULKY_STAGES = ("generate", "render", "download", "fetch_photographs")

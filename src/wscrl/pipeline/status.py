@@ -11,7 +11,7 @@ from tabulate import tabulate
 from wscrl.errors import InputError
 from wscrl.io.store.records import read_record
 from wscrl.pipeline.folders import given_settings, planned_jobs
-from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.runner import Attempt, read_attempts
 from wscrl.pipeline.staleness import is_done
 

@@ -25,7 +25,7 @@ from wscrl.evaluation.finders.heuristic import ExplicitMechanisms
 from wscrl.io.store.records import read_record
 from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.reducer import Reducer
-from wscrl.pipeline.jobs import FitJob
+from wscrl.pipeline.jobs.runs import FitJob
 from wscrl.pipeline.stages.models import CPU, load_method, load_splits
 from wscrl.pipeline.stages.reduce import load_reducer
 from wscrl.pipeline.workspace import Workspace

@@ -10,7 +10,8 @@ from wscrl.errors import InputError
 from wscrl.io.store.layout import results_root
 from wscrl.io.store.records import Record, file_checksum, read_record
 from wscrl.pipeline.folders import planned_jobs
-from wscrl.pipeline.jobs import Job, record_globs
+from wscrl.pipeline.jobs import KINDS, record_globs
+from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.previous import PREVIOUS
 from wscrl.pipeline.staleness import is_lost
 
@@ -134,8 +135,8 @@ def _odd_ones_out(records: Records, planned: list[Job]) -> Iterator[Problem]:
     current = {job.digest() for job in planned}
     siblings: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for record in records.values():
-        if record.job["stage"] in ("fit", "discover", "score", "render"):
-            job = record.job
+        job = record.job
+        if KINDS.get(job["stage"], Job).has_siblings:
             siblings[job["stage"], job["dataset"], job.get("method", "")].append(record)
     for group in siblings.values():
         shared = [{k: v for k, v in r.job.items() if k not in OWN_FIELDS} for r in group]

@@ -14,7 +14,7 @@ from wscrl.io.store.records import Record, checksum, read_record, sealed
 from wscrl.io.store.shards import Arrays
 from wscrl.pipeline import previous
 from wscrl.pipeline.edits import EDITED, edited_sources
-from wscrl.pipeline.jobs import Job
+from wscrl.pipeline.jobs.base import Job
 from wscrl.progress import logger
 
 

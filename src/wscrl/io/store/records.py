@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.errors import Damaged, InputError
+from wscrl.migrations.records import upgraded
 
 FORMAT_VERSION = 2
+PARTS = ("job", "digest", "inputs", "files", "content", "provenance")
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,8 @@ def read_record(path: Path) -> Record:
             )
         if (version > 1 or "seal" in fields) and text != sealed(fields):
             raise damaged
-        parts = {key: fields[key] for key in ("job", "digest", "inputs", "files", "content")}
-        return Record(
-            path, **parts, provenance=fields.get("provenance", {}), checksum=checksum(text)
-        )
+        fields = upgraded(fields)
+        return Record(path, **{key: fields[key] for key in PARTS}, checksum=checksum(text))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError):

@@ -7,7 +7,7 @@ from wscrl.data.images import read_images
 from wscrl.data.kinds import map_rows
 from wscrl.io.store.layout import PICTURED_PAIRS, PICTURES, manifest_path
 from wscrl.nn.conv import as_pixels
-from wscrl.pipeline.jobs import AssembleJob
+from wscrl.pipeline.jobs.datasets import AssembleJob
 from wscrl.pipeline.workspace import Workspace
 
 

@@ -8,7 +8,7 @@ from statistics import median
 from wscrl.config.methods import METHODS
 from wscrl.io.store.layout import RELEASED_GRAPH, read_history, run_folder
 from wscrl.io.store.records import Record
-from wscrl.pipeline.jobs import CollectJob
+from wscrl.pipeline.jobs.reports import CollectJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report.collected import DatasetFacts, Result
 

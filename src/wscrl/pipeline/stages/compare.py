@@ -14,7 +14,7 @@ from wscrl.evaluation.finders.choice import graph_of_codes
 from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.io.store.layout import manifest_path, run_folder
 from wscrl.io.store.truth import read_truth, true_graph
-from wscrl.pipeline.jobs import CompareJob
+from wscrl.pipeline.jobs.studies import CompareJob
 from wscrl.pipeline.stages.control import Variables, shuffled
 from wscrl.pipeline.stages.discover import heuristic_search, learned_variables
 from wscrl.pipeline.workspace import Workspace

@@ -27,7 +27,7 @@ from wscrl.io.pair_files import UserPairs
 from wscrl.io.store.layout import manifest_path
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.io.targets_file import Targets
-from wscrl.pipeline.jobs import ContestJob
+from wscrl.pipeline.jobs.studies import ContestJob
 from wscrl.pipeline.stages.models import CPU, load_splits
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress

@@ -11,7 +11,7 @@ from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.io.store.layout import manifest_path
 from wscrl.io.store.shards import Arrays
 from wscrl.io.store.truth import read_truth, true_graph
-from wscrl.pipeline.jobs import ControlJob
+from wscrl.pipeline.jobs.studies import ControlJob
 from wscrl.pipeline.workspace import Workspace
 
 Variables = tuple[Tensor, Tensor, Tensor]

@@ -17,7 +17,7 @@ from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
 from wscrl.io.store.layout import RELEASED_GRAPH, read_codes
 from wscrl.io.store.records import Record
 from wscrl.methods.ilcm import Ilcm
-from wscrl.pipeline.jobs import DiscoverJob
+from wscrl.pipeline.jobs.runs import DiscoverJob
 from wscrl.pipeline.stages.models import CPU, load_method, load_splits
 from wscrl.pipeline.workspace import Workspace
 

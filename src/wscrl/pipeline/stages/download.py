@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 
 from wscrl.errors import InputError
-from wscrl.pipeline.jobs import DownloadJob
+from wscrl.pipeline.jobs.datasets import DownloadJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 

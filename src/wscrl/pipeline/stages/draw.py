@@ -3,7 +3,7 @@
 import pkgutil
 
 from wscrl.io.figures import apply_style, render
-from wscrl.pipeline.jobs import FigureJob
+from wscrl.pipeline.jobs.reports import FigureJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report.collected import Collected
 from wscrl.report.frames import preset_label

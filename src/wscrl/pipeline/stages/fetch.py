@@ -6,7 +6,7 @@ from urllib.request import urlopen
 from wscrl.data.datasets.real import CREDITS, SOURCES
 from wscrl.errors import InputError
 from wscrl.io.store.records import checksum
-from wscrl.pipeline.jobs import FetchJob
+from wscrl.pipeline.jobs.datasets import FetchJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 from safetensors.numpy import save
 
 from wscrl.data.datasets import real
-from wscrl.pipeline.jobs import PhotographsJob
+from wscrl.pipeline.jobs.datasets import PhotographsJob
 from wscrl.pipeline.workspace import Workspace
 
 

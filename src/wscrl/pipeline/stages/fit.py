@@ -14,7 +14,7 @@ from wscrl.config.methods import METHODS, SlotSpec, source_of
 from wscrl.data.kinds import Data, Images, Pairs, chunks, map_rows
 from wscrl.io.store.layout import HISTORY, MODEL, NOISY, codes_file, history_file, manifest_path
 from wscrl.methods.base import Method, Sizes, build_method, checked_codes, weights_of
-from wscrl.pipeline.jobs import FitJob
+from wscrl.pipeline.jobs.runs import FitJob
 from wscrl.pipeline.stages.models import CPU, checkpoints_of, load_splits, training_device
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger

@@ -11,7 +11,7 @@ from wscrl.data.datasets.scm import build_model, noise_stream, sample_splits
 from wscrl.errors import InputError, check_shape
 from wscrl.graphs import cycle_in
 from wscrl.io.store.shards import Arrays
-from wscrl.pipeline.jobs import GenerateJob
+from wscrl.pipeline.jobs.datasets import GenerateJob
 from wscrl.pipeline.workspace import Workspace
 
 

@@ -16,7 +16,7 @@ from wscrl.evaluation.metrics.graph_distance import shd, sid
 from wscrl.graphs import member_of
 from wscrl.io.graphs.graph_file import read_graph
 from wscrl.io.targets_file import Targets
-from wscrl.pipeline.jobs import MeasureJob
+from wscrl.pipeline.jobs.studies import MeasureJob
 from wscrl.pipeline.stages.contest import Row, floors, tried
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger

@@ -16,7 +16,7 @@ from wscrl.io.store.layout import HISTORY, MODEL, history_file, manifest_path
 from wscrl.io.store.records import Record
 from wscrl.methods.base import weights_of
 from wscrl.methods.reducer import Reducer
-from wscrl.pipeline.jobs import ReduceJob
+from wscrl.pipeline.jobs.datasets import ReduceJob
 from wscrl.pipeline.stages.models import checkpoints_of, load_images, training_device
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger

@@ -12,7 +12,7 @@ from wscrl.config.scenes import SpotlightSpec
 from wscrl.data.scenes.base import Scene, open_scene
 from wscrl.io.store.layout import manifest_path
 from wscrl.io.store.shards import pack, read_observations
-from wscrl.pipeline.jobs import RenderJob
+from wscrl.pipeline.jobs.datasets import RenderJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress
 

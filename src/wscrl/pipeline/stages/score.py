@@ -19,7 +19,7 @@ from wscrl.io.store.layout import NOISY, codes_file, manifest_path, read_codes
 from wscrl.io.store.records import Record
 from wscrl.io.store.shards import Arrays
 from wscrl.io.store.truth import read_truth, true_graph
-from wscrl.pipeline.jobs import ScoreJob
+from wscrl.pipeline.jobs.runs import ScoreJob
 from wscrl.pipeline.workspace import Workspace
 
 

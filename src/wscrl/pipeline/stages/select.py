@@ -1,7 +1,7 @@
 """Pick the median seed by validation loss."""
 
 from wscrl.evaluation.median import RULE, median_seed, rank
-from wscrl.pipeline.jobs import SelectJob
+from wscrl.pipeline.jobs.runs import SelectJob
 from wscrl.pipeline.workspace import Workspace
 
 

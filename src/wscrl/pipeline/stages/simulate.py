@@ -4,7 +4,7 @@ import pandas as pd
 
 from wscrl.config.sortability import STUDIES
 from wscrl.io.tables.csv_text import as_csv
-from wscrl.pipeline.jobs import SimulateJob
+from wscrl.pipeline.jobs.studies import SimulateJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress
 from wscrl.sorting.studies import rows_of

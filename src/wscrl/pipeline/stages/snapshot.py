@@ -15,7 +15,7 @@ from wscrl.io.atomic import write_atomically
 from wscrl.io.pages import render_page
 from wscrl.io.store.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
 from wscrl.io.tables.csv_text import as_csv, unguarded
-from wscrl.pipeline.jobs import SnapshotJob
+from wscrl.pipeline.jobs.reports import SnapshotJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report import tables
 from wscrl.report.claims import RULES, claims, read_claims, verdict_table

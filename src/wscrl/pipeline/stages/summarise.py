@@ -2,7 +2,7 @@
 
 from wscrl.io.store.layout import paper_scorecard
 from wscrl.io.tables.csv_text import as_csv
-from wscrl.pipeline.jobs import SummariseJob
+from wscrl.pipeline.jobs.reports import SummariseJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report.collected import Collected
 from wscrl.report.frames import metrics_frame

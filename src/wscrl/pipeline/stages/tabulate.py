@@ -2,7 +2,7 @@
 
 import pkgutil
 
-from wscrl.pipeline.jobs import TableJob
+from wscrl.pipeline.jobs.reports import TableJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report.collected import Collected
 from wscrl.report.outputs import TABLES

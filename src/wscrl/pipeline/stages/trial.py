@@ -11,7 +11,7 @@ from wscrl.estimator.fitting import fit
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
 from wscrl.io.pair_files import checked_pairs
-from wscrl.pipeline.jobs import TrialJob
+from wscrl.pipeline.jobs.studies import TrialJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import Progress
 

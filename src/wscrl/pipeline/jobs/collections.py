@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from wscrl.config.datasets import CIRCUIT_CODES, DatasetSpec
@@ -19,10 +20,21 @@ from wscrl.config.root import Config
 from wscrl.config.sortability import STUDIES, Study
 from wscrl.data.scenes.robot import robot_folder
 from wscrl.errors import InputError
-from wscrl.pipeline.computations import GRAPHS_PER_JOB, SYSTEMS_PER_JOB, Computations
 from wscrl.pipeline.departures import budget, changes, departures, unstated, with_cases
-from wscrl.pipeline.jobs import Job
-from wscrl.report.outputs import CORE
+from wscrl.pipeline.jobs.base import Job
+from wscrl.pipeline.jobs.datasets import AssembleJob, GenerateJob
+from wscrl.pipeline.jobs.planner import GRAPHS_PER_JOB, Planner
+from wscrl.pipeline.jobs.runs import FitJob, ScoreJob, SelectJob, TraversalsJob
+from wscrl.pipeline.jobs.studies import (
+    SYSTEMS_PER_JOB,
+    CompareJob,
+    ContestJob,
+    ControlJob,
+    MeasureJob,
+    SimulateJob,
+    TrialJob,
+)
+from wscrl.report.outputs import CORE, OUTPUTS
 
 RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
 # The settings that choose an experiment's runs, and change none of them.
@@ -30,26 +42,26 @@ WHAT_RUNS = ("methods", "sizes", "draws", "graphs")
 Descriptions = dict[str, dict[str, str]]
 
 
-def _runs(jobs: Computations, experiments: list[Experiment]) -> list[Job]:
+def _runs(plan: Planner, experiments: list[Experiment]) -> list[Job]:
     """Each dataset with each of the methods that take its kind of data."""
     needs: list[Job] = []
     for experiment in experiments:
         for spec in (spec for spec in experiment.datasets() if spec.kind not in lacking()):
-            needs.append(jobs.generate(dataset := spec.name))
+            needs.append(GenerateJob.of(plan, dataset := spec.name))
             if spec.rendered:
-                needs.append(jobs.assemble(dataset))
+                needs.append(AssembleJob.of(plan, dataset))
             if experiment.control and "ilcm" in experiment.methods:
-                needs.append(jobs.control(dataset))
+                needs.append(ControlJob.of(plan, dataset))
             for method, entry in METHODS.items():
                 if method not in experiment.methods or spec.data_kind not in entry.kinds:
                     continue
                 if not entry.reads_truth:
-                    needs.append(jobs.select(dataset, method))
+                    needs.append(SelectJob.of(plan, dataset, method))
                 if spec.rendered and entry.views:
-                    needs.append(jobs.depict(dataset, method))
-                for seed in jobs.seeds(dataset, method):
-                    fits = [] if entry.reads_truth else [jobs.fit(dataset, method, seed)]
-                    needs += [*fits, jobs.score(dataset, method, seed)]
+                    needs.append(TraversalsJob.of(plan, dataset, method))
+                for seed in plan.seeds(dataset, method):
+                    fits = [] if entry.reads_truth else [FitJob.of(plan, dataset, method, seed)]
+                    needs += [*fits, ScoreJob.of(plan, dataset, method, seed)]
     return needs
 
 
@@ -68,7 +80,7 @@ class Collection:
 
     target: str
     select: Callable[[Config], Any]
-    gather: Callable[[Computations, Any], list[Job]] = _runs
+    gather: Callable[[Planner, Any], list[Job]] = _runs
     describe: Callable[[Any, Any], Descriptions] = lambda ours, paper: {}
     published: Callable[[Config], Any] | None = None
     obstacle: Callable[[Config], str | None] = lambda config: None
@@ -143,8 +155,10 @@ def _core(size: int) -> Collection:
 
 
 def _study(name: str) -> Collection:
-    def gather(jobs: Computations, study: Study) -> list[Job]:
-        return [jobs.simulate(name, start) for start in range(0, study.graphs, GRAPHS_PER_JOB)]
+    def gather(plan: Planner, study: Study) -> list[Job]:
+        return [
+            SimulateJob.of(plan, name, start) for start in range(0, study.graphs, GRAPHS_PER_JOB)
+        ]
 
     return Collection(
         "sortability",
@@ -205,14 +219,14 @@ def _audited(config: Config) -> list[DatasetSpec]:
     return [spec for spec in specs if spec.kind != "files" and spec.name != CIRCUIT_CODES]
 
 
-def _contests(jobs: Computations, spec: EnvironmentsSpec) -> list[Job]:
+def _contests(plan: Planner, spec: EnvironmentsSpec) -> list[Job]:
     unpaired = [
         name
         for name in spec.unpaired
-        if name in jobs.datasets and jobs.datasets[name][0].kind not in lacking()
+        if name in plan.datasets and plan.datasets[name][0].kind not in lacking()
     ]
     return [
-        jobs.contest(case, entrant)
+        ContestJob.of(plan, case, entrant)
         for case in (*spec.cases(), *unpaired)
         for entrant in (*spec.methods, *[WITH_PAIRS] * (case in unpaired), FLOORS)
     ]
@@ -240,8 +254,10 @@ COLLECTIONS = {
     "elcm-finders": Collection(
         "elcm",
         lambda config: config.causal3dident,
-        lambda jobs, each: [
-            make(spec.name) for make in (jobs.generate, jobs.compare) for spec in each.datasets()
+        lambda plan, each: [
+            kind.of(plan, spec.name)
+            for kind in (GenerateJob, CompareJob)
+            for spec in each.datasets()
         ],
         also=lambda config: (config.discovery, config.seeds),
         scene="causal3dident",
@@ -264,8 +280,8 @@ COLLECTIONS = {
     "trust": Collection(
         "trust",
         lambda config: config.trust,
-        lambda jobs, spec: [
-            jobs.trial(family, start)
+        lambda plan, spec: [
+            TrialJob.of(plan, family, start)
             for family in spec.families
             for start in range(0, spec.systems, SYSTEMS_PER_JOB)
         ],
@@ -284,7 +300,7 @@ COLLECTIONS = {
     "real": Collection(
         "real",
         lambda config: config.real.model_copy(update={"folder": None}),
-        lambda jobs, spec: [*map(jobs.measure, spec.tasks)],
+        lambda plan, spec: [MeasureJob.of(plan, task) for task in spec.tasks],
         also=lambda config: (config.scaling.enco, config.discovery.dcdi),
         in_all=False,
     ),
@@ -292,7 +308,25 @@ COLLECTIONS = {
     "sortability-audit": Collection(
         "sortability",
         _audited,
-        lambda jobs, specs: [jobs.generate(spec.name) for spec in specs],
+        lambda plan, specs: [GenerateJob.of(plan, spec.name) for spec in specs],
         also=lambda config: None,
     ),
 }
+# Targets that stand for other targets too.
+ALSO = {"core": ("toy",)}
+IN_ALL = {name for name, collection in COLLECTIONS.items() if collection.in_all}
+# Tables show these if they are up to date or asked for by name, and never start them.
+SHOWN_IF_DONE = {"circuit_codes"}
+SCORED = [name for name, collection in COLLECTIONS.items() if collection.is_scored]
+
+
+def collections_of(target: str) -> set[str]:
+    """Those that a target, or a file that was asked for, cannot do without."""
+    if (path := Path(target)).parent.name == "experiments":
+        return {path.stem}
+    if (name := path.stem if path.parent.name in ("figures", "tables") else target) in OUTPUTS:
+        return {*OUTPUTS[name].collections} - SHOWN_IF_DONE
+    if target in ("all", "report", "scorecard"):
+        return IN_ALL
+    named = (target, *ALSO.get(target, ()))
+    return {name for name, collection in COLLECTIONS.items() if collection.target in named}

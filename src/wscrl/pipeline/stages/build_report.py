@@ -5,7 +5,7 @@ from typing import Any
 
 from wscrl.io.pages import embedded, render_page
 from wscrl.io.store.layout import paper_scorecard
-from wscrl.pipeline.jobs import PageJob
+from wscrl.pipeline.jobs.reports import PageJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report.answer import answers, sentences
 from wscrl.report.claims import claims

@@ -12,7 +12,7 @@ from wscrl.io.store.layout import PICTURED_PAIRS, PICTURES, run_folder
 from wscrl.methods.ilcm import Ilcm
 from wscrl.methods.slot_attention import SlotAutoencoder
 from wscrl.nn.conv import as_pixels
-from wscrl.pipeline.jobs import DepictJob
+from wscrl.pipeline.jobs.runs import TraversalsJob
 from wscrl.pipeline.stages.models import CPU, load_images, load_method, load_splits
 from wscrl.pipeline.stages.reduce import load_reducer
 from wscrl.pipeline.workspace import Workspace
@@ -23,7 +23,7 @@ QUANTILES = (0.03, 0.15, 0.3, 0.5, 0.7, 0.85, 0.97)
 
 
 @torch.no_grad()
-def run(job: DepictJob, workspace: Workspace) -> None:
+def run(job: TraversalsJob, workspace: Workspace) -> None:
     (selection,) = workspace.inputs_from("select")
     seed = selection.content["seed"]
     fit = workspace.inputs[f"{run_folder(job.dataset, job.method, seed)}/fit.json"]
@@ -38,7 +38,7 @@ def run(job: DepictJob, workspace: Workspace) -> None:
     workspace.finish({"seed": seed, "diverged": fit.content["diverged"]})
 
 
-def causal_pictures(model: Ilcm, job: DepictJob, workspace: Workspace) -> dict[str, Tensor]:
+def causal_pictures(model: Ilcm, job: TraversalsJob, workspace: Workspace) -> dict[str, Tensor]:
     reads = model.spec.reads
     reducers = [load_reducer(record, reads) for record in workspace.inputs_from("reduce")]
 

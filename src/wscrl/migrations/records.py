@@ -1,0 +1,19 @@
+"""Records that earlier releases wrote."""
+
+from typing import Any
+
+# Each stage's present name, by its first one.
+RENAMED_STAGES = {"depict": "decode_traversals", "present": "build_report"}
+# Where the records of stages that no longer exist lie, below a preset's results.
+RETIRED_RECORDS = {"trust/*-*.json", "environments/*/*.json", "real/*.json"}
+
+
+def first_name_of(stage: str) -> str:
+    return next((old for old, new in RENAMED_STAGES.items() if new == stage), stage)
+
+
+def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
+    """A record's fields as this release writes them. Format version 1 had no provenance."""
+    stage = fields["job"]["stage"]
+    job = fields["job"] | {"stage": RENAMED_STAGES.get(stage, stage)}
+    return {"provenance": {}} | fields | {"job": job}
