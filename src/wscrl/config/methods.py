@@ -429,6 +429,15 @@ METHODS = {
         trained=False,
         reads_truth=True,
     ),
+    "floors": MethodEntry(
+        "Floors",
+        "wscrl.pipeline.stages.floors:floors",
+        MethodSpec,
+        {"floors": None},
+        trained=False,
+        kinds=("environments",),
+        reads_truth=True,
+    ),
 }
 
 
