@@ -42,6 +42,7 @@ schema: env
 
 docs: env
 	$(BIN)/python docs/scores.py
+	$(BIN)/python -m mkdocs build
 
 benchmark: env
 	$(BIN)/python benchmarks/speed.py $(if $(AUTHORS),--authors "$(AUTHORS)")

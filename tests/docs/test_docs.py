@@ -26,6 +26,7 @@ PAGES = {
     for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 }
 MANUAL = "\n".join(PAGES.values())
+REFERENCE = runpy.run_path(str(REPOSITORY / "docs/reference.py"))
 
 
 def blocks(language, text=MANUAL):
@@ -49,7 +50,8 @@ def test_every_target_and_setting_in_a_snakemake_command_exists(monkeypatch):
         arguments = get_argument_parser().parse_args(list(words))
         assert set(arguments.targets or ()) <= targets, words
         load_config(PRESETS, given_settings((), tuple(arguments.config or ())))
-    assert [name for name in targets if f"`{name}`" not in MANUAL] == []
+    described = REFERENCE["with_reference"](PAGES[REPOSITORY / "docs/running.md"])
+    assert [name for name in targets if f"`{name}`" not in described] == []
 
 
 @pytest.mark.slow
@@ -101,9 +103,14 @@ def test_settings_as_shown_are_valid_and_change_something(text):
     assert load_config(PRESETS, yaml.safe_load(text)) != load_config(PRESETS, {})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, REPOSITORY / "CHANGELOG.md", *REPOSITORY.glob("*/README.md")],
+    ids=lambda path: str(path.relative_to(REPOSITORY)),
+)
+def test_links_lead_somewhere_without_building_the_site(page):
+    text = page.read_text(encoding="utf-8")
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = (page.parent / path).resolve() if path else page
         assert target.exists(), path
         if anchor:

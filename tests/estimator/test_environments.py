@@ -474,7 +474,7 @@ def test_real_runs_from_a_local_copy_with_the_makers_graph_and_credits_them(
 def test_the_manuals_commands_and_python_run(wscrl, repository):
     table, z = sampled()
     table.to_csv("runs.csv", index=False)
-    text = (repository / "docs/environments.md").read_text()
+    text = (repository / "docs/fitting.md").read_text().split("\n## Environments\n")[1]
     blocks = dict(re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL))
 
     for line in blocks["sh"].splitlines():

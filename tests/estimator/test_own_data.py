@@ -312,11 +312,8 @@ def test_the_official_circuit_is_imported_in_both_layouts(train, wscrl):
 
 def test_the_manuals_commands_and_python_run(system, wscrl, repository):
     np.savez("pairs.npz", x=system.x, x_after=system.x_after)
-    blocks = dict(
-        re.findall(
-            r"```(sh|python)\n(.*?)```", (repository / "docs/own-data.md").read_text(), re.DOTALL
-        )
-    )
+    text = (repository / "docs/fitting.md").read_text().split("\n## Environments\n")[0]
+    blocks = dict(re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL))
 
     for line in blocks["sh"].splitlines():
         assert wscrl(*line.split()[1:])[0] is None
