@@ -75,16 +75,22 @@ def described(spec: type[BaseModel]) -> dict[str, list[str]]:
 
 
 def preset_rows(sections: list[BaseModel]) -> Iterator[list[str]]:
-    """Each setting with its value in each preset, and a row for each entry of a mapping."""
+    """Each setting with its value in each preset."""
     for key, cells in described(type(sections[0])).items():
         values = [getattr(section, key) for section in sections]
-        if not isinstance(values[0], dict):
-            yield [*cells, *map(as_yaml, values)]
+        is_long = isinstance(values[0], dict) and any(values)
+        yield [*cells, *("Below" if is_long else as_yaml(value) for value in values)]
+
+
+def entry_rows(sections: list[BaseModel]) -> Iterator[list[str]]:
+    """Each entry of a mapping, such as `per_method`, with its value in each preset."""
+    for key, first in sections[0]:
+        if not isinstance(first, dict):
             continue
-        yield [*cells, *[""] * len(values)]
+        values = [getattr(section, key) for section in sections]
         for entry in dict.fromkeys(entry for value in values for entry in value):
             given = [as_yaml(value[entry]) if entry in value else "" for value in values]
-            yield [f"`{key}.{entry}`", "", "", *given]
+            yield [f"`{key}.{entry}`", *given]
 
 
 def preset_tables(path: list[str], sections: list[BaseModel], note: str = "") -> Iterator[str]:
@@ -92,8 +98,11 @@ def preset_tables(path: list[str], sections: list[BaseModel], note: str = "") ->
     spec = type(sections[0])
     yield f"{'###' if len(path) > 1 else '##'} `{'.'.join(path)}`" if path else "## Top level"
     yield note or spec.model_json_schema().get("description", "")
+    presets = [f"`{name}`" for name in PRESET_LAYERS]
     if rows := [*preset_rows(sections)]:
-        yield table(["Key", "Meaning", "Takes", *(f"`{name}`" for name in PRESET_LAYERS)], rows)
+        yield table(["Key", "Meaning", "Takes", *presets], rows)
+    if rows := [*entry_rows(sections)]:
+        yield table(["Entry", *presets], rows)
     for key, value in sections[0]:
         if isinstance(value, BaseModel):
             inner = [getattr(section, key) for section in sections]
@@ -152,7 +161,9 @@ def with_flags(page: str) -> str:
     if not parts:
         return page
     written = dict(zip(parts[::2], parts[1::2], strict=True))
-    _, *parts = re.split(r"^## wscrl (.+)$", app.generate_docs(), flags=re.MULTILINE)
+    # Under `python -m mkdocs`, cyclopts takes those last two words into each usage line.
+    everything = app.generate_docs().replace(" -m mkdocs", "")
+    _, *parts = re.split(r"^## wscrl (.+)$", everything, flags=re.MULTILINE)
     generated = dict(zip(parts[::2], parts[1::2], strict=True))
     if unknown := written.keys() - generated.keys():
         raise ValueError(f"The manual describes commands that do not exist: {sorted(unknown)}")

@@ -68,7 +68,7 @@ def test_each_command_has_its_flags(site, command):
     arguments = app[command].assemble_argument_collection()
     flags = [each.name for each in arguments if each.show and each.name.startswith("--")]
 
-    assert f"wscrl {command} " in text
+    assert re.search(rf"^wscrl {command} (--\w|\[?[A-Z])", text, re.MULTILINE)
     assert [flag for flag in flags if flag not in text] == []
 
 
