@@ -48,22 +48,6 @@ def all_dags(nodes: int, labelled: bool = True) -> list[Adjacency]:
     return sorted(dags.values(), key=np.count_nonzero)
 
 
-def class_of(dag: Adjacency) -> Adjacency:
-    """Its equivalence class, with undirected edges set in both directions (Meek, 1995)."""
-    adjacent = dag | dag.T
-    apart = ~adjacent & ~np.eye(len(dag), dtype=bool)
-    directed = dag & (apart @ dag)  # Those that end in a collider.
-    while True:
-        open_edges = adjacent & ~directed & ~directed.T
-        forced = (directed.T @ apart) | (directed @ directed)
-        for source, target in np.argwhere(dag & open_edges & ~forced):
-            between = open_edges[source] & directed[:, target]
-            forced[source, target] = apart[np.ix_(between, between)].any()
-        if not (forced := forced & dag & open_edges).any():
-            return directed | open_edges
-        directed |= forced
-
-
 def with_cycles_undecided(graph: Adjacency) -> Adjacency:
     """A cycle's directions cannot all be right, so its edges are set in both."""
     undecided = graph.copy()

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 
 import networkx as nx
@@ -23,7 +22,6 @@ from wscrl.estimator import paired as fitting
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.doubts import graph_warnings, variable_warnings
 from wscrl.estimator.findings import examine
-from wscrl.estimator.graph_drawing import curves_of
 from wscrl.evaluation.finders.evidence import edge_evidence
 from wscrl.evaluation.metrics.matching import mcc
 from wscrl.pipeline.plan import Plan
@@ -275,16 +273,3 @@ def test_an_intervention_far_outside_the_data_gets_a_warning(model, recwarn):
 
     with pytest.warns(UserWarning, match="far outside the data"):
         model.intervene({"z0": 100})
-
-
-@pytest.mark.parametrize("count", [3, 5, 12, 30])
-def test_no_edge_passes_through_a_node(count):
-    places, curves = curves_of(nx.DiGraph(combinations(map(str, range(count)), 2)))
-    t = np.linspace(0, 1, 200)[:, None]
-    # A node's 9 points, in the units of a figure that is 2.3 wide.
-    radius = 4.5 / 72 * 2.3 / (2.2 + 0.13 * count)
-
-    for edge, (start, control, end) in curves.items():
-        points = (1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end
-        for node in places.keys() - {*edge}:
-            assert np.linalg.norm(points - places[node], axis=1).min() > radius

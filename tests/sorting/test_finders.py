@@ -14,8 +14,9 @@ from scipy.signal import lfilter
 from wscrl import discover, simulate, sortability_interval
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.graph_distance import shd
-from wscrl.graphs import all_dags, class_of, with_cycles_undecided
+from wscrl.graphs import all_dags, with_cycles_undecided
 from wscrl.sorting import boss
+from wscrl.sorting.finders import class_of
 from wscrl.sorting.independence import dependence_of_rows
 
 DAGS = all_dags(4)

@@ -3,16 +3,14 @@
 from typing import Any
 
 import networkx as nx
-import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
-from wscrl.evaluation.metrics.dci import standardise
 from wscrl.evaluation.metrics.files import MIN_ROWS, scores_of
 from wscrl.evaluation.metrics.graph_files import distances
-from wscrl.evaluation.metrics.matching import mcc
+from wscrl.evaluation.metrics.matching import correlations_of, mcc
 
 
 def evaluated(
@@ -29,7 +27,7 @@ def evaluated(
             f"There are {len(codes)} observations and {len(factors)} rows of factors. They must be "
             f"the same samples, at least {MIN_ROWS}."
         )
-    correlations = np.abs(standardise(codes).T @ standardise(factors)) / len(codes)
+    correlations = correlations_of(codes, factors)
     matching: dict[str, str | None] = dict.fromkeys(names)
     strengths = dict.fromkeys(names, 0.0)
     for latent, factor in zip(*linear_sum_assignment(correlations, maximize=True), strict=True):

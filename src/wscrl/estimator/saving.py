@@ -36,8 +36,8 @@ def check_free(folder: Path, overwrite: bool) -> None:
 
 def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
     """All is made first and then moved in, and other files in the folder stay."""
-    from wscrl.estimator.graph_drawing import graph_drawings
     from wscrl.estimator.page import page
+    from wscrl.io.graphs.drawing import graph_drawings
 
     check_free(folder, overwrite)
     drawings = graph_drawings(fitted.graph)

@@ -25,6 +25,14 @@ def mlp(
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
 
 
+def zero_mlp(widths: Sequence[int]) -> nn.Sequential:
+    """A smooth network whose output starts at zero, to add to a path that is already good."""
+    net = mlp(widths, "silu")
+    for parameter in net[-1].parameters():
+        nn.init.zeros_(parameter)
+    return net
+
+
 class StackedMlp(nn.Module):
     """Independent networks of one shape, each layer one batched matrix product.
 

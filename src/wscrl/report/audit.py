@@ -13,8 +13,8 @@ from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.collected import Collected
-from wscrl.report.frames import preset_label
-from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.frames import number, preset_label
+from wscrl.report.tables import Cell, Table
 from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.sortnregress import order_by, regress_along, scores_for
@@ -55,17 +55,14 @@ def _entries(dataset: str, experiment: Collected) -> list[dict[str, Any]]:
     facts = {"dataset": dataset, "edges": int(true.sum())}
     z = read_truth(manifest, "test")["z"][:, : len(true)]
     entries = [facts | {"variables": "true"} | audit(z, true, np.arange(len(true)))]
-    runs = [
-        r for r in experiment.results if (r.dataset, r.model, r.selected) == (dataset, "ilcm", True)
-    ]
+    runs = [run for run in experiment.results if (run.dataset, run.model) == (dataset, "ilcm")]
+    runs = [run for run in runs if run.selected]
     if not runs:
         return entries
     learned: dict[str, Any] = {"note": "diverged" if runs[0].diverged else "too few latents"}
-    if runs[0].latent_of is not None:
+    if (latent_of := runs[0].latent_of) is not None:
         codes = read_codes(experiment.fit(runs[0]), "test")["z"][..., 0]
-        learned = audit(
-            codes[:, sorted(runs[0].latent_of)], true, np.argsort(runs[0].latent_of).argsort()
-        )
+        learned = audit(codes[:, sorted(latent_of)], true, np.argsort(latent_of).argsort())
         learned |= {f"{run.method.replace('-', '_')}_shd": run.metrics["shd"] for run in runs}
     return [*entries, facts | {"variables": "learned"} | learned]
 
@@ -82,9 +79,10 @@ def audit(
     graph[np.ix_(column_of, column_of)] = true
     result: dict[str, Any] = {}
     try:
-        for criterion in ("var", "r2") if true.any() else ():
-            scores = scores_of(criterion, moments)
-            result[f"{criterion}_sortability"] = sortability_of(scores, pair_counts(graph))
+        if true.any():
+            for criterion in ("var", "r2"):
+                scores = scores_of(criterion, moments)
+                result[f"{criterion}_sortability"] = sortability_of(scores, pair_counts(graph))
         for method in methods:
             errors = [
                 shd(graph, regress_along(moments, np.array(order)) != 0)
@@ -107,5 +105,5 @@ def _row(entry: dict[str, Any]) -> dict[str, Cell]:
     row: dict[str, Cell] = {"Dataset": entry["dataset"], "Edges": str(entry["edges"])}
     row["Variables"] = entry["variables"] + note
     for key, title in TITLES.items():
-        row[title] = f"{entry[key]:.{DECIMALS.get(key, 0)}f}" if key in entry else NOT_APPLICABLE
+        row[title] = number(entry.get(key), DECIMALS.get(key, 0))
     return row

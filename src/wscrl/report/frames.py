@@ -39,6 +39,14 @@ def method_title(method: str) -> str:
     return method
 
 
+def number(value: float | None, digits: int) -> str:
+    return NOT_APPLICABLE if pd.isna(value) else f"{value:.{digits}f}"
+
+
+def edge_count(experiment: Collected, dataset: str) -> int:
+    return sum(map(sum, experiment.datasets[dataset].adjacency or []))
+
+
 def with_range(values: pd.Series, digits: int) -> str:
     """The mean, and the range in brackets unless it would show one number."""
     if (values := values.dropna()).empty:

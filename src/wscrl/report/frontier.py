@@ -12,8 +12,8 @@ from wscrl.io.figures import GREY, Plot, method_style
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.audit import TITLES, audit
 from wscrl.report.collected import Collected
-from wscrl.report.frames import METRIC_TITLES, method_title, metrics_frame
-from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
+from wscrl.report.frames import METRIC_TITLES, edge_count, method_title, metrics_frame, number
+from wscrl.report.tables import Cell, Table
 
 DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 1}
 AUDITED = {"var_sortability": 2, "r2_sortability": 2, "var_shd": 0, "r2_shd": 0}
@@ -33,7 +33,7 @@ def frontier_table(experiments: list[Collected]) -> Table:
     rows = [
         {"Data": case, "Edges": f"{runs['edges'].mean():.0f}", "Method": method_title(method)}
         | _scores(runs)
-        | {TITLES[key]: _number(runs[key].mean(), digits) for key, digits in AUDITED.items()}
+        | {TITLES[key]: number(runs[key].mean(), digits) for key, digits in AUDITED.items()}
         for (case, method), runs in data.groupby(["case", "method"], sort=False)
     ]
     caption = (
@@ -66,10 +66,10 @@ def draw_frontier(experiments: list[Collected]) -> Plot:
     figure = Figure(figsize=(9.5, 1.3 + 0.42 * len(cases)))
     panels = figure.subplots(1, len(PANELS), sharey=True)
     for axes, (metric, title) in zip(panels, PANELS.items(), strict=True):
-        for number, method in enumerate(methods):
+        for place, method in enumerate(methods):
             colour, marker = method_style(method)
             runs = data[data["method"] == method]
-            rows = runs["case"].map(cases.index) + 0.7 * ((number + 0.5) / len(methods) - 0.5)
+            rows = runs["case"].map(cases.index) + 0.7 * ((place + 0.5) / len(methods) - 0.5)
             means = runs[metric].groupby(rows).mean()
             axes.scatter(runs[metric], rows, color=colour, marker="|", s=22, linewidths=0.8)
             axes.scatter(means, means.index, color=colour, marker=marker, s=26, zorder=3)
@@ -95,7 +95,7 @@ def _runs(experiment: Collected) -> pd.DataFrame:
     for (dataset, method), metrics in selected.groupby(["dataset", "method"], sort=False):
         spec = experiment.manifest(dataset).job["dataset"]
         case = f"{FAMILIES[spec['family']].title}, n = {spec['variables']}"
-        edges = int(np.sum(experiment.datasets[dataset].adjacency or []))
+        edges = edge_count(experiment, dataset)
         values = metrics.set_index("metric")["value"].reindex([*DECIMALS, "diverged"])
         rows.append({"case": case, "dataset": dataset, "edges": edges, "method": method, **values})
     return pd.DataFrame(rows).fillna({"diverged": 0}).assign(preset=experiment.label)
@@ -112,12 +112,8 @@ def _scores(runs: pd.DataFrame) -> dict[str, Cell]:
     cells: dict[str, Cell] = {}
     for metric, digits in DECIMALS.items():
         values = runs[metric].dropna()
-        text = _number(values.mean(), digits)
+        text = number(values.mean(), digits)
         if len(values) > 1 and metric in ("disentanglement", "shd"):
             text += f" ({values.min():.{digits}f} to {values.max():.{digits}f})"
         cells[METRIC_TITLES[metric]] = text
     return cells | {"Diverged": f"{runs['diverged'].sum():.0f}"}
-
-
-def _number(value: float, digits: int) -> str:
-    return NOT_APPLICABLE if pd.isna(value) else f"{value:.{digits}f}"

@@ -1,24 +1,23 @@
 """Table 2's graphs, drawn."""
 
+from typing import Any
+
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
-from matplotlib.typing import LineStyleType
 
 from wscrl.io.figures import BLUE, GREY, VERMILION, Plot, say
+from wscrl.io.graphs.drawing import draw_graph
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title
 from wscrl.report.tables import GraphCell, keys_of
 
-EDGE_STYLES: dict[str, tuple[str, LineStyleType]] = {
-    "correct": (BLUE, "-"),
-    "wrong": (VERMILION, "--"),
-    "missing": (GREY, ":"),
-    "unjudged": ("black", "-"),
+EDGE_STYLES: dict[str, dict[str, Any]] = {
+    "correct": {"color": BLUE, "linestyle": "-"},
+    "wrong": {"color": VERMILION, "linestyle": "--"},
+    "missing": {"color": GREY, "linestyle": ":"},
+    "unjudged": {"color": "black", "linestyle": "-"},
 }
-NODE_DIAMETER = 19  # In points.
 
 
 def draw_graphs(experiments: list[Collected]) -> Plot:
@@ -46,15 +45,16 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
                 continue
             judged = run is None or "shd" in run.metrics
             kinds = _edge_kinds(true, graph) if judged else dict.fromkeys(graph.edges(), "unjudged")
-            _draw_graph(axes, graph, kinds)
-            axes.set_title(title)
+            styles = {edge: EDGE_STYLES[kind] for edge, kind in kinds.items()}
+            draw_graph(axes, graph.labels, styles, gap=0.2)
+            axes.set(title=title, xlim=(-1.9, 1.9), ylim=(-1.45, 1.4))
             edges += [
                 (dataset, method, true.names[i], true.names[j], kind)
                 for (i, j), kind in kinds.items()
             ]
     handles = [
-        Line2D([], [], color=colour, linestyle=dashes, label=f"{kind} edge")
-        for kind, (colour, dashes) in EDGE_STYLES.items()
+        Line2D([], [], label=f"{kind} edge", **style)
+        for kind, style in EDGE_STYLES.items()
         if kind != "unjudged" or any(edge[-1] == kind for edge in edges)
     ]
     keys = keys_of(GraphCell(facts.variables, []) for facts in datasets.values())
@@ -74,27 +74,3 @@ def _edge_kinds(true: GraphCell, graph: GraphCell) -> dict[tuple[int, int], str]
     kinds = {edge: "correct" if edge in true.edges() else "wrong" for edge in graph.edges()}
     missing = [(i, j) for i, j in true.edges() if (i, j) not in kinds and (j, i) not in kinds]
     return kinds | dict.fromkeys(missing, "missing")
-
-
-def _draw_graph(axes: Axes, graph: GraphCell, kinds: dict[tuple[int, int], str]) -> None:
-    positions = graph.positions()
-    xs, ys = zip(*positions, strict=True)
-    axes.scatter(xs, ys, s=NODE_DIAMETER**2, facecolor="white", edgecolor="black", clip_on=False)
-    for name, (x, y) in zip(graph.labels, positions, strict=True):
-        axes.text(x, y, name, ha="center", va="center", size=7.5, parse_math=False)
-    for (i, j), kind in kinds.items():
-        colour, dashes = EDGE_STYLES[kind]
-        arrow = FancyArrowPatch(
-            positions[i],
-            positions[j],
-            arrowstyle="->",
-            mutation_scale=12,
-            shrinkA=NODE_DIAMETER / 2 + 1,
-            shrinkB=NODE_DIAMETER / 2 + 1,
-            color=colour,
-            linestyle=dashes,
-            linewidth=1.4,
-        )
-        axes.add_patch(arrow)
-    axes.set(xlim=(-1.7, 1.7), ylim=(-1.45, 1.4))
-    axes.set_axis_off()

@@ -11,14 +11,13 @@ from wscrl.io.store.records import Record
 from wscrl.report.answer import answers, sentences
 from wscrl.report.claims import Claim, read_claims
 from wscrl.report.collected import Collected
-from wscrl.report.frames import COLLAPSED_NOTE
+from wscrl.report.frames import COLLAPSED_NOTE, number
 from wscrl.report.scorecard import STAND_INS, read_published, scorecard
-from wscrl.report.tables import NOT_APPLICABLE
 
 HEADLINE_METRICS = {
-    "disentanglement": ("disentanglement", ".2f"),
-    "intervention_accuracy": ("intervention accuracy", ".2f"),
-    "shd": ("wrong edges", ".0f"),
+    "disentanglement": ("disentanglement", 2),
+    "intervention_accuracy": ("intervention accuracy", 2),
+    "shd": ("wrong edges", 0),
 }
 # The first of these that was drawn shows what the method does.
 PICTURES = ("figure5", "figure_toy")
@@ -31,8 +30,8 @@ def toy_verdict(root: Path, record: Record) -> str:
     if rows["ours"].isna().any():
         return f"Toy, preset {toy.label}, ILCM: {rows['verdict'].iloc[0]}."
     lines = [
-        f"{title} {row.ours:{style}} (paper {row.published:{style}}): {row.verdict}"
-        for (title, style), row in zip(HEADLINE_METRICS.values(), rows.itertuples(), strict=True)
+        f"{title} {row.ours:.{digits}f} (paper {row.published:.{digits}f}): {row.verdict}"
+        for (title, digits), row in zip(HEADLINE_METRICS.values(), rows.itertuples(), strict=True)
     ]
     lines += [
         f"the raw observations have a disentanglement of {run.metrics['disentanglement']:.2f}"
@@ -54,12 +53,11 @@ def opening(
     at_paper = read_claims(snapshot_folder(root.with_name("paper")) / VERDICTS)
     if root.name == "paper":
         at_paper = []
+    datasets = card["our_dataset" if root.name == "paper" else "paper_dataset"]
     return {
         "answer": sentences(answers(claims, root.name, at_paper)),
         "numbers": beside_published(card, root.name),
-        "stands_in": card["paper_dataset" if root.name != "paper" else "our_dataset"]
-        .isin(STAND_INS)
-        .any(),
+        "stands_in": datasets.isin(STAND_INS).any(),
         "picture": next((name for name in PICTURES if name in drawn), None),
         "at_paper": {claim.text: claim for claim in at_paper},
     }
@@ -77,12 +75,8 @@ def beside_published(card: pd.DataFrame, preset: str) -> list[dict[str, Any]]:
         if values[[*sources.values()][1:]].isna().all(axis=None):
             continue
         scores = {
-            title: {
-                source: NOT_APPLICABLE if pd.isna(value) else format(value, style)
-                for source, column in sources.items()
-                for value in [values.loc[metric, column]]
-            }
-            for metric, (title, style) in HEADLINE_METRICS.items()
+            title: {key: number(values.loc[metric, sources[key]], digits) for key in sources}
+            for metric, (title, digits) in HEADLINE_METRICS.items()
         }
         rows.append({"dataset": dataset, "scores": scores})
     return rows

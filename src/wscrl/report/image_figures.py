@@ -13,7 +13,7 @@ from wscrl.io.store.layout import read_pictures
 from wscrl.io.store.shards import Arrays
 from wscrl.io.store.truth import read_truth
 from wscrl.report.collected import Collected
-from wscrl.report.frames import method_title
+from wscrl.report.frames import edge_count, method_title
 
 PICTURE_INCHES = 0.85
 LABEL_INCHES, TITLE_INCHES = 1.3, 0.65
@@ -108,9 +108,7 @@ def draw_replays(experiments: list[Collected]) -> Plot:
 def draw_traversals(experiments: list[Collected]) -> Plot:
     """On the dataset with the most edges, where the two models differ most."""
     (experiment,) = experiments
-    dataset = max(
-        experiment.datasets, key=lambda name: np.sum(experiment.datasets[name].adjacency or [])
-    )
+    dataset = max(experiment.datasets, key=lambda name: edge_count(experiment, name))
     names = experiment.datasets[dataset].variables
     sheets = []
     for model in ("ilcm", "dvae"):

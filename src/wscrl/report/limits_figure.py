@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from wscrl.config.datasets import BREACHES
 from wscrl.io.figures import GREY, Plot, line_style, method_style
 from wscrl.report.collected import Collected
-from wscrl.report.frames import method_title, metrics_frame
+from wscrl.report.frames import edge_count, method_title, metrics_frame
 
 PANELS_PER_ROW = 5
 
@@ -24,7 +24,7 @@ def draw_limits(experiments: list[Collected]) -> Plot:
     grid = figure.subplots(2 * blocks, columns, squeeze=False, sharey="row")
     # Graph finders share their model's variables, so each model gets one line of D.
     models = {result.model: result.method for result in reversed(experiment.results)}
-    edges = max(sum(map(sum, facts.adjacency or [])) for facts in experiment.datasets.values())
+    edges = max(edge_count(experiment, name) for name in experiment.datasets)
     for index in range(blocks * columns):
         upper, lower = grid[2 * (index // columns) :, index % columns][:2]
         if index >= len(assumptions):
@@ -69,25 +69,15 @@ def _by_degree(experiment: Collected) -> pd.DataFrame:
 def _draw(axes: Axes, runs: pd.DataFrame, metric: str) -> None:
     """Degrees are spaced evenly, since most rise by factors."""
     degrees = sorted(set(runs["degree"]))
-    runs = runs[runs["metric"] == metric].assign(
-        place=lambda each: each["degree"].map(degrees.index)
-    )
-    for offset, (method, own) in enumerate(runs.groupby("method", sort=False)):
+    runs = runs[runs["metric"] == metric]
+    for order, (method, own) in enumerate(runs.groupby("method", sort=False)):
         colour, marker = method_style(method)
-        place = own["place"] + 0.06 * offset
+        own = own.assign(place=own["degree"].map(degrees.index) + 0.06 * order)
         median = own[own["selected"]].sort_values("place")
-        axes.plot(
-            place[median.index],
-            median["value"],
-            color=colour,
-            marker=marker,
-            ms=4,
-            linestyle=line_style(offset),
-            label=method_title(method),
-        )
-        axes.scatter(
-            place[~own["selected"]], own["value"][~own["selected"]], color=colour, s=6, alpha=0.6
-        )
+        style = {"color": colour, "marker": marker, "linestyle": line_style(order)}
+        axes.plot(median["place"], median["value"], ms=4, label=method_title(method), **style)
+        others = own[~own["selected"]]
+        axes.scatter(others["place"], others["value"], color=colour, s=6, alpha=0.6)
     axes.set_xticks(range(len(degrees)), [f"{degree:g}" for degree in degrees])
     axes.set_xlim(-0.3, len(degrees) - 0.7)
     axes.grid(axis="y", alpha=0.4)

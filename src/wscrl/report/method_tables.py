@@ -9,8 +9,10 @@ from wscrl.report.collected import Collected, Result
 from wscrl.report.frames import (
     METRIC_TITLES,
     UNCONVERGED_NOTE,
+    edge_count,
     method_title,
     metrics_frame,
+    number,
     preset_label,
 )
 from wscrl.report.outputs import CORE
@@ -79,7 +81,7 @@ def plus_table(experiments: list[Collected]) -> Table:
     return Table(data.assign(preset=label), rows or [{"Dataset": "not run"}], caption)
 
 
-FORMATS = {"disentanglement": ".3f", "mcc": ".3f", "intervention_accuracy": ".3f", "shd": ".0f"}
+SEED_DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 0}
 FLOOR_NOTE = "The raw observations, with the empty graph, are the floor."
 
 
@@ -95,7 +97,7 @@ def core_table(experiments: list[Collected]) -> Table:
             )
             data.append(facts | {"variables": size, "heuristic_shd": errors})
             labels: dict[str, Cell] = {"n": str(size), "Method": method_title(run.method)}
-            rows.append(labels | _cells(facts) | {"SHD of ILCM-H": _cell(errors, ".0f")})
+            rows.append(labels | _cells(facts) | {"SHD of ILCM-H": number(errors, 0)})
     missing = sorted({*CORE.values()} - {entry["variables"] for entry in data})
     caption = (
         f"Every seed of ILCM on the first scaling dataset of each size n, preset "
@@ -127,20 +129,16 @@ def departures_table(experiments: list[Collected]) -> Table:
 
 
 def _facts(experiment: Collected, run: Result) -> dict[str, Any]:
-    edges = sum(map(sum, experiment.datasets[run.dataset].adjacency or []))
+    edges = edge_count(experiment, run.dataset)
     metrics = run.metrics | ({"shd": edges} if run.model == "raw" else {})
     return (
         {"dataset": run.dataset, "method": run.method, "seed": run.seed}
-        | {name: metrics.get(name) for name in FORMATS}
+        | {name: metrics.get(name) for name in SEED_DECIMALS}
         | {"diverged": run.diverged, "unconverged": run.unconverged, "preset": experiment.label}
     )
 
 
 def _cells(facts: dict[str, Any]) -> dict[str, Cell]:
     seed = f"{facts['seed']}{' †' * facts['unconverged']}{' diverged' * facts['diverged']}"
-    scores = {METRIC_TITLES[name]: _cell(facts[name], style) for name, style in FORMATS.items()}
+    scores = {METRIC_TITLES[name]: number(facts[name], n) for name, n in SEED_DECIMALS.items()}
     return {"Seed": NOT_APPLICABLE if facts["method"] == "raw" else seed, **scores}
-
-
-def _cell(value: float | None, style: str) -> str:
-    return NOT_APPLICABLE if value is None else format(value, style)

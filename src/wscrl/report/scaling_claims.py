@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import mean
 
 from wscrl.report.collected import Collected
+from wscrl.report.frames import edge_count
 from wscrl.report.verdicts import (
     PAPER_DRAWS,
     Finding,
@@ -102,7 +103,7 @@ def _sizes(experiment: Collected, wanted: Sequence[int]) -> dict[int, Size]:
     sizes = {}
     for n in wanted:
         edges = {
-            name: sum(map(sum, facts.adjacency or []))
+            name: edge_count(experiment, name)
             for name, facts in experiment.datasets.items()
             if len(facts.variables) == n
         }

@@ -9,6 +9,7 @@ import pandas as pd
 
 from wscrl.config.datasets import CIRCUIT_CODES
 from wscrl.config.methods import METHODS
+from wscrl.migrations.snapshots import upgrade_scorecard
 from wscrl.report.collected import Collected, Result
 from wscrl.report.frames import COLLAPSED_NOTE, METRIC_TITLES, preset_label
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
@@ -83,12 +84,12 @@ def beside(card: pd.DataFrame, paper: Path | None) -> pd.DataFrame:
     """With the value and the verdict under `paper`, wherever that preset has run."""
     if paper is None:
         return card.assign(paper_ours=None, paper_verdict=None, paper_dataset=None)
-    other = pd.read_csv(paper, float_precision="round_trip").query("verdict != @NOT_RUN")
-    other = card[KEYS].merge(other, on=KEYS, how="left")
+    other = upgrade_scorecard(pd.read_csv(paper, float_precision="round_trip"))
+    other = card[KEYS].merge(other.query("verdict != @NOT_RUN"), on=KEYS, how="left")
     return card.assign(
         paper_ours=other["ours"].array,
         paper_verdict=other["verdict"].array,
-        paper_dataset=other.get("our_dataset", other["dataset"]).array,
+        paper_dataset=other["our_dataset"].array,
     )
 
 
@@ -179,9 +180,9 @@ def _set_by_mechanisms(entry: dict[str, Any], run: Result) -> bool:
 def _conditions(
     entry: dict[str, Any], run: Result, experiment: Collected, excuse: str | None
 ) -> dict[str, str]:
-    notes = ["the graph is empty by construction"] * (
-        run.method == "dvae" and entry["metric"] == "shd"
-    )
+    notes = []
+    if run.method == "dvae" and entry["metric"] == "shd":
+        notes.append("the graph is empty by construction")
     if _set_by_mechanisms(entry, run):
         notes.append("our mechanisms set this score")
     if run.model == "dvae" and entry["metric"] in DCI_SCORES:

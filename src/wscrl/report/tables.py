@@ -60,11 +60,6 @@ class GraphCell:
     def edges(self) -> list[tuple[int, int]]:
         return [(i, j) for i, row in enumerate(self.adjacency) for j, on in enumerate(row) if on]
 
-    def positions(self) -> list[tuple[float, float]]:
-        """Nodes on the unit circle, clockwise from the left."""
-        angles = [math.pi - 2 * math.pi * i / len(self.names) for i in range(len(self.names))]
-        return [(math.cos(angle), math.sin(angle)) for angle in angles]
-
     def __str__(self) -> str:
         return ", ".join(f"{self.labels[i]} → {self.labels[j]}" for i, j in self.edges()) or "empty"
 
@@ -162,11 +157,12 @@ def _breakable(text: str) -> str:
 def _latex_cell(cell: Cell) -> str:
     if isinstance(cell, str):
         return _breakable(cell).translate(LATEX_ESCAPES)
-    nodes = [
-        rf"\node[draw, circle, inner sep=1pt] (n{i}) at ({0.45 * x:.2f}, {0.45 * y:.2f})"
-        rf" {{\tiny {_latex_cell(name)}}};"
-        for i, (name, (x, y)) in enumerate(zip(cell.labels, cell.positions(), strict=True))
-    ]
+    nodes = []
+    for i, name in enumerate(cell.labels):
+        angle = math.pi - 2 * math.pi * i / len(cell.names)  # Clockwise from the left.
+        place = f"({0.45 * math.cos(angle):.2f}, {0.45 * math.sin(angle):.2f})"
+        label = rf"{{\tiny {_latex_cell(name)}}}"
+        nodes.append(rf"\node[draw, circle, inner sep=1pt] (n{i}) at {place} {label};")
     edges = [rf"\draw[-latex] (n{i}) -- (n{j});" for i, j in cell.edges()]
     return r"\tikz[baseline=-0.5ex]{" + " ".join(nodes + edges) + "}"
 

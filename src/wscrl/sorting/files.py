@@ -23,7 +23,7 @@ from wscrl.io.tables.numeric_table import Objections, as_numbers, holds_text, wi
 from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.progress import logger
 from wscrl.sorting.bootstrap import QUANTILES, TooFewRows, resampled
-from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
+from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of, unexplained_by_all
 from wscrl.sorting.independence import dependence_of_rows
 from wscrl.sorting.inputs import (
     as_adjacency,
@@ -129,8 +129,7 @@ def _related(values: Floats, names: list[str], vouched: Collection[str]) -> list
     count, doubted = len(names), [name for name in names if name.casefold() not in vouched]
     if not doubted or not 2 <= count <= min(MAX_VARIABLES, len(values) - 2):
         return []
-    inverse = np.linalg.inv(Moments(values, names).factor(range(count)))
-    evidence = (len(values) - count / 2 - 1) * np.log(np.square(inverse).sum(axis=1))
+    evidence = -(len(values) - count / 2 - 1) * np.log(unexplained_by_all(Moments(values, names)))
     chances = dict(zip(names, chdtrc(count - 1, evidence), strict=True))
     return [name for name in doubted if chances[name] < MOST_CHANCE]
 

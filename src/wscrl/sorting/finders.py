@@ -5,12 +5,14 @@ from typing import Literal
 
 import networkx as nx
 import numpy as np
+from gies.utils import dag_to_cpdag
 
 from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.errors import InputError
-from wscrl.graphs import class_of, with_cycles_undecided
+from wscrl.graphs import with_cycles_undecided
 from wscrl.sorting import boss
 from wscrl.sorting.bootstrap import resampled
+from wscrl.sorting.criteria import unexplained_by_all
 from wscrl.sorting.inputs import warn_of_dependence
 from wscrl.sorting.moments import Moments
 
@@ -26,9 +28,8 @@ def standard_order(values: Floats) -> Integers:
     Two columns alone have the same R², and there the kurtosis decides.
     """
     moments = Moments(values)
-    inverse = np.linalg.inv(moments.factor(range(values.shape[1])))
     standardised = (values - values.mean(axis=0)) / moments.stds
-    precisions = np.log(np.square(inverse).sum(axis=1)).round(9)
+    precisions = -np.log(unexplained_by_all(moments)).round(9)
     return np.lexsort(((standardised**4).mean(axis=0), precisions))
 
 
@@ -41,6 +42,11 @@ def check_size(method: str, moments: Moments) -> None:
     moments.factor(range(count))  # It names a column that is constant, or a function of others.
     if moments.rows <= count + SPARE_ROWS:
         raise InputError(f"There are {moments.rows} rows, which is too few for {method}.")
+
+
+def class_of(dag: Adjacency) -> Adjacency:
+    """Its equivalence class, with undirected edges set in both directions."""
+    return dag_to_cpdag(dag.astype(int)) != 0
 
 
 def find_class(method: ClassFinder, values: Floats, seed: int) -> Adjacency:

@@ -12,8 +12,12 @@ def mcc(codes: Floats, factors: Floats) -> float:
 
     Spare latents are ignored. A factor left without a latent counts as 0.
     """
-    correlation = np.abs(standardise(codes).T @ standardise(factors)) / len(codes)
-    return min(1.0, _best_total(correlation) / factors.shape[1])
+    return min(1.0, _best_total(correlations_of(codes, factors)) / factors.shape[1])
+
+
+def correlations_of(codes: Floats, factors: Floats) -> Floats:
+    """Absolute, shape (latents, factors). A constant column has 0."""
+    return np.abs(standardise(codes).T @ standardise(factors)) / len(codes)
 
 
 def intervention_accuracy(inferred: Integers, true: Integers) -> float:

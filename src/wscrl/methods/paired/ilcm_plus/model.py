@@ -18,7 +18,7 @@ from wscrl.methods.embedding import POINTS, embed
 from wscrl.methods.paired.ilcm_plus import losses
 from wscrl.methods.paired.ilcm_plus.lines import find_lines
 from wscrl.methods.paired.ilcm_plus.networks import Blocks, LatentCurves, Movement, ObservedCurves
-from wscrl.methods.paired.ilcm_plus.pair_lines import CHUNK, PairLines
+from wscrl.methods.paired.ilcm_plus.pair_lines import CHUNK, LEAST_JITTER, PairLines, first_pairs
 
 PHASE_ENDS = (0, 0.25, 0.37, 1)
 # Of each cosine cycle. After that, targets may be as uneven as they really are.
@@ -31,8 +31,6 @@ REACH = 4.0
 SHAPE_WEIGHT = 3.0
 DECODED_SHARE = 4
 SOLVING_MULTIPLE = 10
-# Of a coordinate's deviation. New observations may be a little noisier than the training data.
-LEAST_JITTER = 0.005
 
 
 class IlcmPlus(PairLines, TrainedMethod):
@@ -67,16 +65,15 @@ class IlcmPlus(PairLines, TrainedMethod):
 
     @torch.no_grad()
     def begin(self, pairs: Data, generator: torch.Generator) -> None:
-        pair = self.first_of(pairs)
+        pair = first_pairs(pairs, self.sizes.variables)
         self.whitening.fit(pair, whiten=self.spec.whiten)
         pair = self.whitening(pair)
         if self.spec.isomap_start:
             self._take_embedding(pair[:, : POINTS // 2], generator)
         elif "lines" not in self.spec.without:
             linear = self.take_lines(pair, generator).linear
-            self.change_metric.copy_(
-                functional.pad(self.unmixing, (0, pair.shape[2] - len(self.evidence_map)))
-            )
+            spare = pair.shape[2] - len(self.evidence_map)
+            self.change_metric.copy_(functional.pad(self.unmixing, (0, spare)))
             if linear or "networks" in self.spec.without:
                 self.nonlinear.fill_(False)
                 self.phases = ()
@@ -88,7 +85,7 @@ class IlcmPlus(PairLines, TrainedMethod):
 
     def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
         if phase.number == 2 and not self.embedded:
-            pair = self.whitening(self.first_of(pairs)[:, :CHUNK])
+            pair = self.whitening(first_pairs(pairs, self.sizes.variables)[:, :CHUNK])
             by_lines = ((pair[1] - pair[0]) @ self.unmixing @ self.evidence_map).abs().argmax(dim=1)
             agrees = by_lines == self.observed_curves(pair).argmax(dim=1)
             moved = self._lengths(pair)[1][:, 0]
@@ -99,12 +96,8 @@ class IlcmPlus(PairLines, TrainedMethod):
     @torch.no_grad()
     def conclude(self, pairs: Data, generator: torch.Generator) -> None:
         if self.nonlinear:
-            self.solve(
-                self.first_of(pairs, SOLVING_MULTIPLE),
-                self.spec.solution_steps,
-                generator,
-                LEAST_JITTER,
-            )
+            pair = first_pairs(pairs, self.sizes.variables, SOLVING_MULTIPLE)
+            self.solve(pair, self.spec.solution_steps, generator, LEAST_JITTER)
         else:
             super().conclude(pairs, generator)
 

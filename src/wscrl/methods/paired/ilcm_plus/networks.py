@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wscrl.nn.mlp import mlp
+from wscrl.nn.mlp import zero_mlp
 
 # A narrower stream could not lift a folded manifold off itself.
 MIN_STREAM = 16
@@ -21,10 +21,7 @@ class Blocks(nn.Module):
         super().__init__()
         self.padding = max(0, MIN_STREAM - features)
         stream = features + self.padding
-        self.blocks = nn.ModuleList(mlp([stream, width, stream], "silu") for _ in range(count))
-        for block in self.blocks:
-            for parameter in block[-1].parameters():  # type: ignore[index]
-                nn.init.zeros_(parameter)
+        self.blocks = nn.ModuleList(zero_mlp([stream, width, stream]) for _ in range(count))
 
     def forward(self, inputs: Tensor) -> Tensor:
         stream = functional.pad(inputs.flatten(0, -2), (0, self.padding))
@@ -45,9 +42,7 @@ class Directions(nn.Module):
 
     def __init__(self, features: int, targets: int, width: int) -> None:
         super().__init__()
-        self.net = mlp([features, width, width, targets * features], "silu")
-        for parameter in self.net[-1].parameters():
-            nn.init.zeros_(parameter)
+        self.net = zero_mlp([features, width, width, targets * features])
         self.lines = nn.Buffer(torch.eye(targets, features))
 
     def forward(self, points: Tensor) -> Tensor:

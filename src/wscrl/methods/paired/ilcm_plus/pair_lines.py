@@ -21,6 +21,8 @@ CLEAR, MIN_CLEAR, MOST_OVERLAP = 6.0, 50, 0.99
 # If this share of the pairs is identical, there is no observation noise.
 IDENTICAL_SHARE = 0.002
 MEDIAN_SIZE = 0.6745  # Of a standard Gaussian.
+# Of a coordinate's deviation. New observations may be a little noisier than the training data.
+LEAST_JITTER = 0.005
 
 
 class Jitter(nn.Module):
@@ -73,6 +75,12 @@ PAIRS_PER_VARIABLE, MIN_PAIRS = 1000, 20_000
 CHUNK = 2000
 
 
+def first_pairs(pairs: Data, variables: int, multiple: int = 1) -> Tensor:
+    """As many as are of use, shape (2, pairs, features)."""
+    count = multiple * max(MIN_PAIRS, PAIRS_PER_VARIABLE * variables)
+    return torch.stack([cast(Tensor, half)[:count] for half in pairs])
+
+
 class PairLines(Method):
     """Observations → whitened → coordinates u → causal variables z.
 
@@ -94,7 +102,7 @@ class PairLines(Method):
 
     @torch.no_grad()
     def begin(self, pairs: Data, generator: torch.Generator) -> None:
-        pair = self.first_of(pairs)
+        pair = first_pairs(pairs, self.sizes.variables)
         self.whitening.fit(pair)
         self.take_lines(self.whitening(pair), generator)
 
@@ -109,7 +117,7 @@ class PairLines(Method):
 
     @torch.no_grad()
     def conclude(self, pairs: Data, generator: torch.Generator) -> None:
-        self.solve(self.first_of(pairs), 0, generator)
+        self.solve(first_pairs(pairs, self.sizes.variables), 0, generator)
 
     def solve(
         self, pair: Tensor, net_steps: int, generator: torch.Generator, least_jitter: float = 0
@@ -122,11 +130,6 @@ class PairLines(Method):
             self.jitter.measure(change, likeliest, least_jitter)
         target = torch.where(self.jitter.explains(change), 0, likeliest + 1)
         fit_triangular(self.solution, u, target, net_steps, generator)
-
-    def first_of(self, pairs: Data, multiple: int = 1) -> Tensor:
-        """As many as are of use, shape (2, pairs, features)."""
-        count = multiple * max(MIN_PAIRS, PAIRS_PER_VARIABLE * self.sizes.variables)
-        return torch.stack([cast(Tensor, half)[:count] for half in pairs])
 
     def encode(self, x: Tensor) -> Tensor:
         return self.whitening(x) @ self.unmixing

@@ -1,7 +1,5 @@
 """Pair shifts: `pair-lines` made robust, with curved coordinates where asked, in closed forms."""
 
-from typing import cast
-
 import numpy as np
 import torch
 from scipy.linalg import block_diag
@@ -12,7 +10,7 @@ from wscrl.config.methods import ShiftsSpec
 from wscrl.data.kinds import Data
 from wscrl.methods.base import Method, Sizes
 from wscrl.methods.paired.ilcm_plus.lines import find_lines
-from wscrl.methods.paired.ilcm_plus.pair_lines import MIN_PAIRS, PAIRS_PER_VARIABLE, Jitter
+from wscrl.methods.paired.ilcm_plus.pair_lines import LEAST_JITTER, Jitter, first_pairs
 from wscrl.methods.paired.ilcm_plus.solving import fit_triangular
 from wscrl.methods.paired.ilcm_plus.triangular import Triangular
 from wscrl.methods.paired.shifts.discrete import discrete_directions, relabel_targets
@@ -24,8 +22,6 @@ from wscrl.nn.random_features import RandomFeatures, as_array, random_hinges
 CYCLES = 3
 # In deviations of a change that is only noise. Three quarters of those are under the second.
 CLEAR, QUARTILE = 4.0, 1.15
-# Of a variable's deviation. New observations may be a little noisier than the training data.
-LEAST_JITTER = 0.005
 HINGES = (-2.0, 0.0, 2.0)
 MAX_CONDITION = 100
 
@@ -50,8 +46,7 @@ class PairShifts(Method):
 
     @torch.no_grad()
     def begin(self, pairs: Data, generator: torch.Generator) -> None:
-        count = max(MIN_PAIRS, PAIRS_PER_VARIABLE * self.sizes.variables)
-        x = torch.stack([cast(Tensor, half)[:count] for half in pairs])
+        x = first_pairs(pairs, self.sizes.variables)
         rng = np.random.default_rng(generator.initial_seed())
         self._find_coordinates(x, rng)
         self._solve(x, *self._take_discrete(x, generator), generator)

@@ -5,8 +5,10 @@ for each that targets it. The loss is a weighted sum of the logarithms of what i
 the diagonals of Cholesky factors. Mixing earlier coordinates into a later one changes nothing.
 """
 
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,12 +43,24 @@ def regressions_of(moments: Moments, targets: Adjacency) -> tuple[Floats, Floats
 
 def loss_of(moments: Moments, targets: Adjacency) -> float:
     products, weights = regressions_of(moments, targets)
-    return float(
-        (weights * np.log(np.linalg.cholesky(products).diagonal(axis1=1, axis2=2)[:, 1:])).sum()
-    )
+    deviations = np.linalg.cholesky(products).diagonal(axis1=1, axis2=2)[:, 1:]
+    return float((weights * np.log(deviations)).sum())
 
 
 @torch.enable_grad()
+def run_lbfgs(loss: Callable[[torch.Tensor], torch.Tensor], start: Floats, **options: float) -> Any:
+    """scipy's result of L-BFGS on torch's gradients. It backs off where the loss is not finite."""
+
+    def with_gradient(values: Floats) -> tuple[float, Floats]:
+        point = torch.tensor(values, requires_grad=True)
+        total = loss(point)
+        if not total.isfinite():
+            return np.inf, np.zeros_like(values)
+        return total.item(), torch.autograd.grad(total, point)[0].numpy()
+
+    return minimize(with_gradient, start, jac=True, method="L-BFGS-B", options=options)
+
+
 def refine_noises(moments: Moments, targets: Adjacency) -> Floats:
     """The noises of greatest likelihood in this order, as a matrix on the coordinates."""
     n, shares = targets.shape[1], moments.counts / moments.counts.sum()
@@ -62,18 +76,14 @@ def refine_noises(moments: Moments, targets: Adjacency) -> Floats:
         matrix[later + 1, earlier + 1] = entries * scales
         return matrix
 
-    def loss(values: Floats) -> tuple[float, Floats]:
-        matrix = turn(entries := torch.tensor(values, requires_grad=True))
+    def loss(entries: torch.Tensor) -> torch.Tensor:
+        matrix = turn(entries)
         roots = torch.linalg.cholesky_ex(matrix.T @ torch.from_numpy(products) @ matrix).L
-        total = (torch.from_numpy(weights) * roots.diagonal(dim1=1, dim2=2)[:, 1:].log()).sum()
-        if not total.isfinite():
-            return np.inf, np.zeros_like(values)
-        return total.item(), torch.autograd.grad(total, entries)[0].numpy()
+        return (torch.from_numpy(weights) * roots.diagonal(dim1=1, dim2=2)[:, 1:].log()).sum()
 
     best = np.zeros(len(later))
     if len(best):
-        options = {"maxiter": ITERATIONS, "ftol": 1e-8}
-        best = minimize(loss, best, jac=True, method="L-BFGS-B", options=options).x
+        best = run_lbfgs(loss, best, maxiter=ITERATIONS, ftol=1e-8).x
     matrix = turn(torch.from_numpy(best)).numpy()
     pools = (matrix.T @ products @ matrix)[len(shares) :][:n]
     noises = np.linalg.inv(np.linalg.cholesky(pools))[np.arange(n), np.arange(n) + 1, 1:]
@@ -88,11 +98,11 @@ def optimise_order(moments: Moments, targets: Adjacency) -> tuple[Floats, list[i
     n, (products, weights) = targets.shape[1], regressions_of(moments, targets)
     best = _Order(np.linalg.cholesky(products)[:, 1:, 1:], weights, np.eye(n), [*range(n)], 0)
     for variable in range(n):
-        trial = best.copy()
+        trial = deepcopy(best)
         for place in [*reversed(range(trial.order.index(variable))), *range(n - 1)]:
             trial.swap(place)
             if trial.loss < best.loss - 1 / moments.counts.sum():
-                best = trial.copy()
+                best = deepcopy(trial)
     return best.matrix, best.order
 
 
@@ -103,11 +113,6 @@ class _Order:
     matrix: Floats
     order: list[int]
     loss: float
-
-    def copy(self) -> Self:
-        return type(self)(
-            self.roots.copy(), self.weights, self.matrix.copy(), [*self.order], self.loss
-        )
 
     def swap(self, place: int) -> None:
         """Two neighbours change places, and turn in their plane to where that is likeliest."""

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats
+from wscrl.methods.unpaired.invariance.likelihood import run_lbfgs
 from wscrl.methods.unpaired.invariance.moments import Moments
 
 # What a target's own change is worth beside others' changes. Without it, pure noise would win.
@@ -34,33 +35,21 @@ def invariant_directions(
         traces = (covariance - eye).diagonal(dim1=1, dim2=2).sum(dim=1)
         return (traces + mean.square().sum(dim=1) - covariance.logdet()) / 2
 
-    @torch.enable_grad()
-    def loss(values: Floats) -> tuple[float, Floats]:
-        flat = torch.tensor(values, requires_grad=True)
+    def loss(flat: Tensor) -> Tensor:
         matrix = _orthonormal(flat.view(start.shape))
-        mean, covariance = means @ matrix, matrix.T @ covariances @ matrix
-        strays = divergences(
-            mean * spared, (covariance - eye) * spared[:, None] * spared[..., None] + eye
-        )
+        mean = means @ matrix
+        covariance = matrix.T @ covariances @ matrix
+        spared_mean = mean * spared
+        spared_covariance = (covariance - eye) * spared[:, None] * spared[..., None] + eye
+        strays = divergences(spared_mean, spared_covariance)
         own = (divergences(mean, covariance) - strays).clamp(min=0)
-        total = (strays + 0.05).log().sum() / 4 - REWARD * (own + 0.05).log().sum()
-        if not total.isfinite():
-            return np.inf, np.zeros_like(values)
-        return total.item(), torch.autograd.grad(total, flat)[0].numpy()
+        return (strays + 0.05).log().sum() / 4 - REWARD * (own + 0.05).log().sum()
 
-    starts = [
-        start * (variances / (variances + each * variances.mean()))[:, None] for each in RIDGES
-    ]
-    results = [
-        minimize(
-            loss,
-            (left @ right).ravel(),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": ITERATIONS},
-        )
-        for left, _, right in (np.linalg.svd(each, full_matrices=False) for each in starts)
-    ]
+    results = []
+    for ridge in RIDGES:
+        damping = variances / (variances + ridge * variances.mean())
+        left, _, right = np.linalg.svd(start * damping[:, None], full_matrices=False)
+        results.append(run_lbfgs(loss, (left @ right).ravel(), maxiter=ITERATIONS))
     best = min(results, key=lambda result: result.fun).x
     return _orthonormal(torch.from_numpy(best).view(start.shape)).numpy()
 
@@ -90,7 +79,6 @@ def sharpest_directions(whitened: Moments, directions: Floats, targets: Adjacenc
         shift = np.square(whitened.means[hit] @ w).sum() / (w @ w)
         return float(STEADY * np.square(spreads).sum() - np.log(shift + 1e-30))
 
-    best = np.array(
-        [minimize(loss, w, (hit,)).x for w, hit in zip(directions.T, targets.T, strict=True)]
-    ).T
+    starts = zip(directions.T, targets.T, strict=True)
+    best = np.array([minimize(loss, w, (hit,)).x for w, hit in starts]).T
     return best / np.linalg.norm(best, axis=0)
