@@ -34,7 +34,7 @@ lint: env
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	PATH="$$PWD/$(BIN):$$PATH" snakefmt --check Snakefile
+	PATH="$$PWD/$(BIN):$$PATH" snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
 schema: env

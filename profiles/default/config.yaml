@@ -2,8 +2,8 @@
 cores: all
 # An interrupted job is simply run again.
 rerun-incomplete: true
-# Changed settings and code show in the results' own records, which outlive .snakemake/.
-rerun-triggers: mtime
+# One line of progress in place of an account of each job.
+logger: wscrl
 # The default solver takes longer than most of these jobs.
 scheduler: greedy
 # One job at a time on this machine's GPU, if it has one; and one at a time within a group.

@@ -13,17 +13,17 @@ from workflows import REPOSITORY, files_in, planned, snakemake, start, wait_for
 
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS, SOURCE_ROOT
+from wscrl.pipeline.jobs import KINDS
 from wscrl.pipeline.plan import Plan
-from wscrl.pipeline.snakemake import RULES
 from wscrl.pipeline.staleness import is_stale
 
 FIT = "results/quick/runs/toy/ilcm/seed-0/fit.json"
 MODEL = REPOSITORY / "tests/stored/model-2/environments"
 
 
-@pytest.mark.parametrize("rule", RULES)
-def test_verify_reads_the_records_of_every_rule(rule, wscrl, tmp_path):
-    path = tmp_path / "results/quick" / RULES[rule].record.replace("{", "").replace("}", "")
+@pytest.mark.parametrize("stage", KINDS)
+def test_verify_reads_the_records_of_every_stage(stage, wscrl, tmp_path):
+    path = tmp_path / "results/quick" / KINDS[stage].pattern.replace("{", "").replace("}", "")
     (tmp_path / "results/quick/logs").mkdir(parents=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("garbage")
@@ -89,7 +89,7 @@ def test_a_trial_that_is_stopped_leaves_the_finished_model_and_retrains_nothing(
 EDITING = """
 import os, sys
 from pathlib import Path
-from wscrl.pipeline import snakemake
+from wscrl.pipeline import plan
 path, job = Path(sys.argv[1]), sys.stdin.read()
 original = path.read_text()
 path.write_text(original + "\\nEDITED = 1\\n")
@@ -161,12 +161,11 @@ def test_overwriting_a_model_on_a_full_volume_of_its_own_keeps_the_old_one(tmp_p
         subprocess.run(["umount", volume], check=True)
 
 
-def test_the_photographs_are_downloaded_where_there_is_a_network():
-    plan = Plan(PRESETS, {"real": {"tasks": ["images"]}})
+@pytest.mark.slow
+def test_the_photographs_are_downloaded_where_there_is_a_network(tmp_path):
+    flags = ["--profile", "slurm", "--dry-run", "--config", "real={tasks: [images]}"]
 
-    (download,) = plan.measure("images").needs
-
-    assert [rule.runs for rule in RULES.values() if rule.record == download] == ["locally"]
+    assert "localrule fetch_photographs:" in snakemake(tmp_path, "real", *flags)
 
 
 def test_no_test_runs_beside_the_users_results():

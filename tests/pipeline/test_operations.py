@@ -24,7 +24,7 @@ from wscrl.io.store.records import read_record
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.runner import attempting
-from wscrl.pipeline.snakemake import completed
+from wscrl.pipeline.snakemake.environments import completed
 from wscrl.pipeline.verify import verify
 
 FIT = "runs/toy/ilcm/seed-0/fit.json"

@@ -6,14 +6,13 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
-from types import SimpleNamespace
 
 import psutil
 import pytest
 from workflows import BARE_ENVIRONMENT, command, differences, snakemake, start, wait_for
 
-from wscrl.pipeline.display import START_SECONDS, Pending, TimeLeft
 from wscrl.pipeline.runner import read_attempts
+from wscrl.pipeline.snakemake.display import START_SECONDS, Pending, TimeLeft
 
 FIT = "results/quick/runs/toy/ilcm/seed-0/fit.json"
 SCORES = [f"results/quick/runs/toy/{method}/seed-0/score.json" for method in ("ilcm", "raw")]
@@ -105,7 +104,7 @@ def test_ctrl_c_while_the_server_imports_calls_the_job_off(tmp_path):
     wait_for(gate.exists, workflow)
 
     os.killpg(workflow.pid, signal.SIGINT)
-    wait_for(lambda: not any("wscrl.cli.handover" in each for each in commands_of(workflow)))
+    wait_for(lambda: not any("stage" in each for each in commands_of(workflow)))
     gate.unlink()
     workflow.communicate()
 
@@ -139,7 +138,7 @@ def test_a_plug_in_may_start_workers_of_its_own(tmp_path):
 
 def test_the_time_left_follows_each_kinds_own_pace():
     def pending(method, seconds):
-        return Pending(SimpleNamespace(stage="fit", method=method), seconds - START_SECONDS)
+        return Pending(f"fit {method}", seconds - START_SECONDS)
 
     methods = ["slow", "quick"] * 5
     left = TimeLeft({i: pending(method, 1000) for i, method in enumerate(methods)}, cores=2)

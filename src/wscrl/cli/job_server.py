@@ -23,7 +23,7 @@ LATE_IMPORTS = {"generate": ("torch",), "score": ("sklearn.ensemble", "xgboost")
 
 
 class JobServer(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
-    """It takes the requests of `handover`."""
+    """It takes the requests of `entry`."""
 
     max_children = sys.maxsize  # Snakemake decides how many run at once.
 
@@ -56,11 +56,12 @@ class JobServer(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
         for number, output in enumerate(self.outputs, start=1):
             os.dup2(output, number)
         os.environ.update(self.asked["environment"])
-        sys.argv, sys.stdin = ["wscrl", *self.asked["arguments"]], io.StringIO(self.asked["job"])
+        os.chdir(self.asked["directory"])
+        sys.argv = ["wscrl", *self.asked["arguments"]]
+        sys.stdin = io.StringIO(self.asked["job"])
         with suppress(BrokenPipeError):  # It was called off while the server imported.
             request.sendall(b".")
             status = _run_command()
-            sys.stdout.flush()
             sys.stderr.flush()
             request.sendall(bytes([status]))
 

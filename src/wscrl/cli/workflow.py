@@ -15,7 +15,7 @@ from wscrl.errors import InputError
 
 def reproduce(*arguments: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
     """Run the workflow in this folder. It takes all of Snakemake's arguments."""
-    from wscrl.pipeline.snakemake import reproduce
+    from wscrl.pipeline.snakemake.launch import reproduce
 
     # As typed: the parser would swallow a `--`.
     reproduce(sys.argv[sys.argv.index("reproduce") + 1 :])

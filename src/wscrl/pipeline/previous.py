@@ -4,8 +4,10 @@ Snakemake deletes a job's outputs before it runs the job. Hard links keep them m
 times and at no cost in space.
 """
 
+import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from wscrl.errors import InputError
@@ -29,7 +31,10 @@ def set_aside(root: Path, record: str) -> None:
 
 
 def discard(root: Path, record: str) -> None:
-    shutil.rmtree(root / PREVIOUS / record, ignore_errors=True)
+    kept = root / PREVIOUS / record
+    shutil.rmtree(kept, ignore_errors=True)
+    with suppress(OSError):
+        os.removedirs(kept.parent)
 
 
 def put_back(root: Path, record: str) -> list[Path]:

@@ -3,7 +3,6 @@
 import gc
 import importlib
 import json
-import logging
 import os
 import socket
 import sys
@@ -22,6 +21,7 @@ from wscrl.errors import KILLED
 from wscrl.io.atomic import write_atomically
 from wscrl.io.store.layout import results_root
 from wscrl.pipeline.edits import edited_sources
+from wscrl.pipeline.job_log import logging_to
 from wscrl.pipeline.jobs import parse_job
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.workspace import Workspace
@@ -120,30 +120,15 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     started = time.monotonic()
     prepare_process()
     job = parse_job(job_json)
-    logging.basicConfig(force=True)
-    logging.root.handlers[0].setFormatter(_Labelled(job))
-    with attempting(job, log):
-        load_for_job()
-        workspace = Workspace(Path(results_root(job.preset)), job, threads)
-        import_lastingly(job.module).run(job, workspace)
-    gc.freeze()  # Or the interpreter's exit would search it all for garbage.
-    peak = _peak_megabytes()
-    logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
-
-
-class _Labelled(logging.Formatter):
-    """Only progress begins with the job's name, so that a terminal can be spared it."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self.label = f"[{job.preset}/{job.record.removesuffix('.json')}]"
-        self.expects_warnings = job.expects_warnings
-
-    def format(self, record: logging.LogRecord) -> str:
-        message = super().format(record)
-        if record.levelno < logging.WARNING or self.expects_warnings:
-            return f"{self.label} {message}"
-        return f"Warning: {self.label} {message.removeprefix('Warning: ')}"
+    label = f"{job.preset}/{job.record.removesuffix('.json')}"
+    with logging_to(log, label, job.expects_warnings):
+        with attempting(job, log):
+            load_for_job()
+            workspace = Workspace(Path(results_root(job.preset)), job, threads)
+            import_lastingly(job.module).run(job, workspace)
+        gc.freeze()  # Or the interpreter's exit would search it all for garbage.
+        peak = _peak_megabytes()
+        logger.info(f"done in {time.monotonic() - started:.1f} s, peak memory {peak:.0f} MB")
 
 
 def import_lastingly(name: str) -> ModuleType:

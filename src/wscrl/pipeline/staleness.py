@@ -2,13 +2,11 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from wscrl.errors import Damaged, InputError
 from wscrl.io.store.records import Record, checksum, file_checksum, read_record
 from wscrl.pipeline.jobs.base import Job
-
-# Their files can be hundreds of gigabytes, and every job that reads one checks it.
-BULKY_STAGES = ("generate", "render", "download", "fetch_photographs")
 
 
 def is_done(root: Path, job: Job) -> bool:
@@ -17,24 +15,48 @@ def is_done(root: Path, job: Job) -> bool:
 
 def is_stale(root: Path, job: Job) -> bool:
     """Whether the job has a record, and must run again all the same."""
+    return reason_to_rerun(root, job) is not None
+
+
+def reason_to_rerun(root: Path, job: Job) -> str | None:
+    """As a path, such as changed/settings.steps or damaged/data/toy/manifest.json."""
     try:
         record = read_record(root / job.record)
     except FileNotFoundError:
-        return False
-    except InputError as error:
-        return isinstance(error, Damaged)  # A newer release's record is not ours to replace.
-    return (
-        record.job != job.model_dump(mode="json")
-        or not all(_is_whole(record, name) for name in record.files)
-        or any(_has_changed(root / name, expected) for name, expected in record.inputs.items())
-    )
+        return None
+    except Damaged:
+        return f"damaged/{job.record}"
+    except InputError:
+        return None  # A newer release's record is not ours to replace.
+    if setting := _first_difference(record.job, job.model_dump(mode="json")):
+        return f"changed/{setting}"
+    for name in record.files:
+        if not _is_whole(record, name, job.is_bulky):
+            return f"damaged/{Path(job.record).parent / name}"
+    for name, expected in record.inputs.items():
+        if _has_changed(root / name, expected):
+            return f"replaced/{name}"
+    return None
 
 
-def _is_whole(record: Record, name: str) -> bool:
+def _first_difference(stored: dict[str, Any], planned: dict[str, Any]) -> str | None:
+    """A dotted key. The inputs and the code come last, since they often follow from a setting."""
+    keys = sorted(planned | stored, key=lambda key: (key == "code", key == "needs"))
+    for key in keys:
+        old, new = stored.get(key, ...), planned.get(key, ...)
+        if old == new:
+            continue
+        if isinstance(old, dict) and isinstance(new, dict):
+            return f"{key}.{_first_difference(old, new)}"
+        return key
+    return None
+
+
+def _is_whole(record: Record, name: str, is_bulky: bool) -> bool:
     if not (path := record.path.parent / name).is_file():
         return False
     changed_at = path.stat().st_ctime_ns
-    if record.job["stage"] in BULKY_STAGES and changed_at < record.path.stat().st_ctime_ns:
+    if is_bulky and changed_at < record.path.stat().st_ctime_ns:
         return True
     return _checksum_as_of(path.resolve(), changed_at, path.stat().st_size) == record.files[name]
 

@@ -12,9 +12,10 @@ import psutil
 from wscrl.errors import InputError
 from wscrl.io.atomic import write_atomically
 from wscrl.pipeline.runner import read_attempts
-from wscrl.pipeline.slurm import cancel_run
+from wscrl.pipeline.snakemake.slurm import cancel_run
 
-RUNS, LOCKS = Path(".snakemake", "wscrl", "runs"), Path(".snakemake", "locks")
+RUNS = Path(".snakemake", "wscrl", "runs")
+LOCKS = Path(".snakemake", "locks")
 FORMAT_VERSION = 1
 
 

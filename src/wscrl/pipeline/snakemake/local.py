@@ -1,18 +1,21 @@
 """Starts the job server, which makes short jobs cheap when Snakemake runs them itself."""
 
 import atexit
-import shlex
+import os
 import socket
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+# As cli/entry.py reads it, which cannot afford to import this module.
+JOB_SERVER = "WSCRL_JOB_SERVER"
 
-def start_job_server() -> str:
-    """A shell function `wscrl` that hands its job to the server, or nothing if there is none."""
+
+def start_job_server() -> None:
+    """From now on, each `wscrl stage` that this process starts hands its job to the server."""
     if sys.platform != "linux":  # macOS's libraries do not survive a fork.
-        return ""
+        return
     folder = TemporaryDirectory(prefix="wscrl-")  # Only its owner may enter it.
     atexit.register(folder.cleanup)
     address = str(Path(folder.name, "jobs"))
@@ -22,7 +25,7 @@ def start_job_server() -> str:
         try:
             listener.bind(address)
         except OSError:  # A socket's path holds about 100 bytes, and TMPDIR can be longer.
-            return ""
+            return
         listener.listen(socket.SOMAXCONN)
         server = subprocess.Popen(
             [*python, "wscrl.cli.job_server", str(listener.fileno())],
@@ -30,4 +33,4 @@ def start_job_server() -> str:
             pass_fds=[listener.fileno()],
         )
     atexit.register(server.communicate)
-    return f'wscrl() {{ {shlex.join([*python, "wscrl.cli.handover", address])} "$@"; }}; '
+    os.environ[JOB_SERVER] = address

@@ -1,0 +1,4 @@
+metric: disentanglement
+wscrl:
+  preset: quick
+  scaling: {sizes: [2, 4]}
