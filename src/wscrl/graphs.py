@@ -23,10 +23,12 @@ def member_of(partial: Adjacency, rng: np.random.Generator) -> Adjacency:
     Dor and Tarsi's algorithm. PC can return a graph that no DAG extends; then the fewest of the
     next sink's directed edges are turned round.
     """
-    remaining, dag = rng.permutation(len(partial)).tolist(), np.zeros_like(partial)
+    remaining = rng.permutation(len(partial)).tolist()
+    dag = np.zeros_like(partial)
     while remaining:
         part = partial[np.ix_(remaining, remaining)]
-        adjacent, undirected = part | part.T, part & part.T
+        adjacent = part | part.T
+        undirected = part & part.T
         apart = (~adjacent & ~np.eye(len(part), dtype=bool)).astype(int)
         outgoing = (part & ~undirected).sum(axis=1)
         new_colliders = ((undirected @ apart) * adjacent).sum(axis=1)

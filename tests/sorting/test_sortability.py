@@ -16,11 +16,11 @@ import wscrl
 from wscrl.config.sortability import AnmSpec
 from wscrl.graphs import member_of
 from wscrl.report.audit import audit
+from wscrl.sorting.baselines import equivalence_class
 from wscrl.sorting.criteria import pair_counts, scores_of
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.simulation import simulate
 from wscrl.sorting.sortnregress import regress_along
-from wscrl.sorting.studies import equivalence_class
 
 CASES = ["er5", "er10", "er10_standardised", "sf10", "ties6", "sachs_obs"]
 PEER_CRITERIA = {"var": "var", "r2": "r2", "cev": "snr"}

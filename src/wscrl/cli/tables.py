@@ -198,10 +198,8 @@ def discover(
     from wscrl.estimator.discovery import Search, discover_file, edges_as_text
     from wscrl.io.environment_files import Grouping
 
-    search, grouping = (
-        Search(method, bootstrap, seed, every),
-        Grouping(environment, reference, targets),
-    )
+    search = Search(method, bootstrap, seed, every)
+    grouping = Grouping(environment, reference, targets)
     selection = replace(reading, threshold=threshold)
     result = discover_file(data, search, graph, out, plot, selection, grouping, overwrite)
     show(result, json, edges_as_text)

@@ -75,7 +75,9 @@ class DcdiSpec(Spec):
     steps: PositiveInt = 500
     """Gradient steps per round."""
     batch_size: PositiveInt = 256
+    """Samples per step."""
     learning_rate: PositiveFloat = 5e-3
+    """Adam's rate."""
     sparsity: NonNegativeFloat = 0.01
     """The gain in log-likelihood that an edge must bring."""
     hidden: tuple[PositiveInt, ...] = Field((16, 16), min_length=1)
@@ -86,8 +88,11 @@ class SearchSpec(Spec):
     """ELCM's graph searches on given variables."""
 
     steps: PositiveInt = 5000
+    """Gradient steps."""
     batch_size: PositiveInt = 128
+    """Pairs per step."""
     learning_rate: PositiveFloat = 0.02
+    """Adam's rate at the start of its cosine schedule."""
     thickness: PositiveFloat = 0.2
     """How far the noise of a standardised variable may drift within a pair."""
     edge_penalty: NonNegativeFloat = 0.02
@@ -103,6 +108,7 @@ class Discovery(Spec):
     """The comparison of graph finders on Causal3DIdent, which also gives ENCO's settings."""
 
     finders: Distinct[FinderName] = get_args(FinderName)
+    """The finders of `table_discovery`."""
     dcdi: DcdiSpec = DcdiSpec()
     search: SearchSpec = SearchSpec()
 

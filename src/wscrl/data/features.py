@@ -12,7 +12,9 @@ from wscrl.nn.whitening import Pca
 
 MOST_COLUMNS = 200
 IMAGE_COMPONENTS = 32
-SAMPLE_VALUES, CHUNK_VALUES = 50_000_000, 2_000_000
+# These two bound the memory: the values that statistics are taken from, and those scaled at once.
+SAMPLE_VALUES = 50_000_000
+CHUNK_VALUES = 2_000_000
 
 
 class Features(nn.Module):
@@ -20,7 +22,9 @@ class Features(nn.Module):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.shape, self.is_image, size = shape, len(shape) == 3, math.prod(shape)
+        self.shape = shape
+        self.is_image = len(shape) == 3
+        size = math.prod(shape)
         # In float64, since a sensor's offset can dwarf its changes.
         self.mean = nn.Buffer(torch.zeros(size, dtype=torch.float64))
         self.scale = nn.Buffer(torch.full((size,), 255.0, dtype=torch.float64))

@@ -32,7 +32,8 @@ from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}
-MIN_ROWS, MAX_ENVIRONMENTS = 50, 200
+MIN_ROWS = 50  # Of each environment.
+MAX_ENVIRONMENTS = 200
 # The title of the rows whose label is empty.
 NONE = "none"
 
@@ -110,9 +111,8 @@ def read_environments(
     if (path := paths[0]).suffix.lower() == ".npz":
         labels = read_npz(path, ["x", key := column or "environment"])[key]
         seen = read_observations(paths, None, selection, ())
-        labels = (
-            labels[seen.kept] if seen.kept is not None and len(labels) == len(seen.kept) else labels
-        )
+        if seen.kept is not None and len(labels) == len(seen.kept):
+            labels = labels[seen.kept]
         return replace(
             grouped(seen.x, labels, path),
             max_pixel_value=seen.max_pixel_value,
@@ -167,7 +167,8 @@ def split_table(
         )
     if lacking.any():
         logger.warning(f"{raw.path}: {lacking.sum():,} rows name no environment, and are dropped.")
-    table, labels = table.take(np.flatnonzero(~lacking)), labels[~lacking]
+    table = table.take(np.flatnonzero(~lacking))
+    labels = labels[~lacking]
     _refuse_counters(table, labels, {*known, *selection.asked(raw.names)}, raw.path)
     return table, labels.tolist()
 
@@ -195,11 +196,9 @@ def is_blank(title: str) -> bool:
 
 def title_of(label: Any) -> str:
     """The same for 1, 1.0 and " 1"; empty if it is missing."""
-    text = (
-        ""
-        if pd.isna(label) is True
-        else (label.decode() if isinstance(label, bytes) else str(label)).strip()
-    )
+    if pd.isna(label) is True:
+        return ""
+    text = (label.decode() if isinstance(label, bytes) else str(label)).strip()
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
 
 
@@ -250,7 +249,8 @@ def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
         raise InputError("Two environments' files have the same name. Rename one.")
     if len({path.is_dir() for path in paths}) > 1:
         raise InputError("Give either tables or image folders, one for each environment.")
-    max_pixel_value, warnings = None, list[str]()
+    max_pixel_value = None
+    warnings = list[str]()
     if paths[0].is_dir():
         files = [file for path in paths for file in pictures.image_files(path).values()]
         max_pixel_value, warnings = pictures.survey(files)
@@ -258,19 +258,19 @@ def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
         read_observations([path], max_pixel_value, selection.of_table(i), ())
         for i, path in enumerate(paths)
     ]
-    names, arrays = parts[0].names, []
+    names = parts[0].names
+    arrays = []
     for path, part in zip(paths, parts, strict=True):
-        if bool(names) != bool(part.names) or (
-            not names and part.x.shape[1:] != parts[0].x.shape[1:]
-        ):
+        other_size = not names and part.x.shape[1:] != parts[0].x.shape[1:]
+        if bool(names) != bool(part.names) or other_size:
             raise InputError(
                 f"{path} and {paths[0]} differ in their header or their observations' size."
             )
         if names and part.names:
             columns_for(part.names, names, paths[0])
-        arrays.append(
-            part.x[:, columns_for(names, part.names, path)] if names and part.names else part.x
-        )
+            arrays.append(part.x[:, columns_for(names, part.names, path)])
+        else:
+            arrays.append(part.x)
     data = grouped(np.concatenate(arrays), np.repeat(titles, [*map(len, arrays)]), "the files")
     return replace(
         data,

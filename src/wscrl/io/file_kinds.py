@@ -7,7 +7,9 @@ from pathlib import Path
 from wscrl.errors import InputError
 
 MAX_MEGABYTES = 250
-EXCEL, PARQUET, ARRAYS = {".xlsx", ".xlsm", ".xls", ".ods"}, {".parquet", ".pq"}, {".npy", ".npz"}
+EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+ARRAYS = {".npy", ".npz"}
 UNREAD = {
     ".dag .dagitty": "dagitty's format. Write its edges as a table with the columns source,target",
     ".pkl .pickle .gpickle .pt": "a pickle, which could run code. Save it as CSV",

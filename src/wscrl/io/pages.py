@@ -12,7 +12,8 @@ MOST_PIXELS = (1400, 1900)
 
 def embedded(picture: bytes) -> str:
     """A `src` that holds the picture at a screen's size, in about a tenth of a PNG's bytes."""
-    image, small = Image.open(BytesIO(picture)).convert("RGB"), BytesIO()
+    image = Image.open(BytesIO(picture)).convert("RGB")
+    small = BytesIO()
     image.thumbnail(MOST_PIXELS)
     image.save(small, "webp", quality=80)
     return f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode()}"

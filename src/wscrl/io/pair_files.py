@@ -113,10 +113,9 @@ def read_observations(
     raw = read_table(path, names, selection)
     if not names:
         selection.check(raw.names, path)
-    table = as_numbers(
-        raw, names, replace(selection, columns=tuple(names) * bool(raw.header) or selection.columns)
-    )
-    table = without_incomplete(table, path)
+    elif raw.header:
+        selection = replace(selection, columns=tuple(names))
+    table = without_incomplete(as_numbers(raw, names, selection), path)
     # Its empty rows must count when other rows are paired with these.
     return _tables([path, path], table, table, replace(selection, drop_incomplete=True))
 
@@ -136,12 +135,11 @@ def checked_pairs(
     # Alike halves share their scale, or one bright pixel would darken its half alone.
     alike = halves[0].dtype.kind == halves[1].dtype.kind and halves[0].itemsize > 1
     alike &= halves[1].itemsize > 1
-    maxima = [
-        max_pixel_value_of(halves, f"{where}x or x_after", max_pixel_value)
-        if alike
-        else max_pixel_value_of([half], name, max_pixel_value)
-        for half, name in zip(halves, names, strict=True)
-    ]
+    if alike:
+        maxima = [max_pixel_value_of(halves, f"{where}x or x_after", max_pixel_value)] * 2
+    else:
+        named = zip(halves, names, strict=True)
+        maxima = [max_pixel_value_of([half], name, max_pixel_value) for half, name in named]
     x, x_after = map(as_images, halves, maxima)
     is_hot = any(
         half.max() > w * pictures.OVERSHOOT for half, w in zip(halves, maxima, strict=True)
@@ -197,7 +195,9 @@ def _finite(values: Any, name: str) -> NDArray[Any]:
 def _first_text(values: Any) -> str:
     """Where a table's first cell that is no number lies, as the end of a sentence."""
     cells = np.asarray(values, dtype=object)
-    for (row, column), cell in np.ndenumerate(cells) if cells.ndim == 2 else ():
+    if cells.ndim != 2:
+        return ""
+    for (row, column), cell in np.ndenumerate(cells):
         try:
             float(cell)
         except (ValueError, TypeError):

@@ -14,11 +14,12 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 from wscrl.arrays import Pixels
 from wscrl.errors import InputError
 
-MAX_SIDE, DEEPEST = 64, 65535
+MAX_SIDE = 64  # Larger images are averaged down to this.
+DEEPEST = 65535  # White, at 16 bits.
 # Rounding can leave floats a little outside their range.
 OVERSHOOT = 1.1
-# The pixel of this rank is no longer a hot one.
-BRIGHTEST, FEW_LEVELS = 5, 32
+BRIGHTEST = 5  # The pixel of this rank is no longer a hot one.
+FEW_LEVELS = 32  # Images that stay below it have lost three of their eight bits.
 # Floats that peak below this more likely overshoot 1 than make a dark image of 0 to 255.
 LEAST_BYTE_PEAK = 16
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -65,7 +66,8 @@ def survey(files: Iterable[Path], known: int | None = None) -> tuple[int | None,
             # A camera's JPEG can hold its preview as a second frame.
             if getattr(image, "is_animated", False) and image.format != "MPO":
                 raise InputError(f"{file} is a stack of images. Save the page that matters alone.")
-    max_pixel_value, warnings = max(maxima, default=None), []
+    max_pixel_value = max(maxima, default=None)
+    warnings = []
     if max_pixel_value and (
         hot := [file for file, peak in peaks.items() if peak > max_pixel_value * OVERSHOOT]
     ):
@@ -100,7 +102,8 @@ def max_pixel_value_of(
         arrays: Each of the shape (images, height, width, ...).
         known: That of a model's training images. Their depth holds for further deep ones.
     """
-    low, high = min(float(a.min()) for a in arrays), max(float(a.max()) for a in arrays)
+    low = min(float(a.min()) for a in arrays)
+    high = max(float(a.max()) for a in arrays)
     whole = arrays[0].dtype.kind in "iu"
     tops = (255, 1023, 4095, 16383, DEEPEST) if whole else (1, 255)
     if whole and arrays[0].itemsize > 1:
@@ -113,7 +116,8 @@ def max_pixel_value_of(
                     f"{name} has pixels up to {high:g}, but the model's images end at {known}."
                 )
             return known
-    top = next((top for top in tops if high <= top * (1 if whole else OVERSHOOT)), 0)
+    margin = 1 if whole else OVERSHOOT
+    top = next((top for top in tops if high <= top * margin), 0)
     if not top or low < -0.1 * top or (top > 1 and not whole and high < LEAST_BYTE_PEAK):
         raise InputError(
             f"{name} has pixels from {low:g} to {high:g}. Give 0 to 255, or floats from 0 to 1."

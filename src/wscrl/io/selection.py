@@ -81,7 +81,8 @@ def _parts(word: str, names: Collection[str]) -> list[str]:
 
 
 def _named(words: Iterable[str], names: Collection[str]) -> set[str]:
-    exact, found = set(names), set()
+    exact = set(names)
+    found = set()
     for word in (part for given in words for part in _parts(given, exact)):
         pattern = word.casefold().replace("[", "[[]")
         found |= {word} & exact or {n for n in names if fnmatchcase(n.casefold(), pattern)}

@@ -68,10 +68,13 @@ class EnvironmentSizes(Sizes):
 class Method(nn.Module, ABC):
     """Maps observations to one code per causal variable. It is built as `cls(spec, sizes)`.
 
-    All that it learns must be in parameters or buffers, which are what is saved.
+    All that it learns must be in parameters or buffers, which are what is saved. A plug-in
+    also has a `name`, of letters, digits, - and _.
 
     Attributes:
-        settings, finder, kinds: Of a plug-in: its spec's class, its graph finder and its data.
+        settings: The class of a plug-in's spec.
+        finder: A plug-in's graph finder.
+        kinds: The kinds of data that a plug-in can fit.
     """
 
     settings: ClassVar[type[MethodSpec]] = MethodSpec
@@ -138,7 +141,8 @@ def build_method(name: str, spec: MethodSpec, sizes: Sizes, seed: int) -> Method
 @torch.no_grad()
 def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
     """`represent`, after checking the shapes of all that it returns, for a plug-in's author."""
-    name, z = type(method).__name__, method.represent(x)
+    name = type(method).__name__
+    z = method.represent(x)
     width = z.shape[2] if getattr(z, "ndim", 0) == 3 else 1
     check_shape(f"{name}.represent", z, (len(x), sizes.variables, width), Tensor)
     if isinstance(sizes, EnvironmentSizes):

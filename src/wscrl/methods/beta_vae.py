@@ -60,7 +60,8 @@ EMBEDDING_STD = 0.1
 
 def autoencoder(spec: VaeSpec, sizes: Sizes) -> tuple[nn.Module, nn.Module]:
     """The encoder and the decoder: convolutional for pixels, and otherwise MLPs."""
-    features, variables = sizes.features, sizes.variables + sizes.spare
+    features = sizes.features
+    variables = sizes.variables + sizes.spare
     if sizes.resolution:
         return (
             ConvEncoder(spec, sizes.resolution, variables, INITIAL_ENCODER_STD),

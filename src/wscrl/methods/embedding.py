@@ -18,8 +18,10 @@ POINTS = 20_000
 NEIGHBOURS = 20
 LANDMARKS = 100
 SPARE_AXES = 4
-CURVE_DEGREE, CURVED_AXES = 3, 4
-PIXEL_COMPONENTS, PIXEL_WHITENING = 16, 0.5
+CURVE_DEGREE = 3  # Of the polynomials that `straighten_axes` takes out.
+CURVED_AXES = 4  # Those read only so many coordinates, since their terms multiply.
+PIXEL_COMPONENTS = 16
+PIXEL_WHITENING = 0.5  # Halfway between keeping distances and equalising variances.
 
 
 def embed(x: Observations, variables: int, straighten: bool = False) -> Tensor:
@@ -37,7 +39,8 @@ def landmark_isomap(points: Floats, dimensions: int, straighten: bool = False) -
 
     scikit-learn's Isomap needs all pairwise distances, which is too slow at this size.
     """
-    count, landmarks = len(points), min(max(LANDMARKS, 2 * dimensions), len(points))
+    count = len(points)
+    landmarks = min(max(LANDMARKS, 2 * dimensions), len(points))
     lengths, neighbours = KDTree(points).query(points, NEIGHBOURS + 1)
     starts = np.arange(0, lengths.size + 1, NEIGHBOURS + 1)
     graph = csr_array((lengths.ravel(), neighbours.ravel(), starts), shape=(count, count))

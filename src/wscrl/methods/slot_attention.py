@@ -65,9 +65,11 @@ class SlotAutoencoder(TrainedMethod):
 
     def __init__(self, spec: SlotSpec, sizes: Sizes) -> None:
         super().__init__()
-        self.spec, self.centring = spec, Centring(sizes.features)
+        self.spec = spec
+        self.centring = Centring(sizes.features)
         self.phases = (Phase(1, 0, spec.steps, restarts=True),)
-        width, self.grid_size = spec.width, spec.resolution // UPSAMPLING
+        width = spec.width
+        self.grid_size = spec.resolution // UPSAMPLING
         self.convolutions = Convolutions(
             nn.Conv2d(3, width, 4, stride=2, padding=1),
             nn.SiLU(),

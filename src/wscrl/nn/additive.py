@@ -1,4 +1,4 @@
-"""Additive regression on a few of many variables, each through a line or a bent line."""
+"""Additive regression on a few of many variables, each through a line or a linear spline."""
 
 import math
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ def expand(values: Tensor, knots: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Selection:
-    """Stepwise choice among each variable's line and its bends, from second moments alone.
+    """Stepwise choice among each variable's line and its hinges, from second moments alone.
 
     A term stays if it passes BIC, explains `min_share` of what is left, and explains `min_gain`.
     """
@@ -68,11 +68,14 @@ class Selection:
     def _best_move(
         self, table: Floats, groups: Integers, chosen: NDArray[np.bool_], floor: float
     ) -> tuple[float, Integers]:
-        blocks, links = table[groups[:, :, None], groups[:, None, :]], table[groups, -1]
+        blocks = table[groups[:, :, None], groups[:, None, :]]
+        links = table[groups, -1]
         solved = np.linalg.solve(blocks, links[..., None])[..., 0]
-        change, inside = np.abs((links * solved).sum(axis=1)), chosen[groups[:, 0]]
+        change = np.abs((links * solved).sum(axis=1))
+        inside = chosen[groups[:, 0]]
         left = np.maximum(table[-1, -1] - np.where(inside, 0, change), RIDGE)
-        size, count = groups.shape[1], len(groups)
+        size = groups.shape[1]
+        count = len(groups)
         chance = (size * math.log(self.samples) + 2 * math.log(count)) / self.samples
         penalty = np.maximum(max(chance, self.min_share) * left, floor)
         profit = np.where(inside, penalty - change, change - 1.01 * penalty) / penalty

@@ -88,8 +88,10 @@ class GaussianMlp(nn.Module):
 
     def forward(self, inputs: Tensor) -> Gaussian:
         # Flattening once spares every layer its own reshaping, forwards and backwards.
-        rows, shape = inputs.flatten(0, -2), (*inputs.shape[:-1], -1)
-        mean, std = self.net(rows), self.std
+        rows = inputs.flatten(0, -2)
+        shape = (*inputs.shape[:-1], -1)
+        mean = self.net(rows)
+        std = self.std
         if self.learn_std:
             mean, raw_std = mean.chunk(2, dim=-1)
             std = (functional.softplus(raw_std + self.std_offset) + self.min_std).view(shape)

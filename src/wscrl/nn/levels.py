@@ -4,14 +4,17 @@ import numpy as np
 
 from wscrl.arrays import Floats
 
-MOST_LEVELS, ROUNDS, MIN_SHARE = 6, 8, 0.02
+MOST_LEVELS = 6
+ROUNDS = 8  # Of k-means.
+MIN_SHARE = 0.02  # Of the values, which each level must hold.
 # The spread within levels, over the least gap between them. A continuous variable has 0.29 or more.
 DISCRETE = 0.2
 
 
 def cluster_levels(values: Floats, count: int) -> tuple[Floats, float]:
     """Each value's level by k-means, and the spread within levels over the least gap."""
-    ordered, best = np.sort(values), (values, np.inf)
+    ordered = np.sort(values)
+    best = (values, np.inf)
     sums = np.r_[0, np.cumsum(ordered)]
     low, high = ordered[[len(values) // 100, -1 - len(values) // 100]]
     quantiles = ordered[((np.arange(count) + 0.5) / count * len(values)).astype(int)]

@@ -32,7 +32,8 @@ class RandomFeatures(nn.Module):
 
     def regress(self, x: Tensor, values: Floats, rng: np.random.Generator) -> None:
         """Places the hinges among x (samples, inputs), and fits the values."""
-        points, n_features = as_array(x), len(self.offsets)
+        points = as_array(x)
+        n_features = len(self.offsets)
         if n_features:
             normals, offsets = random_hinges(points, n_features, rng)
             self.set(normals=normals, offsets=offsets)
@@ -48,11 +49,8 @@ def random_hinges(points: Floats, count: int, rng: np.random.Generator) -> tuple
     """Normals and offsets of hinges that lie among the points (samples, k)."""
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
     # Wide directions bend the features most, and narrow ones hold the most noise.
-    normals = (
-        axes
-        * variances.clip(min=1e-9 * variances[-1] + 1e-30) ** -0.25
-        @ rng.standard_normal((len(axes), count))
-    )
+    scales = variances.clip(min=1e-9 * variances[-1] + 1e-30) ** -0.25
+    normals = axes * scales @ rng.standard_normal((len(axes), count))
     normals *= rng.uniform(0.8, 2.5, count) / (points @ normals).std(axis=0).clip(min=1e-30)
     return normals, -np.einsum("ij,ji->i", points[rng.integers(len(points), size=count)], normals)
 
@@ -62,13 +60,10 @@ def residuals(inputs: Floats, values: Floats, n_features: int, first: int = 0) -
 
     The curves are fitted to the pairs from `first` on.
     """
-    x, curves = (
-        torch.from_numpy(inputs).double(),
-        RandomFeatures(inputs.shape[2], n_features, values.shape[2]).double(),
-    )
-    curves.regress(
-        x[:, first:].flatten(0, 1), np.concatenate(values[:, first:]), np.random.default_rng(0)
-    )
+    x = torch.from_numpy(inputs).double()
+    curves = RandomFeatures(inputs.shape[2], n_features, values.shape[2]).double()
+    rng = np.random.default_rng(0)
+    curves.regress(x[:, first:].flatten(0, 1), np.concatenate(values[:, first:]), rng)
     return values - curves(x).numpy()
 
 

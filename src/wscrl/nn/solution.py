@@ -78,9 +78,8 @@ class SolutionFunctions(nn.Module):
             return e * context.T[:, None]
         # Triangles spread evenly over the quantiles, so that narrow bumps are easy to fit.
         peaks = torch.arange(self.features, device=e.device)
-        triangles = (
-            1 - ((self.features - 1) * torch.special.ndtr(e)[..., None] - peaks).abs()
-        ).relu()
+        places = (self.features - 1) * torch.special.ndtr(e)[..., None]
+        triangles = (1 - (places - peaks).abs()).relu()
         inputs = torch.cat([e[..., None], triangles], dim=-1)
         return (inputs * context.T[:, None, :, None]).flatten(2)
 

@@ -65,10 +65,10 @@ class SlowWhitening(nn.Module):
         pair = pair[:, :SLOW_PAIRS].double()
         self.mean.copy_(pair.mean(dim=(0, 1)))
         pair = pair - self.mean
-        rows, variances = pair.flatten(0, 1), pair.var(dim=(0, 1))
-        matrix = (
-            torch.eye(len(variances)).to(pair) / (variances.topk(2).values.mean() + 1e-300).sqrt()
-        )
+        rows = pair.flatten(0, 1)
+        variances = pair.var(dim=(0, 1))
+        common_scale = (variances.topk(2).values.mean() + 1e-300).sqrt()
+        matrix = torch.eye(len(variances)).to(pair) / common_scale
         if whiten:
             scales = torch.where(variances > 0, variances.rsqrt(), 0)
             shared = (pair[0] * scales).T @ (pair[1] * scales)
@@ -121,5 +121,6 @@ class Pca(nn.Module):
 
 def standardised(z: Tensor, z_after: Tensor) -> tuple[Tensor, Tensor]:
     """Both in the units of z before interventions, so that no finder can sort by variance."""
-    mean, std = z.mean(dim=0), z.std(dim=0).clamp(min=1e-12)
+    mean = z.mean(dim=0)
+    std = z.std(dim=0).clamp(min=1e-12)
     return (z - mean) / std, (z_after - mean) / std

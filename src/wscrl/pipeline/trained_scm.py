@@ -130,7 +130,8 @@ def load_scm(run: str | PathLike[str], *, min_paternity: float | None = None) ->
     if min_paternity:
         heuristic = heuristic.model_copy(update={"min_paternity": min_paternity})
     mechanisms = ExplicitMechanisms.of(model.solution, map_rows(model.encode, x), heuristic)
-    reducer, resolution = None, fit.content["resolution"]
+    reducer = None
+    resolution = fit.content["resolution"]
     for record in workspace.inputs_from("reduce"):
         reducer = load_reducer(record, model.spec.reads).requires_grad_(False)
         resolution = record.content["resolution"]

@@ -58,7 +58,8 @@ def _competitive(results: Results) -> Finding:
     rows, _ = study_rows([study])
     sortable = rows[rows["r2_sortability"] >= rows["r2_sortability"].quantile(0.75)]
     means = sortable.groupby("method")["sid"].mean()
-    ours, others = means["r2-sortnregress"], means[~means.index.str.endswith("sortnregress")]
+    ours = means["r2-sortnregress"]
+    others = means[~means.index.str.endswith("sortnregress")]
     listed = ", ".join(f"{FINDER_TITLES[name]} {value:.0f}" for name, value in others.items())
     return Finding(
         [outcome(ours <= theirs, _is_as_published(study)) for theirs in others],
@@ -96,7 +97,9 @@ class Rule:
     test: Callable[[Results], Finding]
 
 
-BREHMER, REISACH, BEYOND = "Brehmer et al.", "Reisach et al.", "Beyond both"
+BREHMER = "Brehmer et al."
+REISACH = "Reisach et al."
+BEYOND = "Beyond both"
 ON_TABLE_2 = "On the toy and the images of Brehmer et al."
 ON_SCALING = "On their larger graphs"
 ON_SORTABILITY = "Of Reisach et al.'s findings"

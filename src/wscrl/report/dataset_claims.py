@@ -47,7 +47,9 @@ def baselines(results: Mapping[str, Collected]) -> Finding:
     published = card.read_published().query("source == 'table2'")
     published = published[published["dataset"] != "causal3dident-trivial"]
     cases: dict[str, Outcome] = {}
-    leads, ran, cheaper = [], [], set()
+    leads = []
+    ran = []
+    cheaper = set()
     for dataset, rows in published.groupby("dataset", sort=False):
         cases[dataset] = "not run"
         experiment, ilcm = card.runs_of(dataset, "ilcm-e", results.values())

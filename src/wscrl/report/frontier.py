@@ -103,7 +103,8 @@ def _runs(experiment: Collected) -> pd.DataFrame:
 
 def _audit(experiment: Collected, dataset: str) -> dict[str, Any]:
     manifest = experiment.manifest(dataset)
-    true, z = true_graph(manifest), read_truth(manifest, "test")["z"]
+    true = true_graph(manifest)
+    z = read_truth(manifest, "test")["z"]
     methods = ("var-sortnregress", "r2-sortnregress")
     return {"dataset": dataset} | audit(z, true, np.arange(len(true)), methods)
 

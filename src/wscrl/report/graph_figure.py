@@ -36,7 +36,8 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
                 say(axes, f"{dataset}\ntrue graph\nnot available")
                 continue
             if method == "true":
-                graph, title = true, f"{dataset}\ntrue graph"
+                graph = true
+                title = f"{dataset}\ntrue graph"
             elif run and run.graph:
                 graph = GraphCell(facts.variables, run.graph)
                 title = f"{method_title(method)}\nSHD {run.metrics.get('shd', 'not available')}"

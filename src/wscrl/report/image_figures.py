@@ -16,7 +16,8 @@ from wscrl.report.collected import Collected
 from wscrl.report.frames import edge_count, method_title
 
 PICTURE_INCHES = 0.85
-LABEL_INCHES, TITLE_INCHES = 1.3, 0.65
+LABEL_INCHES = 1.3
+TITLE_INCHES = 0.65
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Disentanglement and graph error as each assumption of the theorem is broken."""
 
-from typing import Any
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -31,7 +29,8 @@ def draw_limits(experiments: list[Collected]) -> Plot:
             upper.set_axis_off()
             lower.set_axis_off()
             continue
-        runs, breach = data[data["assumption"] == assumptions[index]], BREACHES[assumptions[index]]
+        runs = data[data["assumption"] == assumptions[index]]
+        breach = BREACHES[assumptions[index]]
         _draw(upper, runs[runs["method"].isin(list(models.values()))], "disentanglement")
         _draw(lower, runs, "shd")
         lower.axhline(edges, color=GREY, ls=":", label="Empty graph")
@@ -56,12 +55,13 @@ def _by_degree(experiment: Collected) -> pd.DataFrame:
     """The intact dataset stands in every assumption's series."""
     specs = {name: experiment.manifest(name).job["dataset"] for name in experiment.datasets}
     broken = dict.fromkeys(spec["assumption"] for spec in specs.values() if spec["assumption"])
-    places: list[tuple[str, str, Any]] = [
-        (name, assumption, spec["degree"] if spec["assumption"] else BREACHES[assumption].intact)
-        for assumption in broken
-        for name, spec in specs.items()
-        if spec["assumption"] in (assumption, None)
-    ]
+    places = []
+    for assumption in broken:
+        for name, spec in specs.items():
+            if spec["assumption"] == assumption:
+                places.append((name, assumption, spec["degree"]))
+            elif spec["assumption"] is None:
+                places.append((name, assumption, BREACHES[assumption].intact))
     runs = metrics_frame([experiment]).query("metric in ('disentanglement', 'shd', 'diverged')")
     return pd.DataFrame(places, columns=["dataset", "assumption", "degree"]).merge(runs)
 

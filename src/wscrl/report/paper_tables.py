@@ -48,10 +48,10 @@ def table1(experiments: list[Collected]) -> Table:
     for experiment in experiments:
         datasets = list(experiment.datasets)
         # A user's datasets have nothing in common, so they are not averaged.
-        groups = {each: [each] for each in datasets}
-        for title, group in (
-            groups if experiment.name == "own" else {experiment.name: datasets}
-        ).items():
+        groups = {experiment.name: datasets}
+        if experiment.name == "own":
+            groups = {each: [each] for each in datasets}
+        for title, group in groups.items():
             data += _averages(experiment, title, group)
             unknown = unavailable(experiment, group[0])
             label = TITLES.get(title, title) + f", mean of {len(group)}" * (len(group) > 1)
@@ -139,10 +139,8 @@ def table4(experiments: list[Collected]) -> Table:
     data: list[dict[str, Any]] = []
     rows: list[dict[str, Cell]] = []
     for dataset, facts in experiment.datasets.items():
-        true, seeds = (
-            GraphCell(facts.variables, facts.adjacency or []),
-            experiment.runs(dataset, method),
-        )
+        true = GraphCell(facts.variables, facts.adjacency or [])
+        seeds = experiment.runs(dataset, method)
         data += [
             {"dataset": dataset, "seed": run.seed, "selected": run.selected}
             | {m: run.metrics.get(m) for m in ("validation_loss", "disentanglement", "shd")}

@@ -134,9 +134,11 @@ def _compare(entry: dict[str, Any], experiments: list[Collected]) -> dict[str, A
     experiment, runs = runs_of(entry["dataset"], entry["method"], experiments)
     if experiment is None:
         return {"verdict": NOT_RUN, "preset": preset_label(experiments)}
-    metric, median = entry["metric"], next(run for run in runs if run.selected)
+    metric = entry["metric"]
+    median = next(run for run in runs if run.selected)
     values = [value for run in runs if (value := run.metrics.get(metric)) is not None]
-    ours, excuse = median.metrics.get(metric), None
+    ours = median.metrics.get(metric)
+    excuse = None
     judged = "diverged" if ours is None else verdict(metric, entry["published"], ours)
     if ours is not None and _set_by_mechanisms(entry, median):
         judged = NOT_COMPARABLE

@@ -39,14 +39,16 @@ LEAST_PER_BIN = 8
 def draw_chains(experiments: list[Collected]) -> Plot:
     rows, settings = study_rows(experiments)
     figure = Figure(figsize=(9, 3.2))
-    for axes, (criterion, title) in zip(
-        figure.subplots(1, 3), CRITERION_TITLES.items(), strict=True
-    ):
+    panels = figure.subplots(1, 3)
+    for axes, (criterion, title) in zip(panels, CRITERION_TITLES.items(), strict=True):
         chains = rows.pivot(index="position", columns="graph", values=criterion)
         axes.plot(chains, color=GREY, lw=0.5, alpha=0.4)[0].set_label("One chain")
         axes.plot(chains.median(axis=1), color=BLUE, lw=2, label="Median")
         axes.set(xlabel="Position in the chain", ylabel=title)
-        axes.set(yscale="log") if criterion == "var" else axes.set(ylim=(0, 1.02))
+        if criterion == "var":
+            axes.set_yscale("log")
+        else:
+            axes.set_ylim(0, 1.02)
         axes.locator_params(axis="x", integer=True)
     figure.axes[0].legend(loc="upper left")
     figure.suptitle(f"{settings['graphs']} chains; {_model(settings)}", size=9)

@@ -13,8 +13,11 @@ from wscrl.io.tables.csv_text import as_csv
 
 NOT_APPLICABLE = "–"
 NOT_AVAILABLE = "not available"
-# An A4 page within margins of an inch, a digit of each font, and a drawn graph.
-LINE_POINTS, FONTS, GRAPH_POINTS, PADDING = 450, {"scriptsize": 4.0, "tiny": 3.41}, 44, 2
+# Widths in points.
+LINE_POINTS = 450  # An A4 page within margins of an inch.
+FONTS = {"scriptsize": 4.0, "tiny": 3.41}  # Of a digit.
+GRAPH_POINTS = 44
+PADDING = 2
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {

@@ -59,7 +59,8 @@ def draw_toy(experiments: list[Collected]) -> Plot:
 def _coordinates(experiment: Collected) -> pd.DataFrame:
     """The same test pairs in every space; each model is its median seed."""
     manifest = experiment.manifest("toy")
-    truth, observed = read_truth(manifest, "test"), read_observations(manifest, "test")
+    truth = read_truth(manifest, "test")
+    observed = read_observations(manifest, "test")
     frames = [
         _space("True variables", "z", truth["z"], truth["z_after"], truth),
         _space("Observations", "x", observed["x"], observed["x_after"], truth),

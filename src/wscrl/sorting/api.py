@@ -148,7 +148,7 @@ def simulate(
         graph: "chain", "erdos-renyi" or "scale-free".
         nodes: The number of variables, named x0, x1, ….
         seed: Draws the model and the samples.
-        settings: `samples`, `in_degree`, `hubs`, `weights`, `signed`, `noise_std`, `noise` and
+        **settings: `samples`, `in_degree`, `hubs`, `weights`, `signed`, `noise_std`, `noise` and
             `scale`, as in the workflow's configuration.
     """
     import pandas as pd

@@ -28,7 +28,8 @@ def resampled(
     """Leaves out resamples on which the statistic is undefined, as with too few distinct rows."""
     if not 1 <= resamples <= MAX_RESAMPLES:
         raise InputError(f"The bootstrap takes 1 to {MAX_RESAMPLES:,} resamples, not {resamples}.")
-    rng, undefined = np.random.default_rng(seed), 0
+    rng = np.random.default_rng(seed)
+    undefined = 0
     progress = Progress("resample", resamples)
     values = moments.values[standard_rows(moments.values)]
     for done in range(resamples):

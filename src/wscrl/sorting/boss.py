@@ -10,11 +10,13 @@ import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
 
-# Times BIC's price of an edge. It is BOSS's own default.
+# Times BIC's penalty for an edge. It is BOSS's own default.
 PENALTY = 2.0
 # The search ends after so many repeats in a row without a gain, and fewer on a large table.
-MOST_PATIENCE, PATIENCE_TIMES_VARIABLES = 30, 600
-LEAST_GAIN, LEAST_VARIANCE = 1e-6, 1e-14
+MOST_PATIENCE = 30
+PATIENCE_TIMES_VARIABLES = 600
+LEAST_GAIN = 1e-6  # Orders whose costs differ less are equal but for rounding.
+LEAST_VARIANCE = 1e-14  # Keeps the logarithms finite.
 
 
 class _Regressions:
@@ -70,10 +72,12 @@ class _Regressions:
 
 def find_dag(correlations: Floats, rows: int, seed: int) -> Adjacency:
     """One member of the best equivalence class. It starts from the columns' own order."""
-    regressions, rng = _Regressions(correlations, rows), np.random.default_rng(seed)
+    regressions = _Regressions(correlations, rows)
+    rng = np.random.default_rng(seed)
     n = len(correlations)
     best = _improve_order([*range(n)], regressions)
-    lowest, in_vain = _cost(best, regressions), 0
+    lowest = _cost(best, regressions)
+    in_vain = 0
     while in_vain < min(MOST_PATIENCE, PATIENCE_TIMES_VARIABLES // n):
         order = [*best]
         for i, j in rng.integers(n, size=(2 + in_vain % 6, 2)):
@@ -82,7 +86,8 @@ def find_dag(correlations: Floats, rows: int, seed: int) -> Adjacency:
         in_vain = 0 if cost < lowest - LEAST_GAIN else in_vain + 1
         if cost < lowest + LEAST_GAIN:  # An equal order too, so that the search can wander.
             best, lowest = order, cost
-    dag, earlier = np.zeros((n, n), bool), 0
+    dag = np.zeros((n, n), bool)
+    earlier = 0
     for variable in best:
         dag[_members(regressions.best(variable, earlier)[1]), variable] = True
         earlier |= 1 << variable
@@ -99,16 +104,18 @@ def _improve_order(order: list[int], regressions: _Regressions) -> list[int]:
             others = order[:place] + order[place + 1 :]
             costs = _costs_by_place(variable, others, regressions)
             if min(costs) < costs[place] - LEAST_GAIN:
-                place = next(
-                    i for i, cost in enumerate(costs) if cost < min(costs) + LEAST_GAIN / 2
-                )
-                order, has_moved = [*others[:place], variable, *others[place:]], True
+                good_enough = min(costs) + LEAST_GAIN / 2
+                place = next(i for i, cost in enumerate(costs) if cost < good_enough)
+                order = [*others[:place], variable, *others[place:]]
+                has_moved = True
     return order
 
 
 def _costs_by_place(variable: int, others: list[int], regressions: _Regressions) -> list[float]:
     """Up to a constant. Each variable that it passes loses it as a possible parent."""
-    costs, earlier, passed = [regressions.best(variable, 0)[0]], 0, 0.0
+    costs = [regressions.best(variable, 0)[0]]
+    earlier = 0
+    passed = 0.0
     for other in others:
         passed += regressions.best(other, earlier)[0]
         passed -= regressions.best(other, earlier | 1 << variable)[0]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from typing import get_args
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -90,3 +91,11 @@ def sortability_of(scores: Scores, counts: Integers) -> float:
     if not len(causes):
         raise InputError("The graph has no edges, so sortability is undefined.")
     return float(np.average(scores.rises(causes, effects), weights=counts[causes, effects]))
+
+
+def sortabilities(moments: Moments, adjacency: Adjacency) -> dict[str, float]:
+    counts = pair_counts(adjacency)
+    return {
+        f"{criterion}_sortability": sortability_of(scores_of(criterion, moments, adjacency), counts)
+        for criterion in get_args(Criterion)
+    }

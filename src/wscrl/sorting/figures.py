@@ -26,15 +26,16 @@ EDGE_STYLES = {
 def draw_criteria(
     moments: Moments, adjacency: Adjacency, criteria: Sequence[Criterion], pairs: PairRule
 ) -> Figure:
-    counts, depth = pair_counts(adjacency, pairs), np.zeros(len(adjacency))
+    counts = pair_counts(adjacency, pairs)
+    depth = np.zeros(len(adjacency))
     for level, nodes in enumerate(nx.topological_generations(nx.DiGraph(adjacency))):
         depth[nodes] = level
     figure = Figure(figsize=(4.5 * len(criteria), 4.2), layout="constrained")
-    for axes, criterion in zip(
-        figure.subplots(1, len(criteria), squeeze=False)[0], criteria, strict=True
-    ):
+    panels = figure.subplots(1, len(criteria), squeeze=False)[0]
+    for axes, criterion in zip(panels, criteria, strict=True):
         scores = scores_of(criterion, moments, adjacency)
-        points, edges = np.stack([depth, scores.values], axis=1), np.argwhere(adjacency)
+        points = np.stack([depth, scores.values], axis=1)
+        edges = np.argwhere(adjacency)
         rises = scores.rises(*edges.T)
         for value, (_, colour, style) in EDGE_STYLES.items():
             lines = list(points[edges[rises == value]])
@@ -42,17 +43,11 @@ def draw_criteria(
                 LineCollection(lines, colors=colour, linestyles=style, lw=1, alpha=0.7)
             )
         axes.scatter(*points.T, color="black", s=12, zorder=3)
-        for name, point in (
-            zip(moments.names, points, strict=True) if len(points) <= MOST_LABELS else ()
-        ):
-            axes.annotate(
-                str(name),
-                point,
-                xytext=(4, 2),
-                textcoords="offset points",
-                size=8,
-                parse_math=False,
-            )
+        if len(points) <= MOST_LABELS:
+            for name, point in zip(map(str, moments.names), points, strict=True):
+                axes.annotate(
+                    name, point, (4, 2), textcoords="offset points", size=8, parse_math=False
+                )
         title = f"{SORTABILITY_TITLES[criterion]} {sortability_of(scores, counts):.2f}"
         axes.set(title=title, xlabel="Depth in the graph", ylabel=CRITERION_TITLES[criterion])
         axes.locator_params(axis="x", integer=True)

@@ -35,8 +35,9 @@ from wscrl.sorting.inputs import (
 from wscrl.sorting.moments import Moments
 
 DEFAULT_RESAMPLES = 200
-# Of rows × columns², and of rows: beyond either, the default bootstrap would take long.
-QUICK_WORK, QUICK_ROWS = 10**8, 200_000
+# Beyond either, the default bootstrap would take long.
+QUICK_WORK = 10**8  # Of rows × columns².
+QUICK_ROWS = 200_000
 # The chance that a column without edges is refused for depending on the others.
 MOST_CHANCE = 1e-6
 
@@ -60,7 +61,8 @@ def measure_files(
         adjacency = as_adjacency(digraph, moments.names)
     if not adjacency.any():
         raise InputError(f"{graph} has no edges, so sortability is undefined.")
-    counts, criteria = pair_counts(adjacency, pairs), list(dict.fromkeys(criteria))
+    counts = pair_counts(adjacency, pairs)
+    criteria = list(dict.fromkeys(criteria))
 
     def measure(sample: Moments) -> list[float]:
         return [sortability_of(scores_of(name, sample, adjacency), counts) for name in criteria]
@@ -126,7 +128,8 @@ def _with_related(
 
 def _related(values: Floats, names: list[str], vouched: Collection[str]) -> list[str]:
     """Of the columns that nothing vouches for, those that depend on any others."""
-    count, doubted = len(names), [name for name in names if name.casefold() not in vouched]
+    count = len(names)
+    doubted = [name for name in names if name.casefold() not in vouched]
     if not doubted or not 2 <= count <= min(MAX_VARIABLES, len(values) - 2):
         return []
     evidence = -(len(values) - count / 2 - 1) * np.log(unexplained_by_all(Moments(values, names)))
@@ -168,9 +171,10 @@ def read_variables(
         rows = UserEnvironments(table.values, np.zeros(len(table.values), int), [""])
     with about(data):
         as_moments(table.values, table.names)  # For its checks, which come before the graph's.
-    for e in () if selection.allow_extremes else range(len(rows.titles)):
-        own = rows.environment == e
-        refuse_dropouts(table.values[own], table.names, table.places[own], data)
+    if not selection.allow_extremes:
+        for e in range(len(rows.titles)):
+            own = rows.environment == e
+            refuse_dropouts(table.values[own], table.names, table.places[own], data)
     if graph:
         is_whole = len(digraph) == len(raw.names) and table.labels is None
         names = raw.names if is_whole else table.names

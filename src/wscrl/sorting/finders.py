@@ -56,7 +56,7 @@ def find_class(method: ClassFinder, values: Floats, seed: int) -> Adjacency:
     if method == "boss":
         found = class_of(boss.find_dag(ordered.correlations, ordered.rows, seed))
     else:
-        from wscrl.sorting.studies import equivalence_class  # Its library takes seconds to load.
+        from wscrl.sorting.baselines import equivalence_class  # Its library takes seconds to load.
 
         found = with_cycles_undecided(equivalence_class("pc", ordered.values, seed))
     return found[np.ix_(order.argsort(), order.argsort())]

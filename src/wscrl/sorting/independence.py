@@ -13,7 +13,8 @@ MOST_PRODUCT = 0.1
 CHANCE = 4.0
 # Lags beyond this share of the rows are measured too roughly.
 LONGEST_LAG = 0.1
-MOST_REPEATED, MOST_ROWS = 0.1, 200_000
+MOST_REPEATED = 0.1  # The share of the rows that may be exact copies of others.
+MOST_ROWS = 200_000  # Only the first are looked at.
 
 
 def dependence_of_rows(values: Floats, names: Sequence[Hashable]) -> str | None:
@@ -33,7 +34,8 @@ def dependence_of_rows(values: Floats, names: Sequence[Hashable]) -> str | None:
 
 def independent_step(values: Floats) -> int | None:
     """How far apart rows are independent, if enough of them are then left."""
-    values, step = values[:MOST_ROWS], 2
+    values = values[:MOST_ROWS]
+    step = 2
     x = _unsorted(values)
     while len(values) // step > 10 * values.shape[1]:
         forgets = _greatest_product(x, step)[0] <= MOST_PRODUCT
@@ -49,7 +51,8 @@ def _greatest_product(x: Floats, step: int) -> tuple[float, int, int]:
     A slow drift under noise is faint at every lag, so lags are pooled in bands that double.
     """
     sums = np.cumsum(np.r_[np.zeros_like(x[:1]), x], axis=0)
-    bands, lag = [_memories(x, sums, step, 1)], 2 * step
+    bands = [_memories(x, sums, step, 1)]
+    lag = 2 * step
     while 2 * lag <= LONGEST_LAG * len(x):
         bands.append(_memories(x, sums, lag, lag) * np.sqrt(lag / step))
         lag *= 2

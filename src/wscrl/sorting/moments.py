@@ -15,15 +15,17 @@ WELL_CONDITIONED = 1e-7
 LEAST_RESIDUAL = 1e-13
 # What rounding to float32, or to six digits in a file, leaves.
 SUSPECT_RESIDUAL = 1e-5
-# A larger residual is suspect too, up to the first bound, if rounding explains this share of it.
-ROUNDED_RESIDUAL, ROUNDED_SHARE, DIGIT_ROWS = 0.1, 0.5, 200
+ROUNDED_RESIDUAL = 0.1  # Up to here, a residual is suspect too if rounding explains it.
+ROUNDED_SHARE = 0.5  # The share of it that rounding must explain.
+DIGIT_ROWS = 200  # From which each column's last digit is read.
 
 
 class Moments:
     """Of finite values (rows, columns). `names` serve in errors."""
 
     def __init__(self, values: Floats, names: Sequence[Hashable] | None = None) -> None:
-        self.values, self.rows = values, len(values)
+        self.values = values
+        self.rows = len(values)
         self.names = list(range(values.shape[1]) if names is None else names)
         highest, lowest = values.max(axis=0), values.min(axis=0)
         self.varies = highest > lowest
@@ -74,7 +76,8 @@ class Moments:
 
     def dependences(self) -> dict[Hashable, str]:
         """Every column that `factor` would refuse as a function of others, with the reason."""
-        columns, found = np.flatnonzero(self.varies).tolist(), {}
+        columns = np.flatnonzero(self.varies).tolist()
+        found = {}
         if len(columns) < 2:
             return {}
         factor = self._factorised(columns)

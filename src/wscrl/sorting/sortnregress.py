@@ -16,7 +16,8 @@ from wscrl.progress import Progress
 from wscrl.sorting.criteria import Scores, scores_of
 from wscrl.sorting.moments import Moments
 
-FIRST_PATH_STEPS, MANY_COLUMNS = 16, 500
+FIRST_PATH_STEPS = 16  # The path grows from here, only while BIC could still improve.
+MANY_COLUMNS = 500  # From here, progress is reported.
 # The lasso's path may drop a variable again, so it is followed this far past any hope.
 SPARE_VARIABLES = 3
 
@@ -50,7 +51,8 @@ def regress_along(moments: Moments, order: Integers) -> Floats:
     weights = np.zeros((len(order),) * 2)
     if len(columns) < 2:
         return weights
-    factor, stds = moments.factor(columns.tolist()), moments.stds
+    factor = moments.factor(columns.tolist())
+    stds = moments.stds
     correlations = factor.T @ factor
     progress = Progress("regression", len(columns) - 1) if len(columns) >= MANY_COLUMNS else None
     for k, effect in enumerate(columns[1:], start=1):
@@ -67,11 +69,14 @@ def adaptive_lasso(factor: Floats, correlations: Floats, rows: int) -> Floats:
     One triangular factor of the correlations stands in for the rows, so their number costs
     nothing here. Units are those of the noise, which keeps the solver's thresholds harmless.
     """
-    design, noise = factor[:-1, :-1], abs(factor[-1, -1])
+    design = factor[:-1, :-1]
+    noise = abs(factor[-1, -1])
     response = factor[:-1, -1] / noise
     sizes = np.abs(solve_triangular(design, response, check_finite=False))
-    gram, products = correlations * sizes * sizes[:, None], sizes * (response @ design)
-    freedom, penalty = max(1, rows - len(sizes) - 1), math.log(rows)
+    gram = correlations * sizes * sizes[:, None]
+    products = sizes * (response @ design)
+    freedom = max(1, rows - len(sizes) - 1)
+    penalty = math.log(rows)
     steps = FIRST_PATH_STEPS
     while True:
         with warnings.catch_warnings():
@@ -82,10 +87,9 @@ def adaptive_lasso(factor: Floats, correlations: Floats, rows: int) -> Floats:
             )
         path = path * sizes[:, None] * (np.abs(path) > np.finfo(float).eps)
         used = np.count_nonzero(path, axis=0)
-        # BIC, less that of least squares with no price on its terms.
+        # BIC, less that of least squares with no penalty on its terms.
         excess = freedom * np.square(response[:, None] - design @ path).sum(axis=0) + penalty * used
         if path.shape[1] <= steps or penalty * (used[-1] - SPARE_VARIABLES) >= excess.min():
             return path[:, excess.argmin()] * noise
-        steps = max(
-            2 * steps, min(4 * steps, math.ceil(excess.min() / penalty) + 2 * SPARE_VARIABLES)
-        )
+        needed = math.ceil(excess.min() / penalty) + 2 * SPARE_VARIABLES
+        steps = max(2 * steps, min(4 * steps, needed))

@@ -23,10 +23,8 @@ def discovered_graph(
     weights = weights_of(moments)
     warn_of_dependence(moments)
     scores = scores_for(method, moments)
-    if (
-        method != "random-sortnregress"
-        and np.ptp(scores.keys) <= scores.tolerance * scores.keys.max()
-    ):
+    all_tie = np.ptp(scores.keys) <= scores.tolerance * scores.keys.max()
+    if all_tie and method != "random-sortnregress":
         logger.warning(f"All columns tie for {method}, so their order is a random one.")
     edges = np.nonzero(weights)
     columns = {"weight": weights[edges]}

@@ -51,9 +51,8 @@ class Checkpoints:
             "step": str(checkpoint.step),
             "history": json.dumps(checkpoint.history),
         }
-        write_atomically(
-            self.path, save(tensors, metadata | {"checksum": _seal(tensors, metadata)})
-        )
+        metadata["checksum"] = _seal(tensors, metadata)
+        write_atomically(self.path, save(tensors, metadata))
         self.saved_at = time.monotonic()
 
     def load(self) -> Checkpoint | None:

@@ -45,7 +45,8 @@ def fit(
 
     `check` runs before the first step, so that a plug-in's mistake costs no training.
     """
-    generator, outcome = torch.Generator(data.x.device).manual_seed(seed), Outcome([], None, False)
+    generator = torch.Generator(data.x.device).manual_seed(seed)
+    outcome = Outcome([], None, False)
     method.prepare(data.x)
     method.begin(data, generator)
     if isinstance(method, TrainedMethod):

@@ -15,7 +15,8 @@ from wscrl.data.scenes.robot import PACKAGE, robot_folder
 COMPILER = '<mujoco><compiler discardvisual="false" strippath="false"/></mujoco>'
 TIP_RADIUS = 0.0095
 BENT_POSE = (0.0, 0.9, -1.6)
-STIFFNESS, DAMPING = 40.0, 1.0
+STIFFNESS = 40.0
+DAMPING = 1.0
 LIFT = 0.03
 LOWERING_STEPS = 400
 
@@ -71,8 +72,11 @@ BUTTON_HEIGHT = 0.008
 LAMP_ARC_RADIUS = 0.245
 LAMP_RADIUS = 0.034
 # As bright as they can be without saturating a pixel.
-LAMP_ALBEDO, LAMP_EMISSION, GLOW = 0.22, 2.9, 0.45
-CAMERA, CAMERA_TARGET = np.array([0.075, 0.49, 0.36]), np.array([0.075, 0.125, 0.055])
+LAMP_ALBEDO = 0.22
+LAMP_EMISSION = 2.9
+GLOW = 0.45
+CAMERA = np.array([0.075, 0.49, 0.36])
+CAMERA_TARGET = np.array([0.075, 0.125, 0.055])
 GEOM = mujoco.mjtGeom
 
 
@@ -139,8 +143,10 @@ def _build(size: int, multisample: bool) -> mujoco.MjModel:
 
 def _add_branch(spec: mujoco.MjSpec, i: int, position: float, colour: Floats) -> None:
     """A button, its lamp, the lamp's glow and the wires that leave it."""
-    world, dark = spec.worldbody, [0.12, 0.12, 0.13, 1]
-    button, lamp = on_arc(position), on_arc(position, LAMP_ARC_RADIUS)
+    world = spec.worldbody
+    dark = [0.12, 0.12, 0.13, 1]
+    button = on_arc(position)
+    lamp = on_arc(position, LAMP_ARC_RADIUS)
     for place, radius, height, rgba in (
         (button, BUTTON_RADIUS + 0.004, BUTTON_HEIGHT / 2, dark),
         (button, BUTTON_RADIUS, BUTTON_HEIGHT, [*(0.15 + 0.5 * colour), 1]),

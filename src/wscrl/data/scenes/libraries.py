@@ -27,8 +27,10 @@ MUJOCO = {"libEGL.so.1": "libegl1", "libGL.so.1": "libgl1"}
 
 def missing_packages(libraries: Mapping[str, str]) -> list[str]:
     """Loads what it can, so that a conda environment's copies need no search path."""
+    if sys.platform != "linux":
+        return []
     missing = []
-    for library, package in libraries.items() if sys.platform == "linux" else ():
+    for library, package in libraries.items():
         own = Path(sys.prefix, "lib", library)
         try:
             ctypes.CDLL(str(own) if own.exists() else library, mode=ctypes.RTLD_GLOBAL)

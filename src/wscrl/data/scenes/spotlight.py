@@ -44,15 +44,15 @@ class SpotlightScene:
         self.static_lights = [_add_light("SUN", 0.5), _add_light("AREA", 39.27)]
         self.spotlight = _add_light("SPOT", 3000)
         spot = self.spotlight.data
-        spot.spot_size, spot.spot_blend, spot.shadow_soft_size = math.radians(35), 0.1, 0.5
+        spot.spot_size = math.radians(35)
+        spot.spot_blend = 0.1
+        spot.shadow_soft_size = 0.5
 
     def frame(self, controls: Floats) -> Pixels:
         position, object_hue, spotlight_hue = controls
         self._place_spotlight(position)
-        self.albedo.default_value = (
-            *colorsys.hsv_to_rgb(self.spec.circle_share * object_hue, 1, 1),
-            1,
-        )
+        colour = colorsys.hsv_to_rgb(self.spec.circle_share * object_hue, 1, 1)
+        self.albedo.default_value = (*colour, 1)
         self.spotlight.data.color = colorsys.hsv_to_rgb(
             self.spec.circle_share * spotlight_hue, self.spec.spotlight_saturation, 1
         )
@@ -85,7 +85,8 @@ class SpotlightScene:
     def _place_spotlight(self, position: float) -> None:
         # The unused part of the circle lies behind the object.
         angle = 2 * math.pi * self.spec.circle_share * (position - 0.5)
-        x, y = SPOTLIGHT_ORBIT * math.cos(angle), SPOTLIGHT_ORBIT * math.sin(angle)
+        x = SPOTLIGHT_ORBIT * math.cos(angle)
+        y = SPOTLIGHT_ORBIT * math.sin(angle)
         _aim(self.spotlight, (x, y, 6 + OBJECT_SIZE), (0, 0, OBJECT_SIZE / 2))
 
     def _render(self, lights: list[Any], samples: int) -> Floats:

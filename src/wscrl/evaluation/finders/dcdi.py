@@ -12,7 +12,8 @@ from wscrl.nn.adam import FlatAdam
 from wscrl.nn.mlp import seeded
 from wscrl.nn.whitening import standardised
 
-FIRST_PENALTY, PENALTY_GROWTH = 0.02, 2.0
+FIRST_PENALTY = 0.02
+PENALTY_GROWTH = 2.0
 # A round must cut the constraint to this share, or the penalty grows.
 ENOUGH_PROGRESS = 0.5
 NO_CYCLE = 1e-6
@@ -27,7 +28,9 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: DcdiSpec, seed:
 
 def find_given(samples: Tensor, hit: Tensor, spec: DcdiSpec, seed: int) -> Adjacency:
     """From standardised samples, and which of their entries were intervened on."""
-    variables, generator, counted = samples.shape[1], torch.Generator().manual_seed(seed), ~hit
+    variables = samples.shape[1]
+    generator = torch.Generator().manual_seed(seed)
+    counted = ~hit
     with seeded(seed):
         mechanisms = Mechanisms(1, variables, spec.hidden, "silu", gated=True)
         graphs = GumbelEdges(variables)
@@ -36,7 +39,9 @@ def find_given(samples: Tensor, hit: Tensor, spec: DcdiSpec, seed: int) -> Adjac
     def constraint() -> Tensor:
         return graphs.probabilities()[0].double().matrix_exp().trace() - variables
 
-    multiplier, penalty, earlier = 0.0, FIRST_PENALTY, torch.inf
+    multiplier = 0.0
+    penalty = FIRST_PENALTY
+    earlier = torch.inf
     for _ in range(spec.rounds):
         for _ in range(spec.steps):
             rows = torch.randint(len(samples), (spec.batch_size,), generator=generator)
@@ -45,9 +50,8 @@ def find_given(samples: Tensor, hit: Tensor, spec: DcdiSpec, seed: int) -> Adjac
             loss = -(conditionals.log_density(batch) * counted[rows]).sum() / len(rows)
             loss = loss + spec.sparsity * graphs.probabilities().sum()
             cycles = constraint()
-            optimizer.minimise(
-                loss + multiplier * cycles + penalty / 2 * cycles**2, spec.learning_rate
-            )
+            lagrangian = loss + multiplier * cycles + penalty / 2 * cycles**2
+            optimizer.minimise(lagrangian, spec.learning_rate)
         if (left := constraint().item()) < NO_CYCLE:
             break
         multiplier += penalty * left

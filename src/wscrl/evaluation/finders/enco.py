@@ -28,7 +28,8 @@ class Enco:
     """The state of one search."""
 
     def __init__(self, z: Tensor, spec: EncoSpec, seed: int) -> None:
-        variables, device = z.shape[1], z.device
+        variables = z.shape[1]
+        device = z.device
         self.spec = spec
         self.generator = torch.Generator(device).manual_seed(seed)
         with seeded(seed):
@@ -92,7 +93,8 @@ def logit_gradients(
         intervened: One-hot targets, shape (batch, n).
         sparsity: The price of an edge.
     """
-    with_edge, without_edge = graphs.sum(dim=0), (1 - graphs).sum(dim=0)
+    with_edge = graphs.sum(dim=0)
+    without_edge = (1 - graphs).sum(dim=0)
     contrast = graphs / with_edge.clamp(min=1) - (1 - graphs) / without_edge.clamp(min=1)
     # An edge that is in all of the graphs or in none has no estimate.
     comparable = (with_edge > 0) & (without_edge > 0)
@@ -115,7 +117,8 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor, spec: EncoSpec, seed:
 
 def find_given(z: Tensor, z_after: Tensor, hit: Tensor, spec: EncoSpec, seed: int) -> Adjacency:
     """From standardised samples without and with interventions, and the entries that those hit."""
-    search, intervened = Enco(z, spec, seed), hit.float()
+    search = Enco(z, spec, seed)
+    intervened = hit.float()
     if len(z_after) == 0:
         return search.adjacency()  # Without interventions no edge can be oriented.
     for _ in range(spec.pretraining_epochs * spec.model_steps):

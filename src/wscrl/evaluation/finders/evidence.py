@@ -17,11 +17,17 @@ from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.methods.paired.ilcm_plus.ordering import groups_of, movement, order_by_movement
 from wscrl.nn.levels import count_levels
 
-MIN_PAIRS, MOST_PAIRS, ROWS, MANY = 10, 2000, 10_000, 12
-KNOT_PAIRS, MOST_KNOTS, HINGE_RIDGE, FREEDOM = 60, 5, 0.003, 4.0
-# Effects are in deviations of the effect. Absent edges seem to have about the first size, however
-# many pairs there are, and present ones are expected to have about the second.
-STRAY, USUAL = 0.06, 0.8
+MIN_PAIRS = 10  # A variable that fewer pairs target is not tested as a cause.
+MOST_PAIRS = 2000  # Of one cause, in a regression.
+ROWS = 10_000  # Of all causes together.
+MANY = 12  # Among more possible causes, only the likely ancestors are weighed.
+KNOT_PAIRS = 60  # Each further knot needs so many pairs of a target.
+MOST_KNOTS = 5
+HINGE_RIDGE = 0.003  # Of a line's variance. It shrinks curves towards lines.
+FREEDOM = 4.0  # Of Student's t, whose tails allow for second targets.
+# In deviations of the effect: the size that absent edges seem to have, at any number of pairs.
+STRAY = 0.06
+USUAL = 0.8  # The size that present edges are expected to have.
 PRIOR_ODDS = 0.5
 # Absent edges seem larger where the encoder is curved.
 NONLINEAR_STRAY = 0.09
@@ -57,7 +63,8 @@ class EdgeEvidence:
 
 def edge_evidence(z: Floats, target: Integers, held: int, is_nonlinear: bool) -> EdgeEvidence:
     """From variables (2, pairs, n). The first `held` pairs were not trained on."""
-    n, stray = z.shape[2], NONLINEAR_STRAY if is_nonlinear else STRAY
+    n = z.shape[2]
+    stray = NONLINEAR_STRAY if is_nonlinear else STRAY
     z = (z - z[0].mean(axis=0)) / z[0].std(axis=0).clip(min=1e-30)
     discrete = [j for j in range(n) if count_levels(z[1, :MOST_PAIRS, j])]
     tensors = groups_of(torch.from_numpy(target), n, len(target))
@@ -65,12 +72,14 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_nonlinear: bool) ->
     groups = [rows.numpy() for rows in tensors]
     most = min(MOST_PAIRS, ROWS // n)
     count = min(MOST_KNOTS, min(most, int(np.median([*map(len, groups)]))) // KNOT_PAIRS + 1)
-    moved, unexplained = movement(torch.from_numpy(z), tensors).numpy(), (z[1] - z[0])[:held]
+    moved = movement(torch.from_numpy(z), tensors).numpy()
+    unexplained = (z[1] - z[0])[:held]
     knots = np.quantile(z[1], np.arange(1, count + 1) / (count + 1), axis=0).T
     effects, chances, p_values = np.zeros((n, n)), np.zeros((n, n)), np.ones((n, n))
     noises = z[0, :MOST_PAIRS].copy()
     # How much each learned variable (rows) holds of each other, and that estimate's covariance.
-    mixed_in, mixing_errors = np.zeros((n, n)), np.zeros((n, n, n))
+    mixed_in = np.zeros((n, n))
+    mixing_errors = np.zeros((n, n, n))
     # In a deep system a variable spreads far wider than its new values, and its slopes with it.
     widths = np.ones(n)
     for place, j in enumerate(order):
@@ -81,17 +90,20 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_nonlinear: bool) ->
         # Evenly through the pairs, of which the held-out ones come first.
         rows = np.concatenate([groups[i][:: -(-len(groups[i]) // most)] for i in causes])
         before, after = _expanded(z[:, rows][..., causes], knots[causes])
-        terms, change = after - before, z[1, rows, j] - z[0, rows, j]
+        terms = after - before
+        change = z[1, rows, j] - z[0, rows, j]
         weights = np.ones(len(rows)) if j in discrete else _robust_weights(terms, change)
         usual = _expanded(z[0, :MOST_PAIRS][:, causes], knots[causes])
         slopes, errors, curvature = _mechanism(
             terms, change, weights, usual - usual.mean(axis=0), rows
         )
-        among, unit = np.ix_(causes, causes), 1.0
+        among = np.ix_(causes, causes)
+        unit = 1.0
         new = z[1, groups[j][: 5 * MOST_PAIRS]]
         if j not in discrete and len(new) >= MIN_PAIRS + len(causes):
             # Whatever the new values still owe to a cause is no part of the variable.
-            spread, unit = np.cov(new[:, [*causes, j]].T), min(1.0, new[:, j].std())
+            spread = np.cov(new[:, [*causes, j]].T)
+            unit = min(1.0, new[:, j].std())
             precision = np.linalg.pinv(spread[:-1, :-1], hermitian=True)
             widths[j] = 1 / max(unit, 1e-6)
             mixed_in[j, causes] = precision @ spread[:-1, -1]
@@ -128,16 +140,11 @@ def _likely_ancestors(causes: list[int], moved: Floats, effect: int, later: list
 def _mechanism(
     terms: Floats, change: Floats, weights: Floats, usual: Floats, rows: Integers
 ) -> tuple[Floats, Floats, Floats]:
-    """Each cause's slope over its usual values, that slope's error, and the size of its bends."""
-    halves = np.stack(
-        [
-            np.einsum("pik,ik->pi", usual, _curves(terms, change, weights * (rows % 2 == h)))
-            for h in (0, 1)
-        ]
-    )
-    slopes = (halves * usual[..., 0]).mean(axis=1) / np.square(usual[..., 0]).mean(axis=0).clip(
-        min=1e-30
-    )
+    """Each cause's slope over its usual values, that slope's error, and its curvature's size."""
+    curves = (_curves(terms, change, weights * (rows % 2 == half)) for half in (0, 1))
+    halves = np.stack([np.einsum("pik,ik->pi", usual, each) for each in curves])
+    variances = np.square(usual[..., 0]).mean(axis=0).clip(min=1e-30)
+    slopes = (halves * usual[..., 0]).mean(axis=1) / variances
     curvature = halves - slopes[:, None] * usual[..., 0]
     # The halves' errors are independent, so their product holds little of them.
     sizes = (curvature[0] * curvature[1]).mean(axis=0) - (curvature[0] - curvature[1]).var(
@@ -165,7 +172,8 @@ def _edge_posterior(
         return logs, priors * sets * solved
 
     # Causes are correlated, so no slope can be judged alone. From all, drop or add one at a time.
-    flips, best = np.eye(len(slopes), dtype=bool), np.ones(len(slopes), bool)
+    flips = np.eye(len(slopes), dtype=bool)
+    best = np.ones(len(slopes), bool)
     while (gains := weigh(best ^ flips)[0] - weigh(best[None])[0]).max() > 1e-9:
         best = best ^ flips[gains.argmax()]
     doubtful = np.argsort(-gains)[:MOST_WEIGHED]
@@ -181,14 +189,13 @@ def _expanded(values: Floats, knots: Floats) -> Floats:
 
 
 def _curves(terms: Floats, change: Floats, weights: Floats) -> Floats:
-    """Weighted least squares on each cause's line and bends, shape (causes, 1 + knots)."""
+    """Weighted least squares on each cause's line and hinges, shape (causes, 1 + knots)."""
     flat = terms.reshape(len(terms), -1)
     gram = flat.T * weights @ flat
     shares = np.tile([1e-9, *[HINGE_RIDGE] * (terms.shape[2] - 1)], terms.shape[1])
     ridge = shares * np.repeat(gram.diagonal()[:: terms.shape[2]], terms.shape[2]) + 1e-12
-    return np.linalg.solve(gram + np.diag(ridge), flat.T @ (weights * change)).reshape(
-        terms.shape[1:]
-    )
+    solution = np.linalg.solve(gram + np.diag(ridge), flat.T @ (weights * change))
+    return solution.reshape(terms.shape[1:])
 
 
 def _robust_weights(terms: Floats, change: Floats) -> Floats:

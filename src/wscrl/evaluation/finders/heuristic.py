@@ -74,7 +74,8 @@ def paternity(
 ) -> Tensor:
     """How much f_j depends on z_i (Eq. 23), shape (n, n); 0 unless i precedes j."""
     mechanisms = ImplicitMechanisms.of(solution, e, generator, mask)
-    order, z = mechanisms.order, mechanisms.solve(e)
+    order = mechanisms.order
+    z = mechanisms.solve(e)
     scores = torch.zeros(len(order), len(order), device=e.device)
     for position, i in enumerate(order):
         later = order[position + 1 :]
@@ -119,15 +120,15 @@ class ExplicitMechanisms:
 
     def abduct(self, z: Tensor) -> Tensor:
         """The noise that gives these variables."""
-        affine = (self._affine(i, z) for i in range(z.shape[1]))
-        return torch.stack(
-            [(z[:, i] - shift) / scale for i, (shift, scale) in enumerate(affine)], 1
-        )
+        noise = torch.empty_like(z)
+        for i in range(z.shape[1]):
+            shift, scale = self._affine(i, z)
+            noise[:, i] = (z[:, i] - shift) / scale
+        return noise
 
     def _affine(self, variable: int, z: Tensor) -> tuple[Tensor, Tensor]:
         """z_i = shift + scale ε_i, where the solution function has e_i = shift' + scale' z_i."""
-        e = self.implicit.noise_of(
-            torch.where(self.parents[:, variable], z, self.medians), before=variable
-        )
+        parents_only = torch.where(self.parents[:, variable], z, self.medians)
+        e = self.implicit.noise_of(parents_only, before=variable)
         shift, scale = self.implicit.affine(variable, e)
         return -shift / scale, 1 / scale

@@ -25,7 +25,8 @@ def find_graph(
         hit: The targets, shape (environments, variables).
         order: The columns in an order that the data decide, since these finders feel it.
     """
-    x, hit, reference = x[:, order], hit[:, order], x[environment == 0][:, order]
+    reference = x[environment == 0][:, order]
+    x, hit = x[:, order], hit[:, order]
     x = (x - reference.mean(axis=0)) / reference.std(axis=0)
     # Rounded, or another unit's rounding errors would grow into another search.
     x = (x * np.where((x**3).mean(axis=0) < 0, -1, 1)).round(4)
@@ -47,7 +48,8 @@ def _find_in_order(
         # Its score has no intercepts.
         regimes = [each - each.mean(axis=0) for each in regimes]
         return gies.fit_bic(regimes, [np.flatnonzero(row).tolist() for row in hit])[0] != 0
-    samples, hits = torch.from_numpy(x).float(), torch.from_numpy(hit[environment])
+    samples = torch.from_numpy(x).float()
+    hits = torch.from_numpy(hit[environment])
     if method == "dcdi":
         return dcdi.find_given(samples, hits, settings[1], seed)
     changed = hits.any(dim=1)

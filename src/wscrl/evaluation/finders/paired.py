@@ -11,20 +11,24 @@ from wscrl.arrays import Adjacency
 from wscrl.methods.paired.ilcm_plus.ordering import groups_of, movement, order_by_movement
 from wscrl.nn.additive import Selection, expand, knots_of
 
-MIN_PAIRS, MAX_PAIRS = 10, 1000
+MIN_PAIRS = 10  # Fewer pairs of a target show too little of what it moves.
+MAX_PAIRS = 1000  # Of each target.
 MAX_KNOTS = 7
-# An edge must explain this share of what an intervention on its effect would change, and of
-# what stays unexplained.
-MIN_EFFECT, MIN_SHARE = 0.04, 0.5
+# An edge must explain this share of the squared change that an intervention on its effect gives,
+# which is a fifth of that change.
+MIN_EFFECT = 0.04
+MIN_SHARE = 0.5  # And this share of what stays unexplained.
 # A target may be an ancestor if it moves a variable this much more than the quieter targets do.
 ANCESTOR_RATIO = 2.0
 
 
 def find_graph(z: Tensor, z_after: Tensor, target: Tensor) -> Adjacency:
     """The DAG over the columns of z (pairs, n), given each pair's inferred target."""
-    pair, variables = torch.stack([z, z_after]).double(), z.shape[1]
+    pair = torch.stack([z, z_after]).double()
+    variables = z.shape[1]
     groups = groups_of(target, variables, MAX_PAIRS)
-    order, moved = order_by_movement(pair, groups), movement(pair, groups)
+    order = order_by_movement(pair, groups)
+    moved = movement(pair, groups)
     count = min(MAX_KNOTS, sorted(map(len, groups))[variables // 2] // 30)
     knots = knots_of(pair[1], count)
     # Twice the variance of new values: the squared change between two interventions.
@@ -43,7 +47,8 @@ def find_graph(z: Tensor, z_after: Tensor, target: Tensor) -> Adjacency:
         seen = [i for i in causes if len(groups[i]) >= MIN_PAIRS and weights[i].isfinite()]
         if seen:
             changes = [weights[i] * _changes(pair[:, groups[i]], causes, j, knots) for i in seen]
-            rows, width = torch.cat(changes), 1 + count
+            rows = torch.cat(changes)
+            width = 1 + count
             choose = Selection(
                 len(rows), width, MIN_SHARE / len(seen), MIN_EFFECT * float(units[j])
             )
@@ -56,7 +61,7 @@ def _enough(rows: Tensor) -> Tensor | slice:
 
 
 def _changes(pair: Tensor, causes: list[int], effect: int, knots: Tensor) -> Tensor:
-    """Of each cause's line and bends and, last, of the effect."""
+    """Of each cause's line and hinges and, last, of the effect."""
     features = expand(pair[..., causes], knots[causes]).flatten(2)
     before, after = torch.cat([features, pair[..., effect, None]], dim=2)
     return after - before

@@ -12,7 +12,8 @@ from wscrl.io.selection import Selection
 from wscrl.io.tables.dropouts import refuse_dropouts
 from wscrl.io.tables.partners import read_partners
 
-MIN_ROWS, MAX_COLUMNS = 20, 1000
+MIN_ROWS = 20
+MAX_COLUMNS = 1000  # A wider table is more likely transposed.
 # Of codes × factors, with which the trees' time grows. This many take a few minutes.
 MAX_PRODUCT = 40_000
 

@@ -79,7 +79,8 @@ def _watched_sid(true: Adjacency, guess: Adjacency) -> int | None:
     """In a process of its own, since gadjid would block this one's lines and Ctrl-C."""
     logger.info(f"SHD is {shd(true, guess):,}. Computing SID over {len(true):,} nodes.")
     with get_context("spawn").Pool(1) as pool:
-        result, started = pool.apply_async(sid, (true, guess)), time.monotonic()
+        result = pool.apply_async(sid, (true, guess))
+        started = time.monotonic()
         while not result.ready():
             result.wait(SECONDS_BETWEEN_LINES)
             logger.info(
@@ -126,9 +127,8 @@ def _refuse_doubtful_nodes(
         unmatched = [node for node in other if node not in own]
         for stranger in sorted(doubted.intersection(own).difference(other)):
             # x1 and x2 are two names, however alike.
-            rivals = [
-                n for n in (other if own is guess else unmatched) if _stem(n) != _stem(stranger)
-            ]
+            candidates = other if own is guess else unmatched
+            rivals = [node for node in candidates if _stem(node) != _stem(stranger)]
             twins = difflib.get_close_matches(stranger, rivals, 1, LEAST_LIKENESS)
             twins = [n for n in twins if n in unmatched or len(n) > 3]
             is_foreign = len(unmatched) == len(other) > 0

@@ -17,7 +17,8 @@ TOKEN = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 KEYWORDS = {"strict", "graph", "digraph", "subgraph", "node", "edge"}
-NAME, END = "name", "the end"
+NAME = "name"
+END = "the end"
 
 
 class Token(NamedTuple):
@@ -33,7 +34,8 @@ class Dot:
     def __init__(self, text: str, most_nodes: int) -> None:
         self.nodes: dict[str, Attributes] = {}
         self.edges: list[tuple[str, str, Attributes]] = []
-        self._most_nodes, self._tokens = most_nodes, _tokens(text)
+        self._most_nodes = most_nodes
+        self._tokens = _tokens(text)
         self._next = next(self._tokens)
         self._skip("strict")
         is_directed = self._take("graph", "digraph").kind == "digraph"
@@ -119,7 +121,8 @@ def _tokens(text: str) -> Iterator[Token]:
             raise ValueError(f"cannot read {text[at : at + 30]!r}")
         at = match.end()
         if match["symbol"] == "<":
-            start, at = at, _end_of_html(text, at)
+            start = at
+            at = _end_of_html(text, at)
             yield Token(NAME, text[start : at - 1])
         elif match["quoted"] is not None:
             yield Token(NAME, re.sub(r'\\(["\\])|\\\n', r"\1", match["quoted"]))

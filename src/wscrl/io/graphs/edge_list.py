@@ -5,6 +5,7 @@ An undirected edge is held as both of its directions.
 
 import re
 from collections.abc import Collection, Hashable, Iterable
+from itertools import compress
 
 import networkx as nx
 import numpy as np
@@ -46,17 +47,15 @@ def edge_columns(names: Collection[str]) -> tuple[str, str] | None:
 
 def listed_edges(sheet: Sheet, header: Row, body: list[Row]) -> pd.DataFrame:
     """A sheet's rows below its header, indexed by where they stand."""
-    names, rows = [cell.lower() for cell in header.cells], [r for r in body if not r.is_comment]
+    names = [cell.lower() for cell in header.cells]
+    rows = [r for r in body if not r.is_comment]
     numbers = {row.cells[0] for row in rows if len(row.cells) == len(names) + 1}
     if len(numbers) == len(rows) > 0 and all(map(str.isdigit, numbers)):
         # R leaves its row names out of the header. Other writers might leave out a weight's name.
         ends = [cell for row in rows for cell in row.cells[1:3]]
         is_numbered = all(map(str.isdigit, ends)) and rows[0].text.count('"') in (2, 6)
-        if (
-            is_numbered
-            or not np.isfinite([*map(number_in, ends[1::2])]).all()
-            or rows[0].text.count('"') >= 6
-        ):
+        has_named_targets = not np.isfinite([*map(number_in, ends[1::2])]).all()
+        if is_numbered or has_named_targets or rows[0].text.count('"') >= 6:
             names = ["", *names]
     nodes = {cell for row in body for cell in row.cells[row.is_comment :]}
     others = {cell for row in rows if not _repeats(header, row) for cell in row.cells}
@@ -88,7 +87,8 @@ def graph_of_edges(
     """
     names = [str(column).lower() for column in edges.columns]
     ends = [names.index(end) for end in edge_columns(names) or COLUMNS]
-    ways, sizes = np.tile([True, False], (len(edges), 1)), {}
+    ways = np.tile([True, False], (len(edges), 1))
+    sizes = {}
     for i in (i for i in range(len(names)) if i not in ends and names[i]):
         column = edges.iloc[:, i].map(str).astype(object).str.strip().str.lower()
         if names[i] in INDEX_NAMES and (column.is_unique or column.eq("0").all()):
@@ -109,18 +109,15 @@ def graph_of_edges(
             _refuse_two_sizes(edges.iloc[:, ends][numbers != 0], numbers[numbers != 0], name)
     graph = nx.DiGraph()
     graph.add_nodes_from(nodes)
-    for (where, source, target), way, is_edge in zip(
-        edges.iloc[:, ends].itertuples(), ways, present, strict=True
-    ):
+    listed = edges.iloc[:, ends].itertuples()
+    for (where, source, target), way, is_edge in zip(listed, ways, present, strict=True):
         if "" in (source, target):
             raise InputError(f"{name}, {where}: an edge needs both a source and a target.")
         if is_edge and source == target:
             raise InputError(f"{name}, {where}: {source!r} cannot be its own cause.")
         graph.add_nodes_from((source, target))
-        pairs = (source, target), (target, source)
-        graph.add_edges_from(
-            pair for pair, leads in zip(pairs, way, strict=True) if leads and is_edge
-        )
+        if is_edge:
+            graph.add_edges_from(compress([(source, target), (target, source)], way))
     return graph
 
 

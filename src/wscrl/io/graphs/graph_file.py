@@ -23,7 +23,8 @@ from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.tables.csv_text import guarded
 from wscrl.io.tables.sheets import Row, Sheet, read_sheet
 
-MODEL_GRAPH, MODEL_FACTS = "graph.csv", "model.json"
+MODEL_GRAPH = "graph.csv"
+MODEL_FACTS = "model.json"
 TITLE_LINES = 100
 # A prime, so that a sample of a sorted list of edges does not fall in step with it.
 SAMPLE_STRIDE = 97
@@ -59,12 +60,10 @@ def read_graph(path: Path, selection: Selection = EVERYTHING, is_dag: bool = Fal
         )
     for start, row in enumerate(rows[:TITLE_LINES], start=1):
         # A matrix may have variables called "source" and "target", too.
-        if edge_columns([cell.lower() for cell in row.cells]) and not _heads_matrix(
-            rows[start - 1 :]
-        ):
-            return _listed(
-                path, _variables_beside(path), listed_edges(sheet, row, rows[start:]), selection
-            )
+        names = [cell.lower() for cell in row.cells]
+        if edge_columns(names) and not _heads_matrix(rows[start - 1 :]):
+            edges = listed_edges(sheet, row, rows[start:])
+            return _listed(path, _variables_beside(path), edges, selection)
     if (matrix := matrix_in(sheet, rows)) is None:
         raise InputError(
             f"{path} has no header with the columns source and target, and is no square matrix; "
@@ -127,9 +126,8 @@ def write_graph(path: Path, graph: nx.DiGraph) -> None:
     quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for number, edge in enumerate((COLUMNS, *graph.edges)):
         # Unquoted, it could read as a comment, or as the header again.
-        (quoting if edge[0].startswith("#") or (number and edge == COLUMNS) else plain).writerow(
-            map(guarded, edge)
-        )
+        needs_quotes = edge[0].startswith("#") or (number and edge == COLUMNS)
+        (quoting if needs_quotes else plain).writerow(map(guarded, edge))
     write_atomically(path, text.getvalue().encode())
 
 
@@ -159,11 +157,12 @@ def _variables_beside(path: Path) -> list[str]:
 
 
 def _from_array(path: Path) -> Matrix:
-    is_one = path.suffix.lower() == ".npy"
-    arrays = (
-        {"adjacency": read_npy(path)} if is_one else read_npz(path, ["adjacency"], ["variables"])
-    )
-    matrix, names = arrays["adjacency"], [*map(str, np.ravel(arrays.get("variables", [])))]
+    if path.suffix.lower() == ".npy":
+        arrays = {"adjacency": read_npy(path)}
+    else:
+        arrays = read_npz(path, ["adjacency"], ["variables"])
+    matrix = arrays["adjacency"]
+    names = [*map(str, np.ravel(arrays.get("variables", [])))]
     is_square = matrix.ndim == 2 and matrix.shape == (len(names) or len(matrix),) * 2
     if not is_square or matrix.dtype.kind not in "biuf" or not np.isfinite(matrix).all():
         raise InputError(

@@ -46,10 +46,10 @@ def read_tetrad(path: Path, text: str) -> tuple[list[str], pd.DataFrame]:
         raise InputError(f"{path} is Tetrad's text, but lacks 'Graph Nodes:' or 'Graph Edges:'.")
     listed = re.split("[;\n]" if ";" in sections["nodes"] else "[,\n]", sections["nodes"])
     # Latent variables stand in brackets.
-    nodes = [
-        re.sub(r"^\((.*)\)$", r"\1", name.strip(' \t,"')) for name in listed if name.strip(' \t,"')
-    ]
-    edges, known = [], set(nodes)
+    names = (name.strip(' \t,"') for name in listed)
+    nodes = [re.sub(r"^\((.*)\)$", r"\1", name) for name in names if name]
+    edges = []
+    known = set(nodes)
     for line in filter(None, (line.strip(" \t,;") for line in sections["edges"].splitlines())):
         source, mark, rest = match.groups() if (match := TETRAD_EDGE.fullmatch(line)) else ("",) * 3
         # Notes such as "dd nl" can follow the second node.
@@ -71,9 +71,8 @@ def as_formatted(graph: nx.DiGraph, suffix: str) -> str:
     plain.add_nodes_from(graph)
     plain.add_edges_from(graph.edges)
     if NAMES[suffix] != "DOT":
-        return (
-            "\n".join((nx.generate_gml if suffix == ".gml" else nx.generate_graphml)(plain)) + "\n"
-        )
+        generate = nx.generate_gml if suffix == ".gml" else nx.generate_graphml
+        return "\n".join(generate(plain)) + "\n"
     quoted = {node: '"{}"'.format(node.replace("\\", "\\\\").replace('"', '\\"')) for node in graph}
     lines = [*quoted.values(), *(f"{quoted[s]} -> {quoted[t]}" for s, t in graph.edges)]
     return "digraph {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
@@ -91,12 +90,11 @@ def _frame(edges: Edges) -> pd.DataFrame:
 
 def _names(nodes: Nodes) -> dict[str, str]:
     """igraph and causal-learn number their nodes, and keep the names in an attribute."""
-    for key in (
-        ("name", "label") if all(re.fullmatch(r"n?\d+(::n\d+)*", node) for node in nodes) else ()
-    ):
-        names = {node: str(each[key]) for node, each in nodes.items() if key in each}
-        if len(set(names.values())) == len(nodes):
-            return names
+    if all(re.fullmatch(r"n?\d+(::n\d+)*", node) for node in nodes):
+        for key in ("name", "label"):
+            names = {node: str(each[key]) for node, each in nodes.items() if key in each}
+            if len(set(names.values())) == len(nodes):
+                return names
     return {node: node for node in nodes}
 
 
@@ -115,9 +113,13 @@ def _graphml(path: Path) -> tuple[Nodes, Edges]:
     """networkx's reader would lose what lies in nested graphs."""
     nodes: Nodes = {}
     edges: Edges = []
-    titles, defaults, groups, are_directed = {}, {}, set(), []
+    titles = {}
+    defaults = {}
+    groups = set()
+    are_directed = []
     for event, element in iterparse(path, ("start", "end")):
-        tag, given = element.tag.rpartition("}")[2], element.attrib
+        tag = element.tag.rpartition("}")[2]
+        given = element.attrib
         if tag == "graph" and event == "start":
             are_directed.append(given.get("edgedefault") != "undirected")
         elif event == "start":
@@ -165,12 +167,11 @@ def _dot(path: Path) -> tuple[Nodes, Edges]:
 
 
 def _dot_edge(attributes: dict[str, str]) -> dict[str, str]:
-    head, tail = (
-        {"none": "-", "odot": "o"}.get(attributes.get(key, ""), arrow) if is_drawn else "-"
-        for key, arrow, is_drawn in zip(
-            ("arrowhead", "arrowtail"), "><", DOT_ENDS[attributes["dir"]], strict=True
-        )
-    )
-    return {key: attributes[key] for key in attributes.keys() - DOT_STYLE} | {
-        "dir": f"{tail}-{head}"
-    }
+    def mark(end: str, arrow: str) -> str:
+        return {"none": "-", "odot": "o"}.get(attributes.get(end, ""), arrow)
+
+    has_head, has_tail = DOT_ENDS[attributes["dir"]]
+    head = mark("arrowhead", ">") if has_head else "-"
+    tail = mark("arrowtail", "<") if has_tail else "-"
+    others = {key: attributes[key] for key in attributes.keys() - DOT_STYLE}
+    return others | {"dir": f"{tail}-{head}"}

@@ -67,13 +67,15 @@ def graph_of_matrix(
 
 def _holds_marks(entries: Floats) -> bool:
     """No DAG's weights are set on both sides of the diagonal, but the marks of edges' ends are."""
-    marks, present = set(np.unique(entries)) - {0}, entries != 0
+    marks = set(np.unique(entries)) - {0}
+    present = entries != 0
     is_mirrored = bool((present == present.T).all())
     return is_mirrored and marks <= {-1, 1, 2, 3} and marks not in ({1}, {2}, set())
 
 
 def _decoded(entries: Floats, path: Path, is_dag: bool) -> Floats:
-    marks, present = set(np.unique(entries)) - {0}, entries != 0
+    marks = set(np.unique(entries)) - {0}
+    present = entries != 0
     if _holds_marks(entries):
         if marks <= {-1, 1} and not ((entries == 1) & (entries.T == 1)).any():
             logger.info(f"{path} is read as causal-learn's marks: -1 for a tail, 1 for a head.")
@@ -97,8 +99,10 @@ def _decoded(entries: Floats, path: Path, is_dag: bool) -> Floats:
 
 
 def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> Matrix | None:
-    size, cells = len(body), [*map(unguarded, header.cells)]
-    targets, corner = cells[-size:], [cell for cell in cells[:-size] if cell]
+    size = len(body)
+    cells = [*map(unguarded, header.cells)]
+    targets = cells[-size:]
+    corner = [cell for cell in cells[:-size] if cell]
     if size < 2 or len(set(targets) - {""}) != size or len(corner) > 1:
         return None
     # R leaves the corner out of the header, so the rows are one cell wider.
@@ -117,9 +121,8 @@ def _labelled(path: Path, header: Row, body: list[Row], is_numeric: bool) -> Mat
                 return None
             raise InputError(f"{path}: the rows must have the same names as the columns.")
         # With a name in the corner and no labels below it, a row is missing.
-        if np.isinf(_entry("".join(body[0].cells[first : first + 1]))) or (
-            corner and not all(labels)
-        ):
+        starts_with_text = np.isinf(_entry("".join(body[0].cells[first : first + 1])))
+        if starts_with_text or (corner and not all(labels)):
             return None
         sources = targets
     row_of = {source: row for row, source in enumerate(sources)}

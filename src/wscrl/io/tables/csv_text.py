@@ -12,9 +12,8 @@ def as_csv(frame: pd.DataFrame) -> str:
     safe = frame.copy()
     for place, kind in enumerate(frame.dtypes):
         if kind.kind == "O":
-            safe.isetitem(
-                place, pd.Series([*map(guarded, frame.iloc[:, place])], frame.index, object)
-            )
+            cells = [*map(guarded, frame.iloc[:, place])]
+            safe.isetitem(place, pd.Series(cells, frame.index, object))
     return safe.rename(columns=guarded).to_csv(index=False)
 
 

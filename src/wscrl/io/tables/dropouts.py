@@ -12,10 +12,13 @@ NINES = [10.0**digits - 1 for digits in range(2, 10)]
 SENTINELS = [*NINES, *np.negative(NINES), -999.9, -999.25, 999.9, -32768, 32767, 65535]
 # With fewer distinct values a column is a set of levels, in which wide gaps are natural.
 LEAST_DISTINCT = 12
-# In ranges of the other values: the gap that sets off a sentinel, a repeated value, and any other.
-SENTINEL_GAP, REPEATED_GAP, ANY_GAP = 0.25, 1.0, 10.0
+# In ranges of the other values, the gap that sets a value off. The less suspect, the wider.
+SENTINEL_GAP = 0.25
+REPEATED_GAP = 1.0
 SENTINEL_GAP_OF_LEVELS = 5.0
-MOST_LONE_CELLS, MOST_NAMED = 5, 3
+ANY_GAP = 10.0
+MOST_LONE_CELLS = 5  # Distinct values at each end that a gap may set off.
+MOST_NAMED = 3  # Rows in the message.
 
 
 def sentinel_cells(column: Floats) -> NDArray[np.bool_]:
@@ -37,7 +40,8 @@ def dropout_cells(column: Floats) -> NDArray[np.bool_]:
     # Otherwise a dropout at one end would widen the range that judges one at the other.
     inner = np.ptp(distinct[1:-1])
     for sign in (1, -1):
-        values, times = sign * distinct[::sign], counts[::sign]
+        values = sign * distinct[::sign]
+        times = counts[::sign]
         gaps = np.diff(values[: MOST_LONE_CELLS + 1])
         if times[0] > 1 and gaps[0] > REPEATED_GAP * inner:
             found |= sign * column == values[0]

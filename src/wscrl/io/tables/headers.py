@@ -13,8 +13,8 @@ from wscrl.io.tables.sheets import COMMENT, SAMPLE_LINES, Row, Sheet
 
 VALUE = re.compile(r"(?i:[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf)|true|false|n/a|null)|NA")
 FRACTION = re.compile(r"[-+−]?\d*[.,]\d*[1-9]\d*")
-# A row is called unlike the others only among so many.
-LEAST_COMPARED, SAMPLE_CELLS = 20, 100_000
+LEAST_COMPARED = 20  # A row is called unlike the others only among so many.
+SAMPLE_CELLS = 100_000  # Of a wide table, fewer rows are looked at.
 
 
 def header_of(
@@ -31,11 +31,8 @@ def header_of(
     widths = Counter(len(row.cells) for row in rows[len(rows) // 2 :])
     width = max(widths, key=lambda each: (widths[each], each), default=0)
     full = [row for row in rows if len(row.cells) == width]
-    numeric = max(
-        ([i for i, c in enumerate(r.cells) if VALUE.fullmatch(c)] for r in full[-5:]),
-        key=len,
-        default=[],
-    )
+    valued = ([i for i, c in enumerate(row.cells) if VALUE.fullmatch(c)] for row in full[-5:])
+    numeric = max(valued, key=len, default=[])
     start = next((row.line for row in full if _is_data(row, numeric)), 0)
     if not start:
         raise InputError(f"{sheet.path} has no rows of numbers.")
@@ -44,7 +41,8 @@ def header_of(
     # A title as wide as the table passes for its header, unless an empty row sets it off.
     if len(texts) > 1 and texts[-2].line < above - 1 and start == above + 1:
         texts = texts[-1:] if len(texts[-1].cells) == width else texts
-    body, wanted = [row for row in rows if row.line > above], {*map(str.casefold, known)}
+    body = [row for row in rows if row.line > above]
+    wanted = {*map(str.casefold, known)}
     unnamed = None, max(len(row.cells) for row in (body[0], full[-1])), above
     if line == 0:
         return unnamed
@@ -136,9 +134,8 @@ def _lacks_row_names(sheet: Sheet, text: Row, body: list[Row], width: int) -> bo
     labels = [row.cells[0] for row in body]
     distinct = width > 2 and len(set(labels)) == len(labels)
     counting = labels == [str(i + 1) for i in range(len(body))]
-    if len(text.cells) == width - 1 and (
-        counting or (distinct and not any(map(FRACTION.fullmatch, labels)))
-    ):
+    are_labels = counting or (distinct and not any(map(FRACTION.fullmatch, labels)))
+    if len(text.cells) == width - 1 and are_labels:
         return True
     # Two columns of whole numbers could be one column with decimal commas.
     halves = sheet.separator == "," and all(c.lstrip("-").isdigit() for r in body for c in r.cells)

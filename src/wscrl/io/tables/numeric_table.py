@@ -57,7 +57,9 @@ class NumericTable:
 
     def take(self, rows: Integers) -> Self:
         labels = self.labels and [self.labels[row] for row in rows]
-        values, places, skipped = self.values[rows], self.places[rows], self.skipped.iloc[rows]
+        values = self.values[rows]
+        places = self.places[rows]
+        skipped = self.skipped.iloc[rows]
         return replace(self, values=values, labels=labels, places=places, skipped=skipped)
 
 
@@ -77,13 +79,16 @@ def as_numbers(
     objections: Objections | None = None,
 ) -> NumericTable:
     """Incomplete rows that may be dropped still hold NaN, since a partner must lose them too."""
-    names, present = raw.names, raw.cells.notna().to_numpy()
-    places, kept = np.flatnonzero(present.any(axis=1)), selection.kept(names)
+    names = raw.names
+    present = raw.cells.notna().to_numpy()
+    places = np.flatnonzero(present.any(axis=1))
+    kept = selection.kept(names)
     cells = raw.cells.iloc[places]
     columns = [i for i in cells if (raw.header and raw.header[i]) or present[:, i].any()]
     flagged = selection.asked(names) | selection.ignored(names)
     variables = {name.casefold() for name in (*known, *flagged)}
-    labels, index = None, _label_column(raw, cells, columns, variables, flagged)
+    labels = None
+    index = _label_column(raw, cells, columns, variables, flagged)
     if index is not None:
         labels = cells[index].fillna("").astype(str).str.strip().tolist()
         title = (
@@ -104,7 +109,8 @@ def as_numbers(
     doubted = set() if raw.is_derived else {n for n in names if n.casefold() not in variables}
     values = _checked(raw, cells[columns], selection, objections, doubted)
     values[_shifted_rows(raw, cells, selection.drop_incomplete)] = np.nan
-    chosen, has_header = [names[i] for i in columns], raw.header is not None
+    chosen = [names[i] for i in columns]
+    has_header = raw.header is not None
     others = [i for i, name in enumerate(names) if name not in kept]
     skipped = cells[others].set_axis([names[i] for i in others], axis=1)
     return NumericTable(chosen, values, labels, has_header, places, len(present), skipped)
@@ -146,10 +152,9 @@ def number_in(cell: str) -> float:
     """NaN if it is missing, and infinite if it is no number."""
     if (key := cell.strip().lower()) in MISSING:
         return np.nan
+    spelt = key.replace(",", ".").replace("−", "-").replace("_", "?")
     try:
-        return float(
-            TRUTH_VALUES.get(key, key.replace(",", ".").replace("−", "-").replace("_", "?"))
-        )
+        return float(TRUTH_VALUES.get(key, spelt))
     except ValueError:
         return np.inf
 
@@ -157,9 +162,13 @@ def number_in(cell: str) -> float:
 def _label_column(
     raw: RawTable, cells: pd.DataFrame, columns: list[int], variables: set[str], flagged: set[str]
 ) -> int | None:
-    names, header = raw.names, raw.header or []
-    for i in columns if header and len(columns) > 1 and len(cells) else ():
-        name, is_first = names[i].casefold(), i == columns[0]
+    names = raw.names
+    header = raw.header or []
+    if not header or len(columns) < 2 or not len(cells):
+        return None
+    for i in columns:
+        name = names[i].casefold()
+        is_first = i == columns[0]
         if is_first and not header[i] and (name not in flagged or name in header):
             return i
         if name in variables or not (is_first or ID_NAME.fullmatch(name)):
@@ -185,8 +194,12 @@ def _checked(
     doubted: set[str],
 ) -> Floats:
     """Nothing vouches that the `doubted` columns are variables."""
-    values, names, may_lack = np.empty(cells.shape), raw.names, selection.drop_incomplete
-    problems, lacking, marks = {}, False, _DecimalMarks()
+    values = np.empty(cells.shape)
+    names = raw.names
+    may_lack = selection.drop_incomplete
+    problems = {}
+    lacking = False
+    marks = _DecimalMarks()
     for j, (i, column) in enumerate(cells.items()):
         if column.dtype.kind in "biuf":
             values[:, j] = column.to_numpy(float, na_value=np.nan)
@@ -198,13 +211,12 @@ def _checked(
         bad = np.isinf(values[:, j]) if may_lack and not is_void else ~np.isfinite(values[:, j])
         for row in np.flatnonzero(bad)[:1]:
             cell = column.iloc[row]
-            problem = (
-                "the cell is empty"
-                if pd.isna(cell) is True
-                else f"{str(cell)[:40]!r} is not a finite number"
-            )
             if number_in(str(cell)) in selection.missing:
                 problem = f"{cell} stands for a missing value"
+            elif pd.isna(cell) is True:
+                problem = "the cell is empty"
+            else:
+                problem = f"{str(cell)[:40]!r} is not a finite number"
             problems[names[i]] = f"{_place(raw, cells, row)}, column {names[i]!r}: {problem}"
             lacking |= not (is_void or np.isinf(values[:, j]).any())
         if names[i] in doubted and _looks_like_labels(names[i], values[:, j]):
@@ -213,11 +225,11 @@ def _checked(
     usable = [j for j, i in enumerate(cells) if names[i] not in problems]
     if objections and usable:
         part = values[:, usable]
-        problems |= objections(
-            part[~np.isnan(part).any(axis=1)], [names[cells.columns[j]] for j in usable]
-        )
+        complete = part[~np.isnan(part).any(axis=1)]
+        problems |= objections(complete, [names[cells.columns[j]] for j in usable])
     if problems:
-        reasons, more = [*problems.values()][:MOST_EXPLAINED], len(problems) - MOST_EXPLAINED
+        reasons = [*problems.values()][:MOST_EXPLAINED]
+        more = len(problems) - MOST_EXPLAINED
         raise InputError(
             f"{raw.path}, {'; '.join(reasons)}{f'; and {more} more columns' * (more > 0)}. "
             + "Leave out rows with missing cells with `--drop-incomplete`. " * lacking
@@ -240,9 +252,8 @@ class _DecimalMarks:
 
     def see(self, numbers: pd.Series) -> None:
         if numbers.dtype.kind == "f":
-            self.points |= bool(
-                (numbers.to_numpy(float, na_value=0).round() != numbers.fillna(0)).any()
-            )
+            rounded = numbers.to_numpy(float, na_value=0).round()
+            self.points |= bool((rounded != numbers.fillna(0)).any())
         elif numbers.dtype.kind == "O":
             texts = numbers.dropna().astype(str).str.strip()
             texts = texts[texts.str.fullmatch(VALUE)]
@@ -261,6 +272,6 @@ class _DecimalMarks:
 
 def _place(raw: RawTable, cells: pd.DataFrame, row: int) -> str:
     number = cells.index[row]
-    return (
-        f"line {number}" + f" (row {row + 1})" * int(row >= 0) if raw.has_lines else f"row {number}"
-    )
+    if not raw.has_lines:
+        return f"row {number}"
+    return f"line {number} (row {row + 1})" if row >= 0 else f"line {number}"

@@ -96,7 +96,8 @@ def _labels_of(
     first, second = (table.labels for table in tables)
     if (first is None) == (second is None):
         return first, second
-    own, (labelled, bare) = first or second or [], raws if first else raws[::-1]
+    own = first or second or []
+    labelled, bare = raws if first else raws[::-1]
     if bare.path.suffix.lower() in PARQUET and all(map(str.isdigit, own)):
         counted = [*map(str, tables[bool(first)].places)]
         return first or counted, second or counted
@@ -127,7 +128,8 @@ def _by_labels(
     counts = [[str(i + start) for i in range(len(first))] for start in (0, 1)]
     if first in counts and second in counts:
         return None
-    row_of, labels = {label: row for row, label in enumerate(second)}, set(first)
+    row_of = {label: row for row, label in enumerate(second)}
+    labels = set(first)
     if labels.isdisjoint(row_of):
         numbers = numbers_in(first)
         is_alike = numbers == numbers_in(second) or (is_in_order(first) and is_in_order(second))
@@ -168,11 +170,9 @@ def _by_places(
     if first.length == second.length or counts[0] == counts[1]:
         place = np.setxor1d(first.places, second.places)[0]
         raw = raws[0] if place in second.places else raws[1]
-        where = (
-            f"line {raw.cells.index[0] + place} (row {place + 1})"
-            if raw.has_lines
-            else f"row {place + 1}"
-        )
+        where = f"row {place + 1}"
+        if raw.has_lines:
+            where = f"line {raw.cells.index[0] + place} ({where})"
         raise InputError(
             f"{raw.path}, {where} is empty, but its partner is not. Remove the empty rows if "
             "they are spacing, or give `--drop-incomplete` to leave them out of both tables."

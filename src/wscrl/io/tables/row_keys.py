@@ -97,7 +97,9 @@ def refuse_unread_keys(
             f"name the rows. If they are labels, give `{ignore_flag(_names(whole))}`; if "
             "variables, --columns '*'."
         )
-    for each in () if by_order else alike:
+    if by_order:
+        return
+    for each in alike:
         agrees = np.array_equal(each.ours.iloc[rows[0]], each.theirs.iloc[rows[1]])
         if agrees or each.ours.nunique() < LEAST_COUNTED or each.follow_the_files():
             continue

@@ -11,7 +11,8 @@ WHOLE = re.compile(r"0*(\d+)(\.0*)?")
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[gp]m)$")
 FILE_IN_A_FOLDER = re.compile(r".*[/\\]([^/\\]+\.[a-z]\w{1,4})")
 # Among fewer rows, a variable's values can be distinct and evenly spaced by chance.
-LEAST_COUNTED, MANY_ROWS = 10, 100
+LEAST_COUNTED = 10
+MANY_ROWS = 100  # From here, even steps overall are enough, whatever their jitter.
 # The spread of a clock's steps, as a share of one. Those of a sorted sample have about 1.6.
 MOST_JITTER = 0.3
 # A sorted Gaussian sample has a correlation of 0.98 with its rank.

@@ -17,9 +17,11 @@ from wscrl.io.selection import EVERYTHING, Selection
 # In order of precedence. Commas come late because they may be decimal marks.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
-SAMPLE_LINES, COMMENT = 200, "# "
-# In characters and in cells. A table of genes fits both.
-LONGEST_LINE, WIDEST_ROW = 2_000_000, 100_000
+SAMPLE_LINES = 200  # The separator and the header are found among these.
+COMMENT = "# "
+# A table of genes fits both limits.
+LONGEST_LINE = 2_000_000  # In characters.
+WIDEST_ROW = 100_000  # In cells.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Sheet:
     def __init__(
         self, path: Path, text: str, header: Collection[str] = (), separator: str | None = None
     ) -> None:
-        self.path, self.lines = path, text.split("\n")
+        self.path = path
+        self.lines = text.split("\n")
         if len(longest := max(self.lines, key=len)) > LONGEST_LINE:
             raise InputError(
                 f"{path}, line {self.lines.index(longest) + 1} has {len(longest):,} characters; "
@@ -132,13 +135,13 @@ def read_sheet(
 ) -> Sheet:
     check_file(path)
     # Instruments give their text files the suffix .xls, so that Excel opens them.
-    if path.suffix.lower() in EXCEL and (
-        path.suffix.lower() != ".xls" or starts_with(path, b"\xd0\xcf")
-    ):
+    suffix = path.suffix.lower()
+    if suffix in EXCEL and (suffix != ".xls" or starts_with(path, b"\xd0\xcf")):
         cells = _chosen_sheet(path, selection.sheet)
         text = cells.to_csv(sep="\t", header=False, index=False, quoting=csv.QUOTE_ALL)
         return Sheet(path, text, separator="\t")
-    text, separator = read_text(path), SEPARATOR_WORDS.get(selection.sep or "", selection.sep)
+    text = read_text(path)
+    separator = SEPARATOR_WORDS.get(selection.sep or "", selection.sep)
     if separator is not None and len(separator) != 1:
         raise InputError(f"--sep takes one character, `tab` or `space`, not {separator!r}.")
     if most_lines and text.count("\n") > most_lines:
@@ -172,14 +175,16 @@ def read_text(path: Path) -> str:
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
-    ended, start = (f"{line}\n" for line in lines), 0
+    ended = (f"{line}\n" for line in lines)
+    start = 0
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True)
     for raw in reader:
         cells = [cell.strip() for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            length, breaks = len(cells if separator == " " else raw), reader.line_num - start - 1
+            length = len(cells if separator == " " else raw)
+            breaks = reader.line_num - start - 1
             yield Row(reader.line_num, cells, length, lines[start], breaks)
         start = reader.line_num
 

@@ -37,7 +37,7 @@ class Graphs(nn.Module, ABC):
             return self.sample(batch, generator), self.penalty(edge_penalty, max(0, searched))
 
     def penalty(self, edge_penalty: float, progress: float) -> Tensor:
-        """For each candidate. The price of cycles grows as the search goes from 0 to 1."""
+        """For each candidate. The penalty on cycles grows as the search goes from 0 to 1."""
         edges = self.probabilities()
         return edge_penalty * edges.sum(dim=(1, 2)) + CYCLE_PENALTY * progress**2 * cyclicity(edges)
 
@@ -47,9 +47,8 @@ class Graphs(nn.Module, ABC):
         dags = np.zeros(edges.shape, dtype=bool)
         for dag, chances in zip(dags, edges.cpu().numpy(), strict=True):
             reaches = np.eye(len(dag), dtype=bool)
-            for i, j in sorted(
-                np.argwhere(chances > 0.5).tolist(), key=lambda e: -chances[tuple(e)]
-            ):
+            likely = np.argwhere(chances > 0.5).tolist()
+            for i, j in sorted(likely, key=lambda edge: -chances[tuple(edge)]):
                 if not reaches[j, i]:
                     dag[i, j] = True
                     reaches |= reaches[:, [i]] & reaches[[j]]
@@ -61,7 +60,8 @@ class EveryDag(Graphs):
         super().__init__()
         check_exhaustive(variables)
         dags = torch.from_numpy(np.stack(all_dags(variables, labelled))).float()
-        self.dags, self.candidates = nn.Buffer(dags, persistent=False), len(dags)
+        self.dags = nn.Buffer(dags, persistent=False)
+        self.candidates = len(dags)
 
     def sample(self, batch: int, generator: torch.Generator) -> Tensor:
         return self.dags[:, None]
@@ -100,7 +100,8 @@ class OrientedEdges(GumbelEdges):
         return exists * forward + (exists * (1 - forward)).mT
 
     def probabilities(self) -> Tensor:
-        exists, forward = super().probabilities().triu(1), (LOGIT_SCALE * self.directions).sigmoid()
+        exists = super().probabilities().triu(1)
+        forward = (LOGIT_SCALE * self.directions).sigmoid()
         return exists * forward + (exists * (1 - forward)).mT
 
 

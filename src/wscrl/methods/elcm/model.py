@@ -21,7 +21,7 @@ from wscrl.nn.gaussian import side_by_side
 from wscrl.nn.solution import InterventionEncoder
 
 SELECTION_CHUNK = 500
-# The price of cycles rises in this many stairs, on each of which a CUDA graph can be replayed.
+# The penalty on cycles rises in this many stairs, on each of which a CUDA graph can be replayed.
 STAIRS = 20
 
 
@@ -49,7 +49,8 @@ class Elcm(BetaVae):
 
     def __init__(self, spec: ElcmSpec, sizes: Sizes) -> None:
         super().__init__(spec, sizes)
-        n, gated = sizes.variables, spec.search != "exhaustive"
+        n = sizes.variables
+        gated = spec.search != "exhaustive"
         shape = spec.mechanism_hidden, spec.activation, gated, not spec.solved_encoder
         self.graph = nn.Buffer(torch.zeros(1, 1, n, n))
         self.mechanisms = Mechanisms(1, n, *shape)
@@ -58,11 +59,9 @@ class Elcm(BetaVae):
         copies = 0 if spec.solved_encoder or self.graphs.candidates == 1 else self.graphs.candidates
         self.rivals = nn.ModuleList(nn.ModuleList(autoencoder(spec, sizes)) for _ in range(copies))
         self.rival_losses = nn.Buffer(torch.zeros(self.graphs.candidates))
-        self.intervention_encoder = (
-            InterventionEncoder(INTERVENTION_START, learned=True)
-            if spec.intervention_encoder
-            else None
-        )
+        self.intervention_encoder = None
+        if spec.intervention_encoder:
+            self.intervention_encoder = InterventionEncoder(INTERVENTION_START, learned=True)
         # On the model's device, since a CUDA graph cannot capture a copy from the host.
         orders = [torch.randperm(n).tolist() for _ in self.rivals]
         self.orders = nn.Buffer(torch.tensor(orders, dtype=torch.long), persistent=False)
@@ -94,16 +93,16 @@ class Elcm(BetaVae):
         return torch.cat([part.flatten() for part in numbers.values()])
 
     def regime(self, step: int) -> ElcmWeights:
-        weights, (_, second, third, _) = super().regime(step), self.phases
+        weights = super().regime(step)
+        _, second, third, _ = self.phases
         ramp, searched = (
             min(1.0, max(0.0, (step - phase.start) / max(1, phase.stop - phase.start)))
             for phase in (second, third)
         )
         first, last = self.spec.thickness
         noise_std = first * (last / first) ** ramp
-        return ElcmWeights(
-            **vars(weights), noise_std=noise_std, searched=int(STAIRS * searched) / STAIRS
-        )
+        stair = int(STAIRS * searched) / STAIRS
+        return ElcmWeights(**vars(weights), noise_std=noise_std, searched=stair)
 
     def factors(self, weights: Weights) -> dict[str, float]:
         return super().factors(weights) | {"graph": weights.beta}
@@ -120,9 +119,8 @@ class Elcm(BetaVae):
             graphs, penalty = self.graphs(
                 pair.shape[1], generator, self.spec.edge_penalty, weights.searched
             )
-            terms = self._terms(pair, graphs, True, weights.noise_std, generator) | {
-                "graph": penalty
-            }
+            terms = self._terms(pair, graphs, True, weights.noise_std, generator)
+            terms["graph"] = penalty
         # Summed over separate models, so that each gets the gradient that it would get alone.
         return {name: term.sum() if self.rivals else term.mean() for name, term in terms.items()}
 
@@ -180,7 +178,8 @@ class Elcm(BetaVae):
             encoders, decoders = map(side_by_side, zip(*self.rivals, strict=True))
             posterior = encoders(pair.expand(len(self.rivals), *pair.shape))
         else:
-            decoders, posterior = self.decoder, self.encoder(pair[None])
+            decoders = self.decoder
+            posterior = self.encoder(pair[None])
         means = posterior.mean
         # One draw for all candidates, so that their losses differ by the graph and not by luck.
         noise = torch.randn(
@@ -210,7 +209,9 @@ class Elcm(BetaVae):
         assert self.intervention_encoder
         noise = list(means.unbind(1))
         if not self.spec.solved_encoder:
-            noise = [(z - shift) / scale for z in noise for shift, scale in [mechanisms(z, graphs)]]
+            for half, z in enumerate(noise):
+                shift, scale = mechanisms(z, graphs)
+                noise[half] = (z - shift) / scale
         return self.intervention_encoder(noise[1] - noise[0])
 
     def _rival_losses(self, pairs: Data, dags: Tensor, generator: torch.Generator) -> Tensor:

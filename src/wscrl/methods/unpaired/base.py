@@ -11,7 +11,8 @@ from wscrl.data.kinds import Data
 from wscrl.methods.base import EnvironmentSizes, Method
 from wscrl.nn.random_features import RandomFeatures, as_array
 
-DECODER_FEATURES, DECODER_ROWS = 150, 10_000
+DECODER_FEATURES = 150
+DECODER_ROWS = 10_000
 
 
 class Unpaired(Method):
@@ -48,7 +49,8 @@ class Projection(nn.Module):
     def onto_components(self, x: Tensor, whitening: float, count: int) -> None:
         """`whitening` runs from 0 to 1. The first `count` components get a mean variance of 1."""
         variances, axes = (part.flip(-1) for part in torch.linalg.eigh(x.double().T.cov()))
-        variances, size = variances.clamp(min=1e-9 * float(variances[0])), self.matrix.shape[1]
+        variances = variances.clamp(min=1e-9 * float(variances[0]))
+        size = self.matrix.shape[1]
         scales = variances ** (-whitening / 2)
         self.mean.copy_(x.mean(dim=0))
         self.matrix.copy_((axes * scales)[:, :size] / (variances * scales**2)[:count].mean().sqrt())

@@ -16,7 +16,11 @@ from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
 from wscrl.methods.unpaired.base import Balanced, Projection, Unpaired
 
-LEAK, CENTRING, SPARSITY, ACYCLICITY = 0.2, 0.1, 1e-4, 1e-5
+LEAK = 0.2  # The slope of the hidden units below zero.
+# The weights of the penalties.
+CENTRING = 0.1
+SPARSITY = 1e-4
+ACYCLICITY = 1e-5
 RANK_ROWS = 2000
 
 
@@ -27,7 +31,9 @@ class Contrastive(Unpaired, TrainedMethod):
 
     def __init__(self, spec: ContrastiveSpec, sizes: EnvironmentSizes) -> None:
         super().__init__(sizes)
-        self.spec, n, count = spec, sizes.variables, sizes.environments - 1
+        self.spec = spec
+        n = sizes.variables
+        count = sizes.environments - 1
         targets = sizes.targets[1:] if sizes.targets else [(i,) for i in range(count)]
         if {*targets} != {(i,) for i in range(n)}:
             raise InputError(
@@ -59,10 +65,10 @@ class Contrastive(Unpaired, TrainedMethod):
     def loss(
         self, x: Tensor, environment: Tensor, step: int, generator: torch.Generator
     ) -> dict[str, Tensor]:
-        z = self._encoded(
-            self.rows.draw(-(-self.spec.batch_size // self.sizes.environments), generator)
-        )
-        odds, weights = self._log_odds(z), self._edges()
+        each = -(-self.spec.batch_size // self.sizes.environments)
+        z = self._encoded(self.rows.draw(each, generator))
+        odds = self._log_odds(z)
+        weights = self._edges()
         terms = {
             "telling": functional.softplus(odds[0]).mean()
             + functional.softplus(-odds[1:].diagonal(dim1=0, dim2=2)).mean(),
@@ -73,7 +79,8 @@ class Contrastive(Unpaired, TrainedMethod):
         return {"total": torch.stack([*terms.values()]).sum(), **terms}
 
     def validation_loss(self, x: Tensor, environment: Tensor, generator: torch.Generator) -> Tensor:
-        odds, is_reference = self._log_odds(self.represent(x)[..., 0]), environment == 0
+        odds = self._log_odds(self.represent(x)[..., 0])
+        is_reference = environment == 0
         own = odds[~is_reference].gather(1, environment[~is_reference, None] - 1)
         return (
             functional.softplus(odds[is_reference]).mean().nan_to_num()
@@ -89,8 +96,6 @@ class Contrastive(Unpaired, TrainedMethod):
     def _log_odds(self, z: Tensor) -> Tensor:
         """Of each further environment against the reference, along the last axis."""
         constant, slope, curvature = self.quadratics
-        own, residuals = (
-            z[..., self.target],
-            (self.precisions * (z - z @ self._edges()))[..., self.target],
-        )
+        own = z[..., self.target]
+        residuals = (self.precisions * (z - z @ self._edges()))[..., self.target]
         return constant + slope * own + (residuals.square() - (curvature * own).square()) / 2

@@ -45,12 +45,10 @@ class ScoreDifferences(Unpaired):
         ancestry = torch.from_numpy(sizes / sizes.diagonal()).fill_diagonal_(0)
         order = greedy_order(ancestry)
         for place, i in enumerate(order):
-            earlier, after = encoder[order[:place]], moments.covariances[chosen[i] + 1]
-            encoder[i] -= (
-                np.linalg.pinv(earlier @ after @ earlier.T)
-                @ (earlier @ after @ encoder[i])
-                @ earlier
-            )
+            earlier = encoder[order[:place]]
+            after = moments.covariances[chosen[i] + 1]
+            slopes = np.linalg.pinv(earlier @ after @ earlier.T) @ (earlier @ after @ encoder[i])
+            encoder[i] -= slopes @ earlier
         self.unmixing.mean.copy_(torch.from_numpy(given.means[0]))
         self.unmixing.matrix.copy_(torch.from_numpy(axes @ encoder.T))
 

@@ -20,9 +20,9 @@ from wscrl.pipeline.jobs.studies import MeasureJob
 from wscrl.pipeline.stages.contest import Row, floors, tried
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
+from wscrl.sorting.criteria import sortabilities
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.sortnregress import sortnregress
-from wscrl.sorting.studies import sortabilities
 
 FINDERS = ("pc", "boss", "gies", "dcdi", "enco")
 

@@ -6,10 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-PAIRS_PER_LINE, MIN_PAIRS = 300, 5000
-ROTATION_ROUNDS, LINE_ROUNDS, MAX_SWAPS = 30, 4, 12
-CANDIDATES, REFINED = 200, 20
-SLACK = 0.005
+PAIRS_PER_LINE = 300
+MIN_PAIRS = 5000  # Are read if there are so many, however few the lines.
+ROTATION_ROUNDS = 30
+LINE_ROUNDS = 4  # Of k-lines, between two swaps.
+MAX_SWAPS = 12
+CANDIDATES = 200  # Pairs whose direction a swap tries as a line.
+REFINED = 20  # The best of those, which take one step further.
+SLACK = 0.005  # Of a squared change: what a line may miss without much blame.
 # Of the changes' variance. It keeps the residuals' covariance invertible on exact data.
 FLOOR = 1e-8
 TINY = 1e-30
@@ -40,7 +44,8 @@ def find_lines(pair: Tensor, count: int, generator: torch.Generator) -> Lines:
     for _ in range(MAX_SWAPS):
         for _ in range(LINE_ROUNDS):
             directions, residuals, whitener = _fit(changes, scores)
-            whitened, axes = changes @ whitener, functional.normalize(directions @ whitener, dim=1)
+            whitened = changes @ whitener
+            axes = functional.normalize(directions @ whitener, dim=1)
             scores = whitened @ axes.T
         if not _swap(whitened, scores, generator):
             break
@@ -96,7 +101,8 @@ def _swap(whitened: Tensor, scores: Tensor, generator: torch.Generator) -> bool:
         # Logarithms, or a line that is nearly another would seem to explain nothing more.
         return -((energy - along.square()).clamp(min=0) + slack).log()
 
-    (best, second), chosen = fit(scores).topk(2, dim=1).values.T, scores.abs().argmax(dim=1)
+    best, second = fit(scores).topk(2, dim=1).values.T
+    chosen = scores.abs().argmax(dim=1)
     losses = best.new_zeros(scores.shape[1]).index_add_(0, chosen, best - second)
     unexplained = (-best - slack[:, 0].log()).clamp(min=0) ** 2 + TINY
     rows = torch.multinomial(unexplained, CANDIDATES, replacement=True, generator=generator)

@@ -8,6 +8,7 @@ OWN_FLOOR = 0.02
 RIDGE = 1e-4
 # Of a coordinate's own squared change.
 FAINT = 0.05
+SINKHORN_ROUNDS = 3
 
 
 def penalty_weights(log_sizes: Tensor, extra: float) -> Tensor:
@@ -56,9 +57,9 @@ def non_gaussianity(u: Tensor) -> Tensor:
     return (u.T.sort(dim=1).values - quantiles).square().mean(dim=1).sum()
 
 
-def balance_targets(log_posterior: Tensor, weights: Tensor, rounds: int = 3) -> Tensor:
+def balance_targets(log_posterior: Tensor, weights: Tensor) -> Tensor:
     """Sinkhorn's rounds towards equally frequent targets, so that none is left without pairs."""
-    for _ in range(rounds):
+    for _ in range(SINKHORN_ROUNDS):
         shares = (log_posterior + (weights + 1e-9).log()).logsumexp(dim=0)
         log_posterior = (log_posterior - shares).log_softmax(dim=1)
     return log_posterior

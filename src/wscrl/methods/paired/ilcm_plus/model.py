@@ -34,7 +34,7 @@ SOLVING_MULTIPLE = 10
 
 
 class IlcmPlus(PairLines, TrainedMethod):
-    """If the lines are straight, it has no phases. Otherwise:
+    """If the data are linear, it has no phases. Otherwise:
 
     1. Curves among the observations learn the targets, or the encoder learns Isomap coordinates.
     2. The encoder learns from those targets, and so do curves among its coordinates.
@@ -50,7 +50,9 @@ class IlcmPlus(PairLines, TrainedMethod):
 
     def __init__(self, spec: PlusSpec, sizes: Sizes) -> None:
         super().__init__(spec, sizes, networks=True)
-        features, variables, self.spec = sizes.features, sizes.variables, spec
+        features = sizes.features
+        variables = sizes.variables
+        self.spec = spec
         self.encoder = Blocks(features, spec.width, spec.blocks)
         self.decoder = Blocks(features, spec.width, spec.blocks)
         self.observed_curves = ObservedCurves(features, variables, spec.width)
@@ -125,7 +127,8 @@ class IlcmPlus(PairLines, TrainedMethod):
         elif self.embedded:
             terms = self._embedding_terms(*self.embedded, len(x), generator)
         else:
-            density, moved = self.observed_curves(pair), self._lengths(pair)[1]
+            density = self.observed_curves(pair)
+            moved = self._lengths(pair)[1]
             posterior = _target_posterior(density, moved, step < BALANCED_SHARE * first.stop)
             terms = {"curves": -(posterior * density).sum(dim=1).mean() / pair.shape[2]}
         return {"total": torch.stack([*terms.values()]).sum(), **terms}
@@ -134,7 +137,8 @@ class IlcmPlus(PairLines, TrainedMethod):
         """The loss at even penalty weights, with the sizes that these pairs show."""
         u = torch.stack([self.encode(x), self.encode(x_after)])
         length, moved = self._lengths(self.whitening(torch.stack([x, x_after])))
-        squares, variances = ((u[1] - u[0]) / length).square(), u[0].var(dim=0)
+        squares = ((u[1] - u[0]) / length).square()
+        variances = u[0].var(dim=0)
         target = torch.cat([self.evidence(part).argmax(dim=1) for part in u.split(CHUNK, dim=1)])
         posterior = functional.one_hot(target, u.shape[2]) * moved
         sizes = (posterior.T @ squares + squares.mean(dim=0)) / (posterior.sum(dim=0)[:, None] + 1)
@@ -147,7 +151,8 @@ class IlcmPlus(PairLines, TrainedMethod):
         u = self._coordinates(pair)
         length, moved = self._lengths(pair)
         bounded = u.clamp(-REACH, REACH)
-        squares, rows = ((bounded[1] - bounded[0]) / length).square(), bounded.flatten(0, 1)
+        squares = ((bounded[1] - bounded[0]) / length).square()
+        rows = bounded.flatten(0, 1)
         density = self.curves(u.detach())
         with torch.no_grad():
             if "curves" in self.spec.without:
@@ -188,7 +193,8 @@ class IlcmPlus(PairLines, TrainedMethod):
         return ((decoded - pair[:, :count]).square().mean() + losses.RIDGE).log() / 2
 
     def _take_embedding(self, pair: Tensor, generator: torch.Generator) -> None:
-        points, variables = pair.flatten(0, 1), self.sizes.variables
+        points = pair.flatten(0, 1)
+        variables = self.sizes.variables
         coordinates = embed(points, variables).unflatten(0, (2, -1))
         coordinates = coordinates @ find_lines(coordinates, variables, generator).inverse.to(pair)
         coordinates /= coordinates.std(dim=(0, 1)).clamp(min=1e-30)

@@ -9,12 +9,15 @@ from torch.nn import functional
 from wscrl.nn.additive import Selection, expand, knots_for, knots_of, moments_of, solve_chosen
 from wscrl.nn.solution import greedy_order
 
-MIN_PAIRS, KNOT_PAIRS = 20, 5000
+MIN_PAIRS = 20  # A target with fewer pairs gets no regression of its own.
+KNOT_PAIRS = 5000  # Whose quantiles are the knots.
 # A coordinate counts as unmoved if it moves less than this share of what the target's does.
 STILL = 0.15
-RARE_JUMPS, MOST_JUMPS = 0.04, 0.15
-MIN_SHARE = 0.004
-WEAK_EFFECT = 0.1
+# A discrete one is unmoved if it jumps in this share of the pairs, beyond its quietest target.
+RARE_JUMPS = 0.04
+MOST_JUMPS = 0.15  # But never if it jumps in more than this share.
+MIN_SHARE = 0.004  # Of what is left, which a term of a regression must explain.
+WEAK_EFFECT = 0.1  # Added to each effect, so that two faint ones have a ratio near 1.
 
 
 def groups_of(target: Tensor, variables: int, most: int) -> list[Tensor]:
@@ -44,16 +47,14 @@ def causal_order(pair: Tensor, groups: list[Tensor], discrete: Collection[int] =
             still[j] = shares[i] <= min(MOST_JUMPS, RARE_JUMPS + 1.5 * min(shares))
         still[i] = False
         if len(rows) >= MIN_PAIRS and still.any() and i not in discrete:
-            moments = moments_of(
-                expand(pair[1, rows][:, still], knots[still]), pair[1, rows, i, None]
-            )
+            features = expand(pair[1, rows][:, still], knots[still])
+            moments = moments_of(features, pair[1, rows, i, None])
             chosen = Selection(len(rows), 1 + count, MIN_SHARE)(moments)
             weights = solve_chosen(moments, chosen).to(pair).view(-1, 1 + count)
             used = weights.any(dim=1)
             reads = still.nonzero()[used, 0]
-            rough[..., i] -= (
-                expand(shown[..., reads], knots[reads]).flatten(2) @ weights[used].ravel()
-            )
+            terms = expand(shown[..., reads], knots[reads]).flatten(2)
+            rough[..., i] -= terms @ weights[used].ravel()
     renumbered = list(torch.arange(shown.shape[1]).split(list(map(len, sample))))
     return order_by_movement(rough, renumbered, discrete)
 

@@ -16,8 +16,11 @@ from wscrl.methods.paired.ilcm_plus.triangular import Triangular
 from wscrl.migrations.weights import rename_tensors
 from wscrl.nn.whitening import SlowWhitening
 
-SHORT_SHARE, ROUNDS = 0.2, 4
-CLEAR, MIN_CLEAR, MOST_OVERLAP = 6.0, 50, 0.99
+SHORT_SHARE = 0.2  # The shortest changes, from which the noise is first measured.
+ROUNDS = 4
+CLEAR = 6.0  # In deviations of the noise: a longer change is surely an intervention.
+MIN_CLEAR = 50  # With fewer of those, the noise is measured on short changes.
+MOST_OVERLAP = 0.99  # A line that is nearly the pair's own shows none of its noise.
 # If this share of the pairs is identical, there is no observation noise.
 IDENTICAL_SHARE = 0.002
 MEDIAN_SIZE = 0.6745  # Of a standard Gaussian.
@@ -71,7 +74,8 @@ class Jitter(nn.Module):
 
 
 # More pairs than this for each variable sharpen nothing that a score would show.
-PAIRS_PER_VARIABLE, MIN_PAIRS = 1000, 20_000
+PAIRS_PER_VARIABLE = 1000
+MIN_PAIRS = 20_000
 CHUNK = 2000
 
 
@@ -123,7 +127,8 @@ class PairLines(Method):
         self, pair: Tensor, net_steps: int, generator: torch.Generator, least_jitter: float = 0
     ) -> None:
         u = torch.cat([self.encode(part) for part in pair.split(CHUNK, dim=1)], dim=1)
-        change, likeliest = (u[1] - u[0]) @ self.evidence_map, self._likeliest(u)
+        change = (u[1] - u[0]) @ self.evidence_map
+        likeliest = self._likeliest(u)
         if self.linear:
             self.jitter.measure_on_lines(change, likeliest, self.evidence_map)
         else:

@@ -14,10 +14,14 @@ from wscrl.methods.paired.ilcm_plus.triangular import WARP_PIECES, Triangular, a
 from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.nn.additive import Selection, expand, knots_for, knots_of, moments_of, solve_chosen
 
-MAX_PAIRS, ORDER_PAIRS = 20_000, 2000
-MAX_CONDITION = 1000
-WARP_ROUNDS, WARP_RIDGE = 200, 1e-4
-NET_BATCH, NET_RATE, NET_MIN_PAIRS = 256, 0.01, 500
+MAX_PAIRS = 20_000  # Of each target.
+ORDER_PAIRS = 2000  # Of those, the ones that decide the order.
+MAX_CONDITION = 1000  # A mixing that is harder to invert is left out.
+WARP_ROUNDS = 200  # The most Newton steps.
+WARP_RIDGE = 1e-4
+NET_BATCH = 256
+NET_RATE = 0.01
+NET_MIN_PAIRS = 500  # A target with fewer gets no network.
 # In nats per pair, on interventions that were held out.
 NET_MAX_LOSS = 0.01
 
@@ -43,20 +47,21 @@ def fit_triangular(
     if net_steps:
         solution.mixing.copy_(_mixing(pair[1] - pair[0], groups))
         pair = pair @ solution.mixing.inverse()
-    solution.order.copy_(
-        torch.tensor(causal_order(pair, [g[:ORDER_PAIRS] for g in groups], solved))
-    )
+    order = causal_order(pair, [rows[:ORDER_PAIRS] for rows in groups], solved)
+    solution.order.copy_(torch.tensor(order))
     knots = knots_for(sorted(map(len, groups))[variables // 2], variables)
-    u, z = pair[1], torch.zeros_like(pair[1])
+    u = pair[1]
+    z = torch.zeros_like(pair[1])
     placed: list[int] = []
-    for i in solution.order.tolist():
+    for i in order:
         rows = groups[i] if len(groups[i]) >= MIN_PAIRS else torch.arange(len(u))[:MAX_PAIRS]
         known = placed if len(groups[i]) >= MIN_PAIRS and i not in solved else []
         is_warped = (warps or net_steps > 0) and i not in solved
         _fit_curves(solution, i, u[rows, i], z[rows], known, knots, is_warped)
         others = (target != i + 1).nonzero()[:MAX_PAIRS, 0]
         if net_steps and solution.reads(i).any() and min(len(rows), len(others)) >= NET_MIN_PAIRS:
-            rows, new = torch.cat([rows, others]), len(rows)
+            new = len(rows)
+            rows = torch.cat([rows, others])
             _fit_network(solution, i, u[rows, i], z[rows], new, net_steps, generator)
         z[:, i] = solution.solve(i, u[:, i], z)
         solution.knots[i, :knots] = knots_of(z[:MAX_PAIRS, i, None], knots)[0]
@@ -72,9 +77,8 @@ def _mixing(change: Tensor, groups: list[Tensor]) -> Tensor:
         if len(rows) >= MIN_PAIRS and moves[:, i].any():
             longer = moves[moves[:, i].abs() >= moves[:, i].abs().mean()]
             mixing[i] = (longer / longer[:, i, None]).median(dim=0).values
-    return (
-        mixing if torch.linalg.cond(mixing) < MAX_CONDITION else torch.eye(len(groups)).to(mixing)
-    )
+    is_invertible = torch.linalg.cond(mixing) < MAX_CONDITION
+    return mixing if is_invertible else torch.eye(len(groups)).to(mixing)
 
 
 def _fit_curves(
@@ -83,7 +87,8 @@ def _fit_curves(
     solution.bends[i] = knots_of(u[:, None], WARP_PIECES - 1)[0]
     reach = pieces(u, solution.bends[i])
     features = expand(z[:, known], solution.knots[known, :knots])
-    moments, size = moments_of(features, reach), len(known) * (1 + knots)
+    moments = moments_of(features, reach)
+    size = len(known) * (1 + knots)
     shares = torch.bucketize(u.contiguous(), solution.bends[i]).bincount(minlength=WARP_PIECES)
     slopes = moments.new_ones(WARP_PIECES)
     for _ in range(1 + warps):
@@ -97,10 +102,9 @@ def _fit_curves(
         if warps:
             slopes = _likeliest_slopes(slopes, left, (shares + 1) / (len(u) + WARP_PIECES))
     solution.slopes[i] = slopes
-    solution.weights[i, known, : 1 + knots] = (weights @ slopes).view(len(known), 1 + knots).to(u)
-    solution.intercepts[i] = (
-        reach @ slopes.to(u) - features.flatten(1) @ (weights @ slopes).to(u)
-    ).mean()
+    curves = (weights @ slopes).to(u)
+    solution.weights[i, known, : 1 + knots] = curves.view(len(known), 1 + knots)
+    solution.intercepts[i] = (reach @ slopes.to(u) - features.flatten(1) @ curves).mean()
 
 
 def _likeliest_slopes(slopes: Tensor, left: Tensor, shares: Tensor) -> Tensor:
@@ -131,8 +135,10 @@ def _fit_network(
     The first `new` rows are interventions on i. The others reach further out, and are fitted as
     a Gaussian mechanism of the ancestors.
     """
-    rest, inputs = solution.solve(i, u, z), solution.inputs(i, z)
-    net, fitted = solution.nets[i], new - new // 5
+    rest = solution.solve(i, u, z)
+    inputs = solution.inputs(i, z)
+    net = solution.nets[i]
+    fitted = new - new // 5
     for parameter in net[-1].parameters():  # type: ignore[index]
         parameter.zero_()
 

@@ -44,7 +44,8 @@ class Triangular(nn.Module):
         ).requires_grad_(False)
 
     def forward(self, u: Tensor) -> Tensor:
-        u, z = u @ self.mixing.inverse(), torch.zeros_like(u)
+        z = torch.zeros_like(u)
+        u = u @ self.mixing.inverse()
         for i in self.order.tolist():
             z[:, i] = self.solve(i, u[:, i], z)
         return z
@@ -95,7 +96,8 @@ def invert_pieces(values: Tensor, breakpoints: Tensor, slopes: Tensor) -> Tensor
 
 def apply_warp(rest: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
     """Values under the warps that a net's outputs stand for, and the log slopes there."""
-    breakpoints, (shift, log_slopes) = rest.new_tensor(NET_BREAKPOINTS), _shift_and_slopes(outputs)
+    breakpoints = rest.new_tensor(NET_BREAKPOINTS)
+    shift, log_slopes = _shift_and_slopes(outputs)
     piece = torch.bucketize(rest.contiguous(), breakpoints)[:, None]
     warped = shift + (pieces(rest, breakpoints) * log_slopes.exp()).sum(dim=1)
     return warped, log_slopes.gather(1, piece)[:, 0]

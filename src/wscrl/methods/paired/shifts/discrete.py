@@ -12,12 +12,15 @@ import numpy as np
 from wscrl.arrays import Floats, Integers
 from wscrl.nn.levels import DISCRETE, MOST_LEVELS, cluster_levels
 
-ROWS, ROUNDS, MIN_PAIRS = 1500, 8, 10
+ROWS = 1500  # In which levels are looked for.
+ROUNDS = 8
+MIN_PAIRS = 10  # A rarer target counts as so many pairs, so that a few jumps do not decide.
 # Of the pairs that target it. Those that target its causes make it jump less often.
 MIN_JUMPS = 0.7
-# In deviations of the variable, and of its noise.
-JUMP, CLEAR = 0.4, 3.5
-FORETOLD = 0.15
+JUMP = 0.4  # A discrete variable has moved beyond so many of its deviations.
+CLEAR = 3.5  # A continuous one has moved beyond so many deviations of its noise.
+FORETOLD = 0.15  # The weight of new values that the old ones predict, against a direction.
+LOW_QUANTILE = 0.385  # Three in ten sizes of a standard Gaussian are under it.
 
 
 def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int, Floats]:
@@ -28,7 +31,8 @@ def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int
     """
     rows = u[1, :ROWS] - u[1, :ROWS].mean(axis=0)
     found: dict[int, Floats] = {}
-    solver, best = np.linalg.pinv(rows), dict.fromkeys(range(u.shape[2]), np.inf)
+    solver = np.linalg.pinv(rows)
+    best = dict.fromkeys(range(u.shape[2]), np.inf)
 
     def guesses() -> Iterator[Floats]:
         yield from starts[:ROWS].T
@@ -38,28 +42,30 @@ def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int
 
     for start in guesses():
         for count in range(2, MOST_LEVELS + 1):
-            values, ratio = start, np.inf
+            values = start
+            ratio = np.inf
             for _ in range(ROUNDS):
-                earlier, (levels, ratio) = ratio, cluster_levels(values, count)
-                values = rows @ (weights := solver @ levels)
+                earlier = ratio
+                levels, ratio = cluster_levels(values, count)
+                weights = solver @ levels
+                values = rows @ weights
                 if not ratio < 0.98 * earlier:
                     break
             if ratio >= DISCRETE:
                 continue
             jumps = np.abs((u[1] - u[0]) @ weights) > np.diff(np.unique(levels)).min() / 2
-            shares = np.bincount(target, jumps, u.shape[2] + 1) / np.bincount(
-                target, None, u.shape[2] + 1
-            ).clip(min=MIN_PAIRS)
+            counts = np.bincount(target, minlength=u.shape[2] + 1).clip(min=MIN_PAIRS)
+            shares = np.bincount(target, jumps, len(counts)) / counts
             j = int(shares[1:].argmax())
             if shares[j + 1] <= MIN_JUMPS:
                 continue
             # A sum of two discrete variables is discrete too. It has more levels and smaller gaps,
             # and what went before foretells more of its new values.
-            rank = ratio * count / MOST_LEVELS + FORETOLD * _foretold(
-                u[:, target == j + 1], weights
-            )
+            foretold = _foretold(u[:, target == j + 1], weights)
+            rank = ratio * count / MOST_LEVELS + FORETOLD * foretold
             if rank < best[j]:
-                found[j], best[j] = weights / values.std(), rank
+                found[j] = weights / values.std()
+                best[j] = rank
     return found
 
 
@@ -71,15 +77,19 @@ def _foretold(u: Floats, weights: Floats) -> float:
 
 def relabel_targets(u: Floats, discrete: list[int], target: Integers) -> Integers:
     """A discrete effect's jump can outweigh its cause's change, and so pass for the target."""
-    change, is_discrete = u[1] - u[0], np.isin(np.arange(u.shape[2]), discrete)
-    noise = np.quantile(np.abs(change), 0.3, axis=0) / 0.385 + 1e-3
+    change = u[1] - u[0]
+    is_discrete = np.isin(np.arange(u.shape[2]), discrete)
+    noise = np.quantile(np.abs(change), 0.3, axis=0) / LOW_QUANTILE + 1e-3
     sizes = np.abs(change) / np.where(is_discrete, JUMP, CLEAR * noise)
-    moved, standard = sizes > 1, (u[0] - u[0].mean(axis=0)) / u[0].std(axis=0)
+    moved = sizes > 1
+    standard = (u[0] - u[0].mean(axis=0)) / u[0].std(axis=0)
     # An intervention cuts its target off from its causes. So the change leans against a cause's
     # value, and not against that of an effect that stayed.
-    dependence, alone = np.zeros((len(noise),) * 2), moved.sum(axis=1) == 1
+    dependence = np.zeros((len(noise),) * 2)
+    alone = moved.sum(axis=1) == 1
     for j in discrete:
-        rows, others = alone & moved[:, j], np.arange(len(noise)) != j
+        rows = alone & moved[:, j]
+        others = np.arange(len(noise)) != j
         dependence[others, j] = np.abs(np.linalg.pinv(standard[rows][:, others]) @ change[rows, j])
     caused = (moved & is_discrete) @ (dependence - dependence.T).clip(min=0)
     by_jumps = np.where(moved & is_discrete, caused, np.inf).argmin(axis=1)

@@ -1,4 +1,4 @@
-"""Pair shifts: `pair-lines` made robust, with curved coordinates where asked, in closed forms."""
+"""Pair shifts: `pair-lines` made robust, with nonlinear coordinates where asked, in closed form."""
 
 import numpy as np
 import torch
@@ -19,11 +19,11 @@ from wscrl.methods.paired.shifts.straightening import fit_coordinates
 from wscrl.methods.paired.shifts.trimming import fit_robust_lines, likeliest
 from wscrl.nn.random_features import RandomFeatures, as_array, random_hinges
 
-CYCLES = 3
-# In deviations of a change that is only noise. Three quarters of those are under the second.
-CLEAR, QUARTILE = 4.0, 1.15
-HINGES = (-2.0, 0.0, 2.0)
-MAX_CONDITION = 100
+CYCLES = 3  # Of finding lines and straightening the coordinates.
+CLEAR = 4.0  # In deviations of a change that is only noise.
+QUARTILE = 1.15  # Three quarters of a standard Gaussian's sizes are under it.
+HINGES = (-2.0, 0.0, 2.0)  # At each feature's mean, and one deviation to either side.
+MAX_CONDITION = 100  # Beyond it, the discrete directions are too alike to be coordinates.
 
 
 class PairShifts(Method):
@@ -36,7 +36,10 @@ class PairShifts(Method):
 
     def __init__(self, spec: ShiftsSpec, sizes: Sizes) -> None:
         super().__init__()
-        features, variables, self.spec, self.sizes = sizes.features, sizes.variables, spec, sizes
+        features = sizes.features
+        variables = sizes.variables
+        self.spec = spec
+        self.sizes = sizes
         self.encoder = RandomFeatures(features, spec.bends, variables)
         self.decoder = RandomFeatures(variables, spec.bends, features)
         self.evidence_map = nn.Buffer(torch.eye(variables))
@@ -75,7 +78,9 @@ class PairShifts(Method):
 
     def _find_coordinates(self, x: Tensor, rng: np.random.Generator) -> None:
         """Lines in a linear chart; then, in turn, straighter coordinates and their lines."""
-        pair, n, n_features = as_array(x), self.sizes.variables, self.spec.bends
+        pair = as_array(x)
+        n = self.sizes.variables
+        n_features = self.spec.bends
         signal = signal_of(pair, least=n)
         axes = signal.axes if signal.axes.shape[1] == n else chart_of(pair, signal, n).axes
         if n_features:
@@ -89,7 +94,8 @@ class PairShifts(Method):
         for left in reversed(range(1 + CYCLES * bool(n_features))):
             u = features @ weights
             directions, evidence_map = fit_robust_lines(u[1] - u[0], directions)
-            chosen, unmixing = likeliest((u[1] - u[0]) @ evidence_map), np.linalg.pinv(directions)
+            chosen = likeliest((u[1] - u[0]) @ evidence_map)
+            unmixing = np.linalg.pinv(directions)
             unmixing /= (u[0] @ unmixing).std(axis=0).clip(min=1e-30)
             if left:
                 weights = readable @ fit_coordinates(
@@ -114,9 +120,11 @@ class PairShifts(Method):
     def _take_discrete(self, x: Tensor, generator: torch.Generator) -> tuple[list[int], Tensor]:
         """Makes each discrete variable its own coordinate. Gives those, and the pairs' targets."""
         u = self.encoder(x)
-        target, turn = self._by_lines(u), torch.eye(u.shape[2]).to(u)
+        target = self._by_lines(u)
+        turn = torch.eye(u.shape[2]).to(u)
         fit_triangular(self.solution, u, target, 0, generator)
-        guesses, labels = torch.cat([u[1], self.solution(u[1])], dim=1), target.cpu().numpy()
+        guesses = torch.cat([u[1], self.solution(u[1])], dim=1)
+        labels = target.cpu().numpy()
         discrete = discrete_directions(as_array(u), as_array(guesses), labels)
         for j, weights in discrete.items():
             turn[:, j] = torch.from_numpy(weights)
@@ -132,7 +140,8 @@ class PairShifts(Method):
         self, x: Tensor, discrete: list[int], target: Tensor, generator: torch.Generator
     ) -> None:
         """Twice, since the first solution's order corrects the targets."""
-        u, n = self.encoder(x), self.sizes.variables
+        u = self.encoder(x)
+        n = self.sizes.variables
         by_lines = self._by_lines(u)
         for _ in range(2):
             self.solution = Triangular(n, networks=False).to(u.device)

@@ -11,15 +11,19 @@ from scipy.linalg import null_space
 from wscrl.arrays import Floats
 from wscrl.nn.random_features import residuals
 
-MOST_PAIRS, CHART_PAIRS = 20_000, 3000
+MOST_PAIRS = 20_000
+CHART_PAIRS = 3000  # Fewer, since each coordinate of a chart takes a nonlinear regression.
 # Of the largest variance. Directions below it hold only rounding errors.
 RANK = 1e-12
 MIN_CORRELATION = 0.08
 # Among too many directions some last by chance, so only the widest are looked at.
 PAIRS_PER_DIRECTION = (25, 80)
-CHART_FEATURES, MOST_NONLINEAR = 200, 30
-# Of one variable's variance among the features.
-WIDE, SLIGHT, NOVEL = 0.009, 0.001, 0.55
+CHART_FEATURES = 200  # The most random features of those regressions.
+MOST_NONLINEAR = 30  # The most coordinates of a nonlinear chart.
+# Of one variable's variance among the features. A wider coordinate always counts.
+WIDE = 0.009
+SLIGHT = 0.001  # A slighter one never does.
+NOVEL = 0.55  # One in between counts if curves of the others leave this share of it.
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,9 @@ def chart_of(pair: Floats, signal: Signal, most: int) -> Chart:
     loadings = np.linalg.lstsq(flat, pair.reshape(len(flat), -1), rcond=None)[0]
     scaling = np.linalg.qr(loadings.T).R.T
     values = shared @ scaling
-    turns, variances, novelties = np.empty((len(scaling), 0)), [], []
+    turns = np.empty((len(scaling), 0))
+    variances = []
+    novelties = []
     for _ in range(min(most, len(scaling))):
         linear = left = values
         if (known := values @ turns).size:

@@ -1,4 +1,4 @@
-"""Curved coordinates that stay still under other targets, by reweighted least squares.
+"""Nonlinear coordinates that stay still under other targets, by reweighted least squares.
 
 They are linear in fixed features, so each round has a closed form. A target may move other
 coordinates too, as a cause moves its effects: each such movement counts by its own usual size.
@@ -9,13 +9,15 @@ from scipy.special import ndtri
 
 from wscrl.arrays import Floats, Integers
 
-FREEDOM, ROUNDS = 4.0, 3
+FREEDOM = 4.0  # Of Student's t, so that a few large movements do not decide.
+ROUNDS = 3
 # In deviations of a coordinate.
 LEAST_MOVE = 0.02
 # Of a typical squared change: shorter pairs say little about a coordinate's slope.
 SHORT = 0.2
 # The pull towards Gaussian coordinates. Without it they warp, to shrink where the noise is large.
 HOLD = 2.0
+MEAN_PER_MEDIAN = 2.2  # Of a Gaussian's square.
 
 
 def fit_coordinates(features: Floats, u: Floats, chosen: Integers, ridges: Floats) -> Floats:
@@ -26,14 +28,18 @@ def fit_coordinates(features: Floats, u: Floats, chosen: Integers, ridges: Float
         chosen: The coordinate that each pair most likely targets.
         ridges: The precision of each weight's prior; 0 for a linear feature.
     """
-    changes, n = features[1] - features[0], u.shape[2]
+    changes = features[1] - features[0]
+    n = u.shape[2]
     sizes, axes = np.linalg.eigh(changes.T @ changes + np.diag(ridges * LEAST_MOVE**2))
     basis = axes / np.sqrt(sizes.clip(min=1e-12 * sizes[-1]))
     # In this basis single precision is enough.
-    whitened, prior = (changes @ basis).astype(np.float32), basis.T * ridges @ basis
+    whitened = (changes @ basis).astype(np.float32)
+    prior = basis.T * ridges @ basis
     covariance = basis.T @ np.cov(features[0].T) @ basis
-    moves, own = (u[1] - u[0]) / u[0].std(axis=0), chosen[:, None] == np.arange(n)
-    weights, values = np.empty((len(basis), n)), u[0]
+    moves = (u[1] - u[0]) / u[0].std(axis=0)
+    own = chosen[:, None] == np.arange(n)
+    weights = np.empty((len(basis), n))
+    values = u[0]
     centred = (features[0] - features[0].mean(axis=0)) @ basis
     hold = HOLD * n
     prior = prior + hold * len(whitened) * covariance
@@ -42,20 +48,16 @@ def fit_coordinates(features: Floats, u: Floats, chosen: Integers, ridges: Float
         lengths = (squares * own).sum(axis=1, keepdims=True)
         lengths += SHORT * lengths.mean()
         # What curvature leaves grows with the change.
-        usual = np.array(
-            [
-                np.median((squares / lengths)[rows], axis=0) if rows.any() else np.ones(n)
-                for rows in own.T
-            ]
-        )
-        variances = 2.2 * usual[chosen] * lengths + LEAST_MOVE**2
+        usual = np.ones((n, n))
+        for j in np.unique(chosen):
+            usual[j] = np.median((squares / lengths)[own[:, j]], axis=0)
+        variances = MEAN_PER_MEDIAN * usual[chosen] * lengths + LEAST_MOVE**2
         precisions = np.where(own, 1 / lengths, (FREEDOM + 1) / (FREEDOM * variances + squares))
         # This stands for the log-determinant. Counting short pairs as much as long ones keeps a
         # coordinate from going flat anywhere.
         slopes = whitened.T @ (own * moves / lengths)
-        slopes *= (precisions * squares).sum(axis=0) / (
-            (own * squares / lengths).sum(axis=0) + 1e-9
-        )
+        own_sizes = (own * squares / lengths).sum(axis=0) + 1e-9
+        slopes *= (precisions * squares).sum(axis=0) / own_sizes
         scores = ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
         slopes += hold * centred.T @ scores
         for j in range(n):

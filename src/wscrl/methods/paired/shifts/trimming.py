@@ -8,7 +8,8 @@ import numpy as np
 
 from wscrl.arrays import Floats, Integers
 
-ROUNDS, FREEDOM = 10, 3.0
+ROUNDS = 10
+FREEDOM = 3.0  # Of Student's t, whose heavy tails take the pairs that lie off every line.
 # Of the changes' variance. It keeps the noise's covariance invertible on exact data.
 FLOOR = 1e-7
 
@@ -18,7 +19,8 @@ def fit_robust_lines(changes: Floats, directions: Floats) -> tuple[Floats, Float
 
     It is EM for lines with Student noise. The evidence is in deviations of that noise.
     """
-    n, weights = len(directions), np.ones(len(changes))
+    n = len(directions)
+    weights = np.ones(len(changes))
     floor = FLOOR * np.square(changes).mean() * np.eye(n)
     precision = np.linalg.pinv(changes.T @ changes / len(changes))
     for done in range(ROUNDS + 1):
@@ -36,15 +38,13 @@ def fit_robust_lines(changes: Floats, directions: Floats) -> tuple[Floats, Float
         # Noise along a pair's own line leaves no residual.
         shares = np.bincount(chosen, minlength=n) / len(chosen) * bool(done)
         unseen = directions.T * (shares / lengths**2) @ directions
-        precision = np.linalg.inv(
-            residuals.T * weights @ residuals / weights.sum() + unseen + floor
-        )
+        covariance = residuals.T * weights @ residuals / weights.sum()
+        precision = np.linalg.inv(covariance + unseen + floor)
         if done:
             members = (chosen[:, None] == np.arange(n)) * (weights * along)[:, None]
             # A line without pairs stays where it is.
-            directions = (members.T @ changes + 1e-9 * directions) / (members.T @ along + 1e-9)[
-                :, None
-            ]
+            totals = members.T @ along + 1e-9
+            directions = (members.T @ changes + 1e-9 * directions) / totals[:, None]
     return directions, evidence_map
 
 

@@ -12,16 +12,16 @@ from scipy.linalg import null_space
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.unpaired.invariance.moments import Moments, divergence
 
-# In nats, and as a multiple of what chance gives.
-LEAST_GAIN, CLEAR = 0.02, 3.0
+LEAST_GAIN = 0.02  # In nats. A smaller change is no intervention.
+CLEAR = 3.0  # A gain must also be this multiple of what chance gives.
 # One direction explains an environment if it leaves less than this share of its gain.
 CLEAN = 0.1
 # A further target must explain this share of what is left.
 FURTHER = 0.5
-# A known direction is a target if it explains this share of what the best one does, or lies so
-# close.
-SHARED, PARALLEL = 0.9, 0.95
-ROUNDS, EXTREMES = 12, 4
+SHARED = 0.9  # A known direction is a target if it explains this share of what the best one does.
+PARALLEL = 0.95  # Or if it has this cosine with the best one.
+ROUNDS = 12  # The most Newton steps.
+EXTREMES = 4  # Peaks are sought among so many of the widest axes, and of the narrowest.
 Known = tuple[int, ...]
 
 
@@ -38,7 +38,8 @@ def noise_directions(
 
 def reference_misfit(whitened: Moments) -> float:
     """0 if each environment changes a single noise, and any two noises are one or orthogonal."""
-    search, others = _Search(whitened), range(1, len(whitened.counts))
+    search = _Search(whitened)
+    others = range(1, len(whitened.counts))
     beyond_one = np.log1p([search.rest(e, ()) for e in others]).sum()
     changed = [search.best(e, ())[1] for e in others if search.is_offered(e, ())]
     noises = np.array(_untangle(changed)).reshape(-1, search.size)
@@ -50,7 +51,8 @@ class _Search:
     """Environments with one target give theirs. The others give what those leave, one by one."""
 
     def __init__(self, whitened: Moments) -> None:
-        self.whitened, self.size = whitened, whitened.means.shape[1]
+        self.whitened = whitened
+        self.size = whitened.means.shape[1]
         self.found: list[Floats] = []
         self.left, self.best = cache(self._left), cache(self._best)
 
@@ -58,12 +60,13 @@ class _Search:
         known: dict[int, Known] = dict.fromkeys(range(1, len(self.whitened.counts)), ())
         clean = [e for e in known if self.is_offered(e, ()) and self._roughness(e, ()) < CLEAN]
         clean.sort(key=lambda e: self._roughness(e, ()))
-        for e, direction in zip(
-            clean, _untangle([self.best(e, ())[1] for e in clean]), strict=True
-        ):
-            cosines = [float(abs(direction @ other)) for other in self.found] + [PARALLEL]
-            known[e] = (place := int(np.argmax(cosines)),)
-            self.found += [direction] * (place == len(self.found))
+        directions = _untangle([self.best(e, ())[1] for e in clean])
+        for e, direction in zip(clean, directions, strict=True):
+            cosines = [float(abs(direction @ other)) for other in self.found]
+            place = int(np.argmax([*cosines, PARALLEL]))
+            known[e] = (place,)
+            if place == len(self.found):
+                self.found.append(direction)
         while True:
             known = {e: self._adopt_targets(e, targets) for e, targets in known.items()}
             offers = [
@@ -81,7 +84,8 @@ class _Search:
 
     def aided(self, given: Adjacency) -> Floats:
         alone = {int(row.argmax()): e for e, row in enumerate(given) if row.sum() == 1}
-        self.found, order = _untangle([self.best(e, ())[1] for e in alone.values()]), [*alone]
+        self.found = _untangle([self.best(e, ())[1] for e in alone.values()])
+        order = [*alone]
         while (waiting := given & ~np.isin(np.arange(given.shape[1]), order)).any():
             e = int(np.where(waiting.any(axis=1), waiting.sum(axis=1), np.inf).argmin())
             self._add(e, tuple(np.flatnonzero(given[e, order]).tolist()))
@@ -100,18 +104,16 @@ class _Search:
             basis, mean, covariance = self._beside(e, targets)
             vectors = basis.T @ np.array(self.found)[others].T
             vectors /= np.linalg.norm(vectors, axis=0) + 1e-30
-            gains, (best, options) = _gains(mean, covariance, vectors), self.best(e, targets)
+            gains = _gains(mean, covariance, vectors)
+            best, options = self.best(e, targets)
             more = (*targets, others[gains.argmax()])
             if gains.max() < max(self._least(e), CLEAN * left):
                 break
             is_close = abs(options[0] @ basis @ vectors[:, gains.argmax()]) > PARALLEL
             # One of several targets is not the best direction, but it leaves a cleaner rest.
             is_cleaner = self.rest(e, more) + LEAST_GAIN < self.rest(e, targets) / 2
-            if not (
-                gains.max() > SHARED * best
-                or is_close
-                or (is_cleaner and self.rest(e, more) < CLEAN * left)
-            ):
+            is_cleaner = is_cleaner and self.rest(e, more) < CLEAN * left
+            if not (gains.max() > SHARED * best or is_close or is_cleaner):
                 break
             targets = more
         return targets
@@ -173,7 +175,9 @@ def _gains(mean: Floats, covariance: Floats, units: Floats) -> Floats:
 def _peaks(mean: Floats, covariance: Floats) -> Floats:
     """The gain's local maxima, from where they would be if only one noise had changed."""
     variances, axes = np.linalg.eigh(covariance)
-    variances, mean, size = variances.clip(min=1e-12), mean @ axes, len(mean)
+    variances = variances.clip(min=1e-12)
+    mean = mean @ axes
+    size = len(mean)
     wide, narrow = np.sqrt(np.clip([variances[-1] - 1, 1 - variances[0]], 1e-9, None))
     starts = np.zeros((size, 3))
     starts[-1, :2] += wide
@@ -183,7 +187,9 @@ def _peaks(mean: Floats, covariance: Floats) -> Floats:
     ends = np.eye(size)[:, sorted({*range(size)[:EXTREMES], *range(size)[-EXTREMES:]})]
     basis = np.linalg.qr(np.c_[ends, starts[:, 2]]).Q
     squares = basis.T * variances @ basis + np.outer(mean @ basis, mean @ basis)
-    precision, peaks, eye = basis.T / variances @ basis, starts.T @ basis, np.eye(basis.shape[1])
+    precision = basis.T / variances @ basis
+    peaks = starts.T @ basis
+    eye = np.eye(basis.shape[1])
     for q in peaks:
         q /= np.linalg.norm(q) + 1e-300
         # Newton's method on the sphere, with each curvature taken as if it were negative.
@@ -192,9 +198,8 @@ def _peaks(mean: Floats, covariance: Floats) -> Floats:
             matrix = squares + precision / (q @ precision @ q + 1e-300)
             matrix -= (q @ matrix @ q) * eye
             across = eye - np.outer(q, q)
-            curvatures, turns = np.linalg.eigh(
-                across @ (matrix - 2 * np.outer(turned, turned)) @ across
-            )
+            hessian = across @ (matrix - 2 * np.outer(turned, turned)) @ across
+            curvatures, turns = np.linalg.eigh(hessian)
             step = turns @ (matrix @ q @ turns / (np.abs(curvatures) + 1e-3))
             q += step / max(1, 3 * np.linalg.norm(step))
             q /= np.linalg.norm(q) + 1e-300

@@ -8,9 +8,10 @@ from scipy.special import ndtr
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.unpaired.invariance.moments import Moments, regression
 
-# In deviations of the effect's noise, for one of what is the cause's own. Absent edges seem to have
-# about the first size, however many samples there are.
-STRAY, NONLINEAR_STRAY, USUAL = 0.04, 0.045, 0.6
+# In deviations of the effect's noise, for one of what is the cause's own.
+STRAY = 0.04  # The size that absent edges seem to have, at any number of samples.
+NONLINEAR_STRAY = 0.045  # The same, behind a nonlinear encoder.
+USUAL = 0.6  # The size that present edges are expected to have.
 PRIOR_ODDS = 0.3
 
 
@@ -28,11 +29,14 @@ class Edges:
 
 def edges_of(given: Moments, targets: Adjacency, is_nonlinear: bool) -> Edges:
     """A learned variable can hold a little of a cause. What its interventions leave is no edge."""
-    n, stray = targets.shape[1], NONLINEAR_STRAY if is_nonlinear else STRAY
-    cleaning, (effects, chances) = np.eye(n), np.zeros((2, n, n))
+    n = targets.shape[1]
+    stray = NONLINEAR_STRAY if is_nonlinear else STRAY
+    cleaning = np.eye(n)
+    effects, chances = np.zeros((2, n, n))
     for j in range(1, n):
         z = given.mapped(cleaning[:, : j + 1])
-        spared, hit = z.counts * ~targets[:, j], z.counts * targets[:, j]
+        spared = z.counts * ~targets[:, j]
+        hit = z.counts * targets[:, j]
         pooled = np.tensordot(spared / spared.sum(), z.products, 1)
         weights, noise = regression(pooled, j, [*range(j)])
         values = weights[1:]
@@ -41,9 +45,8 @@ def edges_of(given: Moments, targets: Adjacency, is_nonlinear: bool) -> Edges:
             after = np.tensordot(hit / hit.sum(), z.covariances, 1)
             precision = np.linalg.inv(after[:j, :j])
             values = values - precision @ after[:j, j]
-            covariance += (
-                precision * (after[j, j] - after[j, :j] @ precision @ after[:j, j]) / hit.sum()
-            )
+            left = after[j, j] - after[j, :j] @ precision @ after[:j, j]
+            covariance += precision * left / hit.sum()
         units = np.sqrt(noise) / np.linalg.cholesky(z.covariances[0]).diagonal()[:j]
         covariance = covariance / np.outer(units, units) + stray**2 * np.eye(j)
         chances[:j, j], sizes = _edge_posterior(values / units, covariance)
@@ -58,17 +61,16 @@ def _edge_posterior(values: Floats, covariance: Floats) -> tuple[Floats, Floats]
     chosen = np.ones(len(values), bool)
     for _ in range(3 * len(values)):
         precision = np.linalg.inv(covariance + USUAL**2 * np.diag(chosen))
-        pulls, change = precision @ values, np.where(chosen, -1, 1) * USUAL**2
+        pulls = precision @ values
+        change = np.where(chosen, -1, 1) * USUAL**2
         growth = (1 + change * precision.diagonal()).clip(min=1e-12)
-        gains = (change * pulls**2 / growth - np.log(growth)) / 2 + np.sign(change) * np.log(
-            PRIOR_ODDS
-        )
+        likelihoods = (change * pulls**2 / growth - np.log(growth)) / 2
+        gains = likelihoods + np.sign(change) * np.log(PRIOR_ODDS)
         if gains.max() <= 0:
             break
         chosen[gains.argmax()] ^= True
-    return 1 / (
-        1 + np.exp(np.where(chosen, gains, -gains).clip(-50, 50))
-    ), USUAL**2 * chosen * pulls
+    log_odds = np.where(chosen, -gains, gains).clip(-50, 50)
+    return 1 / (1 + np.exp(-log_odds)), USUAL**2 * chosen * pulls
 
 
 def p_values_of(held: Moments, targets: Adjacency, edges: Edges, doubt: float) -> Floats:

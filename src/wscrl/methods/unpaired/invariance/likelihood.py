@@ -17,7 +17,8 @@ from scipy.optimize import minimize
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.unpaired.invariance.moments import Moments
 
-ITERATIONS, ZOOMS = 40, 4
+ITERATIONS = 40  # Of L-BFGS.
+ZOOMS = 4  # Each makes the grid of angles twenty times finer.
 GRID = np.linspace(-1, 1, 41)
 
 
@@ -26,8 +27,10 @@ def regressions_of(moments: Moments, targets: Adjacency) -> tuple[Floats, Floats
 
     The environments come first, and then each variable's pool of those that spare it.
     """
-    shares, products = moments.counts / moments.counts.sum(), moments.products
-    spared, hit = ~targets * shares[:, None], targets * shares[:, None]
+    shares = moments.counts / moments.counts.sum()
+    products = moments.products
+    spared = ~targets * shares[:, None]
+    hit = targets * shares[:, None]
     # An intervention cuts off the same causes every time, so a target's environments share slopes.
     shared = np.flatnonzero(targets.sum(axis=0) > 1)
     within = np.pad(moments.covariances, [(0, 0), (1, 0), (1, 0)])
@@ -63,7 +66,8 @@ def run_lbfgs(loss: Callable[[torch.Tensor], torch.Tensor], start: Floats, **opt
 
 def refine_noises(moments: Moments, targets: Adjacency) -> Floats:
     """The noises of greatest likelihood in this order, as a matrix on the coordinates."""
-    n, shares = targets.shape[1], moments.counts / moments.counts.sum()
+    n = targets.shape[1]
+    shares = moments.counts / moments.counts.sum()
     products, weights = regressions_of(moments, targets)
     later, earlier = np.tril_indices(n, -1)
     left = np.square(np.linalg.cholesky(moments.products).diagonal(axis1=1, axis2=2)[:, 1:])
@@ -95,7 +99,8 @@ def optimise_order(moments: Moments, targets: Adjacency) -> tuple[Floats, list[i
 
     Gives a matrix on the coordinates, and which variable each new one is.
     """
-    n, (products, weights) = targets.shape[1], regressions_of(moments, targets)
+    n = targets.shape[1]
+    products, weights = regressions_of(moments, targets)
     best = _Order(np.linalg.cholesky(products)[:, 1:, 1:], weights, np.eye(n), [*range(n)], 0)
     for variable in range(n):
         trial = deepcopy(best)
@@ -116,15 +121,18 @@ class _Order:
 
     def swap(self, place: int) -> None:
         """Two neighbours change places, and turn in their plane to where that is likeliest."""
-        both, (first, second) = slice(place, place + 2), self.order[place : place + 2]
+        both = slice(place, place + 2)
+        first, second = self.order[place : place + 2]
         excess = self.weights[:, second] - self.weights[:, first]
-        blocks, excess = self.roots[excess != 0, both, both], excess[excess != 0]
+        blocks = self.roots[excess != 0, both, both]
+        excess = excess[excess != 0]
         angle, width = np.pi / 2, np.pi / 2
         for _ in range(ZOOMS):
             angles = angle + width * GRID
             squares = np.square(np.c_[np.cos(angles), np.sin(angles)] @ blocks).sum(axis=2)
             losses = excess @ np.log(squares) / 2
-            angle, width = angles[losses.argmin()], 2 * width / (len(GRID) - 1)
+            angle = angles[losses.argmin()]
+            width = 2 * width / (len(GRID) - 1)
         self.loss += losses.min() - excess @ np.log(np.abs(blocks[:, 1, 1]))
         turn = np.array([[np.cos(angle), np.sin(angle)], [np.sin(angle), -np.cos(angle)]])
         self.order[both] = second, first

@@ -22,18 +22,18 @@ from wscrl.methods.unpaired.invariance.projection import (
     sharpest_directions,
 )
 
-ROUNDS, MOST_HIDDEN = 2, 3
-# In nats. A model that misses less is exact but for sampling.
-EXACT = 0.02
+ROUNDS = 2  # Of refining the noises and their order.
+MOST_HIDDEN = 3  # Variables that are tried beyond those with an environment.
+EXACT = 0.02  # In nats. A model that misses less is exact but for sampling.
 # Times the mean that chance gives. Most of that is one squared error, whose tail is long.
-RARE, BLUR = 6, 0.01
-# A hidden cause leaves at least so many nats. With less of the features' variance, it is their
-# noise.
-HIDDEN, LEAST_SHOWN = 0.1, 0.003
-# Of a slope between standardised guesses.
-LEAST_LOST = 0.2
+RARE = 6
+BLUR = 0.01  # Of the reference's covariance, which `changes_of` adds as noise.
+HIDDEN = 0.1  # A hidden cause leaves at least so many nats.
+LEAST_SHOWN = 0.003  # With less of the features' variance, it is their noise.
+LEAST_LOST = 0.2  # Of a slope between standardised guesses.
 # Of environments times variables. Up to here, other targets are tried one by one.
-MOST_SEARCHED, MOVES = 30, 3
+MOST_SEARCHED = 30
+MOVES = 3  # The most targets that this search changes.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Solution:
         targets: Shape (environments, n).
         labels: If the targets were given, each variable's column among them, or -1.
         misfit: The most that an environment changes beside its targets, in any direction of x.
-        loss: Per row, the negative log-likelihood and the price of the targets.
+        loss: Per row, the negative log-likelihood and the penalty for the targets.
         is_ill_conditioned: The data hardly tell the variables apart, so each is only a guess.
     """
 
@@ -71,27 +71,27 @@ def solve(
     whitened = moments.mapped(whitener := moments.whitener()).floored()
     directions, targets = noise_directions(whitened, given)
     start = directions[:, :latents], targets[:, :latents]
-    count, size = latents or targets.shape[1], whitener.shape[1]
+    count = latents or targets.shape[1]
+    size = whitener.shape[1]
     best = _fit_model(whitened, *start, count, given is not None)
     is_small = size < len(targets) and size * (len(targets) - 1) <= MOST_SEARCHED
     if not best.is_complete and given is None and is_small and may_search:
         other = _search_targets(whitened, _fit_model(whitened, *start, latents or size, False))
         best = other if other.is_complete else best
     variances = 1 / np.square(whitener).sum(axis=0)
-    for more in range(count + 1, min(size, count + MOST_HIDDEN) + 1) if not latents else ():
-        if best.misfit > HIDDEN:
-            other = _fit_model(whitened, *start, more, given is not None)
-            shares = (
-                variances
-                @ np.square(other.unmixing[:, ~other.targets.any(axis=0)])
-                / variances.sum()
-            )
-            if other.misfit > EXACT:
-                continue
-            if (plain := _without_hidden(whitened, other, given is not None)).misfit <= EXACT:
-                best = plain
-            elif (shares > LEAST_SHOWN).all():
-                best = other
+    most = count if latents else min(size, count + MOST_HIDDEN)
+    for more in range(count + 1, most + 1):
+        if not best.misfit > HIDDEN:
+            break
+        other = _fit_model(whitened, *start, more, given is not None)
+        if other.misfit > EXACT:
+            continue
+        hidden = other.unmixing[:, ~other.targets.any(axis=0)]
+        shares = variances @ np.square(hidden) / variances.sum()
+        if (plain := _without_hidden(whitened, other, given is not None)).misfit <= EXACT:
+            best = plain
+        elif (shares > LEAST_SHOWN).all():
+            best = other
     if best.misfit > EXACT and given is None and targets.sum(axis=1).max() > 1:
         # Curvature looks like further targets, so they add no variable that can be done without.
         fewer = noise_directions(whitened, None, further=False)
@@ -100,13 +100,12 @@ def solve(
             best = _fit_model(whitened, directions, targets, targets.shape[1], False)
     kept = directions.shape[1] if not latents else min(latents, directions.shape[1])
     is_rough = best.misfit > EXACT and may_search and 0 < len(best.labels) == kept
-    if is_rough and is_ill_conditioned(whitened, directions[:, :kept], targets[:, :kept]):
-        best = _guess_variables(whitened, directions[:, :kept], targets[:, :kept], best)
+    directions, targets = directions[:, :kept], targets[:, :kept]
+    if is_rough and is_ill_conditioned(whitened, directions, targets):
+        best = _guess_variables(whitened, directions, targets, best)
     elif is_rough and kept < size:
-        basis = invariant_directions(whitened, variances, directions[:, :kept], targets[:, :kept])
-        inner = _fit_model(
-            whitened.mapped(basis), np.eye(kept), targets[:, :kept], kept, given is not None
-        )
+        basis = invariant_directions(whitened, variances, directions, targets)
+        inner = _fit_model(whitened.mapped(basis), np.eye(kept), targets, kept, given is not None)
         # What lies outside these directions is unexplained, so this is never exact.
         best = replace(inner, unmixing=basis @ inner.unmixing, misfit=max(inner.misfit, 2 * EXACT))
     return replace(best, unmixing=whitener @ best.unmixing)
@@ -122,11 +121,15 @@ def _fit_model(
     if not matrix.size:
         return Solution(matrix, targets, [], 0, 0)
     order = causal_order(whitened.mapped(matrix), targets)
-    matrix, targets, labels = matrix[:, order], targets[:, order], labels[order]
+    matrix = matrix[:, order]
+    targets = targets[:, order]
+    labels = labels[order]
     for _ in range(ROUNDS):
         matrix = matrix @ refine_noises(whitened.mapped(matrix), targets)
         turn, order = optimise_order(whitened.mapped(matrix), targets)
-        matrix, targets, labels = matrix @ turn, targets[:, order], labels[order]
+        matrix = matrix @ turn
+        targets = targets[:, order]
+        labels = labels[order]
         matrix = matrix @ refine_noises(whitened.mapped(matrix), targets)
         targets = targets if is_given else targets_of(whitened.mapped(matrix), targets)
     whole = whitened.mapped(basis := np.c_[matrix, null_space(matrix.T)])
@@ -156,7 +159,8 @@ def _guess_variables(
     changes = np.square(guesses.covariances - guesses.covariances[0]).sum(axis=2)
     order = np.argsort((changes * targets).sum(axis=0) / targets.sum(axis=0).clip(min=1))
     matrix, targets = matrix[:, order], targets[:, order]
-    guesses, causes = whitened.mapped(matrix).damped(), np.eye(len(order))
+    guesses = whitened.mapped(matrix).damped()
+    causes = np.eye(len(order))
     for i, hit in enumerate(targets.T):
         before, after = (
             _shared_regression(guesses, among, i, [*range(i)])[0] for among in (~hit, hit)
@@ -172,7 +176,8 @@ def _search_targets(whitened: Moments, best: Solution) -> Solution:
         others = []
         for e, i, j in product(range(1, len(best.targets)), range(n), range(n)):
             if i == j or best.targets[e, i] > best.targets[e, j]:
-                (targets := best.targets.copy())[e, [i, j]] ^= True
+                targets = best.targets.copy()
+                targets[e, [i, j]] ^= True
                 targets = targets[:, targets.any(axis=0)]
                 if targets.size:
                     others.append(
@@ -219,15 +224,11 @@ def causal_order(noises: Moments, targets: Adjacency) -> list[int]:
 
     order: list[int] = []
     while waiting := [i for i in range(n) if i not in order]:
-        spared = [
-            {*np.flatnonzero(~targets[targets[:, i]].all(axis=0)).tolist()} - {i} for i in waiting
-        ]
-        losses = [
-            cost(i, frozenset(order)) - cost(i, frozenset({*order, *others}))
-            for i, others in zip(waiting, spared, strict=True)
-        ]
+        losses = []
+        for i in waiting:
+            spared = {*np.flatnonzero(~targets[targets[:, i]].all(axis=0)).tolist()} - {i}
+            losses.append(cost(i, frozenset(order)) - cost(i, frozenset({*order, *spared})))
         order.append(waiting[int(np.argmin(losses))])
-
     return order
 
 

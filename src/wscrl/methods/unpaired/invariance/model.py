@@ -19,12 +19,16 @@ from wscrl.methods.unpaired.invariance.mechanisms import solve
 from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.nn.flow import Flow
 
-LEAST_FLOWING, ROWS_PER_VARIABLE, SLICES = 10, 8, 8
+LEAST_FLOWING = 10  # Components that the flow reads, however few the variables.
+ROWS_PER_VARIABLE = 8  # Of each environment in a batch, which must give a covariance.
 # Of the classifier's loss beside the likelihood, which alone would keep much of the curvature.
 TELLING = 7.0
-# Of the linear map: the weight of its Gaussian shape, and how far its inputs are whitened.
-SHAPE, WHITENING = 0.5, 0.5
-RIDGE, STEADYING, MOMENT_ROWS = 1e-4, 0.01, 2000
+SHAPE = 0.5  # The weight of the linear map's Gaussian shape.
+SLICES = 8  # Random directions along which that shape is measured.
+STEADYING = 0.01  # The weight that holds its scale, which no other term sees.
+WHITENING = 0.5  # How far its inputs are whitened.
+RIDGE = 1e-4  # Keeps a batch's covariances invertible.
+MOMENT_ROWS = 2000  # Of each environment, behind the validation loss.
 # So that the trainer clips nearly every gradient, whose size swings with the rows far out.
 CLIPPED = 30.0
 
@@ -41,7 +45,9 @@ class InvariantNoise(Unpaired, TrainedMethod):
 
     def __init__(self, spec: InvariantSpec, sizes: EnvironmentSizes) -> None:
         super().__init__(sizes)
-        self.spec, n, width = spec, sizes.variables, sizes.features
+        self.spec = spec
+        n = sizes.variables
+        width = sizes.features
         if spec.encoder == "flow":
             width = min(width, max(LEAST_FLOWING, spec.spread * n))
             self.flow = Flow(width, spec.layers, spec.width)
@@ -113,36 +119,27 @@ class InvariantNoise(Unpaired, TrainedMethod):
         covariances = (u - means).mT @ (u - means) / each
         whiteners, volumes = _whiteners(covariances)
         labels = torch.arange(count, device=u.device).repeat_interleave(each)
-        terms = {
-            "telling": functional.cross_entropy(
-                _log_densities(u.flatten(0, 1), means, whiteners, volumes), labels
-            )
-        }
+        densities = _log_densities(u.flatten(0, 1), means, whiteners, volumes)
+        terms = {"telling": functional.cross_entropy(densities, labels)}
         if self.spec.encoder == "flow":
             # The further outputs are alike in all environments, given the first.
             rest = -_whiteners(outputs.T.cov())[0].diagonal()[n:].log().sum()
             terms["likelihood"] = (volumes.mean() + rest - stretch) / TELLING
         else:
             slices = torch.randn(n, SLICES, generator=generator, device=u.device)
-            terms["shape"] = SHAPE * non_gaussianity(
-                ((u - means) @ whiteners @ functional.normalize(slices, dim=0)).flatten(0, 1)
-            )
-            terms["scale"] = (
-                STEADYING * (covariances[0] - torch.eye(n, device=u.device)).square().mean()
-            )
+            sliced = (u - means) @ whiteners @ functional.normalize(slices, dim=0)
+            terms["shape"] = SHAPE * non_gaussianity(sliced.flatten(0, 1))
+            off_unit = covariances[0] - torch.eye(n, device=u.device)
+            terms["scale"] = STEADYING * off_unit.square().mean()
         return {"total": CLIPPED * torch.stack([*terms.values()]).sum(), **terms}
 
     def validation_loss(self, x: Tensor, environment: Tensor, generator: torch.Generator) -> Tensor:
         """How badly Gaussians with the training rows' moments tell the environments apart."""
-        u = self._encoded(self.rows.draw(MOMENT_ROWS, generator).flatten(0, 1)).view(
-            self.sizes.environments, MOMENT_ROWS, -1
-        )
+        rows = self.rows.draw(MOMENT_ROWS, generator).flatten(0, 1)
+        u = self._encoded(rows).view(self.sizes.environments, MOMENT_ROWS, -1)
         means = u.mean(dim=1, keepdim=True)
-        densities = _log_densities(
-            self._encoded(self.components(x)),
-            means,
-            *_whiteners((u - means).mT @ (u - means) / MOMENT_ROWS),
-        )
+        whiteners, volumes = _whiteners((u - means).mT @ (u - means) / MOMENT_ROWS)
+        densities = _log_densities(self._encoded(self.components(x)), means, whiteners, volumes)
         # Each environment counts alike, as in training.
         weights = 1 / environment.bincount(minlength=self.sizes.environments).clamp(min=1)
         return functional.cross_entropy(densities, environment, weights)
@@ -162,9 +159,8 @@ def _whiteners(covariances: Tensor) -> tuple[Tensor, Tensor]:
     """With the logarithm of each Gaussian's volume."""
     eye = torch.eye(covariances.shape[-1], device=covariances.device)
     roots = torch.linalg.cholesky_ex(covariances + RIDGE * eye).L
-    return torch.linalg.solve_triangular(roots, eye, upper=False).mT, roots.diagonal(
-        dim1=-2, dim2=-1
-    ).log().sum(dim=-1)
+    whiteners = torch.linalg.solve_triangular(roots, eye, upper=False).mT
+    return whiteners, roots.diagonal(dim1=-2, dim2=-1).log().sum(dim=-1)
 
 
 def _log_densities(u: Tensor, means: Tensor, whiteners: Tensor, volumes: Tensor) -> Tensor:

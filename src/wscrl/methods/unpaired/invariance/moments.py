@@ -13,9 +13,10 @@ RANK = 1e-13
 FLOOR = 1e-8
 # The same, but large enough for a search: its likelihood has a needle where a variance is 0.
 SEARCH_FLOOR = 1e-4
-ROWS_PER_DIRECTION, DAMPING = 5, 0.5
-# In deviations of a Gaussian row's squared distance, and as a share of the rows.
-FAR, MOST_STRAYS = 6, 0.02
+ROWS_PER_DIRECTION = 5  # That a covariance needs.
+DAMPING = 0.5  # Of the reference's variances, which `damped` adds.
+FAR = 6  # In deviations of a Gaussian row's squared distance. A farther row is a stray.
+MOST_STRAYS = 0.02  # The share of an environment's rows that may be left out as such.
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,8 @@ class Moments:
         """Of whitened moments. Only a variable that is held at one value is changed."""
         variances, axes = np.linalg.eigh(self.covariances)
         lacking = (SEARCH_FLOOR - variances).clip(min=0)
-        return replace(
-            self, covariances=self.covariances + axes * lacking[:, None] @ axes.swapaxes(1, 2)
-        )
+        raised = self.covariances + axes * lacking[:, None] @ axes.swapaxes(1, 2)
+        return replace(self, covariances=raised)
 
     def damped(self) -> Self:
         """Within environments alone, and with a ridge, for nearly dependent coordinates."""
@@ -87,11 +87,10 @@ def _without_strays(rows: Floats) -> Floats:
     centred = rows - rows.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(rows))
     kept = variances > RANK * variances[-1]
-    distances, size = np.square(centred @ axes[:, kept]) @ (1 / variances[kept]), kept.sum()
-    return rows[
-        distances
-        <= max(size + FAR * (2 * size) ** 0.5 + FAR, np.quantile(distances, 1 - MOST_STRAYS))
-    ]
+    distances = np.square(centred @ axes[:, kept]) @ (1 / variances[kept])
+    size = kept.sum()
+    gaussian_reach = size + FAR * (2 * size) ** 0.5 + FAR
+    return rows[distances <= max(gaussian_reach, np.quantile(distances, 1 - MOST_STRAYS))]
 
 
 def divergence(mean: Floats, covariance: Floats) -> float:

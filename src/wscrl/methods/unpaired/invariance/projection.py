@@ -16,10 +16,11 @@ from wscrl.methods.unpaired.invariance.moments import Moments
 # What a target's own change is worth beside others' changes. Without it, pure noise would win.
 REWARD = 0.25
 # Each start turns down the directions with less than this share of the mean variance.
-RIDGES, ITERATIONS = (0, 0.03, 1), 150
-# In deviations, and as the least eigenvalue of the directions' cosines.
-FAR, DISTINCT = 2.0, 0.25
-STEADY = 8.0
+RIDGES = (0, 0.03, 1)
+ITERATIONS = 150  # Of L-BFGS.
+FAR = 2.0  # In deviations. Environments that shift further hardly overlap.
+DISTINCT = 0.25  # Directions look alike if their cosines have a smaller eigenvalue.
+STEADY = 8.0  # The weight of a direction's steady spread, beside its shift.
 
 
 def invariant_directions(
@@ -29,7 +30,8 @@ def invariant_directions(
     means, covariances = (
         torch.from_numpy(part[1:]) for part in (whitened.means, whitened.covariances)
     )
-    spared, eye = torch.from_numpy(~targets[1:]).double(), torch.eye(start.shape[1]).double()
+    spared = torch.from_numpy(~targets[1:]).double()
+    eye = torch.eye(start.shape[1]).double()
 
     def divergences(mean: Tensor, covariance: Tensor) -> Tensor:
         traces = (covariance - eye).diagonal(dim1=1, dim2=2).sum(dim=1)

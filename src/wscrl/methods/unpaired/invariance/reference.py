@@ -11,7 +11,8 @@ from wscrl.arrays import Floats, Integers
 from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN, reference_misfit
 from wscrl.methods.unpaired.invariance.moments import ROWS_PER_DIRECTION, Moments, divergence
 
-MOST_DIRECTIONS, MOST_CANDIDATES = 100, 6
+MOST_DIRECTIONS = 100
+MOST_CANDIDATES = 6  # Only the environments nearest to all others are tried as the reference.
 # Of the pooled variance, so that a variable which is held at one value stays finite.
 RIDGE = 1e-3
 # The next best must leave so many times as much unexplained.
