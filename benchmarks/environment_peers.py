@@ -18,9 +18,11 @@ import numpy as np
 import torch
 
 from wscrl.data.datasets.environments import Task, draw_task
+from wscrl.estimator.fitting import fit
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
-from wscrl.pipeline.stages.contest import tried
+from wscrl.pipeline.stages.fit_as_user import codes_of, numbered, summary_of
+from wscrl.pipeline.stages.score_task import scores_of
 
 SAMPLES, DATA_SEED = 10_000, 0
 # What their modules import for other purposes, or lack.
@@ -121,7 +123,10 @@ if __name__ == "__main__":
         found = {"lscale": lscale, "umni": umni, "contrastive": contrastive}[peer](
             task, n, family != "soft"
         )
-        middle, ours = time.process_time(), tried("invariant-noise", [], task)
+        middle = time.process_time()
+        fitted = fit(numbered(task.x, task.environment), workers=1)
+        codes = codes_of(fitted, {"x": task.test_x})
+        ours = scores_of(summary_of(fitted), codes, task.test_z, task.adjacency)
         seconds = (
             (middle - started) / (1 if peer == "contrastive" else len(found)),
             time.process_time() - middle,

@@ -40,3 +40,6 @@ group-components:
   - limits=12
   - frontier=12
   - own=12
+  - trust=12
+  - environments=12
+  - real=12

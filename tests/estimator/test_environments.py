@@ -16,6 +16,7 @@ from PIL import Image
 from scipy.linalg import null_space
 from stages import run, tiny_plan
 from systems import ranges
+from tasks import fit_and_score, floors_of
 
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS
@@ -34,7 +35,6 @@ from wscrl.methods.unpaired.invariance.mechanisms import solve
 from wscrl.methods.unpaired.invariance.moments import Moments, divergence
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.stages import fetch
-from wscrl.pipeline.stages.contest import floors, tried
 from wscrl.pipeline.stages.models import load_method
 
 SEED = 200
@@ -131,10 +131,10 @@ def test_reordering_finds_the_causal_order_from_its_reverse_and_lowers_the_liter
 def test_each_method_solves_what_it_is_for(family, n, method, least):
     task = draw_task(family, n, 10_000, SEED, 0)
 
-    row = tried(method, [], task)
+    row = fit_and_score(method, [], task)
 
     assert (row["latents"], row["shd"] <= 1) == (n, True)
-    assert row["mcc"] > least > next(floors(task))["mcc"]
+    assert row["mcc"] > least > next(floors_of(task))["mcc"]
 
 
 @pytest.mark.slow
@@ -145,13 +145,13 @@ def test_the_contrastive_method_and_a_flow_learn_more_than_the_observations_show
         "invariant-noise": {"encoder": "flow", "steps": 300, "layers": 2},
     }
 
-    scores = [tried(method, [each], task)["mcc"] for method, each in settings.items()]
+    scores = [fit_and_score(method, [each], task)["mcc"] for method, each in settings.items()]
 
-    assert min(scores) > max(0.9, next(floors(task))["mcc"])
+    assert min(scores) > max(0.9, next(floors_of(task))["mcc"])
 
 
 def test_the_strong_family_defeats_a_supervised_linear_fit():
-    scores = [[*floors(draw_task("strong", n, 1000, SEED, 0))][2] for n in (5, 10)]
+    scores = [[*floors_of(draw_task("strong", n, 1000, SEED, 0))][2] for n in (5, 10)]
 
     assert {row["method"] for row in scores} == {"supervised"}
     assert max(row["mcc"] for row in scores) < 0.85
@@ -385,7 +385,7 @@ def test_a_plug_in_takes_environments_imports_a_file_beside_it_and_gets_the_chec
     warnings = json.loads(wscrl("fit", "runs.csv", "--out", "m", *flags)[1])["warnings"]
     plans = (Plan(PRESETS, {"plugins": [f"{folder}/mine.py"]}) for folder in ("one", "two"))
     (config, code), (_, changed) = (
-        (p.config, p.contest("quarter-n5", "columns").code) for p in plans
+        (p.config, p.fit("environments-quarter-n5-d0", "columns", 0).code) for p in plans
     )
 
     assert "mixed" in str(warnings)

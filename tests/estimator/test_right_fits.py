@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from runs import CHAIN, runs_of, sensors_of
 from systems import ranges
+from tasks import fit_and_judge
 
 from wscrl import CausalRepresentation
 from wscrl.config.datasets import ScalingSpec
@@ -21,7 +22,6 @@ from wscrl.estimator.reference import with_reference
 from wscrl.io.environment_files import grouped
 from wscrl.methods.unpaired.invariance.mechanisms import solve
 from wscrl.methods.unpaired.invariance.moments import Moments
-from wscrl.pipeline.stages.trial import tried
 
 
 @pytest.fixture(autouse=True)
@@ -184,7 +184,7 @@ def test_the_papers_dense_systems_get_their_count_and_their_graph(variables, pai
     truth = model.sample_pairs(pairs, np.random.default_rng(0))
     x, x_after = model.observe(truth.z), model.observe(truth.z_after)
 
-    row = tried(System(x, x_after, truth.z, truth.z_after, truth.target, model.adjacency))
+    row = fit_and_judge(System(x, x_after, truth.z, truth.z_after, truth.target, model.adjacency))
 
     assert row["latents"] == variables
     assert row["shd"] <= most_wrong

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from marks import thorough
 from stages import run
 from systems import latents, sensors
+from tasks import fit_and_judge, judged
 
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS
@@ -25,7 +26,6 @@ from wscrl.estimator.findings import examine
 from wscrl.evaluation.finders.evidence import edge_evidence
 from wscrl.evaluation.metrics.matching import mcc
 from wscrl.pipeline.plan import Plan
-from wscrl.pipeline.stages.trial import judged, tried
 
 SEED = 200
 
@@ -55,14 +55,14 @@ def without_networks(monkeypatch):
 )
 @pytest.mark.usefixtures("without_networks")
 def test_a_solvable_system_is_solved(family):
-    row = tried(draw_system(family, SEED + 1, 0))
+    row = fit_and_judge(draw_system(family, SEED + 1, 0))
 
     assert row["right"], row
 
 
 @pytest.mark.slow
 def test_discrete_variables_that_few_pairs_change_are_not_wrong_in_silence():
-    row = tried(draw_system("discrete", SEED, 0))
+    row = fit_and_judge(draw_system("discrete", SEED, 0))
 
     assert (row["pairs"], row["variables"], row["latents"]) == (1000, 8, 8)
     assert row["right"] or "change the discrete" in str(row["warnings"])
@@ -75,7 +75,7 @@ def test_discrete_variables_that_few_pairs_change_are_not_wrong_in_silence():
 )
 @pytest.mark.usefixtures("without_networks")
 def test_a_broken_assumption_is_named(family, words):
-    assert any(words in text for text in tried(draw_system(family, SEED, 0))["warnings"])
+    assert any(words in text for text in fit_and_judge(draw_system(family, SEED, 0))["warnings"])
 
 
 class Told:

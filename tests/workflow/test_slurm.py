@@ -115,7 +115,7 @@ def test_only_training_and_reduction_ask_for_a_gpu_and_small_jobs_share_or_stay_
         "render",
         "assemble",
         "control",
-        "decode_traversals",
+        "decode",
         *TARGETS,
     }
     assert sum(job["Comment"].startswith("rule_toy") for job in others) == 1

@@ -1,11 +1,14 @@
 # Datasets, and the downloads that some need. Those stay local: nodes may have no network.
 
 generate_job = wiring.stage("generate")
+group_of_datasets = generate_job.group("datasets")
 
 
 rule generate:
-    """Sample a dataset from its causal model, or read one from files."""
+    """Sample a dataset from its causal model, read one from files, or derive one from another."""
     input:
+        files=generate_job.needs("fetch", "fetch_photographs"),
+        source=generate_job.needs("generate", "assemble"),
         changes=generate_job.changes,
     output:
         record=f"{RESULTS}/data/{{dataset}}/manifest.json",
@@ -15,7 +18,10 @@ rule generate:
         dataset=ANY_DATASET,
     priority: wiring.toy_first(otherwise=2)
     group:
-        generate_job.group("datasets")
+        # In its source's group, a dataset would wait for images that wait for that group.
+        lambda wildcards: (
+            None if wiring.plan.generate(**wildcards).needs else group_of_datasets(wildcards)
+        )
     conda:
         wiring.environment()
     threads: generate_job.threads

@@ -1,8 +1,9 @@
 # One run for each dataset, method and seed. Of these rules, only `score` opens the truth.
 
 FITTED = {name: entry for name, entry in METHODS.items() if not entry.reads_truth}
-TRAINED_METHOD = one_of(name for name, entry in FITTED.items() if entry.trained)
-UNTRAINED_METHOD = one_of(name for name, entry in FITTED.items() if not entry.trained)
+ON_A_GPU = [name for name, entry in FITTED.items() if entry.trained and "pairs" in entry.kinds]
+GPU_METHOD = one_of(ON_A_GPU)
+CPU_METHOD = one_of(name for name in FITTED if name not in ON_A_GPU)
 
 fit_job = wiring.stage("fit")
 
@@ -23,7 +24,7 @@ rule fit:
         f"{RESULTS}/logs/{RUN}/fit.log",
     wildcard_constraints:
         dataset=ANY_DATASET,
-        method=TRAINED_METHOD,
+        method=GPU_METHOD,
         seed=NUMBER,
     priority: wiring.toy_first()
     conda:
@@ -43,7 +44,7 @@ encode_job = wiring.stage("fit")
 
 
 rule encode:
-    """The same as `fit`, for a method that takes no gradient steps and so needs no GPU."""
+    """The same as `fit`, without a GPU: for closed forms, `auto` and methods of environments."""
     input:
         dataset=encode_job.needs("generate"),
         images=encode_job.needs("assemble"),
@@ -58,7 +59,7 @@ rule encode:
         f"{RESULTS}/logs/{RUN}/fit.log",
     wildcard_constraints:
         dataset=ANY_DATASET,
-        method=UNTRAINED_METHOD,
+        method=CPU_METHOD,
         seed=NUMBER,
     priority: wiring.toy_first()
     group:
@@ -80,7 +81,7 @@ discover_job = wiring.stage("discover")
 
 
 rule discover:
-    """Find the causal graph over one run's learned variables."""
+    """Find the causal graph over one run's learned variables, or over a task's observed ones."""
     input:
         dataset=discover_job.needs("generate"),
         images=discover_job.needs("assemble"),

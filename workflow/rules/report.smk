@@ -7,8 +7,8 @@ rule collect:
     """Gather one experiment's results."""
     input:
         datasets=collect_job.needs("generate", "assemble"),
-        runs=collect_job.needs("fit", "score", "select", "decode_traversals"),
-        studies=collect_job.needs("control", "compare", "simulate", "trial", "contest", "measure"),
+        runs=collect_job.needs("fit", "discover", "score", "select", "decode_traversals"),
+        studies=collect_job.needs("control", "compare", "simulate"),
         changes=collect_job.changes,
     output:
         record=f"{RESULTS}/experiments/{{experiment}}.json",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, cast
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from wscrl.config.base import DataKind, Seed, Spec
 
@@ -293,8 +293,3 @@ DatasetSpec = Annotated[
     | FilesSpec,
     Field(discriminator="kind"),
 ]
-
-
-def stored_spec(fields: object) -> DatasetSpec:
-    """From the `dataset` of a manifest's job."""
-    return TypeAdapter(DatasetSpec).validate_python(fields)

@@ -5,14 +5,22 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from wscrl.config.base import Distinct, Seed, Spec, sweep
+from wscrl.config.base import Distinct, Seed, sweep
 from wscrl.config.datasets import VariableCount
 from wscrl.config.experiments import MethodName
-from wscrl.config.methods import METHODS, MethodSpec
+from wscrl.config.methods import AUTO, METHODS, AutoSpec, MethodSpec
+from wscrl.config.tasks import (
+    REAL_TASKS,
+    Benchmark,
+    DerivedTask,
+    DrawnTask,
+    EnvironmentsFamily,
+    RealTask,
+    TaskSpec,
+)
 from wscrl.errors import describe
 
-Family = Literal["buchholz", "quarter", "fivefold", "dense", "soft", "several", "strong", "tunnel"]
-TITLES: dict[Family, str] = {
+TITLES: dict[EnvironmentsFamily, str] = {
     "buchholz": "Buchholz et al.",
     "quarter": "Linear, variance × 0.25",
     "fivefold": "Linear, variance × 5",
@@ -34,17 +42,29 @@ Unpaired = Literal[
     "causal3dident-full",
     "causalcircuit",
 ]
-# They stand beside the methods: the trivial scores, and the default fit of the same data as pairs.
-FLOORS, WITH_PAIRS = "floors", "with-pairs"
-TUNNEL_VARIABLES, MOST_VALUES = 5, 10**9
+FLOORS = "floors"
+# The tunnel has three colours and two angles.
+TUNNEL_VARIABLES = 5
+# A system is made in memory, where this many numbers take 8 GB.
+MOST_VALUES = 10**9
 Folder = Annotated[str, AfterValidator(os.path.expanduser)]
 
 
-class UnpairedMethods(Spec):
+class UnpairedMethods(Benchmark):
     methods: Distinct[MethodName] = ("invariant-noise", "score-differences", "contrastive")
     """The methods to run."""
     per_method: dict[MethodName, dict[str, Any]] = Field(default_factory=dict)
     """Each method's settings."""
+
+    def methods_on(self, task: TaskSpec) -> tuple[str, ...]:
+        if task.is_observed:
+            return ("raw",)  # The graph finders read the columns as they are.
+        if task.data_kind == "pairs":
+            return (AUTO,)
+        return tuple(dict.fromkeys([*self.methods, FLOORS]))
+
+    def specs_on(self, task: TaskSpec, method: str) -> list[MethodSpec]:
+        return [AutoSpec(restarts=1)] if task.data_kind == "pairs" else self.method_specs(method)
 
     def method_specs(self, method: str) -> list[MethodSpec]:
         return sweep(METHODS[method].spec, self.per_method.get(method, {}))
@@ -66,7 +86,7 @@ class EnvironmentsSpec(UnpairedMethods):
 
     data_seed: Seed = 0
     """Draws the systems. Tune on seeds from 100 up."""
-    sizes: dict[Family, tuple[VariableCount, ...]] = Field(default_factory=dict)
+    sizes: dict[EnvironmentsFamily, tuple[VariableCount, ...]] = Field(default_factory=dict)
     """For each family, the numbers of variables. An empty list leaves it out."""
     systems: int = Field(5, ge=1, le=100)
     """Systems of each family and size."""
@@ -75,22 +95,47 @@ class EnvironmentsSpec(UnpairedMethods):
     unpaired: tuple[Unpaired, ...] = ()
     """Datasets of the other experiments, to be fitted without their pairing, if those have them."""
 
-    def cases(self) -> dict[str, tuple[Family, int]]:
-        return {
-            f"{f}-n{n}": (f, n) for f in get_args(Family) for n in sorted({*self.sizes.get(f, ())})
-        }
+    def datasets(self) -> list[TaskSpec]:
+        drawn = [
+            DrawnTask(
+                family=family, variables=n, samples=self.samples, draw=draw, seed=self.data_seed
+            )
+            for family, n in self.cases()
+            for draw in range(self.systems)
+        ]
+        derived = [
+            DerivedTask(source=source, samples=self.samples, is_paired=is_paired)
+            for source in self.unpaired
+            for is_paired in (False, True)
+        ]
+        return [*drawn, *derived]
+
+    def cases(self) -> list[tuple[EnvironmentsFamily, int]]:
+        families = get_args(EnvironmentsFamily)
+        return [(family, n) for family in families for n in sorted({*self.sizes.get(family, ())})]
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        for case, (family, n) in self.cases().items():
+        for family, n in self.cases():
             if family == "tunnel" and n != TUNNEL_VARIABLES:
                 raise ValueError(f"sizes.tunnel takes only {TUNNEL_VARIABLES}")
-            if (n + 1) * self.samples * (n * n if family == "buchholz" else 2 * n) > MOST_VALUES:
-                raise ValueError(f"{case} would hold over 10⁹ numbers; lower samples or its size")
+            features = n * n if family == "buchholz" else 2 * n
+            if (n + 1) * self.samples * features > MOST_VALUES:
+                raise ValueError(
+                    f"{family}-n{n} would hold over 10⁹ numbers; lower samples or its size"
+                )
         return self
 
 
-RealTask = Literal["sensors", "tunnel-graph", "sachs", "images"]
+def _known_task(name: str) -> str:
+    if name not in REAL_TASKS:
+        raise ValueError(f"unknown task {name!r}; valid tasks: {', '.join(REAL_TASKS)}")
+    return name
+
+
+TaskName = Annotated[
+    str, AfterValidator(_known_task), Field(json_schema_extra={"examples": [*REAL_TASKS]})
+]
 
 
 class Real(UnpairedMethods):
@@ -98,5 +143,8 @@ class Real(UnpairedMethods):
 
     folder: Folder | None = None
     """A folder that holds the files, at any depth, in place of the download."""
-    tasks: Distinct[RealTask] = ("sensors", "tunnel-graph", "sachs")
+    tasks: Distinct[TaskName] = ("sensors", "tunnel-graph", "sachs")
     """`images` needs the makers' package causalchamber, and has never been run."""
+
+    def datasets(self) -> list[TaskSpec]:
+        return [RealTask(task=name) for name in self.tasks]

@@ -21,6 +21,7 @@ from wscrl.config.experiments import (
     Toy,
 )
 from wscrl.config.sortability import Sortability
+from wscrl.config.tasks import Benchmark
 from wscrl.config.trust import Trust
 
 Preset = Literal["quick", "laptop", "paper"]
@@ -55,6 +56,9 @@ class Config(Spec):
 
     def experiments(self) -> dict[str, Experiment]:
         return {name: value for name, value in self if isinstance(value, Experiment)}
+
+    def benchmarks(self) -> dict[str, Benchmark]:
+        return {name: value for name, value in self if isinstance(value, Benchmark)}
 
 
 if __name__ == "__main__":

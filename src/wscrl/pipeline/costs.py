@@ -4,7 +4,7 @@ Schedulers get them with a wide margin, and `wscrl plan` scales the times to the
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -14,6 +14,7 @@ from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import (
     METHODS,
     UNLABELLED_DAGS,
+    AutoSpec,
     ElcmSpec,
     IlcmSpec,
     MethodSpec,
@@ -24,6 +25,7 @@ from wscrl.config.methods import (
     count_dags,
 )
 from wscrl.config.sortability import DiscoveryStudy, Study
+from wscrl.config.tasks import REAL_TASKS, AwkwardTask, DerivedTask, DrawnTask, TaskSpec
 from wscrl.io.store.layout import PICTURED_PAIRS
 
 MB = 2**20
@@ -44,7 +46,9 @@ FUSED_SECONDS_PER_STEP, FUSED_SPEED = 4e-5, 1e11
 FUSED_METHODS = ("ilcm", "dvae", "beta-vae")
 # A backward pass keeps about this many float32 copies of a network's widest layer.
 BYTES_PER_ACTIVATION = 4 * 12
-FIGURE_BYTES, ROW_BYTES = 400_000, 80
+FIGURE_BYTES = 400_000
+ROW_BYTES = 80
+TASK_RUN_BYTES = 500_000
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,11 @@ class Workload:
     variables: int
     resolution: int | None
     pairs: PairCounts
+
+    @property
+    def size(self) -> int:
+        """The bytes of all pairs."""
+        return 2 * self.pairs.total * self.features * FLOAT
 
     @property
     def codes(self) -> int:
@@ -202,6 +211,33 @@ def training(work: Workload | None) -> Resources:
 def holding(values: int) -> Resources:
     """Both halves of the pairs, with the float64 copies that making or whitening them takes."""
     return Resources(100 * values / MB, 1e-6 * values)
+
+
+def task_size(task: TaskSpec) -> int:
+    """Roughly, the bytes of its observations."""
+    match task:
+        case AwkwardTask():  # A family's mean, since a system's own sizes are drawn with it.
+            return MB * {"small-objects": 55, "large": 25, "dense": 10}.get(task.family, 1)
+        case DrawnTask(variables=n):
+            rows = {"tunnel": 32 * 32 * 3, "buchholz": max(20, n * n) * FLOAT}
+            return (n + 1) * task.samples * rows.get(task.family, max(20, 2 * n) * 2 * FLOAT)
+        case DerivedTask():  # It holds about three environments' worth of images at most.
+            return 3 * task.samples * (64 * 64 * 3 if task.source.startswith("causal") else 100)
+    return MB * REAL_TASKS[task.task].megabytes
+
+
+def holding_task(size: int) -> Resources:
+    """So many bytes of observations, with their copies and the sample for principal components."""
+    return Resources(1500 + 5 * size / MB, seconds=5e-8 * size)
+
+
+def fitting_as_user(size: int, specs: Iterable[MethodSpec]) -> Resources:
+    """`auto` mostly trains nothing. It is allowed one network, and the margin covers three."""
+    steps = sum(
+        PlusSpec().steps if isinstance(spec, AutoSpec) else getattr(spec, "steps", 0)
+        for spec in specs
+    )
+    return holding_task(size) + Resources(seconds=steps * 5 * SECONDS_PER_STEP, disk=TASK_RUN_BYTES)
 
 
 def reading(experiment: Experiment, images: int, work: Workload | None = None) -> Resources:

@@ -1,6 +1,6 @@
 """An experiment's collected results: all that tables and figures start from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -112,6 +112,13 @@ class Collected:
             if stage in (None, record.job["stage"])
         ]
 
+    def task_scores(self) -> Iterator[tuple[Record, dict[str, Any]]]:
+        """Each row of scores of an experiment on tasks, with its task's manifest."""
+        manifests = {each.path.parent.name: each for each in self.records("generate")}
+        for score in self.records("score"):
+            for row in score.content["rows"]:
+                yield manifests[score.job["dataset"]], row
+
     def _upstream(self, name: str) -> Record:
         return self.record.upstream(self.root, name)
 
@@ -121,12 +128,9 @@ def origin_of(experiment: Collected) -> dict[str, Any]:
     made = [record.provenance for record in experiment.records()] or [experiment.record.provenance]
     libraries = {f"{k} {v}" for each in made for k, v in each.get("libraries", {}).items()}
     generated = [record.job["dataset"] for record in experiment.records("generate")]
-    generated += [
-        record.job for stage in ("trial", "contest") for record in experiment.records(stage)
-    ]
     return {
         "preset": experiment.label,
-        "data_seeds": sorted({dataset["seed"] for dataset in generated}),
+        "data_seeds": sorted({dataset["seed"] for dataset in generated if "seed" in dataset}),
         "commits": sorted({each.get("commit") or "unknown" for each in made}),
         "hardware": sorted({each.get("device") or "unknown" for each in made}),
         "libraries": sorted(libraries),

@@ -1,15 +1,17 @@
 """Methods for unpaired environments, beside trivial floors."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wscrl.config.environments import TITLES, WITH_PAIRS
+from wscrl.config.environments import TITLES
 from wscrl.io.figures import GREY, Plot, method_style
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title, with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
+WITH_PAIRS = "with-pairs"
 FLOOR_TITLES = {
     "raw": "Raw observations",
     "fastica": "FastICA",
@@ -31,9 +33,8 @@ COLUMNS = [
 
 
 def title_of(method: str) -> str:
-    return {**FLOOR_TITLES, WITH_PAIRS: "The default fit, with pairs"}.get(method) or method_title(
-        method
-    )
+    titles = FLOOR_TITLES | {WITH_PAIRS: "The default fit, with pairs"}
+    return titles.get(method) or method_title(method)
 
 
 def environments_table(experiments: list[Collected]) -> Table:
@@ -52,11 +53,11 @@ def environments_table(experiments: list[Collected]) -> Table:
     ]
     caption = (
         f"Unpaired environments, preset {experiment.label}, data seed "
-        f"{experiment.records()[0].job['seed']}. "
+        f"{experiment.records()[0].job['dataset']['seed']}. "
         "Means over systems, with the range in brackets, on further samples of the reference. "
-        "Invariant noise estimates the number of variables, except on the unpaired datasets; the "
-        "others are told it. All methods get their graphs and warnings from the same tests. For "
-        "images, raw observations are principal components."
+        "The default and invariant noise estimate the number of variables, except on the unpaired "
+        "datasets; the others are told it. All methods get their graphs and warnings from the same "
+        "tests. For images, raw observations are principal components."
     )
     return Table(data, rows, caption)
 
@@ -90,13 +91,21 @@ def draw_environments(experiments: list[Collected]) -> Plot:
 
 
 def _runs(experiment: Collected) -> pd.DataFrame:
-    rows = [
-        row | {"case": case, "warnings": " ".join(row.get("warnings", ()))}
-        for record in experiment.records("contest")
-        for drawn in [record.job["drawn"]]
-        for case in [
-            f"{TITLES[drawn[0]]}, n = {drawn[1]}" if drawn else f"{record.job['case']}, unpaired"
-        ]
-        for row in record.content["rows"]
-    ]
-    return pd.DataFrame(rows).reindex(columns=["case", *COLUMNS]).assign(preset=experiment.label)
+    """Case by case, with the methods before the fit of pairs, and that before the floors."""
+    rows = []
+    for manifest, scores in experiment.task_scores():
+        task = manifest.job["dataset"]
+        row = scores | {"warnings": " ".join(scores.get("warnings", ()))}
+        if "source" in task:
+            row |= {"case": f"{task['source']}, unpaired", "system": 0}
+        else:
+            title = TITLES[task["family"]]
+            row |= {"case": f"{title}, n = {task['variables']}", "system": task["draw"]}
+        if task.get("is_paired"):
+            row["method"] = WITH_PAIRS
+        rows.append(row)
+    data = pd.DataFrame(rows).reindex(columns=["case", *COLUMNS]).assign(preset=experiment.label)
+    cases = data["case"].factorize()[0]
+    methods = data["method"].factorize()[0]
+    methods[data["method"].isin([*FLOOR_TITLES])] = len(data)
+    return data.iloc[np.lexsort([methods, cases])].reset_index(drop=True)

@@ -1,8 +1,12 @@
 """How often `wscrl fit` is right, and whether it says so when it is not."""
 
+import math
+from typing import Any
+
 import pandas as pd
 
 from wscrl.config.trust import BROKEN
+from wscrl.io.store.records import Record
 from wscrl.report.collected import Collected
 from wscrl.report.tables import Cell, Table
 
@@ -12,14 +16,40 @@ OUTCOMES = {
     (False, True): "Wrong and warned",
     (False, False): "Wrong in silence",
 }
+COLUMNS = ("latents", "solver", "mcc", "raw_mcc", "shd")
+# These three define a right fit, as the caption says.
+LEAST_MCC = 0.95
+EDGES_FOR_ONE_ERROR = 8
+EDGES_PER_ERROR = 20
+
+
+def is_right(scores: dict[str, Any], variables: int, edges: int) -> bool:
+    """A refusal has no latents, and is wrong."""
+    allowed = max(int(edges >= EDGES_FOR_ONE_ERROR), edges // EDGES_PER_ERROR)
+    is_counted = scores.get("latents") == variables
+    return is_counted and scores["mcc"] >= LEAST_MCC and scores["shd"] <= allowed
+
+
+def _system(manifest: Record, scores: dict[str, Any]) -> dict[str, Any]:
+    variables = len(manifest.content["variables"])
+    right = is_right(scores, variables, scores["edges"])
+    return {
+        "family": manifest.job["dataset"]["family"],
+        "system": manifest.job["dataset"]["draw"],
+        "variables": variables,
+        "pairs": manifest.content["splits"]["train"]["observations"]["shapes"]["x"][0],
+        "edges": scores["edges"],
+        **{key: scores[key] if "latents" in scores else math.nan for key in COLUMNS},
+        "right": right,
+        "warnings": " ".join(scores["warnings"]),
+        "outcome": OUTCOMES[right, bool(scores["warnings"])],
+    }
 
 
 def trust_table(experiments: list[Collected]) -> Table:
-    records = experiments[0].records("trial")
-    data = pd.DataFrame([row for record in records for row in record.content["rows"]])
-    data["outcome"] = [OUTCOMES[row.right, bool(row.warnings)] for row in data.itertuples()]
-    data["warnings"] = data["warnings"].map(" ".join)
-    data = data.reindex(columns=data.columns.union(["mcc", "raw_mcc", "shd"], sort=False))
+    scores = [*experiments[0].task_scores()]
+    data = pd.DataFrame([_system(manifest, row) for manifest, row in scores])
+    seed = scores[0][0].job["dataset"]["seed"]
     is_broken = data["family"].isin(BROKEN)
     parts = [*data.groupby("family", sort=False), ("All solvable", data[~is_broken]), ("All", data)]
     rows: list[dict[str, Cell]] = [
@@ -40,6 +70,6 @@ def trust_table(experiments: list[Collected]) -> Table:
         "10,000 pairs. Right means the right count, an MCC of 0.95 and the exact graph, or one "
         "error from eight edges up, or one in twenty edges. The features' own MCC and the number "
         "of edges are the floors. † breaks an assumption, so a warning is due. "
-        f"Data seed {records[0].job['seed']}, preset {experiments[0].label}."
+        f"Data seed {seed}, preset {experiments[0].label}."
     )
     return Table(data.assign(preset=experiments[0].label), rows, caption)

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.config.trust import BROKEN, Family
+from wscrl.config.tasks import AwkwardFamily, AwkwardTask
+from wscrl.config.trust import BROKEN
+from wscrl.io.store.shards import Arrays, Stored, facts_of
 
 VARIABLES, PAIRS = (2, 10), (1000, 10_000)
 OTHER_VARIABLES = {"small-objects": (2, 4), "dense": (12, 20), "large": (25, 50)}
@@ -37,7 +39,14 @@ class System:
     adjacency: Adjacency
 
 
-def draw_system(family: Family, seed: int, number: int) -> System:
+def stored(spec: AwkwardTask) -> Stored:
+    system = draw_system(spec.family, spec.seed, spec.draw)
+    observations = {"x": system.x, "x_after": system.x_after}
+    truth: Arrays = {"z": system.z, "z_after": system.z_after, "target": system.target}
+    return {"train": (observations, truth)}, facts_of("pairs", system.adjacency)
+
+
+def draw_system(family: AwkwardFamily, seed: int, number: int) -> System:
     """Each has a random stream of its own."""
     rng = np.random.default_rng([seed, number, *family.encode()])
     least, most = OTHER_VARIABLES.get(family, VARIABLES)
@@ -58,7 +67,7 @@ def draw_system(family: Family, seed: int, number: int) -> System:
 
 
 def _latents(
-    family: Family, n: int, pairs: int, rng: np.random.Generator
+    family: AwkwardFamily, n: int, pairs: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Integers, Adjacency, int]:
     """In causal order. The last value is the variable that the family singles out."""
     share = DENSE_SHARE if family == "dense" else min(0.6, 2 * PARENTS / (n - 1))
@@ -105,7 +114,7 @@ def _latents(
     return z[0], z[1], target, adjacency, int(special)
 
 
-def _sensors(family: Family, z: Floats, special: int, rng: np.random.Generator) -> Floats:
+def _sensors(family: AwkwardFamily, z: Floats, special: int, rng: np.random.Generator) -> Floats:
     """Two to three for each variable, in arbitrary units."""
     count = int(rng.integers(2 * z.shape[1] + 1, 3 * z.shape[1] + 4))
     sources = z / z.std(axis=0)

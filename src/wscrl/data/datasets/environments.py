@@ -1,6 +1,6 @@
 """Simulated unpaired data: a reference, and one further environment for each variable."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.config.environments import Family
+from wscrl.config.tasks import DrawnTask, EnvironmentsFamily
 from wscrl.data.datasets.frontier import Flow
 from wscrl.data.datasets.tunnel import tunnel_images
+from wscrl.io.store.shards import Stored, facts_of
 
 TEST_SAMPLES = 2000
 MIXING_WIDTH, MIXING_LAYERS, LEAK = 512, 4, 0.2
@@ -39,6 +40,16 @@ class Task:
     test_z: Floats
     adjacency: Adjacency
 
+    def stored(self, names: Sequence[str] = (), **facts: Any) -> Stored:
+        """Of the training rows' variables, only the reference's are ever read."""
+        train = {"x": self.x, "environment": self.environment}
+        test = {"x": self.test_x, "environment": np.zeros(len(self.test_x), int)}
+        splits = {
+            "train": (train, {"z_reference": self.z[self.environment == 0]}),
+            "test": (test, {"z": self.test_z}),
+        }
+        return splits, facts_of("environments", self.adjacency, names, **facts)
+
 
 @dataclass(frozen=True)
 class LinearScm:
@@ -57,7 +68,11 @@ class LinearScm:
         return noise @ np.linalg.inv(np.eye(len(hit)) - weights)
 
 
-def draw_task(family: Family, n: int, samples: int, seed: int, number: int) -> Task:
+def stored(spec: DrawnTask) -> Stored:
+    return draw_task(spec.family, spec.variables, spec.samples, spec.seed, spec.draw).stored()
+
+
+def draw_task(family: EnvironmentsFamily, n: int, samples: int, seed: int, number: int) -> Task:
     """Each has a random stream of its own. The environments come in no particular order."""
     rng = np.random.default_rng([seed, number, n, *family.encode()])
     scm, targets = _scm(family, n, rng), np.eye(n, dtype=bool)
@@ -70,7 +85,7 @@ def draw_task(family: Family, n: int, samples: int, seed: int, number: int) -> T
     return Task(observe(z), environment, z, observe(test), test, scm.weights != 0)
 
 
-def _scm(family: Family, n: int, rng: np.random.Generator) -> LinearScm:
+def _scm(family: EnvironmentsFamily, n: int, rng: np.random.Generator) -> LinearScm:
     def signed(low: float, high: float, *shape: int) -> Floats:
         return rng.uniform(low, high, shape) * rng.choice([-1, 1], shape)
 
@@ -91,7 +106,9 @@ def _scm(family: Family, n: int, rng: np.random.Generator) -> LinearScm:
     return LinearScm(weights, variances, np.zeros(n), factor * variances, 0.5 * (family == "soft"))
 
 
-def _mixing(family: Family, z: Floats, rng: np.random.Generator) -> Callable[[Floats], Any]:
+def _mixing(
+    family: EnvironmentsFamily, z: Floats, rng: np.random.Generator
+) -> Callable[[Floats], Any]:
     n, deviations = z.shape[1], z.std(axis=0)
     if family == "tunnel":
         return lambda values: tunnel_images(values / deviations, rng)

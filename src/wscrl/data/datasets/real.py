@@ -10,9 +10,15 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from safetensors.numpy import load
 
-from wscrl.arrays import Adjacency, Integers
+from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.config.tasks import RealTask
+from wscrl.data.datasets import environments
 from wscrl.errors import InputError
+from wscrl.io.graphs.graph_file import read_graph
+from wscrl.io.store.records import Record
+from wscrl.io.store.shards import Stored, facts_of
 
 SACHS_FOLDER = (
     "https://raw.githubusercontent.com/cmu-phil/example-causal-datasets/"
@@ -35,15 +41,14 @@ TUNNEL, SACHS, SACHS_GRAPH = SOURCES = {
 }
 PHOTOGRAPHS = "photographs.safetensors"
 TUNNEL_CREDIT = "Light tunnel: Gamella, Peters and Bühlmann (2025), Causal Chambers, CC BY 4.0."
-CREDITS = {
-    "sensors": TUNNEL_CREDIT,
-    "tunnel-graph": TUNNEL_CREDIT,
-    "images": "Tunnel images: Gamella, Bing and Runge (2025), Causal Chambers, CC BY 4.0.",
-    "sachs": "Protein data: Sachs et al. (2005), from CMU's example causal datasets, CC0.",
-}
-COLOURS, POLARISERS = ["red", "green", "blue"], ["pol_1", "pol_2"]
+IMAGES_CREDIT = "Tunnel images: Gamella, Bing and Runge (2025), Causal Chambers, CC BY 4.0."
+SACHS_CREDIT = "Protein data: Sachs et al. (2005), from CMU's example causal datasets, CC0."
+CREDITS = (TUNNEL_CREDIT, IMAGES_CREDIT, SACHS_CREDIT)
+COLOURS = ["red", "green", "blue"]
+POLARISERS = ["pol_1", "pol_2"]
 LIGHT_SENSORS = [f"{kind}_{place}" for kind in ("ir", "vis") for place in "123"]
-INPUTS, SENSORS = [*COLOURS, *POLARISERS], ["current", "angle_1", "angle_2", *LIGHT_SENSORS]
+INPUTS = [*COLOURS, *POLARISERS]
+SENSORS = ["current", "angle_1", "angle_2", *LIGHT_SENSORS]
 LEDS = [f"l_{place}{side}" for place in "123" for side in "12"]
 # The makers' graph, over the columns that vary in the reference.
 TUNNEL_EDGES = [
@@ -78,6 +83,55 @@ class Measurements:
 
     def adjacency(self, edges: Any) -> Adjacency:
         return np.array([[(a, b) in edges for b in self.table] for a in self.table])
+
+    def stored(self, edges: Any, credit: str) -> Stored:
+        """As a task whose graph is to be found."""
+        observations = {"x": self.table.to_numpy(), "environment": self.environment}
+        facts = facts_of(
+            "environments",
+            self.adjacency(edges),
+            [*self.table],
+            targets=self.hit.tolist(),
+            credit=credit,
+        )
+        return {"train": (observations, {})}, facts
+
+
+def tunnel_sensors(spec: RealTask, files: Record) -> Stored:
+    """The tunnel's inputs, which are set independently, behind its sensors."""
+    data = tunnel(files.read(TUNNEL), INPUTS)
+    n = len(INPUTS)
+    x = data.table[SENSORS].to_numpy()
+    z = data.table[INPUTS].to_numpy()
+    task = _with_test_rows(x, data.environment, z, np.zeros((n, n), bool))
+    return task.stored(INPUTS, targets=data.hit[:, :n].tolist(), credit=TUNNEL_CREDIT)
+
+
+def tunnel_pictures(spec: RealTask, files: Record) -> Stored:
+    n = len(INPUTS)
+    graph = np.array([[(i, j) in environments.TUNNEL_EDGES for j in range(n)] for i in range(n)])
+    task = _with_test_rows(**load(files.read(PHOTOGRAPHS)), adjacency=graph)
+    targets = np.eye(n + 1, dtype=bool)[:, 1:]
+    return task.stored(INPUTS, targets=targets.tolist(), credit=IMAGES_CREDIT)
+
+
+def tunnel_graph(spec: RealTask, files: Record) -> Stored:
+    return tunnel(files.read(TUNNEL), [*INPUTS, *LEDS]).stored(TUNNEL_EDGES, TUNNEL_CREDIT)
+
+
+def sachs_graph(spec: RealTask, files: Record) -> Stored:
+    graph = read_graph(files.path.with_name(SACHS_GRAPH))
+    return sachs(files.read(SACHS)).stored(graph.edges, SACHS_CREDIT)
+
+
+def _with_test_rows(
+    x: NDArray[Any], environment: Integers, z: Floats, adjacency: Adjacency
+) -> environments.Task:
+    """They are rows of the reference, which no fit sees."""
+    reference = np.flatnonzero(environment == 0)
+    test = np.random.default_rng(0).permutation(reference)[: environments.TEST_SAMPLES]
+    kept = ~np.isin(np.arange(len(x)), test)
+    return environments.Task(x[kept], environment[kept], z[kept], x[test], z[test], adjacency)
 
 
 def tunnel(archive: bytes, targets: list[str]) -> Measurements:

@@ -1,6 +1,6 @@
 """A dataset's arrays and frames, in safetensors shards that its records list."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 from typing import Any
 
@@ -9,10 +9,22 @@ from numpy.typing import NDArray
 from PIL import Image
 from safetensors.numpy import load
 
-from wscrl.arrays import Pixels
+from wscrl.arrays import Adjacency, Pixels
+from wscrl.config.base import DataKind
 from wscrl.io.store.records import Record
 
 Arrays = dict[str, NDArray[Any]]
+# Each split's observations and truth, and the facts for the manifest.
+Stored = tuple[dict[str, tuple[Arrays, Arrays]], dict[str, Any]]
+
+
+def facts_of(
+    kind: DataKind, adjacency: Adjacency, names: Sequence[str] = (), **further: Any
+) -> dict[str, Any]:
+    """What a task's manifest says beside its splits."""
+    variables = [*names] or [f"z{i}" for i in range(len(adjacency))]
+    graph = adjacency.astype(int).tolist()
+    return {"kind": kind, "variables": variables, "adjacency": graph, **further}
 
 
 def read_shards(manifest: Record, entry: dict[str, Any]) -> Arrays:
@@ -22,8 +34,13 @@ def read_shards(manifest: Record, entry: dict[str, Any]) -> Arrays:
 
 
 def read_observations(manifest: Record, split: str) -> Arrays:
-    """`x` and `x_after`, each (pairs, features)."""
+    """`x`, and row by row `x_after` or `environment`."""
     return read_shards(manifest, manifest.content["splits"][split]["observations"])
+
+
+def scored_split(manifest: Record) -> str:
+    """A task without a test split is scored on the rows that were fitted."""
+    return "test" if "test" in manifest.content["splits"] else "train"
 
 
 # Larger frames are JPEGs: a dataset of 512 × 512 pixels would otherwise not fit most disks.

@@ -56,7 +56,7 @@ class Job(Spec):
     @property
     def expects_warnings(self) -> bool:
         """They are among its results, and nothing to alarm the user with."""
-        return self.stage in ("trial", "contest", "measure")
+        return False
 
     def digest(self) -> str:
         """Leaves out the code, and a stage's new name, so that results outlive an upgrade."""

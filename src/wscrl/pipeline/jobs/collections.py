@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.config.datasets import CIRCUIT_CODES, DatasetSpec
-from wscrl.config.environments import FLOORS, WITH_PAIRS, EnvironmentsSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS
 from wscrl.config.root import Config
 from wscrl.config.sortability import STUDIES, Study
+from wscrl.config.tasks import Benchmark, DerivedTask
 from wscrl.data.scenes.robot import robot_folder
 from wscrl.errors import InputError
 from wscrl.pipeline.departures import budget, changes, departures, unstated, with_cases
@@ -26,13 +26,9 @@ from wscrl.pipeline.jobs.datasets import AssembleJob, GenerateJob
 from wscrl.pipeline.jobs.planner import GRAPHS_PER_JOB, Planner
 from wscrl.pipeline.jobs.runs import FitJob, ScoreJob, SelectJob, TraversalsJob
 from wscrl.pipeline.jobs.studies import (
-    SYSTEMS_PER_JOB,
     CompareJob,
-    ContestJob,
     ControlJob,
-    MeasureJob,
     SimulateJob,
-    TrialJob,
 )
 from wscrl.report.outputs import CORE, OUTPUTS
 
@@ -219,17 +215,18 @@ def _audited(config: Config) -> list[DatasetSpec]:
     return [spec for spec in specs if spec.kind != "files" and spec.name != CIRCUIT_CODES]
 
 
-def _contests(plan: Planner, spec: EnvironmentsSpec) -> list[Job]:
-    unpaired = [
-        name
-        for name in spec.unpaired
-        if name in plan.datasets and plan.datasets[name][0].kind not in lacking()
-    ]
-    return [
-        ContestJob.of(plan, case, entrant)
-        for case in (*spec.cases(), *unpaired)
-        for entrant in (*spec.methods, *[WITH_PAIRS] * (case in unpaired), FLOORS)
-    ]
+def _tasks(plan: Planner, benchmark: Benchmark) -> list[Job]:
+    """Each task with each of its methods. They have one seed, so there is none to select."""
+    needs: list[Job] = []
+    for task in benchmark.datasets():
+        if isinstance(task, DerivedTask) and (
+            task.source not in plan.datasets or plan.paired(task.source)[0].kind in lacking()
+        ):
+            continue
+        for method in benchmark.methods_on(task):
+            score = ScoreJob.of(plan, task.name, method, 0)
+            needs += [*(plan.by_record[name] for name in score.needs), score]
+    return needs
 
 
 ONLY_IN_PAPER = "It is a part of the paper preset. Add --config preset=paper."
@@ -280,18 +277,14 @@ COLLECTIONS = {
     "trust": Collection(
         "trust",
         lambda config: config.trust,
-        lambda plan, spec: [
-            TrialJob.of(plan, family, start)
-            for family in spec.families
-            for start in range(0, spec.systems, SYSTEMS_PER_JOB)
-        ],
+        _tasks,
         also=lambda config: None,
         in_all=False,
     ),
     "environments": Collection(
         "environments",
         lambda config: config.environments,
-        _contests,
+        _tasks,
         obstacle=lambda config: (
             None if config.environments.cases() else "environments.sizes is empty."
         ),
@@ -300,7 +293,7 @@ COLLECTIONS = {
     "real": Collection(
         "real",
         lambda config: config.real.model_copy(update={"folder": None}),
-        lambda plan, spec: [MeasureJob.of(plan, task) for task in spec.tasks],
+        _tasks,
         also=lambda config: (config.scaling.enco, config.discovery.dcdi),
         in_all=False,
     ),

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from wscrl.config.datasets import FAMILIES, DatasetSpec, FilesSpec, FrontierSpec
+from wscrl.config.datasets import FAMILIES, FilesSpec, FrontierSpec
 from wscrl.config.experiments import Causal3DIdent
 from wscrl.config.scenes import SCENES, Reduction, SceneSpec, SpotlightSpec
+from wscrl.config.tasks import REAL_TASKS, AnyDataset, DerivedTask, RealTask, Task
 from wscrl.io.store.layout import images_path, manifest_path
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.lazy import costs, planner
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 class GenerateJob(Job):
     stage: str = "generate"
-    dataset: DatasetSpec
+    dataset: AnyDataset
     pattern = manifest_path("{dataset}")
     is_bulky = True
 
@@ -27,22 +28,34 @@ class GenerateJob(Job):
         return manifest_path(self.dataset.name)
 
     @property
-    def random_seed(self) -> int:
-        return self.dataset.seed
+    def random_seed(self) -> int | None:
+        return getattr(self.dataset, "seed", None)
 
     @classmethod
     def planned(cls, plan: Planner, dataset: str) -> Self:
         spec, _ = plan.datasets[dataset]
+        needs: list[Job] = []
+        constants = ""
         if isinstance(spec, FilesSpec):
             contents, size = planner.contents_of(spec.files)
             spec = spec.model_copy(update={"contents": contents, "size": size})
-        # The spec only names its family, whose numbers lie in a registry, which no hash covers.
-        family = FAMILIES[spec.family] if isinstance(spec, FrontierSpec) else None
-        constants = repr(replace(family, title="")) if family else ""
-        return cls.needing(plan, [], spec.implementation, constants=constants, dataset=spec)
+        elif isinstance(spec, FrontierSpec):
+            # The family's numbers lie in a registry, which no hash covers.
+            constants = repr(replace(FAMILIES[spec.family], title=""))
+        elif isinstance(spec, RealTask):
+            download = PhotographsJob if REAL_TASKS[spec.task].has_photographs else FetchJob
+            needs.append(download.of(plan))
+        elif isinstance(spec, DerivedTask):
+            needs.append(cls.of(plan, spec.source))
+            if plan.datasets[spec.source][0].rendered:
+                needs.append(AssembleJob.of(plan, spec.source))
+        return cls.needing(plan, needs, spec.implementation, constants=constants, dataset=spec)
 
     def cost(self, plan: Planner) -> costs.Resources:
         spec = self.dataset
+        if isinstance(spec, Task):
+            size = costs.task_size(spec)
+            return costs.holding_task(size) + costs.Resources(disk=size)
         if isinstance(spec, FilesSpec):
             return costs.holding(spec.size // costs.FLOAT) + costs.Resources(1000, disk=spec.size)
         # Both halves, observed and true; the noise, the target and its mask.
@@ -102,7 +115,7 @@ class RenderJob(Job):
     @classmethod
     def planned(cls, plan: Planner, dataset: str, part: str, start: int | str) -> Self:
         experiment = plan.images(dataset)
-        scene, mesh = planner.scene_of(plan.datasets[dataset][0], experiment)
+        scene, mesh = planner.scene_of(plan.paired(dataset)[0], experiment)
         # A basis serves any sample, so another data seed renders nothing.
         needs: list[Job] = [] if part == "basis" else [GenerateJob.of(plan, dataset)]
         if isinstance(experiment, Causal3DIdent) and experiment.objects == "download":

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, cast
 from wscrl.checkout import SOURCE_ROOT
 from wscrl.config.base import fingerprint
 from wscrl.config.datasets import DatasetSpec, IdentSpec
-from wscrl.config.experiments import Causal3DIdent, ImageExperiment
-from wscrl.config.methods import DEPARTURE_ABLATIONS, METHODS
+from wscrl.config.experiments import Causal3DIdent, Experiment, ImageExperiment
+from wscrl.config.methods import DEPARTURE_ABLATIONS, METHODS, MethodSpec
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, CircuitSpec, SceneSpec, SpotlightSpec
+from wscrl.config.tasks import AnyDataset, Benchmark, DerivedTask, Task, TaskSpec
 from wscrl.errors import InputError
 from wscrl.io.store.layout import results_root
 from wscrl.io.store.records import file_checksum
@@ -35,21 +36,39 @@ class Planner:
         self.root = results_root(config.preset)
         self.experiments = config.experiments()
         self.studies = config.sortability.studies()
-        self.datasets = {}
+        self.datasets: dict[str, tuple[AnyDataset, Experiment | Benchmark]] = {}
         self.experiment_of = {}
         for name, experiment in self.experiments.items():
             for dataset in experiment.datasets():
                 self.datasets[dataset.name] = dataset, experiment.applied_to(dataset)
                 self.experiment_of[dataset.name] = name
+        for name, benchmark in config.benchmarks().items():
+            for task in benchmark.datasets():
+                if not isinstance(task, DerivedTask) or task.source in self.datasets:
+                    self.datasets[task.name] = task, benchmark
+                    self.experiment_of[task.name] = name
         self.by_record: dict[str, Any] = {}
         # Every job asks for those upstream, and Snakemake asks for each several times.
         self.remembered = cache(lambda kind, *values, **named: kind.planned(self, *values, **named))
+
+    def paired(self, dataset: str) -> tuple[DatasetSpec, Experiment]:
+        """Of a dataset that is no task."""
+        return cast(tuple[DatasetSpec, Experiment], self.datasets[dataset])
+
+    def task(self, dataset: str) -> TaskSpec | None:
+        spec, _ = self.datasets[dataset]
+        return spec if isinstance(spec, Task) else None
+
+    def method_specs(self, dataset: str, method: str) -> list[MethodSpec]:
+        if task := self.task(dataset):
+            return cast(Benchmark, self.datasets[dataset][1]).specs_on(task, method)
+        return self.paired(dataset)[1].method_specs(method)
 
     def images(self, dataset: str) -> ImageExperiment:
         return cast(ImageExperiment, self.datasets[dataset][1])
 
     def seeds(self, dataset: str, method: str) -> list[int]:
-        seeds = self.datasets[dataset][1].seeds_of(self.config.seeds)
+        seeds = self.paired(dataset)[1].seeds_of(self.config.seeds)
         if method in DEPARTURE_ABLATIONS:
             return seeds[: self.config.departures.most_seeds]
         return seeds if METHODS[method].trained else seeds[:1]

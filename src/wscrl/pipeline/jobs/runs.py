@@ -11,12 +11,14 @@ from wscrl.config.base import Seed
 from wscrl.config.evaluation import (
     MOST_EXACT_VARIABLES,
     RELEASED_ENCO,
+    DcdiSpec,
     DciSpec,
     EncoSpec,
     HeuristicSpec,
 )
 from wscrl.config.experiments import ImageExperiment
-from wscrl.config.methods import METHODS, Finder
+from wscrl.config.methods import AUTO, METHODS, Finder
+from wscrl.config.tasks import Hint
 from wscrl.io.store.layout import run_folder, views_path
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.datasets import AssembleJob, GenerateJob, ReduceJob
@@ -40,17 +42,14 @@ class RunJob(Job):
         return f"{run_folder(self.dataset, self.method, self.seed)}/{stage}.json"
 
     def sizes(self, plan: Planner) -> costs.Workload:
-        return costs.fitting(*plan.datasets[self.dataset], self.method)
+        return costs.fitting(*plan.paired(self.dataset), self.method)
 
     def short_jobs(self, plan: Planner) -> list[Job]:
-        """Those of its run that train nothing."""
-        entry = METHODS[self.method]
-        kinds: list[type[RunJob]] = [ScoreJob]
-        if not (entry.trained or entry.reads_truth):
-            kinds.append(FitJob)
-        if entry.has_finder:
-            kinds.append(DiscoverJob)
-        return [kind.of(plan, self.dataset, self.method, self.seed) for kind in kinds]
+        """Those of its run that need no GPU."""
+        score = ScoreJob.of(plan, self.dataset, self.method, self.seed)
+        earlier = (plan.by_record[name] for name in score.needs)
+        short = [job for job in earlier if isinstance(job, RunJob) and not job.cost(plan).gpu]
+        return [score, *short]
 
 
 class FitJob(RunJob):
@@ -58,29 +57,61 @@ class FitJob(RunJob):
     settings: dict[str, Any]
     sweep: list[dict[str, Any]] = Field(default_factory=list)
     """Further settings. The model with the lowest validation loss is kept."""
+    as_user: bool = False
+    """Fit as `wscrl fit` does, which prepares, splits and checks the data itself."""
+    hints: tuple[Hint, ...] = ()
+    """What such a fit is told."""
     pattern = f"{RUN}/fit.json"
+
+    @property
+    def module(self) -> str:
+        return super().module + ("_as_user" if self.as_user else "")
+
+    @property
+    def expects_warnings(self) -> bool:
+        return self.as_user
 
     @classmethod
     def planned(cls, plan: Planner, dataset: str, method: str, seed: int | str) -> Self:
-        specs = plan.datasets[dataset][1].method_specs(method)
+        entry = METHODS[method]
+        task = plan.task(dataset)
+        as_user = bool(task or entry.candidates)
+        hints: tuple[Hint, ...] = ()
+        candidates = []
+        if as_user:
+            hints = task.hints_for(method) if task else ("count",)
+            kind = plan.datasets[dataset][0].data_kind
+            # They run with their default settings, also to count the variables for another method.
+            candidates = [METHODS[name] for name in METHODS[AUTO].candidates]
+            candidates = [each for each in candidates if kind in each.kinds]
+        defaults = "".join(repr(each.spec()) for each in candidates)
+        specs = plan.method_specs(dataset, method)
         first, *further = (spec.model_dump(mode="json") for spec in specs)
         return cls.needing(
             plan,
             observations(plan, dataset, method),
-            METHODS[method].implementation,
-            constants=repr(replace(METHODS[method], title="")),
+            *(each.implementation for each in (entry, *candidates)),
+            constants=repr(replace(entry, title="")) + defaults,
             dataset=dataset,
             method=method,
             seed=seed,
             settings=first,
             sweep=further,
+            as_user=as_user,
+            hints=hints,
         )
 
     def workload(self, plan: Planner) -> costs.Workload | None:
-        return self.sizes(plan) if METHODS[self.method].trained else None
+        return self.sizes(plan) if METHODS[self.method].trained and not self.as_user else None
 
     def cost(self, plan: Planner) -> costs.Resources:
         entry = METHODS[self.method]
+        if self.as_user:
+            task = plan.task(self.dataset)
+            size = costs.task_size(task) if task else self.sizes(plan).size
+            cost = costs.fitting_as_user(size, plan.method_specs(self.dataset, self.method))
+            # Rules are chosen by method, so one that also trains on pairs has a job of its own.
+            return replace(cost, gpu=entry.trained and "pairs" in entry.kinds)
         work = self.sizes(plan)
         encoded = work.pairs.test + work.pairs.validation * entry.has_finder
         swept = (replace(work, spec=entry.spec.model_validate(each)) for each in self.sweep)
@@ -90,7 +121,7 @@ class FitJob(RunJob):
             disk=encoded * (2 * work.codes * costs.FLOAT + costs.INTEGER),
             gpu=entry.trained,
         )
-        reading = costs.reading(plan.datasets[self.dataset][1], costs.images_seen(work), work)
+        reading = costs.reading(plan.paired(self.dataset)[1], costs.images_seen(work), work)
         return costs.training(work) + reading + own
 
 
@@ -100,19 +131,38 @@ class DiscoverJob(RunJob):
     enco: EncoSpec | None
     heuristic: HeuristicSpec | None
     released_enco: EncoSpec | None = None
+    dcdi: DcdiSpec | None = None
+    """Set for a task of observed variables, on which every graph finder runs."""
     pattern = f"{RUN}/discover.json"
+
+    @property
+    def module(self) -> str:
+        return super().module + ("_observed" if self.dcdi else "")
+
+    @property
+    def expects_warnings(self) -> bool:
+        return bool(self.dcdi)
 
     @classmethod
     def planned(cls, plan: Planner, dataset: str, method: str, seed: int | str) -> Self:
-        _, experiment = plan.datasets[dataset]
+        run: dict[str, Any] = {"dataset": dataset, "method": method, "seed": seed}
+        if plan.task(dataset):
+            return cls.needing(
+                plan,
+                [GenerateJob.of(plan, dataset)],
+                **run,
+                finders={},
+                enco=plan.config.scaling.enco,
+                heuristic=None,
+                dcdi=plan.config.discovery.dcdi,
+            )
+        _, experiment = plan.paired(dataset)
         finders = METHODS[method].finders
         shows_released = method == "ilcm" and int(seed) in experiment.released_enco_seeds
         return cls.needing(
             plan,
             [*observations(plan, dataset, method), FitJob.of(plan, dataset, method, seed)],
-            dataset=dataset,
-            method=method,
-            seed=seed,
+            **run,
             finders={name: finder for name, finder in finders.items() if finder},
             enco=experiment.enco if "enco" in finders.values() else None,
             heuristic=experiment.heuristic if "heuristic" in finders.values() else None,
@@ -120,32 +170,51 @@ class DiscoverJob(RunJob):
         )
 
     def cost(self, plan: Planner) -> costs.Resources:
+        if self.dcdi:
+            steps = self.dcdi.rounds * self.dcdi.steps
+            others = costs.Resources(500, seconds=100 + steps * costs.SECONDS_PER_STEP)
+            return others + costs.searching(20, self.enco)  # As many as the tunnel has.
         work = self.sizes(plan)
         pairs = work.pairs.validation
         encoding = costs.Resources(seconds=pairs * work.products / work.passes / costs.CPU_SPEED)
-        reading = costs.reading(plan.datasets[self.dataset][1], pairs, work)
+        reading = costs.reading(plan.paired(self.dataset)[1], pairs, work)
         searching = costs.searching(work.variables, self.enco, self.released_enco)
         return searching + replace(reading, threads=1) + encoding
 
 
 class ScoreJob(RunJob):
     stage: str = "score"
-    dci: DciSpec
+    dci: DciSpec | None
+    """None for a task, whose variables are matched by correlation."""
     pattern = f"{RUN}/score.json"
+
+    @property
+    def module(self) -> str:
+        return super().module + ("" if self.dci else "_task")
 
     @classmethod
     def planned(cls, plan: Planner, dataset: str, method: str, seed: int | str) -> Self:
-        _, experiment = plan.datasets[dataset]
+        entry = METHODS[method]
+        task = plan.task(dataset)
         needs: list[Job] = [GenerateJob.of(plan, dataset)]
-        if not METHODS[method].reads_truth:
-            needs.append(FitJob.of(plan, dataset, method, seed))
-        if METHODS[method].has_finder:
+        if task and task.is_observed:
             needs.append(DiscoverJob.of(plan, dataset, method, seed))
+        elif not entry.reads_truth:
+            needs.append(fit := FitJob.of(plan, dataset, method, seed))
+            if entry.has_finder and not fit.as_user:
+                needs.append(DiscoverJob.of(plan, dataset, method, seed))
+        reference = [entry.implementation] if task and entry.reads_truth else []
+        dci = None if task else plan.paired(dataset)[1].dci
         return cls.needing(
-            plan, needs, dataset=dataset, method=method, seed=seed, dci=experiment.dci
+            plan, needs, *reference, dataset=dataset, method=method, seed=seed, dci=dci
         )
 
     def cost(self, plan: Planner) -> costs.Resources:
+        if not self.dci:
+            task = plan.task(self.dataset)
+            if task and METHODS[self.method].reads_truth:
+                return costs.holding_task(costs.task_size(task))
+            return super().cost(plan)
         work = self.sizes(plan)
         trees = 5e-5 * min(self.dci.fit_samples, work.pairs.test) * work.codes * work.variables
         if self.dci.binned or work.variables > MOST_EXACT_VARIABLES:

@@ -51,7 +51,8 @@ def run(job: CollectJob, workspace: Workspace) -> None:
         for selection in workspace.inputs_from("select")
         for result in results_of(selection, workspace)
     ]
-    scores = workspace.inputs_from("score")
+    # The tables of tasks read their scores' own records.
+    scores = [score for score in workspace.inputs_from("score") if score.job["dci"]]
     results += [asdict(reference(s)) for s in scores if METHODS[s.job["method"]].reads_truth]
     order = list(datasets)
     results.sort(key=lambda result: order.index(result["dataset"]))

@@ -29,9 +29,7 @@ def run(job: FetchJob, workspace: Workspace) -> None:
                 f"{source} is not the published file: its SHA-256 should be {expected}."
             )
         workspace.write(name, content)
-    workspace.write(
-        "CREDITS.txt", "".join(f"{line}\n" for line in dict.fromkeys(CREDITS.values())).encode()
-    )
+    workspace.write("CREDITS.txt", "".join(f"{line}\n" for line in CREDITS).encode())
     workspace.finish({})
 
 

@@ -1,24 +1,26 @@
-"""Sample a dataset, or read a user's."""
+"""Sample a dataset, make a task, or read a user's files."""
 
 import pkgutil
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from wscrl.config.datasets import DatasetSpec, FilesSpec
+from wscrl.config.tasks import Task
 from wscrl.data.datasets.scm import build_model, noise_stream, sample_splits
 from wscrl.errors import InputError, check_shape
 from wscrl.graphs import cycle_in
-from wscrl.io.store.shards import Arrays
+from wscrl.io.store.shards import Arrays, Stored
 from wscrl.pipeline.jobs.datasets import GenerateJob
 from wscrl.pipeline.workspace import Workspace
 
 
 def run(job: GenerateJob, workspace: Workspace) -> None:
     spec = job.dataset
-    make = pkgutil.resolve_name(spec.implementation) if isinstance(spec, FilesSpec) else sampled
-    arrays, facts = make(spec)
+    if isinstance(spec, FilesSpec | Task):
+        arrays, facts = pkgutil.resolve_name(spec.implementation)(spec, *workspace.inputs.values())
+    else:
+        arrays, facts = sampled(spec)
     # Separate files, so that training need never open the truth.
     splits = {
         split: {
@@ -30,8 +32,7 @@ def run(job: GenerateJob, workspace: Workspace) -> None:
     workspace.finish(facts | {"splits": splits})
 
 
-def sampled(spec: DatasetSpec) -> tuple[dict[str, tuple[Arrays, Arrays]], dict[str, Any]]:
-    """Each split's observations and truth, and the manifest's facts."""
+def sampled(spec: DatasetSpec) -> Stored:
     model, splits = build_model(spec), {}
     name = type(model).__name__
     check_shape(f"{name}.adjacency", model.adjacency, (spec.variables,) * 2, np.ndarray)

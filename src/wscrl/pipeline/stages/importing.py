@@ -1,7 +1,6 @@
 """A user's pairs as the splits of a dataset, with whatever truth they have."""
 
 from pathlib import Path
-from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -13,16 +12,14 @@ from wscrl.errors import InputError
 from wscrl.graphs import cycle_in
 from wscrl.io.pair_files import checked, read_pairs
 from wscrl.io.selection import Selection
-from wscrl.io.store.shards import Arrays
+from wscrl.io.store.shards import Arrays, Stored
 from wscrl.progress import logger
 
 PER_PAIR = ("z", "z_after", "target")
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
-Splits = dict[str, tuple[Arrays, Arrays]]
 
 
-def imported(spec: FilesSpec) -> tuple[Splits, dict[str, Any]]:
-    """Each split's features and truth, and the manifest's facts."""
+def imported(spec: FilesSpec) -> Stored:
     data = read_pairs(
         [*map(Path, spec.files)],
         (*PER_PAIR, "adjacency", "variables", "splits"),
@@ -38,7 +35,7 @@ def imported(spec: FilesSpec) -> tuple[Splits, dict[str, Any]]:
     else:
         held = min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(data.x)))
         order, ends = np.random.default_rng(spec.seed).permutation(len(data.x)), [-2 * held, -held]
-    splits: Splits = {}
+    splits = {}
     for split, rows in zip(("train", "validation", "test"), np.split(order, ends), strict=True):
         if split == "train":
             features.fit(data.x[rows])

@@ -6,10 +6,10 @@ import torch
 from safetensors.torch import load
 
 from wscrl.config.base import fingerprint
-from wscrl.config.datasets import stored_spec
 from wscrl.config.methods import METHODS, Source
+from wscrl.config.tasks import stored_spec
 from wscrl.data.images import read_images
-from wscrl.data.kinds import KINDS, Data, Pairs
+from wscrl.data.kinds import KINDS, Data, Images, Pairs
 from wscrl.errors import InputError
 from wscrl.io.store.layout import MODEL, NOISY, images_path, manifest_path
 from wscrl.io.store.records import Record
@@ -41,13 +41,15 @@ def training_device(workspace: Workspace) -> torch.device:
     return device
 
 
-def checkpoints_of(workspace: Workspace, device: torch.device, part: int = 0) -> Checkpoints:
-    """Keyed by the settings, the code, the inputs and how the device draws and rounds."""
+def resume_key(workspace: Workspace, device: torch.device, part: int = 0) -> str:
+    """Of the settings, the code, the inputs and how the device draws and rounds."""
     inputs = [record.checksum for record in workspace.inputs.values()]
     arithmetic = device.type, device.type == "cpu" and bool(kernel("ilcm"))
-    key = fingerprint(
-        repr([workspace.job.model_dump_json(), inputs, arithmetic, *[part] * bool(part)])
-    )
+    return fingerprint(repr([workspace.job.model_dump_json(), inputs, arithmetic, part]))
+
+
+def checkpoints_of(workspace: Workspace, device: torch.device, part: int = 0) -> Checkpoints:
+    key = resume_key(workspace, device, part)
     interval = os.environ.get(INTERVAL_VARIABLE) or DEFAULT_SECONDS
     try:
         return Checkpoints(workspace.path.parent, key, float(interval))
@@ -76,22 +78,29 @@ def load_splits(
 
 def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, Data]:
     """Every split, and the test split again with slight pixel noise."""
-    record = workspace.inputs[images_path(dataset)]
-    shards = [
-        record.upstream(workspace.root, name)
-        for name in record.inputs
-        if name != manifest_path(dataset)
-    ]
-    splits = read_images(
-        workspace.inputs[manifest_path(dataset)], shards, device, workspace.threads
-    )
+    manifest = workspace.inputs[manifest_path(dataset)]
+    splits = images_of(manifest, workspace.inputs[images_path(dataset)], device, workspace.threads)
     x, x_after = splits["test"]
     splits[NOISY] = x.noisy(PIXEL_NOISE, seed=0), x_after.noisy(PIXEL_NOISE, seed=1)
     return {split: Pairs(*halves) for split, halves in splits.items()}
 
 
+def images_of(
+    manifest: Record, images: Record, device: torch.device = CPU, threads: int = 1
+) -> dict[str, tuple[Images, Images]]:
+    """Both halves of each split, from the shards that the record `images` vouches for."""
+    root = images.path.parents[2]
+    shards = [images.upstream(root, name) for name in images.inputs if name.startswith("rendered/")]
+    return read_images(manifest, shards, device, threads)
+
+
 def load_method(fit: Record) -> Method:
     """The trained model of a finished run, on the CPU wherever it was trained."""
+    if fit.job.get("as_user"):
+        raise InputError(
+            f"{fit.path.parent} is a model as `wscrl fit` writes it. Open it with `wscrl apply` or "
+            "CausalRepresentation.load."
+        )
     name = fit.job["method"]
     spec = METHODS[name].spec.model_validate(fit.content.get("settings", fit.job["settings"]))
     sizes = Sizes(*(fit.content[key] for key in ("features", "variables", "resolution")))

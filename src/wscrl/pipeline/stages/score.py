@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Floats
 from wscrl.config.evaluation import MOST_EXACT_VARIABLES
 from wscrl.errors import InputError
 from wscrl.evaluation.metrics.dci import dci
@@ -32,7 +32,7 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
     truth = read_truth(manifest, "test")
     codes = read_codes(fit, "test") if fit else true_noise(job.dataset, truth)
     metrics, importance = {}, None
-    if "z" in truth:  # A user's dataset may lack any part of the truth.
+    if job.dci and "z" in truth:  # A user's dataset may lack any part of the truth.
         z = codes["z"].reshape(len(codes["z"]), -1)
         scores = dci(
             z,
@@ -51,11 +51,13 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
 
     graphs: dict[str, Any] = {}
     checks = {}
+    if fit and "graph" in fit.content:  # Who fits as a user gets the graph with the model.
+        graphs[job.method] = _judged(fit.content["graph"], importance, manifest)
     for discovery in workspace.inputs_from("discover"):
         if "collapsed" in discovery.content:
             checks["collapsed"] = discovery.content["collapsed"]
         for name, learned in discovery.content["graphs"].items():
-            graphs[name] = _judged(np.array(learned, dtype=bool), importance, manifest)
+            graphs[name] = _judged(learned, importance, manifest)
     latent_of = [] if importance is None else match_latents(importance).tolist()
     matched = latent_of if len(latent_of) == len(manifest.content["variables"]) else None
     workspace.finish({"metrics": metrics, "graphs": graphs, "latent_of": matched, **checks})
@@ -68,8 +70,9 @@ def true_noise(dataset: str, truth: Arrays) -> Arrays:
     return {"z": truth["noise"][..., None]}
 
 
-def _judged(learned: Adjacency, importance: Floats | None, manifest: Record) -> dict[str, Any]:
+def _judged(found: list[list[int]], importance: Floats | None, manifest: Record) -> dict[str, Any]:
     """Without true variables to match, the graph stays one over the latents."""
+    learned = np.array(found, dtype=bool)
     guess = learned if importance is None else graph_over_factors(learned, importance)
     metrics = {}
     if importance is not None and manifest.content["adjacency"] is not None:

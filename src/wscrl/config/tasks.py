@@ -1,0 +1,189 @@
+"""Tasks: datasets as a user would hold them, unsplit and in their own units.
+
+Methods fit them as `wscrl fit` does, and are scored after matching by correlation.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, TypeAdapter
+
+from wscrl.config.base import DataKind, Seed, Spec
+from wscrl.config.datasets import DatasetSpec
+from wscrl.config.methods import AUTO, METHODS, MethodSpec
+
+AwkwardFamily = Literal[
+    "exact",
+    "noisy",
+    "nonlinear-sensors",
+    "nonlinear-mechanisms",
+    "discrete",
+    "two-targets",
+    "faint",
+    "flicker",
+    "uneven",
+    "small-objects",
+    "dense",
+    "large",
+    "confounder",
+    "unintervened",
+    "circle",
+]
+EnvironmentsFamily = Literal[
+    "buchholz", "quarter", "fivefold", "dense", "soft", "several", "strong", "tunnel"
+]
+# What a fit may be told beside the observations: the number of variables, and known targets.
+Hint = Literal["count", "targets"]
+# The methods that count the variables and find the targets themselves.
+NEED_NO_HINTS = (AUTO, "invariant-noise")
+
+
+class Task(Spec):
+    """What the plan must know about a task without making it.
+
+    Attributes:
+        implementation: What makes it, as "module:name". It gets the spec and the job's inputs.
+    """
+
+    rendered: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def data_kind(self) -> DataKind:
+        return "environments"
+
+    @property
+    def is_observed(self) -> bool:
+        """Its columns are the causal variables, so that only their graph is to be found."""
+        return False
+
+    def hints_for(self, method: str) -> tuple[Hint, ...]:
+        return () if method in NEED_NO_HINTS else ("count",)
+
+
+class AwkwardTask(Task):
+    """Pairs from one drawn system of `trust`."""
+
+    kind: Literal["awkward"] = "awkward"
+    implementation: ClassVar[str] = "wscrl.data.datasets.awkward:stored"
+    family: AwkwardFamily
+    draw: int
+    seed: Seed
+
+    @property
+    def name(self) -> str:
+        return f"trust-{self.family}-d{self.draw}"
+
+    @property
+    def data_kind(self) -> DataKind:
+        return "pairs"
+
+
+class DrawnTask(Task):
+    """A reference and one environment for each variable, from one drawn system."""
+
+    kind: Literal["environments"] = "environments"
+    implementation: ClassVar[str] = "wscrl.data.datasets.environments:stored"
+    family: EnvironmentsFamily
+    variables: int
+    samples: int
+    draw: int
+    seed: Seed
+
+    @property
+    def name(self) -> str:
+        return f"environments-{self.family}-n{self.variables}-d{self.draw}"
+
+
+class DerivedTask(Task):
+    """Another experiment's pairs without their pairing, or as many observations as pairs."""
+
+    kind: Literal["derived"] = "derived"
+    implementation: ClassVar[str] = "wscrl.pipeline.stages.unpairing:stored"
+    source: str
+    samples: int
+    is_paired: bool
+
+    @property
+    def name(self) -> str:
+        return f"{'paired' if self.is_paired else 'unpaired'}-{self.source}"
+
+    @property
+    def data_kind(self) -> DataKind:
+        return "pairs" if self.is_paired else "environments"
+
+    def hints_for(self, method: str) -> tuple[Hint, ...]:
+        return ("count",)
+
+
+@dataclass(frozen=True)
+class RealEntry:
+    """A task on real measurements.
+
+    Attributes:
+        reader: Its function in `data.datasets.real`, from the download's record.
+        megabytes: Of its observations.
+        has_photographs: Those have a download of their own.
+    """
+
+    title: str
+    reader: str
+    megabytes: int
+    is_observed: bool = False
+    has_photographs: bool = False
+
+
+REAL_TASKS = {
+    "sensors": RealEntry("Tunnel sensors", "tunnel_sensors", 2),
+    "tunnel-graph": RealEntry("Tunnel graph", "tunnel_graph", 5, is_observed=True),
+    "sachs": RealEntry("Sachs", "sachs_graph", 1, is_observed=True),
+    "images": RealEntry("Tunnel images", "tunnel_pictures", 750, has_photographs=True),
+}
+
+
+class RealTask(Task):
+    """One of `REAL_TASKS`."""
+
+    kind: Literal["real"] = "real"
+    task: str
+
+    @property
+    def name(self) -> str:
+        return f"real-{self.task}"
+
+    @property
+    def implementation(self) -> str:
+        return f"wscrl.data.datasets.real:{REAL_TASKS[self.task].reader}"
+
+    @property
+    def is_observed(self) -> bool:
+        return REAL_TASKS[self.task].is_observed
+
+    def hints_for(self, method: str) -> tuple[Hint, ...]:
+        return () if method in NEED_NO_HINTS else ("count", "targets")
+
+
+TaskSpec = Annotated[AwkwardTask | DrawnTask | DerivedTask | RealTask, Field(discriminator="kind")]
+AnyDataset = Annotated[DatasetSpec | TaskSpec, Field(discriminator="kind")]
+
+
+def stored_spec(fields: object) -> AnyDataset:
+    """From the `dataset` of a manifest's job."""
+    return TypeAdapter(AnyDataset).validate_python(fields)
+
+
+class Benchmark(Spec):
+    """An experiment on tasks."""
+
+    def datasets(self) -> list[TaskSpec]:
+        raise NotImplementedError
+
+    def methods_on(self, task: TaskSpec) -> tuple[str, ...]:
+        return (AUTO,)
+
+    def specs_on(self, task: TaskSpec, method: str) -> list[MethodSpec]:
+        """Of several, the model with the lowest validation loss is kept."""
+        return [METHODS[method].spec()]

@@ -1,0 +1,94 @@
+"""Fit as `wscrl fit` does, and leave a model that `wscrl apply` opens."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import save
+
+from wscrl.config.methods import METHODS
+from wscrl.errors import InputError
+from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.fitting import fit
+from wscrl.estimator.model_format import to_files
+from wscrl.io.environment_files import UserEnvironments
+from wscrl.io.pair_files import checked_pairs
+from wscrl.io.store.layout import HISTORY, MODEL, codes_file, manifest_path
+from wscrl.io.store.shards import Arrays, scored_split
+from wscrl.io.targets_file import Targets
+from wscrl.methods.base import weights_of
+from wscrl.pipeline.jobs.runs import FitJob
+from wscrl.pipeline.stages.models import CPU, load_splits, resume_key
+from wscrl.pipeline.workspace import Workspace
+
+
+def run(job: FitJob, workspace: Workspace) -> None:
+    manifest = workspace.inputs[manifest_path(job.dataset)]
+    splits = {
+        name: {key: np.asarray(part) for key, part in zip(data.keys, data, strict=True)}
+        for name, data in load_splits(workspace, job.dataset, CPU).items()
+    }
+    scratch = workspace.path.with_name(f"restarts-{resume_key(workspace, CPU)}")
+    scratch.mkdir(parents=True, exist_ok=True)
+    try:
+        fitted = _fit(job, splits["train"], manifest.content, scratch)
+    except InputError as refusal:  # A result like any other, which the tables count.
+        files = {MODEL: save({}), codes_file("test"): save({})}
+        content = {"diverged": True, "warnings": [str(refusal)]}
+    else:
+        codes = codes_of(fitted, splits[scored_split(manifest)])
+        files = {MODEL: weights_of(fitted.model), codes_file("test"): save(codes)}
+        files |= to_files(fitted)
+        content = {"diverged": False, **summary_of(fitted)}
+    for name, data in (files | {HISTORY: b""}).items():
+        workspace.write(name, data)
+    workspace.finish({"validation_loss": None, **content})
+    for folder in scratch.parent.glob("restarts-*"):
+        shutil.rmtree(folder)
+
+
+def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fitted:
+    """Of the manifest's facts it reads only those that the job's hints name."""
+    latents = targets = None
+    if "count" in job.hints:
+        latents = facts.get("latents", len(facts["variables"]))
+    if "targets" in job.hints:
+        columns = tuple(tuple(np.flatnonzero(row).tolist()) for row in facts["targets"])
+        targets = Targets(facts["variables"], columns)
+    return fit(
+        checked_pairs(**train) if "x_after" in train else numbered(**train),
+        job.method,
+        latents,
+        seed=job.seed,
+        specs=[*map(METHODS[job.method].spec.model_validate, (job.settings, *job.sweep))],
+        targets=targets,
+        scratch=scratch,
+        workers=1,
+    )
+
+
+def numbered(x: NDArray[Any], environment: NDArray[Any]) -> UserEnvironments:
+    """With their numbers for titles."""
+    return UserEnvironments(x, environment, [*map(str, range(environment.max() + 1))])
+
+
+def codes_of(fitted: Fitted, data: Arrays) -> Arrays:
+    """For pairs also the features that the model starts from, whose score is the floor."""
+    codes: Arrays = {"z": fitted.encode(data["x"])[..., None]}
+    if "x_after" in data:
+        codes["z_after"] = fitted.encode(data["x_after"])[..., None]
+        codes["features"] = fitted.features.encode(data["x"]).numpy()
+        if (target := fitted.infer_targets(data["x"], data["x_after"])) is not None:
+            codes["target"] = target
+    return {name: np.ascontiguousarray(array) for name, array in codes.items()}
+
+
+def summary_of(fitted: Fitted) -> dict[str, Any]:
+    return {
+        "solver": fitted.solver,
+        "encoder": getattr(fitted.spec, "encoder", None),
+        "graph": fitted.adjacency.astype(int).tolist(),
+        "warnings": fitted.warnings,
+    }
