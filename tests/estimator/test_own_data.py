@@ -24,8 +24,8 @@ from systems import pictures, sensors
 from wscrl import CausalRepresentation, progress
 from wscrl.config.methods import PlusSpec
 from wscrl.errors import InputError
-from wscrl.estimator import paired as fitting
 from wscrl.estimator import scm as latent_scm
+from wscrl.estimator.kinds.pairs import kind as fitting
 from wscrl.estimator.restarts import Restart, ranked
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.io.graphs.graph_file import read_graph

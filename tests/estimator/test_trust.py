@@ -19,10 +19,10 @@ from tasks import fit_and_judge, judged
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS
 from wscrl.data.datasets.awkward import draw_system
-from wscrl.estimator import paired as fitting
 from wscrl.estimator import scm as latent_scm
-from wscrl.estimator.doubts import graph_warnings, variable_warnings
-from wscrl.estimator.findings import examine
+from wscrl.estimator.checks import graph_warnings, variable_warnings
+from wscrl.estimator.kinds.pairs import kind as fitting
+from wscrl.estimator.kinds.pairs.checks import examine
 from wscrl.evaluation.finders.evidence import edge_evidence
 from wscrl.evaluation.metrics.matching import mcc
 from wscrl.pipeline.plan import Plan

@@ -10,8 +10,8 @@ from torch import Tensor
 from wscrl.arrays import Adjacency, Floats
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
-from wscrl.estimator.doubts import DOUBT
-from wscrl.estimator.findings import Findings
+from wscrl.estimator.checks import DOUBT
+from wscrl.estimator.kinds.pairs.checks import Findings
 from wscrl.estimator.scm import LatentScm
 from wscrl.methods.base import Method
 

@@ -15,8 +15,8 @@ from wscrl.config.methods import MethodSpec
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
 from wscrl.errors import InputError
+from wscrl.estimator.checks import ASSUMPTIONS, UNPAIRED_ASSUMPTIONS
 from wscrl.estimator.diagnostics import Diagnostics
-from wscrl.estimator.doubts import ASSUMPTIONS, UNPAIRED_ASSUMPTIONS
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.tables.partners import columns_for
 from wscrl.methods.base import Method

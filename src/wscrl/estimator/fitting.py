@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from wscrl.config.methods import AUTO, AutoSpec, MethodSpec
-from wscrl.estimator import paired, unpaired
 from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.kinds.environments import kind as unpaired
+from wscrl.estimator.kinds.pairs import kind as paired
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import UserPairs
 from wscrl.io.targets_file import Targets

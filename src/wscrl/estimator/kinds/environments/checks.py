@@ -10,7 +10,7 @@ from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats
 from wscrl.data.kinds import Data
-from wscrl.estimator.doubts import DOUBT, listed, named, unsettled_edges
+from wscrl.estimator.checks import DOUBT, listed, named, unsettled_edges
 from wscrl.methods.base import EnvironmentSizes, Method
 from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN
 from wscrl.methods.unpaired.invariance.edges import edges_of, p_values_of

@@ -5,7 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.estimator.findings import MAX_LEAK, MAX_LEANING, MAX_MISSED, MIN_TARGET_PAIRS, Findings
+from wscrl.estimator.kinds.pairs.checks import (
+    MAX_LEAK,
+    MAX_LEANING,
+    MAX_MISSED,
+    MIN_TARGET_PAIRS,
+    Findings,
+)
 
 ASSUMPTIONS = (
     "An intervention cuts its target off from its causes. A soft one gives the same pairs as a "

@@ -12,15 +12,11 @@ from wscrl.config.methods import METHODS, MethodSpec
 from wscrl.config.own import MAX_LATENTS, check_sizes
 from wscrl.data.kinds import Pairs
 from wscrl.errors import InputError
+from wscrl.estimator.checks import graph_warnings, variable_warnings
 from wscrl.estimator.diagnostics import diagnose, drives, swap_warnings
-from wscrl.estimator.dimension import estimate_latents
-from wscrl.estimator.doubts import graph_warnings, variable_warnings
-from wscrl.estimator.findings import examine
 from wscrl.estimator.fitted import Fitted
-from wscrl.estimator.preparing import UNMOVED, UNPAIRED, Prepared, prepare
-from wscrl.estimator.restarts import DEFAULT_RESTARTS, MOST_SEARCHED, ranked, recipes, run_restarts
-from wscrl.estimator.scm import LatentScm
-from wscrl.estimator.search import (
+from wscrl.estimator.kinds.pairs.checks import examine
+from wscrl.estimator.kinds.pairs.closed_form import (
     SHIFTS,
     Candidate,
     best_of,
@@ -28,7 +24,11 @@ from wscrl.estimator.search import (
     fitted_at_once,
     searched,
 )
-from wscrl.estimator.stability import stable_graph
+from wscrl.estimator.kinds.pairs.dimension import estimate_latents
+from wscrl.estimator.kinds.pairs.preparing import UNMOVED, UNPAIRED, Prepared, prepare
+from wscrl.estimator.kinds.pairs.stability import stable_graph
+from wscrl.estimator.restarts import DEFAULT_RESTARTS, MOST_SEARCHED, ranked, recipes, run_restarts
+from wscrl.estimator.scm import LatentScm
 from wscrl.io.pair_files import UserPairs
 from wscrl.methods.base import Method, Sizes
 from wscrl.progress import logger

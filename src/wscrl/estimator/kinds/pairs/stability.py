@@ -9,8 +9,8 @@ from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats
 from wscrl.config.methods import METHODS
+from wscrl.estimator.kinds.pairs.closed_form import Candidate
 from wscrl.estimator.restarts import laptop_config
-from wscrl.estimator.search import Candidate
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
 from wscrl.evaluation.finders.evidence import edge_evidence
 from wscrl.methods.base import Method

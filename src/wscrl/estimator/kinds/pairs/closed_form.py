@@ -11,8 +11,8 @@ from wscrl import training
 from wscrl.config.methods import MethodSpec, ShiftsSpec
 from wscrl.config.own import MAX_LATENTS
 from wscrl.data.kinds import Pairs
-from wscrl.estimator.dimension import linear_count
-from wscrl.estimator.findings import Findings, examine
+from wscrl.estimator.kinds.pairs.checks import Findings, examine
+from wscrl.estimator.kinds.pairs.dimension import linear_count
 from wscrl.methods.base import Method, Sizes, build_method
 from wscrl.methods.paired.shifts.signal import MOST_NONLINEAR, dimensions_of, signal_of
 from wscrl.nn.random_features import as_array

@@ -12,7 +12,7 @@ from wscrl.config.own import check_sizes
 from wscrl.data.features import Features
 from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
-from wscrl.estimator.dimension import lasting_directions
+from wscrl.estimator.kinds.pairs.dimension import lasting_directions
 from wscrl.io.pair_files import UserPairs
 from wscrl.io.tables.dropouts import SENTINELS, sentinel_cells
 from wscrl.progress import logger

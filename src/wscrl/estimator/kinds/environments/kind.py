@@ -16,16 +16,16 @@ from wscrl.data.kinds import Environments
 from wscrl.errors import InputError
 from wscrl.estimator.diagnostics import Diagnostics, drives, edge_records, reconstruction_error
 from wscrl.estimator.fitted import Fitted, renamed
-from wscrl.estimator.paired import IMAGE_LEEWAY
-from wscrl.estimator.preparing import MOST_PAIRS, outlier_warning, outlying_rows
-from wscrl.estimator.restarts import Restart, run_restarts
-from wscrl.estimator.scm import LatentScm
-from wscrl.estimator.unpaired_findings import (
+from wscrl.estimator.kinds.environments.checks import (
     UnpairedFindings,
     examine,
     unidentified,
     unpaired_warnings,
 )
+from wscrl.estimator.kinds.pairs.kind import IMAGE_LEEWAY
+from wscrl.estimator.kinds.pairs.preparing import MOST_PAIRS, outlier_warning, outlying_rows
+from wscrl.estimator.restarts import Restart, run_restarts
+from wscrl.estimator.scm import LatentScm
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import EnvironmentSizes

@@ -1,0 +1,1 @@
+"""What differs between kinds of data: how each is prepared, counted, fitted and checked."""

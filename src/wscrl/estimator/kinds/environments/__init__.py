@@ -1,0 +1,1 @@
+"""Unpaired observations of a reference and of further environments."""

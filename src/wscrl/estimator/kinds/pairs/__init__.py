@@ -1,0 +1,1 @@
+"""Pairs of observations, before and after an intervention."""
