@@ -25,7 +25,7 @@ if __name__ == "__main__":
             time.monotonic(),
         )
         x, x_after = scm.observe(pairs.z), scm.observe(pairs.z_after)
-        model = CausalRepresentation(method=(sys.argv[6:] or ["ilcm-plus"])[0]).fit(
+        model = CausalRepresentation(method=(sys.argv[6:] or ["auto"])[0]).fit(
             x[:count], x_after[:count]
         )
         seconds, z, truth = time.monotonic() - started, model.transform(x[count:]), pairs.z[count:]

@@ -25,8 +25,8 @@ from wscrl import CausalRepresentation, progress
 from wscrl.config.methods import PlusSpec
 from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
-from wscrl.estimator.kinds.pairs import kind as fitting
-from wscrl.estimator.restarts import Restart, ranked
+from wscrl.estimator.kinds.pairs import kind as pairs_kind
+from wscrl.estimator.restarts import Candidate
 from wscrl.evaluation.metrics.matching import intervention_accuracy, mcc
 from wscrl.io.graphs.graph_file import read_graph
 from wscrl.io.pair_files import checked_pairs, read_pairs
@@ -175,9 +175,8 @@ def test_broken_assumptions_get_warnings(system):
 def test_an_interrupted_fit_goes_on_to_the_same_model(wscrl, monkeypatch, tmp_path):
     curved = sensors(200, n=2, count=600, curved=True, noise=0)
     np.savez("pairs.npz", x=curved.x, x_after=curved.x_after)
-    monkeypatch.setattr(fitting, "recipes", lambda *_: [PlusSpec(steps=40, width=8)] * 2)
-    monkeypatch.setattr(fitting, "searched", lambda *_: [])
-    arguments, calls = ("fit", "pairs.npz", "--latents", 2, "--out"), []
+    monkeypatch.setattr(pairs_kind, "specs_for_pairs", lambda *_: [PlusSpec(steps=40, width=8)] * 2)
+    arguments, calls = ("fit", "pairs.npz", "--method", "ilcm-plus", "--latents", 2, "--out"), []
 
     def interrupt(*_):
         calls.append(None)
@@ -325,9 +324,11 @@ def test_the_manuals_commands_and_python_run(system, wscrl, repository):
 @pytest.mark.parametrize("method", ["ilcm", "dvae", "beta-vae", "elcm", "elcm-plus"])
 def test_the_papers_methods_fit_and_load(method, monkeypatch):
     small = sensors(200, n=3, count=400)
-    real = fitting.recipes
+    real = pairs_kind.specs_for_pairs
     monkeypatch.setattr(
-        fitting, "recipes", lambda *a: [s.model_copy(update={"steps": 40}) for s in real(*a)]
+        pairs_kind,
+        "specs_for_pairs",
+        lambda *a: [s.model_copy(update={"steps": 40}) for s in real(*a)],
     )
 
     model = CausalRepresentation(3, method=method, seed=4).fit(small.x, small.x_after)
@@ -471,7 +472,9 @@ def test_a_given_number_of_latents_that_linear_data_contradict_gets_a_warning(sy
 
 def test_data_of_two_levels_give_finite_variables(monkeypatch):
     system = sensors(0, count=2000)
-    monkeypatch.setattr(fitting, "recipes", lambda *_: [PlusSpec(steps=40, solution_steps=5)])
+    monkeypatch.setattr(
+        pairs_kind, "specs_for_pairs", lambda *_: [PlusSpec(steps=40, solution_steps=5)]
+    )
     x, x_after = (half > system.x.mean(axis=0) for half in (system.x, system.x_after))
 
     assert np.isfinite(CausalRepresentation(4).fit_transform(x, x_after)).all()
@@ -480,12 +483,12 @@ def test_data_of_two_levels_give_finite_variables(monkeypatch):
 def test_the_lowest_loss_wins_among_restarts_that_lose_no_variable():
     def restart(loss, encode):
         model = SimpleNamespace(represent=lambda x: encode(x)[..., None], observe=lambda z: z)
-        return Restart(model, PlusSpec(), loss)
+        return Candidate("ilcm-plus", PlusSpec(), None, model, loss)
 
     runs = [restart(-9, torch.abs), restart(2, torch.clone), restart(1, lambda x: 0.9 * x)]
     x = torch.linspace(-1, 1, 20).view(10, 2)
 
-    assert [run.loss for run in ranked([*runs, restart(np.inf, None)], x)] == [1, 2, -9]
+    assert [run.loss for run in pairs_kind.ranked([*runs, restart(np.inf, None)], x)] == [1, 2, -9]
 
 
 LEVELS = np.arange(20, 212, 4).reshape(6, 8)
@@ -589,13 +592,13 @@ def test_a_full_disk_in_apply_is_one_line(model, system):
 def test_a_second_fit_into_the_same_folder_says_so(system, wscrl, monkeypatch):
     np.savez("pairs", x=system.x, x_after=system.x_after)
     command, errors = ("fit", "pairs.npz", "--method", "pair-lines", "--out", "model"), []
-    real = fitting.prepare
+    real = pairs_kind.prepare
 
     def meanwhile(*arguments):
         errors.append(wscrl(*command)[0])
         return real(*arguments)
 
-    monkeypatch.setattr(fitting, "prepare", meanwhile)
+    monkeypatch.setattr(pairs_kind, "prepare", meanwhile)
 
     assert wscrl(*command)[0] is None
     assert "Another `wscrl fit` is writing model" in errors[0]

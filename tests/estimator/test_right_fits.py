@@ -18,6 +18,7 @@ from wscrl.data.datasets.awkward import System, draw_system
 from wscrl.data.datasets.scm import build_model
 from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
+from wscrl.estimator.checks import Check
 from wscrl.estimator.reference import with_reference
 from wscrl.io.environment_files import grouped
 from wscrl.methods.unpaired.invariance.mechanisms import solve
@@ -227,7 +228,7 @@ def test_each_variable_says_whether_a_cut_was_seen(model):
 
 def test_no_count_is_sure_beside_a_failed_check(model):
     sound = model.fitted_
-    warned = replace(sound, diagnostics=replace(sound.diagnostics, warnings=["z1 is in doubt."]))
+    warned = replace(sound, checks=[Check("never_targeted", [1])])
 
     assert sound.sureness.startswith("sure")
     assert warned.sureness.startswith("unsure")

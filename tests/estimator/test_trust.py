@@ -20,9 +20,9 @@ from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS
 from wscrl.data.datasets.awkward import draw_system
 from wscrl.estimator import scm as latent_scm
-from wscrl.estimator.checks import graph_warnings, variable_warnings
-from wscrl.estimator.kinds.pairs import kind as fitting
-from wscrl.estimator.kinds.pairs.checks import examine
+from wscrl.estimator.checks import default_names
+from wscrl.estimator.kinds.pairs import kind as pairs_kind
+from wscrl.estimator.kinds.pairs.checks import run_checks
 from wscrl.evaluation.finders.evidence import edge_evidence
 from wscrl.evaluation.metrics.matching import mcc
 from wscrl.pipeline.plan import Plan
@@ -39,10 +39,10 @@ def in_a_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def without_networks(monkeypatch):
     """They take half a minute, and are trained only once a fit has failed its checks."""
-    real = fitting.recipes
+    real = pairs_kind.specs_for_pairs
     monkeypatch.setattr(
-        fitting,
-        "recipes",
+        pairs_kind,
+        "specs_for_pairs",
         lambda *a: [real(*a)[0].model_copy(update={"steps": 20, "solution_steps": 2})],
     )
 
@@ -95,8 +95,9 @@ def warnings_of(change, relabel=lambda target: target):
     z, z_after, target, _ = latents(np.random.default_rng(SEED), 4000, 4, rates=[1] * 5)
     rows = np.arange(4000) / 1e7
     pair = torch.tensor(np.stack([np.c_[z, rows], np.c_[z_after, rows]]))
-    found = examine(Told(change, relabel(target)), pair, 600, is_curved=False)
-    return " ".join(variable_warnings(found) + graph_warnings(found, found.edges.graph))
+    found = run_checks(Told(change, relabel(target)), pair, 600, is_nonlinear=False)
+    failed = found.of_variables() + found.of_graph(found.edges.graph)
+    return " ".join(check.worded(default_names(4)) for check in failed)
 
 
 def test_the_checks_pass_the_truth_and_name_each_kind_of_fault():

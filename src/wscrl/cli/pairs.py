@@ -46,7 +46,8 @@ def fit(
     method
         auto tries methods from the cheapest, until one passes the checks on held-out data.
     restarts
-        Runs to choose from by validation loss. The default is 3 of ilcm-plus, and otherwise 1.
+        Runs to choose from on held-out data. By default 3 of auto, pair-shifts and ilcm-plus on
+        pairs, and otherwise 1.
     seed
         Draws the validation split and the runs.
     plugin
@@ -62,17 +63,9 @@ def fit(
     from wscrl.estimator.files import as_text, fit_files
     from wscrl.io.environment_files import Grouping
 
+    grouping = Grouping(environment, reference, targets)
     result = fit_files(
-        pairs,
-        out,
-        latents,
-        method,
-        restarts,
-        seed,
-        plugin,
-        overwrite,
-        reading,
-        Grouping(environment, reference, targets),
+        pairs, out, latents, method, restarts, seed, plugin, overwrite, reading, grouping
     )
     show(result, json, as_text)
 

@@ -92,12 +92,7 @@ class TrainedSpec(MethodSpec):
 class VaeSpec(TrainedSpec):
     """An autoencoder and its schedule."""
 
-    phase_lengths: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (
-        1,
-        2,
-        3,
-        3,
-    )
+    phase_lengths: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat] = (1, 2, 3, 3)
     """Relative lengths of the four phases."""
     beta: NonNegativeFloat = 1.0
     """Final weight of the KL divergence."""
@@ -151,9 +146,9 @@ class IlcmSpec(VaeSpec):
     intervention_start: tuple[NegativeFloat, PositiveFloat, PositiveFloat] = INTERVENTION_START
     """Where the intervention encoder's (a, b, c) start."""
     learn_intervention_encoder: bool = True
-    """Train those three, or leave them where they start."""
+    """Train the intervention encoder's (a, b, c), or leave them where they start."""
     intervention_logarithms: bool = True
-    """Train their logarithms, and not the three themselves."""
+    """Train the logarithms of those (a, b, c), and not the three themselves."""
     straight_through: bool = True
     """In phase 4, let the ELBO's gradient pass through the argmax over targets."""
     mask: Mask = "shuffle"
@@ -249,24 +244,28 @@ class InvariantSpec(TrainedSpec):
     batch_size: int = Field(768, ge=16)
     """Rows per step, or more if an environment would have too few."""
     learning_rate: PositiveFloat = 0.02
+    """Adam's rate at the start of the cosine schedule."""
     layers: PositiveInt = 8
-    """Of the flow."""
+    """Coupling layers of the flow."""
     width: PositiveInt = 32
-    """Hidden width of each of its couplings."""
+    """Hidden width of each of the flow's couplings."""
     spread: PositiveInt = 2
-    """The principal components that it reads for each variable."""
+    """The principal components that the flow reads for each variable."""
     thickness: PositiveFloat = 0.01
-    """Noise on those. Without it, the flow would spend itself on making exact data flat."""
+    """Noise on the flow's inputs. Without it, it would spend itself on making exact data flat."""
 
 
 class ContrastiveSpec(TrainedSpec):
     """The contrastive method of Buchholz et al."""
 
     steps: int = Field(4000, ge=20)
+    """Gradient steps."""
     batch_size: int = Field(1024, ge=16)
+    """Rows per step."""
     learning_rate: PositiveFloat = 0.002
+    """Adam's rate at the start of the cosine schedule."""
     width: PositiveInt = 128
-    """Of the encoder's hidden layer."""
+    """Width of the encoder's hidden layer."""
 
 
 class SlotSpec(TrainedSpec):

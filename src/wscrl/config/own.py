@@ -9,7 +9,8 @@ from wscrl.config.base import Spec
 from wscrl.errors import InputError
 
 MAX_LATENTS = 100
-MIN_PAIRS, MIN_PAIRS_PER_TARGET = 200, 30
+MIN_PAIRS = 200  # So that 30 are held out.
+MIN_PAIRS_PER_TARGET = 30  # As many as the checks ask of each variable.
 # It names folders, wildcards and Slurm jobs.
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,49}$"
 

@@ -1,113 +1,167 @@
-"""From what held-out pairs show to warnings. `trust` measures how well these bounds serve."""
+"""A failed check as data, and the words for each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
-from wscrl.estimator.kinds.pairs.checks import (
-    MAX_LEAK,
-    MAX_LEANING,
-    MAX_MISSED,
-    MIN_TARGET_PAIRS,
-    Findings,
-)
+from wscrl.config.base import DataKind
 
-ASSUMPTIONS = (
-    "An intervention cuts its target off from its causes. A soft one gives the same pairs as a "
-    "hard one on other variables, and edges go missing.",
-    "A variable is known only up to its sign, its scale and a monotone warp.",
-    "Edges that move their effect by under a fifth of its deviation are missed.",
-)
-UNPAIRED_ASSUMPTIONS = (
-    "An intervention cuts its target off from its causes. A soft one looks like a hard one on a "
-    "mixture of the target and its causes, and then the graph is wrong too.",
-    "Mechanisms are linear, and environments differ in nothing but their targets' mechanisms.",
-    "A variable is known only up to its sign and its scale.",
-    "Edges that move their effect by under a seventh of its noise are missed.",
-)
-# An edge is in doubt if the other verdict has this chance. From so many edges up, one such error
-# is no fault of the graph.
-DOUBT, MANY_EDGES, EXPECTED_ERRORS = 0.15, 8, (0.45, 1.45)
-LEAST_RELIABILITY, MAX_NOISE = 0.96, 0.7
-MAX_DEPENDENCE, DISCRETE_PAIRS = 0.25, 100
-MOST_LISTED = 5
+DOUBT = 0.15  # An edge is in doubt if the other verdict has this chance.
+MAX_EXPECTED_ERRORS = 0.45  # Among such edges. Below a half, the graph is likely right.
+MANY_EDGES = 8  # From so many up, one more error is no fault, as `trust` judges graphs too.
+MOST_LISTED = 5  # In one sentence.
 
+# Beside a check's value, bound and details, these can show its `variables` as a list, each of their
+# `names`, and its links as `edges` or `correlations`.
+WORDING = {
+    # Of any data.
+    "outliers": "{subject} left out for extreme values: {value:.0f}, in rows {rows}.",
+    "more_variables": "The {subject} are linear and show {value:.0f} variables, not {bound:.0f}.",
+    "unsettled_edges": "The {subject} do not settle the edges {edges}. More {subject} would.",
+    # Of pairs.
+    "not_paired": "Nothing persists from before to after, so the rows do not look like pairs. "
+    "Are both halves in the same order?",
+    "never_moved": "{value:.0f} direction(s) of the data vary between pairs but never move within "
+    "one. A variable that is never intervened on cannot be identified, nor can its edges.",
+    "swapped": "The targets show in the first half of the pairs more than in the second. "
+    "Are before and after swapped?",
+    "unexplained_shared_variance": "Something that lasts within a pair is no function of the "
+    "variables. There may be too few latents, or one is folded so that different states share a "
+    "value.",
+    "few_interventions": "Too few pairs intervene clearly on {variables} to identify it: about "
+    "{bound:.0f} are needed. It may never be intervened on, or there may be too many latents.",
+    "off_target_change": "In held-out pairs that target {names[0]}, {names[1]} moves by "
+    "{value:.2f} of its deviation in a way that no mechanism explains. Two targets may be merged, "
+    "most pairs may have several, or a variable may be a circle.",
+    "noisy": "{variables} can change by {value:.1f} of a deviation or more when nothing acts on "
+    "it. The observations are too noisy, or the pairs too loose.",
+    "depends_on_non_effects": "The new values of {variables} depend on variables that are not "
+    "among the effects. Causes may be mixed in, or an edge may point the wrong way.",
+    "rare_discrete": "Fewer than {bound:.0f} pairs change the discrete {variables}. A discrete "
+    "variable answers its causes only now and then, so its edges are in doubt.",
+    "correlated_noises": "The noises of {correlations} are correlated. They may have a hidden "
+    "common cause, or a variable may be wrong.",
+    "several_targets": "Only {value:.1%} of the pairs look like one intervention or none. Several "
+    "variables may change at once, the number of latents may be wrong, or training may have "
+    "failed.",
+    "no_count_passes": "The number of latents is in doubt: no count that was tried passes the "
+    "checks.",
+    "no_finder": "{method} looks for no edges, so the graph is empty whatever the data.",
+    "elcm_search": "Above {bound:.0f} latents, elcm's search for the graph is not shown to work.",
+    "elcm_unsteady": "elcm is the paper's form, which fails for many seeds. elcm-plus is steadier.",
+    # Of environments.
+    "ill_conditioned": "{variables} move the observations so alike that noise hides the "
+    "difference. Each is only its best linear guess and holds some of the others, {names[0]} most "
+    "of all. Weak edges are missed.",
+    "off_target_mechanism": "In held-out rows of {environment!r}, the mechanism of {variables} "
+    "changes too, by {value:.2f} nats. The variables may be mixed or bent, the mechanisms "
+    "nonlinear, or a common cause hidden.",
+    "depends_on_earlier": "The new values of {variables} still depend on earlier variables. Causes "
+    "may be mixed in, or the interventions may be soft.",
+    "unexplained_shift": "The environment {environment!r} shifts something that is no function of "
+    "the variables. There may be too few latents.",
+    "partly_explained_shift": "The environment {environment!r} shifts something that is no "
+    "function of the variables. So {variables} may be only a part of what it changes, or there may "
+    "be too few latents.",
+    "deep_flow": "The observations are strongly curved. A flow has straightened them, but the "
+    "variables are approximate.",
+    "never_targeted": "No environment changes {variables}. Such a variable is known only as a "
+    "mixture with others like it, and its causes are unknown.",
+    "targeted_together": "{variables} are only ever changed together, so they may be mixed with "
+    "each other.",
+    "idle_environments": "No variable differs from the reference in {environments}. If it has a "
+    "target, that one is missed.",
+}
+# These say what the environments cannot show, however good the fit is.
+UNIDENTIFIED = {"never_targeted", "targeted_together", "idle_environments", "unidentified_text"}
 
-def variable_warnings(found: Findings) -> list[str]:
-    warnings = []
-    if found.missed > MAX_MISSED * found.leeway:
-        warnings.append(
-            "Something that lasts within a pair is no function of the variables. There may be too "
-            "few latents, or one is folded so that different states share a value."
-        )
-    if len(found.unsupported):
-        warnings.append(
-            f"Too few pairs intervene clearly on {named(found.unsupported)} to identify it: about "
-            f"{MIN_TARGET_PAIRS} are needed. It may never be intervened on, or there may be too "
-            "many latents."
-        )
-    if found.leaks.max() > MAX_LEAK:
-        target, moved = np.unravel_index(found.leaks.argmax(), found.leaks.shape)
-        warnings.append(
-            f"In held-out pairs that target z{target}, z{moved} moves by "
-            f"{found.leaks.max():.2f} of its deviation in a way that no mechanism explains. Two "
-            "targets may be merged, most pairs may have several, or a variable may be a circle."
-        )
-    reliability = (1 + np.square(found.noise) / 2) ** -0.5
-    if reliability.mean() < LEAST_RELIABILITY or found.noise.max() > MAX_NOISE:
-        noisy = np.flatnonzero(reliability < LEAST_RELIABILITY)
-        warnings.append(
-            f"{named(noisy)} can change by {found.noise[noisy].min():.1f} of a deviation or more "
-            "when nothing acts on it. The observations are too noisy, or the pairs too loose."
-        )
-    if len(leaning := np.flatnonzero(found.leaning > MAX_LEANING)):
-        warnings.append(
-            f"The new values of {named(leaning)} depend on variables that are not among the "
-            "effects. Causes may be mixed in, or an edge may point the wrong way."
-        )
-    return warnings
-
-
-def graph_warnings(found: Findings, graph: Adjacency) -> list[str]:
-    if not found.edges:
-        return []
-    warnings = unsettled_edges(graph, found.edges.chances, "pairs")
-    if rare := [j for j in found.edges.discrete if found.targeted[j] < DISCRETE_PAIRS]:
-        warnings.append(
-            f"Fewer than {DISCRETE_PAIRS} pairs change the discrete {named(rare)}. A discrete "
-            "variable answers its causes only now and then, so its edges are in doubt."
-        )
-    # A discrete variable has no noise that could be read off.
-    smooth = [j for j in range(len(graph)) if j not in found.edges.discrete]
-    noises = found.edges.noises[:, smooth] - found.edges.noises[:, smooth].mean(axis=0)
-    noises = noises / np.linalg.norm(noises, axis=0).clip(min=1e-30)
-    bound = max(MAX_DEPENDENCE, 4.5 / np.sqrt(len(noises)))
-    correlations = np.triu(np.abs(noises.T @ noises), 1)
-    if tied := [
-        f"z{smooth[i]} and z{smooth[j]} ({correlations[i, j]:.2f})"
-        for i, j in np.argwhere(correlations > bound)
-    ]:
-        warnings.append(
-            f"The noises of {listed(tied)} are correlated. They may have a hidden common cause, "
-            "or a variable may be wrong."
-        )
-    return warnings
+ASSUMPTIONS: dict[DataKind, tuple[str, ...]] = {
+    "pairs": (
+        "An intervention cuts its target off from its causes. A soft one gives the same pairs as a "
+        "hard one on other variables, and edges go missing.",
+        "A variable is known only up to its sign, its scale and a monotone warp.",
+        "Edges that move their effect by under a fifth of its deviation are missed.",
+    ),
+    "environments": (
+        "An intervention cuts its target off from its causes. A soft one looks like a hard one on "
+        "a mixture of the target and its causes, and then the graph is wrong too.",
+        "Mechanisms are linear, and environments differ in nothing but their targets' mechanisms.",
+        "A variable is known only up to its sign and its scale.",
+        "Edges that move their effect by under a seventh of its noise are missed.",
+    ),
+}
 
 
-def unsettled_edges(graph: Adjacency, chances: Floats, rows: str) -> list[str]:
+@dataclass(frozen=True)
+class Check:
+    """A check that failed, since `value` lies beyond `bound`.
+
+    Attributes:
+        code: A key of `WORDING`, unless it has `text`.
+        variables: The columns that it is about.
+        links: The pairs of columns that it is about, each with a value of its own.
+        details: Whatever else its wording shows.
+        text: Of a warning that came as words: the pieces around its variables' names.
+    """
+
+    code: str
+    variables: Sequence[int] = ()
+    value: float | None = None
+    bound: float | None = None
+    links: Sequence[tuple[int, int, float]] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    text: Sequence[str] = ()
+
+    @classmethod
+    def of_text(cls, text: str) -> Self:
+        return cls("text", text=[text])
+
+    def is_about(self, variable: int) -> bool:
+        return variable in self.variables or any(variable in link[:2] for link in self.links)
+
+    def worded(self, all_names: Sequence[str] = ()) -> str:
+        """With the variables' present names, which a check of the data alone does not need."""
+        names = [all_names[i] for i in self.variables]
+        if self.text:
+            return "".join(map("".join, zip(self.text, [*names, ""], strict=True)))
+        links = [(all_names[i], all_names[j], value) for i, j, value in self.links]
+        return WORDING[self.code].format(
+            value=self.value,
+            bound=self.bound,
+            names=names,
+            variables=listed(names),
+            edges=listed(f"{a} → {b} ({chance:.0%} likely)" for a, b, chance in links),
+            correlations=listed(f"{a} and {b} ({size:.2f})" for a, b, size in links),
+            **self.details,
+        )
+
+
+def default_names(count: int) -> list[str]:
+    return [f"z{i}" for i in range(count)]
+
+
+def listed(items: Iterable[str]) -> str:
+    every = list(items)
+    more = len(every) - MOST_LISTED
+    return ", ".join(every[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def exceeded(code: str, values: Floats, bound: float) -> list[Check]:
+    """One check of all the variables whose values lie above the bound, if there are any."""
+    variables = np.flatnonzero(values > bound).tolist()
+    return [Check(code, variables, values.max(), bound)] if variables else []
+
+
+def check_edges(graph: Adjacency, chances: Floats, subject: str) -> list[Check]:
+    """That few edges are neither likely nor unlikely. `subject` is what more are needed of."""
     errors = np.abs(graph - chances)
-    if errors[errors > DOUBT].sum() <= EXPECTED_ERRORS[int(graph.sum() >= MANY_EDGES)]:
+    expected = errors[errors > DOUBT].sum()
+    bound = MAX_EXPECTED_ERRORS + int(graph.sum() >= MANY_EDGES)
+    if expected <= bound:
         return []
     doubtful = sorted(np.argwhere(errors > DOUBT).tolist(), key=lambda edge: -errors[*edge])
-    edges = [f"z{i} → z{j} ({chances[i, j]:.0%} likely)" for i, j in doubtful]
-    return [f"The {rows} do not settle the edges {listed(edges)}. More {rows} would."]
-
-
-def named(variables: Iterable[int]) -> str:
-    return listed([f"z{i}" for i in variables])
-
-
-def listed(items: list[str]) -> str:
-    more = len(items) - MOST_LISTED
-    return ", ".join(items[:MOST_LISTED]) + f" and {more} more" * (more > 0)
+    links = [(i, j, chances[i, j]) for i, j in doubtful]
+    return [Check("unsettled_edges", (), expected, bound, links, {"subject": subject})]

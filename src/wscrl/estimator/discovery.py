@@ -10,10 +10,9 @@ import numpy as np
 from tabulate import tabulate
 
 from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.checkout import PRESETS
 from wscrl.config.evaluation import DcdiSpec, EncoSpec
-from wscrl.config.loading import load_config
 from wscrl.errors import InputError, with_suggestion
+from wscrl.estimator.defaults import DCDI, ENCO
 from wscrl.estimator.reference import with_reference
 from wscrl.evaluation.metrics.graph_files import distances
 from wscrl.io.environment_files import Grouping, UserEnvironments
@@ -144,9 +143,8 @@ def _found(table: UserEnvironments, targets: Targets | None, search: Search) -> 
     if search.method not in INTERVENTIONAL:
         return graph_by(search.method, moments, search.resamples, search.seed)
     finders.check_size(search.method, moments)
-    config = load_config(PRESETS, {"preset": "laptop"})
-    settings, hit = (config.scaling.enco, config.discovery.dcdi), _hits(targets, table)
-    found = find_graph(search.method, table.x, table.environment, hit, settings, search.seed)
+    hit = _hits(targets, table)
+    found = find_graph(search.method, table.x, table.environment, hit, (ENCO, DCDI), search.seed)
     return finders.marked_graph(found, moments.names)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import networkx as nx
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from wscrl.arrays import Floats
@@ -13,15 +14,16 @@ from wscrl.evaluation.metrics.graph_files import distances
 from wscrl.evaluation.metrics.matching import correlations_of, mcc
 
 
-def evaluated(
+def evaluate(
     fitted: Fitted,
-    codes: Floats,
-    features: Floats,
+    x: NDArray[Any],
     factors: Floats,
     names: list[str],
     true: nx.DiGraph | None,
+    where: object = "x",
 ) -> dict[str, Any]:
     """`true` is over `names`. A factor without a variable of its own is matched to None."""
+    codes = fitted.encode(x, where)
     if len(codes) != len(factors) or len(codes) < MIN_ROWS:
         raise InputError(
             f"There are {len(codes)} observations and {len(factors)} rows of factors. They must be "
@@ -33,13 +35,15 @@ def evaluated(
     for latent, factor in zip(*linear_sum_assignment(correlations, maximize=True), strict=True):
         matching[names[factor]] = fitted.variables[latent]
         strengths[names[factor]] = float(correlations[latent, factor])
+    features = fitted.features.encode(x).numpy()
     result: dict[str, Any] = {**scores_of(codes, factors), "raw_mcc": mcc(features, factors)}
     if true is not None:
         # A spare variable stays a node of its own, so that each of its edges is a wrong one.
         factor_of = {variable: name for name, variable in matching.items() if variable}
         nodes = [factor_of.get(each, (each, "spare")) for each in fitted.variables]
-        guess = nx.relabel_nodes(nx.DiGraph(fitted.scm.parents.numpy()), dict(enumerate(nodes)))
-        every, whole = [*dict.fromkeys([*names, *nodes])], true.copy()
+        guess = nx.relabel_nodes(nx.DiGraph(fitted.adjacency), dict(enumerate(nodes)))
+        every = [*dict.fromkeys([*names, *nodes])]
+        whole = true.copy()
         for graph in (whole, guess):
             graph.add_nodes_from(every)
         result |= distances(whole, guess, every, ("the true graph", "the matched graph"))

@@ -10,9 +10,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from wscrl.config.plugins import load_plugins
-from wscrl.estimator.evaluating import evaluated
-from wscrl.estimator.familiarity import check_familiar, check_named
-from wscrl.estimator.fitted import codes_of, matched
+from wscrl.estimator.evaluating import evaluate
+from wscrl.estimator.familiarity import familiar_rows
 from wscrl.estimator.saving import read_model
 from wscrl.evaluation.metrics.files import constants
 from wscrl.io.graphs.graph_file import named_after, read_graph
@@ -36,16 +35,11 @@ def evaluate_files(
 ) -> dict[str, Any]:
     """`selection` chooses among the factors, since the model knows the data's columns."""
     load_plugins(map(str, plugins))
-    fitted, true = (
-        read_model(model),
-        read_graph(graph, selection.beside_a_table()) if graph else None,
-    )
+    fitted = read_model(model)
+    true = read_graph(graph, selection.beside_a_table()) if graph else None
     of_rows = replace(selection, columns=(), ignore=())
-    seen = read_observations(data, fitted.white or 255, of_rows, fitted.names or ())
-    check_named(fitted, seen.names, data[0], selection.by_order)
-    x = matched(fitted, seen.x, seen.names, data[0])
-    if not selection.allow_extremes:
-        check_familiar(fitted, x, data[0], "--allow-extremes", seen.kept)
+    seen = read_observations(data, fitted.max_pixel_value or 255, of_rows, fitted.names or ())
+    x = familiar_rows(fitted, seen.x, seen, data[0], selection)
     of_factors = selection.of_table(len(data))
     raws = [_rows_of(seen, data[0]), read_table(factors, list(true or ()), of_factors)]
     selection.check(raws[1].names, factors)
@@ -57,8 +51,7 @@ def evaluate_files(
         true = named_after(true, graph, truth.names, factors, selection.by_order)
         true.remove_nodes_from(truth.left_out)
         true = over_columns(true, truth.names)
-    codes, features = codes_of(fitted, x, data[0]), fitted.features.encode(x).numpy()
-    return evaluated(fitted, codes, features, truth.values, truth.names, true)
+    return evaluate(fitted, x, truth.values, truth.names, true, data[0])
 
 
 def _rows_of(seen: UserPairs, path: Path) -> RawTable:
@@ -73,18 +66,9 @@ def _rows_of(seen: UserPairs, path: Path) -> RawTable:
 
 
 def as_text(result: dict[str, Any]) -> str:
-    rows = [
-        (name, variable, result["correlations"][name])
-        for name, variable in result["matching"].items()
-    ]
+    matches = [(name, z, result["correlations"][name]) for name, z in result["matching"].items()]
+    headers = ("factor", "variable", "correlation")
+    which = tabulate(matches, headers, floatfmt=".3f", missingval="none", disable_numparse=[0, 1])
     scores = [(key, value) for key, value in result.items() if not isinstance(value, dict)]
-    which = tabulate(
-        rows,
-        ("factor", "variable", "correlation"),
-        floatfmt=".3f",
-        missingval="none",
-        disable_numparse=[0, 1],
-    )
-    return (
-        f"{which}\n\n{tabulate(scores, tablefmt='plain', floatfmt='.4g', missingval='undefined')}"
-    )
+    how_well = tabulate(scores, tablefmt="plain", floatfmt=".4g", missingval="undefined")
+    return f"{which}\n\n{how_well}"

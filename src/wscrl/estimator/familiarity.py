@@ -3,6 +3,7 @@
 Other units or another order of the columns give codes that look fine and mean nothing.
 """
 
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -12,23 +13,44 @@ from numpy.typing import NDArray
 from wscrl.data.features import Features
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
+from wscrl.io.pair_files import UserPairs
+from wscrl.io.selection import Selection
 from wscrl.io.tables.dropouts import SENTINELS
+from wscrl.io.tables.partners import columns_for
 
 # In deviations of the fitted data. An intervention moves a column's median by far less.
 FAR = 15.0
 # With this share of its fitted deviation, a column is as good as still.
 STILL = 0.02
-# Of the fitted features' variance: what decoding may miss, beside a multiple of what it did miss.
-MISSED_SHARE, MISSED_MULTIPLE = 0.2, 10.0
-LEAST_ROWS, MOST_ROWS = 20, 2000
+MISSED_SHARE = 0.2  # Of the fitted features' variance, which decoding may miss,
+MISSED_MULTIPLE = 10.0  # beside so many times what it did miss.
+LEAST_ROWS = 20  # Fewer show no spread.
+MOST_ROWS = 2000  # That are looked at.
 
 
-def check_named(fitted: Fitted, names: list[str] | None, where: object, by_order: bool) -> None:
-    if fitted.names and not names and not by_order:
+def familiar_rows(
+    fitted: Fitted, x: NDArray[Any], read: UserPairs, path: Path, selection: Selection
+) -> NDArray[Any]:
+    """One half of what was `read` from a file, checked, and in the model's order of columns."""
+    if fitted.names and read.names:
+        x = x[:, columns_for(fitted.names, read.names, path)]
+    elif fitted.names and not selection.by_order:
         raise InputError(
-            f"{where} does not name its columns. Add the header; or, if they are in the model's "
+            f"{path} does not name its columns. Add the header; or, if they are in the model's "
             f"order ({', '.join(fitted.names[:5])}{', …' * (len(fitted.names) > 5)}), give "
             "--by-order."
+        )
+    check_shape(fitted, x, path)
+    if not selection.allow_extremes:
+        check_familiar(fitted, x, path, "--allow-extremes", read.kept)
+    return x
+
+
+def check_shape(fitted: Fitted, x: NDArray[Any], where: object) -> None:
+    if x.shape[1:] != fitted.features.shape:
+        raise InputError(
+            f"The model reads observations of the shape {fitted.features.shape}, but those of "
+            f"{where} have {x.shape[1:]}."
         )
 
 
@@ -37,10 +59,9 @@ def check_familiar(
 ) -> None:
     """`flag` is how the user overrules it. `kept` marks these among the rows of `where`."""
     sample = x[:: len(x) // MOST_ROWS + 1]
+    reason = None
     if not fitted.features.is_image:
         reason = _sentinel(fitted, x, kept) or _other_units(fitted, sample)
-    else:
-        reason = None
     if reason := reason or _undecodable(fitted, sample):
         raise InputError(
             f"{where} is unlike the data that the model was fitted to: {reason}. Check the units "
@@ -50,8 +71,7 @@ def check_familiar(
 
 def _standardised(fitted: Fitted, x: NDArray[Any]) -> NDArray[Any]:
     features = cast(Features, fitted.features)
-    mean, scale = features.mean.numpy(), features.scale.numpy()
-    return (x - mean) / scale
+    return (x - features.mean.numpy()) / features.scale.numpy()
 
 
 def _name_of(fitted: Fitted, column: int) -> str:

@@ -4,7 +4,6 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -17,10 +16,20 @@ from rich.progress import Progress as Bars
 from wscrl import progress
 from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_failures
 from wscrl.errors import InputError
+from wscrl.estimator.checks import default_names
+from wscrl.estimator.familiarity import familiar_rows
+from wscrl.estimator.fitting import fit
 from wscrl.estimator.reference import with_reference
+from wscrl.estimator.saving import PAGE, check_free, read_model, write_model
 from wscrl.io.atomic import write_npz
-from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
-from wscrl.io.pair_files import read_observations, read_pairs
+from wscrl.io.environment_files import (
+    Grouping,
+    UserEnvironments,
+    is_unpaired,
+    members_of,
+    read_environments,
+)
+from wscrl.io.pair_files import UserPairs, read_observations, read_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.targets_file import read_targets, targets_from
 
@@ -44,29 +53,33 @@ def fit_files(
     selection: Selection,
     grouping: Grouping,
 ) -> dict[str, Any]:
-    from wscrl.estimator import fitting
-    from wscrl.estimator.saving import PAGE, check_free, write_model
-
     check_free(out, overwrite)
     load_plugins(map(str, plugins))
     is_paired = grouping == Grouping() and not is_unpaired(paths)
     check_method(method, "pairs" if is_paired else "environments")
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
+    data: UserPairs | UserEnvironments
     if is_paired:
-        fit = partial(fitting.fit, read_pairs(paths, selection=selection))
+        data, targets = read_pairs(paths, selection=selection), None
     else:
         listed = read_targets(grouping.targets, selection) if grouping.targets else None
         data = read_environments(paths, grouping, selection)
-        data = with_reference(
-            data, grouping.reference, listed, paths[0] if len(paths) == 1 else "the files"
-        )
+        where = paths[0] if len(paths) == 1 else "the files"
+        data = with_reference(data, grouping.reference, listed, where)
         targets = None if listed is None else targets_from(listed, data.titles, grouping.targets)
-        fit = partial(fitting.fit, data, targets=targets)
     with _scratch_of(out) as scratch:
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
-            fitted = fit(method, latents, restarts=restarts, seed=seed, scratch=scratch)
+            fitted = fit(
+                data,
+                method,
+                latents,
+                restarts=restarts,
+                seed=seed,
+                targets=targets,
+                scratch=scratch,
+            )
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),
@@ -88,7 +101,8 @@ def as_text(result: dict[str, Any]) -> str:
         + (" (effect {effect:.2f}, p = {p_value:.1g})".format(**e) if "effect" in e else "")
         for e in result["edges"]
     ]
-    count, (*targets,) = len(result["warnings"]), result.get("targets", {}).items()
+    count = len(result["warnings"])
+    targets = list(result.get("targets", {}).items())
     return "\n".join(
         [
             f"{result['latents']} latents ({result['sureness']})",
@@ -105,60 +119,46 @@ def as_text(result: dict[str, Any]) -> str:
 def apply_files(
     model: Path, paths: Sequence[Path], out: Path, plugins: Sequence[Path], selection: Selection
 ) -> None:
-    from wscrl.estimator.familiarity import check_familiar, check_named
-    from wscrl.estimator.fitted import codes_of, matched, targets_of
-    from wscrl.estimator.saving import read_model
-
     if out.suffix.lower() != ".npz" or out.resolve() in [path.resolve() for path in paths]:
         raise InputError(f"--out must be an .npz other than the pairs, not {out}.")
     if out.exists() and not _holds_codes(out):
         raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
     load_plugins(map(str, plugins))
     fitted = read_model(model)
-    white, names = fitted.white or 255, fitted.names or ()
+    max_pixel_value, names = fitted.max_pixel_value or 255, fitted.names or ()
     if fitted.is_paired:
-        data = read_pairs(paths, (), white, selection, names)
-        halves = {"z": (data.x, paths[0]), "z_after": (data.x_after, paths[-1])}
+        data = read_pairs(paths, (), max_pixel_value, selection, names)
+    elif len(paths) == 1 and not members_of(paths[0]):
+        data = read_observations(paths, max_pixel_value, selection, names)
     else:
-        if len(paths) != 1 or members_of(paths[0]):
-            raise InputError(
-                "This model is of unpaired data. Give it one table, array or image folder."
-            )
-        data = read_observations(paths, white, selection, names)
-        halves = {"z": (data.x, paths[0])}
+        raise InputError(
+            "This model is of unpaired data. Give it one table, array or image folder."
+        )
     for warning in data.warnings:
         progress.logger.warning(f"Warning: {warning}")
-    check_named(fitted, data.names, paths[0], selection.by_order)
-    seen = {key: matched(fitted, x, data.names, paths[0]) for key, (x, _) in halves.items()}
-    for key, x in () if selection.allow_extremes else seen.items():
-        check_familiar(fitted, x, halves[key][1], "--allow-extremes", data.kept)
+    x = familiar_rows(fitted, data.x, data, paths[0], selection)
     with _guarded(fitted.method):
-        arrays: dict[str, Any] = {
-            key: codes_of(fitted, x, halves[key][1], data.kept) for key, x in seen.items()
-        }
-        if fitted.is_paired and (target := targets_of(fitted, *seen.values())) is not None:
-            arrays["target"] = target
-        elif fitted.is_paired:
-            progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
-    is_named = fitted.variables != [f"z{i}" for i in range(len(fitted.variables))]
-    rows = {
-        "label": data.labels,
-        "kept": data.kept,
-        "variables": fitted.variables if is_named else None,
-    }
-    write_npz(out, arrays | {k: np.array(v) for k, v in rows.items() if v is not None}, CODES_MARK)
+        arrays: dict[str, Any] = {"z": fitted.encode(x, paths[0], data.kept)}
+        if fitted.is_paired:
+            x_after = familiar_rows(fitted, data.x_after, data, paths[-1], selection)
+            arrays["z_after"] = fitted.encode(x_after, paths[-1], data.kept)
+            arrays["target"] = fitted.infer_targets(x, x_after)
+            if arrays["target"] is None:
+                progress.logger.warning(f"{fitted.method} infers no targets, so {out} has none.")
+    arrays |= {"label": data.labels, "kept": data.kept}
+    if fitted.variables != default_names(len(fitted.variables)):
+        arrays["variables"] = fitted.variables
+    write_npz(out, {k: np.asarray(v) for k, v in arrays.items() if v is not None}, CODES_MARK)
 
 
 def rename_files(model: Path, assignments: Sequence[str], plugins: Sequence[Path]) -> list[str]:
-    from wscrl.estimator.fitted import renamed
-    from wscrl.estimator.saving import read_model, write_model
-
     names = dict(word.partition("=")[::2] for word in assignments if "=" in word)
     if not names or len(names) < len(assignments):
         raise InputError("Give each new name once, as in: z0=load z1=valve")
     load_plugins(map(str, plugins))
     with _scratch_of(model, keeps=True):
-        write_model(fitted := renamed(read_model(model), names), model, overwrite=True)
+        fitted = read_model(model).renamed(names)
+        write_model(fitted, model, overwrite=True)
     return fitted.variables
 
 

@@ -1,16 +1,21 @@
-"""From a user's data to a fitted model."""
+"""From a user's data to a model: prepare, count, fit candidates from the cheapest, and check."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from wscrl.config.methods import AUTO, AutoSpec, MethodSpec
+from wscrl.estimator.checks import Check, default_names
 from wscrl.estimator.fitted import Fitted
-from wscrl.estimator.kinds.environments import kind as unpaired
-from wscrl.estimator.kinds.pairs import kind as paired
+from wscrl.estimator.kinds.base import C, Kind, Options, Proposal
+from wscrl.estimator.kinds.environments.kind import EnvironmentsKind
+from wscrl.estimator.kinds.pairs.kind import PairsKind
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import UserPairs
 from wscrl.io.targets_file import Targets
+from wscrl.progress import logger
+
+KINDS: dict[type, type[Kind[Any, Any]]] = {UserPairs: PairsKind, UserEnvironments: EnvironmentsKind}
 
 
 def fit(
@@ -25,23 +30,63 @@ def fit(
     scratch: Path | None = None,
     workers: int = -1,
 ) -> Fitted:
-    """With a `scratch` folder, a later call with the same arguments goes on where this one was."""
+    """Learn the variables, their graph and their mechanisms. `Options` explains the arguments."""
     if specs and isinstance(specs[0], AutoSpec):
-        restarts, specs = restarts or specs[0].restarts, None
-    if isinstance(data, UserPairs):
-        name = paired.DEFAULT_METHOD if method == AUTO else method
-        fitted = paired.fit_pairs(data, latents, name, restarts, seed, scratch, workers)
-    else:
-        name = unpaired.DEFAULT_METHOD if method == AUTO else method
-        fitted = unpaired.fit_environments(
-            data,
-            latents,
-            name,
-            restarts,
-            seed,
-            targets=targets,
-            specs=specs or (),
-            scratch=scratch,
-            workers=workers,
-        )
-    return replace(fitted, method=method)
+        restarts = restarts or specs[0].restarts
+        specs = None
+    options = Options(method, latents, restarts, seed, specs or (), targets, scratch, workers)
+    kind = KINDS[type(data)](data, options)
+    count = kind.count()
+    # These are told at once, since the user may not want to wait for such a fit.
+    early = [*map(Check.of_text, data.warnings), *kind.data_checks]
+    _warn(check.worded() for check in early)
+
+    best = choose(kind.propose(count))
+
+    result = kind.check(best)
+    fitted = Fitted(
+        kind=kind.name,
+        method=method,
+        solver=best.method,
+        spec=best.spec,
+        sizes=best.sizes,
+        names=data.names,
+        variables=default_names(best.latents),
+        max_pixel_value=data.max_pixel_value,
+        samples=sum(len(split.x) for split in kind.splits),
+        seed=seed,
+        losses=best.losses,
+        confidence=None if latents or targets else result.confidence,
+        checks=early + result.checks,
+        diagnostics=result.diagnostics,
+        features=kind.features,
+        model=best.model,
+        scm=result.scm,
+        stability=result.stability,
+        loadings=result.loadings,
+    ).renamed(result.names)
+    _warn(fitted.warnings[len(early) :])
+    return fitted
+
+
+def choose(proposals: Sequence[Proposal[C]]) -> C:
+    """Fit them in turn, until the best so far suffices or costlier ones promise nothing."""
+    last, *costlier = proposals
+    best = last.fit()
+    for proposal in costlier:
+        if last.suffices(best):
+            break
+        logger.info(f"trying {proposal.title}")
+        candidate = proposal.fit()
+        is_dead_end = proposal.is_dead_end(candidate, best)
+        if proposal.beats(candidate, best):
+            best = candidate
+        if is_dead_end:
+            break
+        last = proposal
+    return best
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        logger.warning(f"Warning: {warning}")

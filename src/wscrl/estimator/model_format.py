@@ -1,11 +1,13 @@
-"""A model's folder: its weights and facts, its graph, and the page of diagnostics."""
+"""A model as two files: its tensors, and its facts with a seal and the tensors' checksum."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
+from pydantic import TypeAdapter
 from safetensors.torch import load
 from torch import nn
 
@@ -14,38 +16,48 @@ from wscrl.config.plugins import check_method
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
 from wscrl.errors import InputError
-from wscrl.estimator.diagnostics import Diagnostics
+from wscrl.estimator.checks import Check
+from wscrl.estimator.diagnostics import Confidence, Diagnostics
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.scm import LatentScm
-from wscrl.io.graphs.graph_file import MODEL_FACTS
+from wscrl.io.graphs.graph_file import MODEL_FACTS as FACTS
 from wscrl.io.store.provenance import library_versions
 from wscrl.io.store.records import checksum, seal_of
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
+from wscrl.migrations.models import is_sealed, upgrade_facts
 
-# Version 2 lacks the seal. Version 1 also lacks `solver`, `variables`, `objects`, `given` and the
-# later parts of `diagnostics`.
 FORMAT_VERSION = 3
-FACTS = MODEL_FACTS
 WEIGHTS = "weights.safetensors"
-PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses")
+PLAIN_FIELDS = (
+    "kind",
+    "method",
+    "solver",
+    "names",
+    "variables",
+    "max_pixel_value",
+    "samples",
+    "seed",
+    "losses",
+)
+SIZES = {"pairs": Sizes, "environments": EnvironmentSizes}
+LOADINGS = "drives"  # Their name among the tensors.
 
 
 def to_files(fitted: Fitted) -> dict[str, bytes]:
+    """By name. The same model gives the same bytes."""
     features = fitted.features
     weights = weights_of(_modules(fitted))
     facts = {
         "format_version": FORMAT_VERSION,
         "libraries": library_versions(),
         **{name: getattr(fitted, name) for name in PLAIN_FIELDS},
-        "sureness": fitted.confidence and fitted.sureness,
-        "settings": fitted.spec.model_dump(mode="json"),
-        "shape": fitted.features.shape,
-        "objects": [features.count, features.width] if isinstance(features, Objects) else None,
-        "solver": fitted.solver,
-        "variables": fitted.variables,
-        "given": fitted.given,
-        "white": fitted.white,
         "latents": len(fitted.variables),
+        "confidence": fitted.confidence,
+        "settings": fitted.spec.model_dump(mode="json"),
+        "sizes": asdict(fitted.sizes),
+        "shape": features.shape,
+        "objects": [features.count, features.width] if isinstance(features, Objects) else None,
+        "checks": [*map(asdict, fitted.checks)],
         "diagnostics": asdict(fitted.diagnostics),
         "weights": checksum(weights),
     }
@@ -54,6 +66,7 @@ def to_files(fitted: Fitted) -> dict[str, bytes]:
 
 
 def from_files(files: Mapping[str, bytes], folder: Path = Path()) -> Fitted:
+    """Of any format so far. `folder` is where messages say that they lie."""
     try:
         facts = json.loads(files[FACTS])
         if (version := facts["format_version"]) > FORMAT_VERSION:
@@ -61,51 +74,47 @@ def from_files(files: Mapping[str, bytes], folder: Path = Path()) -> Fitted:
                 f"{folder} has format version {version}, but this release of wscrl reads up to "
                 f"{FORMAT_VERSION}. Upgrade wscrl."
             )
-        if (version > 2 or "seal" in facts) and facts["seal"] != seal_of(facts):
+        if is_sealed(facts) and facts["seal"] != seal_of(facts):
             raise InputError(
                 f"{folder / FACTS} is damaged or was edited. Restore it, or fit again. To name the "
                 "variables, use `wscrl rename`."
             )
-        if checksum(weights := files[WEIGHTS]) != facts["weights"]:
+        if checksum(files[WEIGHTS]) != facts["weights"]:
             raise InputError(f"{folder / WEIGHTS} is damaged or another model's. Fit it again.")
-        count = len(facts["diagnostics"].get("environments", ()))
-        check_method(
-            solver := facts.get("solver", facts["method"]), "environments" if count else "pairs"
-        )
-        tensors, shape = load(weights), tuple(facts["shape"])
-        features = Objects(shape, *facts["objects"]) if facts.get("objects") else Features(shape)
-        spec = METHODS[solver].spec.model_validate(facts["settings"])
-        given = facts.get("given") and tuple(map(tuple, facts["given"]))
-        sizes = Sizes(features.width, facts["latents"])
-        if count:
-            sizes = EnvironmentSizes(
-                sizes.features, sizes.variables, environments=count, targets=given
-            )
-        fitted = Fitted(
-            **{name: facts[name] for name in PLAIN_FIELDS},
-            spec=spec,
-            solver=solver,
-            variables=facts.get("variables", [f"z{i}" for i in range(sizes.variables)]),
-            confidence=facts["sureness"],
-            white=facts.get("white"),
-            diagnostics=Diagnostics(**facts["diagnostics"]),
-            features=features,
-            model=build_method(solver, spec, sizes, seed=0),
-            scm=LatentScm(sizes.variables),
-            stability=tensors["stability"].numpy(),
-            drives=tensors["drives"].numpy(),
-            given=given,
-        )
-        _modules(fitted).requires_grad_(False).load_state_dict(tensors)
+        return _rebuild(upgrade_facts(facts), load(files[WEIGHTS]))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{folder / FACTS} is damaged or does not fit: {error!r}") from None
+
+
+def _rebuild(facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Fitted:
+    solver = facts["solver"]
+    check_method(solver, facts["kind"])
+    shape = tuple(facts["shape"])
+    features = Objects(shape, *facts["objects"]) if facts["objects"] else Features(shape)
+    spec = METHODS[solver].spec.model_validate(facts["settings"])
+    stored_sizes = {"features": features.width, "variables": facts["latents"], **facts["sizes"]}
+    sizes = TypeAdapter(SIZES[facts["kind"]]).validate_python(stored_sizes)
+    fitted = Fitted(
+        **{name: facts[name] for name in PLAIN_FIELDS},
+        spec=spec,
+        sizes=sizes,
+        confidence=facts["confidence"] and Confidence(*facts["confidence"]),
+        checks=[Check(**check) for check in facts["checks"]],
+        diagnostics=Diagnostics(**facts["diagnostics"]),
+        features=features,
+        model=build_method(solver, spec, sizes, seed=0),
+        scm=LatentScm(sizes.variables),
+        stability=tensors["stability"].numpy(),
+        loadings=tensors[LOADINGS].numpy(),
+    )
+    _modules(fitted).requires_grad_(False).load_state_dict(tensors)
     return fitted
 
 
 def _modules(fitted: Fitted) -> nn.Module:
-    parts = nn.ModuleDict({name: getattr(fitted, name) for name in ("features", "model", "scm")})
-    for name in ("stability", "drives"):
-        parts.register_buffer(name, torch.from_numpy(getattr(fitted, name)).contiguous())
+    parts = nn.ModuleDict({"features": fitted.features, "model": fitted.model, "scm": fitted.scm})
+    for name, values in (("stability", fitted.stability), (LOADINGS, fitted.loadings)):
+        parts.register_buffer(name, torch.from_numpy(values).contiguous())
     return parts

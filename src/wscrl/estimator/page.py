@@ -1,5 +1,6 @@
 """A model's page of diagnostics."""
 
+import math
 from io import BytesIO
 
 import numpy as np
@@ -10,34 +11,22 @@ from wscrl.arrays import Floats
 from wscrl.estimator.fitted import Fitted
 from wscrl.io.pages import render_page
 
-STRONGEST = 5
-MOST_NAMED, MOST_TRAVERSED = 40, 12
-STEPS = (-2.0, -1.0, 0.0, 1.0, 2.0)
+STRONGEST = 5  # Features that are listed for each variable.
+MOST_NAMED = 40  # Columns, whose names would overlap beyond that.
+MOST_TRAVERSED = 12
+STEPS = (-2.0, -1.0, 0.0, 1.0, 2.0)  # Of a traversal, in deviations.
 
 
 def page(fitted: Fitted, drawing: bytes) -> str:
-    names = fitted.names or [f"column {i + 1}" for i in range(fitted.drives.shape[1])]
-    shares, seen = fitted.diagnostics.target_shares, fitted.identification
-    variables = [
-        {
-            "name": name,
-            "seen": seen[name],
-            "is_doubted": fitted.is_doubted(i),
-            "crosstalk": next(iter(fitted.diagnostics.crosstalk[i:]), None),
-            "share": shares and shares[i + 1],
-            "test": next(iter(fitted.diagnostics.variables[i:]), None),
-            "drives": [] if fitted.features.is_image else _strongest(fitted.drives[i], names),
-        }
-        for i, name in enumerate(fitted.variables)
-    ]
+    names = fitted.names or [f"column {i + 1}" for i in range(fitted.loadings.shape[1])]
+    is_image = fitted.features.is_image
     return render_page(
         "diagnostics.html",
         fitted=fitted,
-        variables=variables,
         drawing=drawing,
-        assumptions=fitted.assumptions,
-        traversals=_traversals(fitted) if fitted.features.is_image else None,
-        drives=_pixels(fitted) if fitted.features.is_image else _columns(fitted, names),
+        strongest=None if is_image else [_strongest(row, names) for row in fitted.loadings],
+        traversals=_traversals(fitted) if is_image else None,
+        loadings=_pixels(fitted) if is_image else _columns(fitted, names),
     )
 
 
@@ -49,11 +38,12 @@ def _strongest(effects: Floats, names: list[str]) -> list[str]:
 def _pixels(fitted: Fitted) -> bytes:
     count = len(fitted.variables)
     columns = min(count, 5)
-    figure = Figure(figsize=(1.6 * columns, 1.8 * -(-count // columns)), layout="constrained")
-    for number, (name, effects) in enumerate(zip(fitted.variables, fitted.drives, strict=True), 1):
-        axes = figure.add_subplot(-(-count // columns), columns, number)
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(1.6 * columns, 1.8 * rows), layout="constrained")
+    for i, name in enumerate(fitted.variables):
+        axes = figure.add_subplot(rows, columns, i + 1)
         axes.set_title(name, parse_math=False)
-        axes.imshow(effects.mean(axis=2), cmap="viridis", vmin=0)
+        axes.imshow(fitted.loadings[i].mean(axis=2), cmap="viridis", vmin=0)
         axes.set_axis_off()
     return _png(figure)
 
@@ -78,7 +68,7 @@ def _traversals(fitted: Fitted) -> bytes | None:
 def _columns(fitted: Fitted, names: list[str]) -> bytes:
     figure = Figure(figsize=(7.5, 1.8 + 0.25 * len(fitted.variables)), layout="constrained")
     axes = figure.subplots()
-    cells = axes.imshow(fitted.drives, cmap="Blues", vmin=0, aspect="auto", interpolation="none")
+    cells = axes.imshow(fitted.loadings, "Blues", vmin=0, aspect="auto", interpolation="none")
     axes.set_yticks(range(len(fitted.variables)), fitted.variables, parse_math=False)
     if len(names) <= MOST_NAMED:
         short = [name if len(name) <= 20 else f"{name[:9]}…{name[-10:]}" for name in names]

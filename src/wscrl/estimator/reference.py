@@ -20,7 +20,10 @@ USUAL_NAMES = re.compile(
     r"|mock|non.?targeting|ntc)([\W_\d].*)?",
     re.IGNORECASE,
 )
-ROWS_OF_EACH, MOST_FEATURES, MOST_LISTED = 5000, 200, 8
+# These limit time and memory.
+ROWS_OF_EACH = 5000
+MOST_FEATURES = 200
+MOST_LISTED = 8  # In a message.
 
 
 def with_reference(
@@ -79,12 +82,8 @@ def _by_labels_and_data(data: UserEnvironments, where: object) -> str:
 def _features_of(data: UserEnvironments) -> tuple[Floats, Any]:
     """Standardised, for some rows of each environment. Many features are mixed into fewer."""
     rng = np.random.default_rng(0)
-    rows = np.concatenate(
-        [
-            rng.permutation(np.flatnonzero(data.environment == e))[:ROWS_OF_EACH]
-            for e in range(len(data.titles))
-        ]
-    )
+    groups = (np.flatnonzero(data.environment == e) for e in range(len(data.titles)))
+    rows = np.concatenate([rng.permutation(group)[:ROWS_OF_EACH] for group in groups])
     x = data.x[rows].reshape(len(rows), -1)
     if x.shape[1] > MOST_FEATURES:
         scales = 1.0 if data.x.ndim > 2 else x[:ROWS_OF_EACH].std(axis=0).clip(min=1e-300)[:, None]

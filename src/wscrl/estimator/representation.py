@@ -19,9 +19,9 @@ from wscrl.arrays import Floats, Integers
 from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
 from wscrl.estimator import fitting
-from wscrl.estimator.evaluating import evaluated
-from wscrl.estimator.familiarity import check_familiar
-from wscrl.estimator.fitted import Fitted, codes_of, matched, renamed, targets_of
+from wscrl.estimator.evaluating import evaluate
+from wscrl.estimator.familiarity import check_familiar, check_shape
+from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.reference import with_reference
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
@@ -32,29 +32,31 @@ from wscrl.estimator.scm import (
     held_values,
     whole,
 )
-from wscrl.io.environment_files import counter_among, grouped
-from wscrl.io.pair_files import checked, checked_pairs
+from wscrl.io.environment_files import UserEnvironments, counter_among, grouped
+from wscrl.io.pair_files import UserPairs, checked, checked_pairs
 from wscrl.io.tables.partners import columns_for, partner_rows
 from wscrl.io.targets_file import targets_from
 from wscrl.sorting.inputs import as_digraph, over_columns
 
-# In deviations of a variable.
-FAR = 4.0
+FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
 
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
-    """Learns variables z0, z1, … from pairs before and after single, unknown interventions.
-
-    It also learns them from unpaired environments, for which the default method is invariant-noise.
+    """Learns variables z0, z1, … and their graph, from pairs or from unpaired environments.
 
     Observations are arrays or DataFrames (samples, features), or images (samples, height, width,
     3). DataFrames' columns are matched by name. An intervention maps a variable's name or column
     to a number, or to one number per sample.
 
+    Once it is fitted, it has the attributes `graph_`, `warnings_`, `assumptions_`,
+    `identification_`, `targets_` and `unidentified_`.
+
     Args:
         latents: The number of variables. By default it is estimated.
-        method: Any registered method that reads features.
-        restarts: Runs to choose from by validation loss; by default 3 of ilcm-plus, else 1.
+        method: `auto` tries methods from the cheapest, until one passes the checks on held-out
+            data. Any registered method that reads features can be named instead.
+        restarts: Runs to choose from on held-out data. By default 3 of `auto`, `pair-shifts` and
+            `ilcm-plus` on pairs, and otherwise 1.
         seed: Draws the validation split and the runs.
     """
 
@@ -66,7 +68,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         restarts: int | None = None,
         seed: int = 0,
     ) -> None:
-        self.latents, self.method, self.restarts, self.seed = latents, method, restarts, seed
+        self.latents = latents
+        self.method = method
+        self.restarts = restarts
+        self.seed = seed
 
     def fit(
         self,
@@ -80,65 +85,37 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         """From pairs, or from observations and their environments.
 
         Args:
+            x: The observations; of pairs, those before the intervention.
+            x_after: Those after it.
             environment: One label per row, or the name of a DataFrame's column of them.
             reference: The label of the rows without an intervention. It is needed unless the
                 targets, an empty label or the data show it.
             targets: For each environment that has any, a variable's name or a list of them.
         """
-        if (x_after is None) == (environment is None) or (
-            x_after is not None and (reference is not None or targets)
-        ):
+        is_paired = x_after is not None
+        has_grouping = environment is not None or reference is not None or bool(targets)
+        if has_grouping if is_paired else environment is None:
             raise InputError("Give either x_after, or environment with any reference and targets.")
-        if x_after is None:
-            return self._fit_environments(x, environment, reference, targets)
-        check_method(self.method)
-        names, after_names = _names(x), _names(x_after)
-        if names and after_names:
-            columns_for(after_names, names, "x")
-            x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
+        check_method(self.method, "pairs" if is_paired else "environments")
+        data: UserPairs | UserEnvironments
+        known = None
+        if is_paired:
+            data = _pairs(x, x_after)
+        else:
+            data = with_reference(_environments(x, environment), reference, targets or None, "x")
+            known = targets_from(targets, data.titles, "targets") if targets else None
         self.fitted_ = fitting.fit(
-            replace(checked_pairs(x, _aligned(x, x_after)), names=names), **self._settings()
+            data,
+            self.method,
+            None if self.latents is None else whole("latents", self.latents, 2),
+            restarts=None if self.restarts is None else whole("restarts", self.restarts, 1),
+            seed=whole("seed", self.seed, 0),
+            targets=known,
         )
         return self
-
-    def _fit_environments(
-        self, x: Any, environment: Any, reference: Any, targets: Mapping[Any, Any] | None
-    ) -> Self:
-        check_method(self.method, "environments")
-        if isinstance(environment, str) and not _names(x):
-            raise InputError(
-                f"x has no named columns, so give one label per row, not {environment!r}."
-            )
-        if isinstance(environment, str):
-            (place,) = columns_for([environment], _names(x) or [], "x")
-            x, environment = x.drop(columns=x.columns[place]), x.iloc[:, place]
-        elif hasattr(environment, "to_frame"):
-            environment = _aligned(x, environment.to_frame()).iloc[:, 0]
-            x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
-        seen = checked_pairs(x, x)
-        data = grouped(seen.x, environment, "x")
-        data = replace(
-            data, names=_names(x), max_pixel_value=seen.max_pixel_value, warnings=seen.warnings
-        )
-        if data.names and (counter := counter_among(data.x, data.environment)) is not None:
-            raise InputError(
-                f"The column {data.names[counter]!r} counts the rows of an environment, like a "
-                "time or an id. Drop it; or, if it is a variable, give an array."
-            )
-        data = with_reference(data, reference, targets or None, "x")
-        known = targets_from(targets, data.titles, "targets") if targets else None
-        self.fitted_ = fitting.fit(data, **self._settings(), targets=known)
-        return self
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "method": self.method,
-            "latents": None if self.latents is None else whole("latents", self.latents, 2),
-            "restarts": None if self.restarts is None else whole("restarts", self.restarts, 1),
-            "seed": whole("seed", self.seed, 0),
-        }
 
     def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
+        """Fit as `fit` does, and give the variables of x."""
         return self.fit(x, x_after, **grouping).transform(x, allow_extremes=True)
 
     @property
@@ -173,7 +150,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> Self:
         """Name variables, as in `rename(z0="load")`, for the graph, interventions and `save`."""
-        self.fitted_ = renamed(self._fitted, {**(names or {}), **more})
+        self.fitted_ = self._fitted.renamed({**(names or {}), **more})
         return self
 
     def evaluate(
@@ -187,14 +164,11 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         values = checked(_aligned(x, factors), "factors")
         names = _names(factors) or [str(i) for i in range(values.shape[1])]
         true = None if graph is None else over_columns(as_digraph(graph, names), names)
-        features = self._fitted.features.encode(observed).numpy()
-        return evaluated(
-            self._fitted, codes_of(self._fitted, observed), features, values, names, true
-        )
+        return evaluate(self._fitted, observed, values, names, true)
 
     def transform(self, x: Any, *, allow_extremes: bool = False) -> Floats:
         """The variables, shape (samples, latents). Data far from the fitted ones are refused."""
-        return codes_of(self._fitted, self._read(x, allow_extremes))
+        return self._fitted.encode(self._read(x, allow_extremes))
 
     def inverse_transform(self, z: Any) -> Floats:
         """The likeliest observations of these variables; images as floats from 0 to 1."""
@@ -205,7 +179,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         """0 for no intervention, and i + 1 for column i of the variables."""
         before = self._read(x, allow_extremes)
         pairs = checked_pairs(before, self._read(_aligned(x, x_after), allow_extremes))
-        targets = targets_of(self._fitted, pairs.x, pairs.x_after)
+        targets = self._fitted.infer_targets(pairs.x, pairs.x_after)
         if targets is None:
             raise InputError(f"{self._fitted.method} infers no targets.")
         return targets
@@ -220,9 +194,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         An array, whose columns are in the order that `fit` saw.
         """
         observed = self._read(x, allow_extremes)
-        z = torch.from_numpy(codes_of(self._fitted, observed))
+        z = torch.from_numpy(self._fitted.encode(observed))
         changed = self._solved(self._fitted.scm.abduct(z), do)
-        features, decode = self._fitted.features.encode(observed), self._fitted.features.decode
+        features = self._fitted.features.encode(observed)
+        decode = self._fitted.features.decode
         # What the variables miss of the features stays, and so does what those miss of the data.
         moved = features + self._observed(changed) - self._observed(z)
         return self._shown(observed + decode(moved) - decode(features))
@@ -233,6 +208,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> Self:
+        """The model that `save` or `wscrl fit` wrote, in this or an earlier release."""
         fitted = read_model(Path(folder))
         model = cls(
             len(fitted.variables),
@@ -252,7 +228,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def _read(self, x: Any, allow_extremes: bool) -> NDArray[Any]:
         if self._fitted.names and (names := _names(x)):
             x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
-        observed = matched(self._fitted, checked(x, "x", self._fitted.white), None, "x")
+        observed = checked(x, "x", self._fitted.max_pixel_value)
+        check_shape(self._fitted, observed, "x")
         if not allow_extremes:
             check_familiar(self._fitted, observed, "x", "allow_extremes=True")
         return observed
@@ -277,6 +254,35 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def _shown(self, x: Floats) -> Floats:
         return np.clip(x / 255, 0, 1) if self._fitted.features.is_image else x
+
+
+def _pairs(x: Any, x_after: Any) -> UserPairs:
+    names, after_names = _names(x), _names(x_after)
+    if names and after_names:
+        columns_for(after_names, names, "x")  # Neither may have a column that the other lacks.
+        x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
+    return replace(checked_pairs(x, _aligned(x, x_after)), names=names)
+
+
+def _environments(x: Any, environment: Any) -> UserEnvironments:
+    if isinstance(environment, str):
+        if not (names := _names(x)):
+            raise InputError(
+                f"x has no named columns, so give one label per row, not {environment!r}."
+            )
+        (place,) = columns_for([environment], names, "x")
+        x, environment = x.drop(columns=x.columns[place]), x.iloc[:, place]
+    elif hasattr(environment, "to_frame"):
+        environment = _aligned(x, environment.to_frame()).iloc[:, 0]
+        x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
+    seen, names = checked_pairs(x, x), _names(x)
+    data = grouped(seen.x, environment, "x")
+    if names and (counter := counter_among(data.x, data.environment)) is not None:
+        raise InputError(
+            f"The column {names[counter]!r} counts the rows of an environment, like a time or an "
+            "id. Drop it; or, if it is a variable, give an array."
+        )
+    return replace(data, names=names, max_pixel_value=seen.max_pixel_value, warnings=seen.warnings)
 
 
 def _names(x: Any) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""Several runs of one method, ranked by validation loss."""
+"""Several runs of one method, side by side, which an interrupted fit goes on from."""
 
 import hashlib
 import inspect
@@ -6,13 +6,13 @@ import json
 import math
 import os
 import pkgutil
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import torch
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from safetensors import safe_open
@@ -20,91 +20,65 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from wscrl import training
-from wscrl.checkout import PRESETS
 from wscrl.config.base import fingerprint
-from wscrl.config.loading import load_config
-from wscrl.config.methods import METHODS, ElcmSpec, MethodSpec, PlusSpec, VaeSpec
+from wscrl.config.methods import METHODS, MethodSpec
 from wscrl.config.plugins import BUILT_IN
-from wscrl.config.root import Config
 from wscrl.data.kinds import Data
 from wscrl.errors import InputError
-from wscrl.estimator.diagnostics import reconstruction_error
 from wscrl.io.atomic import write_atomically
 from wscrl.io.store.provenance import library_versions
 from wscrl.methods.base import Method, Sizes, build_method, checked_codes
 from wscrl.progress import Progress, logger, watchers
 from wscrl.training.checkpoints import DEFAULT_SECONDS, Checkpoints
 
-# Isomap needs exponentially more points for each dimension.
-MOST_EMBEDDED = 6
-# ELCM tries every DAG, and four variables have 543, or 31 without labels.
-MOST_SEARCHED = 3
-DEFAULT_RESTARTS, FEW_PAIRS = 3, 20_000
-
-
-@cache
-def laptop_config() -> Config:
-    """The paper's methods and ENCO take their settings from it."""
-    return load_config(PRESETS, {"preset": "laptop"})
-
-
-def recipes(
-    method: str, latents: int, pairs: int, is_image: bool, restarts: int | None
-) -> list[MethodSpec]:
-    """One per restart. The paper's methods run once unless more are asked for, as in the paper."""
-    if METHODS[method].spec is PlusSpec:
-        embeds = latents <= MOST_EMBEDDED
-        starts = [is_image and embeds, False, embeds]
-        shared: dict[str, Any] = {"steps": min(12_000, max(2000, pairs // 10, 150 * latents))}
-        if latents > 8:
-            shared["width"] = 128
-        elif pairs < FEW_PAIRS and not is_image:  # A larger network would learn the noise.
-            shared |= {"width": 32, "blocks": 2, "learning_rate": 0.01}
-        return [
-            PlusSpec(**shared, isomap_start=embedded, whiten=not (embedded and is_image))
-            for number in range(restarts or DEFAULT_RESTARTS)
-            for embedded in [starts[number % len(starts)]]
-        ]
-    config = laptop_config()
-    spec = (config.causal3dident if is_image else config.toy).method_spec(method)
-    if isinstance(spec, VaeSpec):
-        embeds = is_image and latents <= MOST_EMBEDDED
-        start = {"isomap_start": embeds, "straighten_start": False, "reads": "codes"}
-        spec = spec.model_copy(update={"steps": 4000, **start})
-    if isinstance(spec, ElcmSpec) and latents > MOST_SEARCHED:
-        if spec.solved_encoder:
-            raise InputError(
-                f"{method} tries every graph, and takes up to {MOST_SEARCHED} latents, not "
-                f"{latents}. Use ilcm-plus."
-            )
-        spec = spec.model_copy(update={"search": "permutation"})
-    return [spec] * (restarts or 1)
-
-
-# Below so many steps, starting processes would take longer than it saves.
-PARALLEL_STEPS = 1000
-# Of the variance, beyond what the best-decoding restart misses.
-LOST_SHARE = 0.05
+PARALLEL_STEPS = 1000  # With fewer, starting processes would take longer than it saves.
+ALL_DIVERGED = "Every restart diverged. Remove outliers, or try another --seed."
 
 
 @dataclass(frozen=True)
-class Restart:
-    """`loss` is None if the method has no validation loss, and infinite if the run diverged."""
+class Candidate:
+    """A fitted model, and the registered method that it is.
 
-    model: Method
+    Attributes:
+        loss: On held-out data; None if the method has none, and infinite if the run diverged.
+        losses: Of all the restarts that it was chosen from, with None for those that diverged.
+        others: The models of the other ones.
+    """
+
+    method: str
     spec: MethodSpec
+    sizes: Sizes
+    model: Method
     loss: float | None
+    losses: list[float | None] = field(default_factory=list, kw_only=True)
+    others: list[Method] = field(default_factory=list, kw_only=True)
+
+    @property
+    def latents(self) -> int:
+        return self.sizes.variables
+
+    @property
+    def has_diverged(self) -> bool:
+        return self.loss == math.inf
+
+
+def losses_of(restarts: Sequence[Candidate]) -> list[float | None]:
+    return [None if run.has_diverged else run.loss for run in restarts]
+
+
+def seed_of_restart(seed: int, number: int) -> int:
+    return (seed * 1000 + number) % 2**32
 
 
 def run_restarts(
     method: str,
-    specs: list[MethodSpec],
+    specs: Sequence[MethodSpec],
     sizes: Sizes,
     splits: tuple[Data, Data],
     seed: int,
     scratch: Path | None,
     workers: int,
-) -> list[Restart]:
+) -> list[Candidate]:
     """`splits` are for training and for validation. `workers` is as joblib counts them."""
     digest = hashlib.sha256()
     for part in (*splits[0], *splits[1]):
@@ -114,31 +88,31 @@ def run_restarts(
     digest.update(Path(source).read_bytes())
     calls = []
     for number, spec in enumerate(specs):
-        own_seed = (seed * 1000 + number) % 2**32
+        own_seed = seed_of_restart(seed, number)
         parts = [library_versions(), digest.hexdigest(), method, spec, sizes, own_seed]
         kept = scratch and scratch / f"{fingerprint(repr(parts))}.safetensors"
         calls.append((method, spec, sizes, splits, own_seed, kept))
-    cores, is_long = effective_n_jobs(workers), getattr(specs[0], "steps", 0) >= PARALLEL_STEPS
+    cores = effective_n_jobs(workers)
+    is_long = getattr(specs[0], "steps", 0) >= PARALLEL_STEPS
+    runs: list[Candidate] = []
     # A plug-in is registered in this process alone.
     if cores > 1 and len(calls) > 1 and is_long and method in BUILT_IN:
+        logger.info(f"training {len(calls)} restarts side by side")
+        progress = Progress("restart", len(calls))
+        tasks = (delayed(_run_in_worker)(os.getpid(), *call) for call in calls)
         # One more than the cores, so that none idles while a last run ends.
         with parallel_config("loky", n_jobs=min(len(calls), cores + 1), inner_max_num_threads=1):
-            logger.info(f"training {len(calls)} restarts side by side")
-            progress, runs = Progress("restart", len(calls)), []
-            for run in Parallel(return_as="generator")(
-                delayed(_run_in_worker)(os.getpid(), *call) for call in calls
-            ):
+            for run in Parallel(return_as="generator")(tasks):
                 runs.append(run)
                 progress.update(len(runs))
-            return runs
-    runs = []
+        return runs
     for number, call in enumerate(calls, start=1):
         logger.info(f"restart {number} of {len(calls)}")
         runs.append(run_restart(*call))
     return runs
 
 
-def _run_in_worker(parent: int, *call: Any) -> Restart:
+def _run_in_worker(parent: int, *call: Any) -> Candidate:
     """It ends with its parent, or it would write the checkpoints of the command that resumes."""
 
     def end_if_orphaned(*_: object) -> None:
@@ -156,14 +130,15 @@ def run_restart(
     splits: tuple[Data, Data],
     seed: int,
     kept: Path | None,
-) -> Restart:
+) -> Candidate:
     """`kept` is the file that holds it once it is finished, with its checkpoints beside it."""
     model = build_method(name, spec, sizes, seed)
     if kept and kept.exists():
         logger.info("finished earlier")
         model.load_state_dict(load_file(kept))
         with safe_open(kept, "pt") as file:
-            return Restart(model.requires_grad_(False), spec, json.loads(file.metadata()["loss"]))
+            loss = json.loads(file.metadata()["loss"])
+        return Candidate(name, spec, sizes, model.requires_grad_(False), loss)
     x = cast(Tensor, splits[1].x)
     check = partial(checked_codes, model, x, sizes)
     checkpoints = Checkpoints(kept.parent, kept.stem, DEFAULT_SECONDS / 4) if kept else None
@@ -176,7 +151,7 @@ def run_restart(
     if kept:
         tensors = {key: value.clone().contiguous() for key, value in model.state_dict().items()}
         write_atomically(kept, save(tensors, {"loss": json.dumps(loss)}))
-    return Restart(model.requires_grad_(False), spec, loss)
+    return Candidate(name, spec, sizes, model.requires_grad_(False), loss)
 
 
 @torch.no_grad()
@@ -190,15 +165,3 @@ def _check_saved(model: Method, fresh: Method, x: Tensor, codes: Tensor) -> None
         f"{type(model).__name__} would not be the same once saved and loaded. Keep all that it "
         "learns in parameters or buffers, at the shapes that __init__ gives them."
     )
-
-
-def ranked(restarts: list[Restart], x: Tensor) -> list[Restart]:
-    """Those that did not diverge, the best first; `x` is from the validation split.
-
-    A run that folds a variable onto itself can have the lowest loss, but cannot be decoded.
-    """
-    finished = sorted((r for r in restarts if r.loss != math.inf), key=lambda r: r.loss or 0)
-    if not finished:
-        raise InputError("Every restart diverged. Remove outliers, or try another --seed.")
-    errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
-    return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]

@@ -5,21 +5,12 @@ from pathlib import Path
 
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
-from wscrl.estimator.model_format import from_files, to_files
+from wscrl.estimator.model_format import FACTS, WEIGHTS, from_files, to_files
 from wscrl.io.atomic import write_atomically
-from wscrl.io.graphs.graph_file import MODEL_FACTS, MODEL_GRAPH, write_graph
+from wscrl.io.graphs.graph_file import MODEL_GRAPH, write_graph
 
-FACTS, WEIGHTS, GRAPH, WHOLE_GRAPH, *DRAWINGS, PAGE = FILES = (
-    MODEL_FACTS,
-    "weights.safetensors",
-    MODEL_GRAPH,
-    "graph.graphml",
-    "graph.png",
-    "graph.pdf",
-    "graph.svg",
-    "diagnostics.html",
-)
-PLAIN_FIELDS = ("method", "names", "pairs", "seed", "losses")
+GRAPHS = (MODEL_GRAPH, "graph.graphml")
+PAGE = "diagnostics.html"
 
 
 def check_free(folder: Path, overwrite: bool) -> None:
@@ -36,23 +27,23 @@ def check_free(folder: Path, overwrite: bool) -> None:
 
 def write_model(fitted: Fitted, folder: Path, overwrite: bool) -> None:
     """All is made first and then moved in, and other files in the folder stay."""
+    # Reading a model needs no matplotlib.
     from wscrl.estimator.page import page
     from wscrl.io.graphs.drawing import graph_drawings
 
     check_free(folder, overwrite)
     drawings = graph_drawings(fitted.graph)
+    files = {f"graph.{suffix}": content for suffix, content in drawings.items()}
+    files |= {PAGE: page(fitted, drawings["png"]).encode(), **to_files(fitted)}
     folder.mkdir(parents=True, exist_ok=True)
     # Inside the folder, which may be a volume of its own, so that moving in needs no space.
     with tempfile.TemporaryDirectory(dir=folder, prefix=".wscrl-") as name:
         made = Path(name)
-        for file, content in to_files(fitted).items():
-            write_atomically(made / file, content)
-        for file in (GRAPH, WHOLE_GRAPH):
+        for file in GRAPHS:
             write_graph(made / file, fitted.graph)
-        for file in DRAWINGS:
-            write_atomically(made / file, drawings[file[-3:]])
-        write_atomically(made / PAGE, page(fitted, drawings["png"]).encode())
-        for file in reversed(FILES):
+        for file, content in files.items():
+            write_atomically(made / file, content)
+        for file in (*GRAPHS, *files):  # The facts come last.
             (made / file).replace(folder / file)
 
 

@@ -12,13 +12,16 @@ from torch import Tensor, nn
 
 from wscrl.arrays import Adjacency
 from wscrl.errors import InputError
+from wscrl.methods.base import Method
 from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.nn.gaussian import Gaussian
 from wscrl.nn.mlp import StackedMlp, seeded
 
 HIDDEN = 16
-STEPS, BATCH, RATE = 600, 256, 0.01
-LOG_SCALE_LIMIT = 2.0
+STEPS = 600
+BATCH = 256
+RATE = 0.01
+LOG_SCALE_LIMIT = 2.0  # So that a network cannot stray far from the regression's deviation.
 
 
 class LatentScm(nn.Module):
@@ -42,7 +45,8 @@ class LatentScm(nn.Module):
         for j, parents in enumerate(self.parents.T):
             self.weights[parents, j] = centred[:, parents].pinverse() @ centred[:, j]
         self.residual.copy_((centred - centred @ self.weights).std(dim=0).clamp(min=1e-12))
-        optimizer, generator = FlatAdam(self.parameters()), torch.Generator().manual_seed(0)
+        optimizer = FlatAdam(self.parameters())
+        generator = torch.Generator().manual_seed(0)
         with torch.enable_grad():
             for step in range(STEPS):
                 batch = z[torch.randint(len(z), (BATCH,), generator=generator)]
@@ -52,9 +56,8 @@ class LatentScm(nn.Module):
     def forward(self, z: Tensor) -> Gaussian:
         """Each variable's distribution given its parents' columns of z."""
         centred = z - self.mean
-        shift, log_scale = self.nets(centred / self.spread * self.parents.T[:, None]).permute(
-            2, 1, 0
-        )
+        inputs = centred / self.spread * self.parents.T[:, None]
+        shift, log_scale = self.nets(inputs).permute(2, 1, 0)
         scale = self.residual * log_scale.clamp(-LOG_SCALE_LIMIT, LOG_SCALE_LIMIT).exp()
         return Gaussian(self.mean + centred @ self.weights + self.residual * shift, scale)
 
@@ -69,6 +72,14 @@ class LatentScm(nn.Module):
             for j in generation:
                 z[:, j] = held.get(j, shift[:, j] + scale[:, j] * noise[:, j])
         return z
+
+
+@torch.no_grad()
+def fit_scm(model: Method, x: Tensor, graph: Adjacency) -> LatentScm:
+    """To the model's variables of features x, on which nothing has intervened."""
+    scm = LatentScm(len(graph))
+    scm.fit(model.represent(x)[..., 0], graph)
+    return scm.requires_grad_(False)
 
 
 Interventions = Mapping[str | int, Any]

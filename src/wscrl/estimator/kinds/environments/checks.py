@@ -1,16 +1,16 @@
 """What held-out rows show of variables from unpaired environments, whatever method learned them."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.data.kinds import Data
-from wscrl.estimator.checks import DOUBT, listed, named, unsettled_edges
+from wscrl.estimator.checks import DOUBT, Check, check_edges, exceeded, listed
 from wscrl.methods.base import EnvironmentSizes, Method
 from wscrl.methods.unpaired.invariance.directions import LEAST_GAIN
 from wscrl.methods.unpaired.invariance.edges import edges_of, p_values_of
@@ -19,22 +19,29 @@ from wscrl.methods.unpaired.invariance.model import InvariantNoise
 from wscrl.methods.unpaired.invariance.moments import Moments, regression
 from wscrl.nn.random_features import as_array, residuals
 
-# In nats; as a share of a variable's variance; and as a share of one variable's among the features.
-MAX_STRAY, MAX_LEANING, MAX_MISSED = 0.06, 0.08, 0.05
-CURVE_ROWS, BENDS = 8000, 200
-# Of how far its own environments move a variable.
-MAX_CROSSTALK = 0.25
+# The bounds were tuned on the families of `environments`, and on the light tunnel's sensors.
+MAX_OFF_TARGET = 0.06  # In nats. Beyond it, variables are mixed or mechanisms nonlinear.
+MAX_R2 = 0.08  # Of a target's new values. Beyond it, causes are mixed in.
+MAX_UNEXPLAINED = 0.05  # Of one variable's variance. Beyond it, one is missing.
+MAX_CROSSTALK = 0.25  # An ill-conditioned fit's variables are named from here up.
+
+ROWS_PER_VARIABLE = 5  # That an environment needs for a covariance.
+ROWS_PER_FEATURE = 20  # That the regression on random features needs.
+# These limit time and memory.
+MOST_FEATURES = 200
+REGRESSION_ROWS = 8000
+CHUNK = 5000
 
 
 @dataclass(frozen=True)
-class UnpairedFindings:
+class Checks:
     """Matrices are (environments, variables) or (causes, effects).
 
     Attributes:
         labels: Of each variable, its number among the given targets, or -1.
         changes: How far each mechanism is from the reference's, on held-out rows.
-        leaning: The share of each variable's new values that earlier variables still explain.
-        missed: In each environment, the shift of what the variables leave of the features.
+        post_intervention_r2: The share of each variable's new values that earlier ones explain.
+        unexplained_shift: In each environment, that of what the variables leave of the features.
         crosstalk: How far environments move each variable without targeting it or its causes, as a
             share of how far its own move it.
     """
@@ -42,78 +49,124 @@ class UnpairedFindings:
     targets: Adjacency
     labels: list[int]
     changes: Floats
-    leaning: Floats
-    missed: Floats
+    post_intervention_r2: Floats
+    unexplained_shift: Floats
     crosstalk: Floats
     effects: Floats
     chances: Floats
     p_values: Floats
-    is_blurred: bool
+    is_ill_conditioned: bool
 
     @property
     def graph(self) -> Adjacency:
         return self.chances > 0.5
 
-    @property
-    def strays(self) -> Floats:
-        return self.changes * ~self.targets
+    def records(self, titles: list[str], rows: Integers) -> list[dict[str, Any]]:
+        """For `Diagnostics.environments`."""
+        return [
+            {
+                "title": title,
+                "rows": int(rows[e]),
+                "targets": np.flatnonzero(self.targets[e]).tolist(),
+                "change": float(self.changes[e] @ self.targets[e]),
+            }
+            for e, title in enumerate(titles)
+        ]
+
+    def failed(self, titles: list[str]) -> list[Check]:
+        if self.is_ill_conditioned:  # Every other check would fail, and bury the reason.
+            count = max(2, (self.crosstalk > MAX_CROSSTALK).sum())
+            worst_first = np.argsort(-self.crosstalk)[:count].tolist()
+            check = Check("ill_conditioned", worst_first, self.crosstalk.max(), MAX_CROSSTALK)
+            return [check, *self._unidentified(titles)]
+        failed = []
+        off_target = self.changes * ~self.targets
+        if (worst := off_target.max()) > MAX_OFF_TARGET:
+            e, i = np.argwhere(off_target == worst)[0].tolist()
+            where = {"environment": titles[e]}
+            failed.append(Check("off_target_mechanism", [i], worst, MAX_OFF_TARGET, details=where))
+        failed += exceeded("depends_on_earlier", self.post_intervention_r2, MAX_R2)
+        if (worst := self.unexplained_shift.max()) > MAX_UNEXPLAINED:
+            e = self.unexplained_shift.argmax()
+            where = {"environment": titles[e]}
+            targets = np.flatnonzero(self.targets[e]).tolist()
+            code = "partly_explained_shift" if targets else "unexplained_shift"
+            failed.append(Check(code, targets, worst, MAX_UNEXPLAINED, details=where))
+        return failed + self._unidentified(titles) + check_edges(self.graph, self.chances, "rows")
+
+    def _unidentified(self, titles: list[str]) -> list[Check]:
+        by_pattern: dict[tuple[bool, ...], list[int]] = {}
+        for i, pattern in enumerate(self.targets.T):
+            by_pattern.setdefault(tuple(pattern), []).append(i)
+        spared = by_pattern.pop((False,) * len(titles), None)
+        failed = [Check("never_targeted", spared)] if spared else []
+        failed += [Check("targeted_together", each) for each in by_pattern.values() if each[1:]]
+        is_idle = ~self.targets.any(axis=1) & (self.changes.max(axis=1) <= LEAST_GAIN)
+        if idle := [repr(titles[e]) for e in np.flatnonzero(is_idle)[1:]]:
+            failed.append(Check("idle_environments", details={"environments": listed(idle)}))
+        return failed
 
 
 @torch.no_grad()
-def examine(
+def run_checks(
     model: Method, sizes: EnvironmentSizes, splits: tuple[Data, Data], leeway: float
-) -> UnpairedFindings:
+) -> Checks:
     """`splits` are the rows that it was fitted to, and the held-out ones."""
-    x, environment = (torch.cat([cast(Tensor, split[i]) for split in splits[::-1]]) for i in (0, 1))
-    z = np.concatenate([as_array(model.represent(part)[..., 0]) for part in x.split(5000)])
-    labels, count, n = environment.numpy(), len(splits[1].x), sizes.variables
-    z = (z - z[labels == 0].mean(axis=0)) / z[labels == 0].std(axis=0).clip(min=1e-30)
+    training, held_out = cast(tuple[tuple[Tensor, Tensor], ...], splits)
+    x = torch.cat([held_out[0], training[0]])
+    environment = torch.cat([held_out[1], training[1]]).numpy()
+    n, held = sizes.variables, len(held_out[0])
+    z = np.concatenate([as_array(model.represent(part)[..., 0]) for part in x.split(CHUNK)])
+    reference = z[environment == 0]
+    z = (z - reference.mean(axis=0)) / reference.std(axis=0).clip(min=1e-30)
     z += 1e-6 * np.random.default_rng(0).standard_normal(z.shape)  # Or a dead variable is singular.
-    whole, held = Moments.of(z, labels), Moments.of(z[:count], labels[:count])
+    whole = Moments.of(z, environment)
     if isinstance(model, InvariantNoise):
-        order, targets, known = np.arange(n), model.targets.numpy(), model.labels.tolist()
-        is_curved = bool(model.phases) or float(model.misfit) > EXACT
+        order = np.arange(n)
+        targets, labels = model.targets.numpy(), model.labels.tolist()
+        is_nonlinear = bool(model.phases) or float(model.misfit) > EXACT
     else:  # The order and the targets are those of the nearest linear causal model.
         solution = solve(whole, n, sizes.given)
-        order = linear_sum_assignment(
-            np.abs(solution.unmixing.T @ whole.covariances[0]), maximize=True
-        )[1]
+        similarity = np.abs(solution.unmixing.T @ whole.covariances[0])
+        order = linear_sum_assignment(similarity, maximize=True)[1]
         order = np.r_[order, np.setdiff1d(np.arange(n), order)]
-        targets = np.pad(solution.targets, [(0, 0), (0, n - len(solution.labels))])
-        known, is_curved = [*solution.labels, *[-1] * n][:n], solution.misfit > EXACT
-    whole, held, back = (
-        whole.mapped(np.eye(n)[:, order]),
-        held.mapped(np.eye(n)[:, order]),
-        np.argsort(order),
-    )
-    is_blurred = isinstance(model, InvariantNoise) and bool(model.is_ill_conditioned)
-    # A blurred variable shifts with others' environments, which must not pass for an edge.
-    within = whole.damped() if is_blurred else whole
-    edges, square = edges_of(within, targets, bool(is_curved)), np.ix_(back, back)
-    # Too few held-out rows give no covariance, and then all rows must serve.
-    held = held if held.counts.min() > 5 * n else whole
-    return UnpairedFindings(
-        targets[:, back],
-        [known[i] for i in back],
-        changes_of(held)[:, back],
-        _leaning(held, targets)[back],
-        _missed(z, as_array(x[:CURVE_ROWS]), labels[:CURVE_ROWS], sizes.environments) / leeway,
-        _crosstalk(whole, targets, edges.chances > 0.5)[back],
-        edges.effects[square],
-        edges.chances[square],
-        p_values_of(held, targets, edges, DOUBT)[square],
-        is_blurred,
+        lacking = n - len(solution.labels)
+        targets = np.pad(solution.targets, [(0, 0), (0, lacking)])
+        labels = solution.labels + [-1] * lacking
+        is_nonlinear = bool(solution.misfit > EXACT)
+    # The tests take the variables in causal order, and `back` restores the model's.
+    back = np.argsort(order)
+    square = np.ix_(back, back)
+    whole = whole.mapped(np.eye(n)[:, order])
+    tested = Moments.of(z[:held], environment[:held]).mapped(np.eye(n)[:, order])
+    if tested.counts.min() <= ROWS_PER_VARIABLE * n:
+        tested = whole
+    is_ill_conditioned = isinstance(model, InvariantNoise) and model.is_ill_conditioned
+    # Such a variable shifts with others' environments, which must not pass for an edge.
+    edges = edges_of(whole.damped() if is_ill_conditioned else whole, targets, is_nonlinear)
+    return Checks(
+        targets=targets[:, back],
+        labels=[labels[i] for i in back],
+        changes=changes_of(tested)[:, back],
+        post_intervention_r2=_post_intervention_r2(tested, targets)[back],
+        unexplained_shift=_unexplained_shift(z, x, environment, sizes.environments) / leeway,
+        crosstalk=_crosstalk(whole, targets, edges.chances > 0.5)[back],
+        effects=edges.effects[square],
+        chances=edges.chances[square],
+        p_values=p_values_of(tested, targets, edges, DOUBT)[square],
+        is_ill_conditioned=is_ill_conditioned,
     )
 
 
-def _leaning(z: Moments, targets: Adjacency) -> Floats:
-    shares, products = np.zeros(targets.shape[1]), z.products
+def _post_intervention_r2(z: Moments, targets: Adjacency) -> Floats:
+    shares = np.zeros(targets.shape[1])
+    products = z.products
     for e, i in np.argwhere(targets):
-        share = 1 - regression(products[e], i, [*range(i)])[1] / z.covariances[e, i, i]
+        variance = z.covariances[e, i, i]
+        share = 1 - regression(products[e], i, [*range(i)])[1] / variance
+        by_chance = (3 * i + 6) / z.counts[e]
         # A variable that is held at one value has only errors left to explain.
-        shares[i] = max(
-            shares[i], (share - (3 * i + 6) / z.counts[e]) * min(1, 10 * z.covariances[e, i, i])
-        )
+        shares[i] = max(shares[i], (share - by_chance) * min(1, 10 * variance))
     return shares
 
 
@@ -127,76 +180,15 @@ def _crosstalk(z: Moments, targets: Adjacency, graph: Adjacency) -> Floats:
     return np.divide((moves * ~reached).max(axis=0), own, out=np.zeros_like(own), where=own > 0)
 
 
-def _missed(z: Floats, x: Floats, environment: Floats, count: int) -> Floats:
-    left = residuals(z[None, : len(x)], x[None], min(BENDS, len(x) // 20))[0]
-    reference, missed = left[environment == 0], np.zeros(count)
+def _unexplained_shift(z: Floats, features: Tensor, environment: Integers, count: int) -> Floats:
+    x = as_array(features[:REGRESSION_ROWS])
+    environment = environment[: len(x)]
+    n_features = min(MOST_FEATURES, len(x) // ROWS_PER_FEATURE)
+    left = residuals(z[None, : len(x)], x[None], n_features)[0]
+    reference = left[environment == 0]
+    shifts = np.zeros(count)
     for e in range(1, count):
         if len(rows := left[environment == e]) > 1 and len(reference) > 1:
-            chance = 3 * rows.var(axis=0).sum() * (1 / len(rows) + 1 / len(reference))
-            missed[e] = np.square(rows.mean(axis=0) - reference.mean(axis=0)).sum() - chance
-    return missed.clip(min=0) * z.shape[1] / x[environment == 0].var(axis=0).sum()
-
-
-def unpaired_warnings(found: UnpairedFindings, titles: list[str]) -> list[str]:
-    if found.is_blurred:  # Every other check would fail, and bury the reason.
-        return [_blurred(found.crosstalk), *unidentified(found, titles)]
-    warnings = []
-    if found.strays.max() > MAX_STRAY:
-        e, i = np.unravel_index(found.strays.argmax(), found.strays.shape)
-        warnings.append(
-            f"In held-out rows of {titles[e]!r}, the mechanism of z{i} changes too, by "
-            f"{found.strays.max():.2f} nats. The variables may be mixed or bent, the mechanisms "
-            "nonlinear, or a common cause hidden."
-        )
-    if len(leaning := np.flatnonzero(found.leaning > MAX_LEANING)):
-        warnings.append(
-            f"The new values of {named(leaning)} still depend on earlier variables. Causes may be "
-            "mixed in, or the interventions may be soft."
-        )
-    if found.missed.max() > MAX_MISSED:
-        e = found.missed.argmax()
-        changed = np.flatnonzero(found.targets[e]).tolist()
-        warnings.append(
-            f"The environment {titles[e]!r} shifts something that is no function of the variables. "
-            + (
-                f"So {named(changed)} may be only a part of what it changes, or there"
-                if changed
-                else "There"
-            )
-            + " may be too few latents."
-        )
-    return (
-        warnings + unidentified(found, titles) + unsettled_edges(found.graph, found.chances, "rows")
-    )
-
-
-def _blurred(crosstalk: Floats) -> str:
-    worst_first = np.argsort(-crosstalk)[: max(2, (crosstalk > MAX_CROSSTALK).sum())]
-    return (
-        f"{named(worst_first)} move the observations so alike that noise hides the difference. "
-        f"Each is only its best linear guess and holds some of the others, z{worst_first[0]} most "
-        "of all. Weak edges are missed."
-    )
-
-
-def unidentified(found: UnpairedFindings, titles: list[str]) -> list[str]:
-    """What these environments cannot show, however good the fit is."""
-    lines, patterns = [], [tuple(column) for column in found.targets.T]
-    if len(spared := np.flatnonzero(~found.targets.any(axis=0))):
-        lines.append(
-            f"No environment changes {named(spared)}. Such a variable is known only as a mixture "
-            "with others like it, and its causes are unknown."
-        )
-    for pattern in dict.fromkeys(pattern for pattern in patterns if any(pattern)):
-        if len(together := [i for i, each in enumerate(patterns) if each == pattern]) > 1:
-            lines.append(
-                f"{named(together)} are only ever changed together, so they may be mixed with "
-                "each other."
-            )
-    is_idle = ~found.targets.any(axis=1) & (found.changes.max(axis=1) <= LEAST_GAIN)
-    if idle := [repr(titles[e]) for e in np.flatnonzero(is_idle)[1:]]:
-        lines.append(
-            f"No variable differs from the reference in {listed(idle)}. If it has a target, "
-            "that one is missed."
-        )
-    return lines
+            by_chance = 3 * rows.var(axis=0).sum() * (1 / len(rows) + 1 / len(reference))
+            shifts[e] = np.square(rows.mean(axis=0) - reference.mean(axis=0)).sum() - by_chance
+    return shifts.clip(min=0) * z.shape[1] / x[environment == 0].var(axis=0).sum()

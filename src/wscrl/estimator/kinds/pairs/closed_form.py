@@ -1,124 +1,145 @@
-"""Fits in closed form, tried in turn until the held-out pairs find no fault with one."""
+"""Fits in closed form, tried with one count after another until held-out pairs pass one."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import torch
+from joblib import Parallel, delayed
 from torch import Tensor
 
 from wscrl import training
 from wscrl.config.methods import MethodSpec, ShiftsSpec
 from wscrl.config.own import MAX_LATENTS
-from wscrl.data.kinds import Pairs
-from wscrl.estimator.kinds.pairs.checks import Findings, examine
-from wscrl.estimator.kinds.pairs.dimension import linear_count
-from wscrl.methods.base import Method, Sizes, build_method
-from wscrl.methods.paired.shifts.signal import MOST_NONLINEAR, dimensions_of, signal_of
+from wscrl.estimator.checks import Check
+from wscrl.estimator.kinds.pairs.checks import Checked, run_checks
+from wscrl.estimator.kinds.pairs.dimension import PAIRS, linear_count
+from wscrl.estimator.kinds.pairs.preparing import split
+from wscrl.estimator.restarts import seed_of_restart
+from wscrl.methods.base import Sizes, build_method
+from wscrl.methods.paired.shifts.signal import MOST_NONLINEAR, Signal, dimensions_of, signal_of
 from wscrl.nn.random_features import as_array
 
 SHIFTS = "pair-shifts"
-MOST_BENDS, BENDS_PER_LATENT, PAIRS_PER_BEND = 400, 40, 6
-# A linear fit that leaks more is set against a curved one, which must have this much less misfit.
-SLIGHT_LEAK, MARGIN = 0.05, 0.15
-# Exact data may have so many times as many variables as directions that last.
-DEEP, RANK_PAIRS = 1.8, 2000
+FEATURES_PER_LATENT = 40  # Random features of a nonlinear encoder,
+MOST_FEATURES = 400  # up to so many,
+PAIRS_PER_FEATURE = 6  # and no more than its regressions can bear.
+SLIGHT_CHANGE = 0.05  # A linear fit with more off-target change is set against a nonlinear one.
+MARGIN = 0.15  # The less misfit that a later candidate needs, to replace one that passes.
+DEEP = 1.8  # Exact data may have so many times as many variables as shared directions.
+RANK_PAIRS = 2000  # Whose changes give the rank.
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A fitted model, the registered method that it is, and what held-out pairs show of it."""
-
-    method: str
-    spec: MethodSpec
-    model: Method
-    found: Findings
-
-    @property
-    def latents(self) -> int:
-        return self.found.z.shape[2]
-
-
-def best_of(candidates: list[Candidate]) -> Candidate:
-    """The least faulty. Of sound ones the largest, and a later one if it fits clearly better."""
-    best = min(candidates, key=lambda each: (max(1, each.found.fault), -each.latents))
+def best_of(candidates: list[Checked]) -> Checked:
+    """The nearest to passing. Of those that pass the largest, or a later one that fits better."""
+    best = min(candidates, key=lambda each: (max(1, each.checks.worst_ratio), -each.latents))
     for each in candidates:
-        is_rival = each.found.is_sound and each.latents == best.latents
-        best = each if is_rival and each.found.misfit < best.found.misfit - MARGIN else best
+        is_rival = each.checks.passed and each.latents == best.latents
+        if is_rival and each.checks.misfit < best.checks.misfit - MARGIN:
+            best = each
     return best
 
 
-def fitted_at_once(
-    method: str, spec: MethodSpec, latents: int, pair: Tensor, held: int, seed: int
-) -> Candidate | None:
-    """None if the data are too degenerate for it."""
-    model = build_method(method, spec, Sizes(pair.shape[2], latents), seed).requires_grad_(False)
-    try:
-        training.fit(model, spec, Pairs(*pair[:, held:]), Pairs(*pair[:, :held]), seed)
-        if not model.represent(pair[0, :held]).isfinite().all():
+@dataclass
+class ClosedForms:
+    """Of features (2, pairs, features), of which the first `held` are held out."""
+
+    pair: Tensor
+    held: int
+    seed: int
+    tried: list[Checked] = field(default_factory=list)
+
+    @cached_property
+    def signal(self) -> Signal:
+        return signal_of(as_array(self.pair[:, :PAIRS]))
+
+    @property
+    def shared(self) -> int:
+        """The number of directions along which the halves of a pair agree."""
+        return len(self.signal.correlations)
+
+    @property
+    def largest_passing(self) -> int:
+        return max((each.latents for each in self.tried if each.checks.passed), default=0)
+
+    def fit(self, method: str, spec: MethodSpec, latents: int, seed: int) -> Checked | None:
+        """None if the data are too degenerate for it. Its loss is its misfit."""
+        sizes = Sizes(self.pair.shape[2], latents)
+        model = build_method(method, spec, sizes, seed).requires_grad_(False)
+        is_nonlinear = isinstance(spec, ShiftsSpec) and spec.bends > 0
+        try:
+            training.fit(model, spec, *split(self.pair, self.held), seed)
+            if not model.represent(self.pair[0, : self.held]).isfinite().all():
+                return None
+            checks = run_checks(model, self.pair, self.held, is_nonlinear)
+        except (np.linalg.LinAlgError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
             return None
-        return Candidate(
-            method, spec, model, examine(model, pair, held, getattr(spec, "bends", 0) > 0)
+        return Checked(method, spec, sizes, model, checks.misfit, checks)
+
+    def restart(self, first: Checked, restarts: int, workers: int) -> Checked:
+        """The best of it and its further seeds. They take seconds, so threads do."""
+        seeds = [seed_of_restart(self.seed, number) for number in range(1, restarts)]
+        later = Parallel(workers, prefer="threads")(
+            delayed(self.fit)(first.method, first.spec, first.latents, seed) for seed in seeds
         )
-    except (np.linalg.LinAlgError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
-        return None
+        fitted = [first, *filter(None, later)]
+        best = min(fitted, key=lambda each: (max(1, each.checks.worst_ratio), each.loss))
+        losses = [each.loss if each else None for each in (first, *later)]
+        others = [each.model for each in fitted if each is not best]
+        return replace(best, losses=losses, others=others)
 
+    def check_count(self, latents: int) -> list[Check]:
+        """That no more variables than these pass the checks, however faint the further ones are."""
+        if not latents < self.shared <= MAX_LATENTS:
+            return []
+        larger = self.fit(SHIFTS, ShiftsSpec(), self.shared, self.seed)
+        check = Check("more_variables", (), self.shared, latents, details={"subject": "pairs"})
+        return [check] if larger and larger.checks.passed else []
 
-def searched(pair: Tensor, held: int, latents: int | None, seed: int) -> list[Candidate]:
-    """All that were tried. Without `latents`, their counts differ."""
-    tried: list[Candidate] = []
-    for count, is_curved in _attempts(pair, latents, tried):
-        bends = min(MOST_BENDS, BENDS_PER_LATENT * count, pair.shape[1] // PAIRS_PER_BEND)
-        if 2 <= count <= (MOST_NONLINEAR if is_curved else MAX_LATENTS):
-            spec = ShiftsSpec(bends=bends * is_curved)
-            tried += filter(None, [fitted_at_once(SHIFTS, spec, count, pair, held, seed)])
-    return tried
+    def search(self, latents: int | None) -> None:
+        """Fill `tried`: linear encoders first, and without `latents` with several counts."""
+        self._try(latents or self.shared)
+        if not latents:
+            self._try_larger_counts()
+        if self.largest_passing:
+            best = best_of(self.tried)
+            if best.checks.off_target_change.max() > SLIGHT_CHANGE or self.shared > best.latents:
+                self._try(best.latents, is_nonlinear=True)
+        elif latents:
+            self._try(latents, is_nonlinear=True)
+        else:
+            self._try_other_counts()
 
+    def _try_larger_counts(self) -> None:
+        """In a deep system with large weights little is shared, but the changes' lines still show.
 
-def count_warnings(pair: Tensor, held: int, latents: int, seed: int) -> list[str]:
-    """If more variables than were asked for pass the checks, however faint the further ones are."""
-    most = len(signal_of(as_array(pair[:, :20_000])).correlations)
-    if latents < most <= MAX_LATENTS:
-        larger = fitted_at_once(SHIFTS, ShiftsSpec(), most, pair, held, seed)
-        if larger and larger.found.is_sound:
-            return [f"The pairs are linear and show {most} variables, not {latents}."]
-    return []
+        A fit that lacks such a variable can pass every check, so more are tried while they pass.
+        """
+        changes = self.pair[1, :RANK_PAIRS] - self.pair[0, :RANK_PAIRS]
+        rank = int(torch.linalg.matrix_rank(changes, rtol=1e-6))
+        if self.shared < rank <= DEEP * self.shared:
+            self._try(rank)
+        while 0 < self.largest_passing < rank:
+            larger = self.largest_passing + 1
+            if all(each.latents != larger for each in self.tried):
+                self._try(larger)
+            if self.largest_passing < larger:
+                break
 
+    def _try_other_counts(self) -> None:
+        if (count := linear_count(self.pair)) and count != self.shared:
+            self._try(count)
+        if self.shared < 2:
+            return
+        for count in dimensions_of(as_array(self.pair[:, :PAIRS]), self.signal):
+            if count <= self.shared and not self.largest_passing:
+                self._try(count, is_nonlinear=True)
 
-def _largest_sound(tried: list[Candidate]) -> int:
-    return max((each.latents for each in tried if each.found.is_sound), default=0)
-
-
-def _attempts(
-    pair: Tensor, latents: int | None, tried: list[Candidate]
-) -> Iterator[tuple[int, bool]]:
-    """Each count and whether to bend, given the outcome of those before."""
-
-    def is_settled() -> bool:
-        return any(each.found.is_sound for each in tried)
-
-    values = as_array(pair[:, :20_000])
-    signal = signal_of(values)
-    most = len(signal.correlations)
-    yield latents or most, False
-    # In a deep system with large weights little lasts, but the lines still show. A fit that lacks
-    # such a variable can pass every check, so more are tried for as long as they pass too.
-    rank = int(torch.linalg.matrix_rank(pair[1, :RANK_PAIRS] - pair[0, :RANK_PAIRS], rtol=1e-6))
-    if not latents and most < rank <= DEEP * most:
-        yield rank, False
-    while not latents and 0 < (largest := _largest_sound(tried)) < rank:
-        if any(each.latents == largest + 1 for each in tried):
-            break
-        yield largest + 1, False
-        if _largest_sound(tried) == largest:
-            break
-    if is_settled() or latents:
-        best = best_of(tried) if is_settled() else None
-        if not best or best.found.leaks.max() > SLIGHT_LEAK or most > best.latents:
-            yield latents or _largest_sound(tried), True
-        return
-    if not is_settled() and (straight := linear_count(pair)) and straight != most:
-        yield straight, False
-    for count in dimensions_of(values, signal) if most >= 2 else ():
-        if count <= most and not is_settled():
-            yield count, True
+    def _try(self, latents: int, is_nonlinear: bool = False) -> None:
+        if not 2 <= latents <= (MOST_NONLINEAR if is_nonlinear else MAX_LATENTS):
+            return
+        bearable = self.pair.shape[1] // PAIRS_PER_FEATURE
+        n_features = min(FEATURES_PER_LATENT * latents, MOST_FEATURES, bearable)
+        spec = ShiftsSpec(bends=n_features if is_nonlinear else 0)
+        if candidate := self.fit(SHIFTS, spec, latents, self.seed):
+            self.tried.append(candidate)

@@ -1,224 +1,162 @@
-"""A user's pairs are prepared, fitted and checked, in that order."""
+"""Pairs are fitted in closed form, and by networks only if that fails the checks."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import torch
-from joblib import Parallel, delayed
 from torch import Tensor
 
-from wscrl.config.methods import METHODS, MethodSpec
+from wscrl.config.methods import AUTO, METHODS, MethodSpec
 from wscrl.config.own import MAX_LATENTS, check_sizes
-from wscrl.data.kinds import Pairs
+from wscrl.data.features import Features
 from wscrl.errors import InputError
-from wscrl.estimator.checks import graph_warnings, variable_warnings
-from wscrl.estimator.diagnostics import diagnose, drives, swap_warnings
-from wscrl.estimator.fitted import Fitted
-from wscrl.estimator.kinds.pairs.checks import examine
-from wscrl.estimator.kinds.pairs.closed_form import (
-    SHIFTS,
-    Candidate,
-    best_of,
-    count_warnings,
-    fitted_at_once,
-    searched,
-)
+from wscrl.estimator.checks import Check
+from wscrl.estimator.defaults import MOST_SEARCHED, RESTARTS, specs_for_pairs
+from wscrl.estimator.diagnostics import Confidence, loadings_of, reconstruction_error
+from wscrl.estimator.kinds.base import IMAGE_LEEWAY, SCM_ROWS, Kind, Options, Proposal, Result
+from wscrl.estimator.kinds.pairs.checks import Checked, check_order, check_single, run_checks
+from wscrl.estimator.kinds.pairs.closed_form import SHIFTS, ClosedForms, best_of
 from wscrl.estimator.kinds.pairs.dimension import estimate_latents
-from wscrl.estimator.kinds.pairs.preparing import UNMOVED, UNPAIRED, Prepared, prepare
-from wscrl.estimator.kinds.pairs.stability import stable_graph
-from wscrl.estimator.restarts import DEFAULT_RESTARTS, MOST_SEARCHED, ranked, recipes, run_restarts
-from wscrl.estimator.scm import LatentScm
+from wscrl.estimator.kinds.pairs.graph import diagnose, stable_graph
+from wscrl.estimator.kinds.pairs.preparing import prepare, split
+from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
+from wscrl.estimator.scm import fit_scm
 from wscrl.io.pair_files import UserPairs
-from wscrl.methods.base import Method, Sizes
-from wscrl.progress import logger
+from wscrl.methods.base import Sizes
 
-VALIDATION_SHARE, MOST_VALIDATION = 0.15, 10_000
-DEFAULT_METHOD = "ilcm-plus"
-# Curves of a few variables decode images' principal components only roughly.
-IMAGE_LEEWAY = 5.0
-COUNT_DOUBT = "The number of latents is in doubt: no count that was tried passes the checks."
-
-
-@dataclass(frozen=True)
-class Runs:
-    """The best of a method's restarts, the models of the others, and every restart's loss."""
-
-    best: Candidate
-    others: list[Method]
-    losses: list[float | None]
+HELD_SHARE = 0.15
+MOST_HELD = 10_000
+# Of the variance. A restart whose decoding misses so much more than the best has lost a variable.
+LOST_SHARE = 0.05
+HOPELESS = {"not_paired", "never_moved"}  # No network mends data that fail these checks.
 
 
-@dataclass(frozen=True)
-class Fitting:
-    """What all fits of one set of pairs share. `workers` is as joblib counts them."""
+class PairsKind(Kind[UserPairs, Checked]):
+    """`pair` holds the features, (2, pairs, features), of which the first `held` are held out."""
 
-    prepared: Prepared
-    restarts: int | None
-    seed: int
-    scratch: Path | None
-    workers: int
+    name = "pairs"
+
+    def __init__(self, data: UserPairs, options: Options) -> None:
+        super().__init__(data, options)
+        self.features, self.pair, self.data_checks = prepare(data, options.latents, options.seed)
+        self.held = min(MOST_HELD, round(HELD_SHARE * self.pair.shape[1]))
+        self.splits = split(self.pair, self.held)
+        self.closed_forms = ClosedForms(self.pair, self.held, options.seed)
+        # Images' principal components curl too strongly for closed forms.
+        self.is_components = self.features.is_image and isinstance(self.features, Features)
+
+    def count(self) -> int | None:
+        """The largest whose closed form passes. The search's fits are the first candidates."""
+        method, latents = self.options.method, self.options.latents
+        if latents and not self.is_components:
+            self.data_checks += self.closed_forms.check_count(latents)
+        is_needed = method == AUTO or not latents
+        if method == SHIFTS or (is_needed and not self.is_components):
+            self.closed_forms.search(latents)
+        return latents or self.closed_forms.largest_passing or None
+
+    def propose(self, latents: int | None) -> list[Proposal[Checked]]:
+        method = self.options.method
+        networks = Proposal(
+            "networks, since no fit in closed form passes the checks",
+            partial(self._train, "ilcm-plus" if method == AUTO else method, latents),
+            beats=lambda new, best: new.checks.worst_ratio < best.checks.worst_ratio,
+        )
+        if method not in (AUTO, SHIFTS) or self.options.specs or not self.closed_forms.tried:
+            return [networks]
+        closed_form = Proposal("closed forms", self._refit, lambda best: best.checks.passed)
+        if method == SHIFTS or self._failed & HOPELESS:
+            return [closed_form]
+        return [closed_form, networks]
+
+    def check(self, best: Checked) -> Result:
+        check_sizes(len(self.data.x), self.features.width, best.latents)
+        model, held_out = best.model, self.pair[:, : self.held]
+        graph, stability = stable_graph(best, self.pair)
+        scm = fit_scm(model, self.pair[0, :SCM_ROWS], graph)
+        diagnostics = diagnose(best, scm, held_out)
+        is_counted = best.checks.passed or self.closed_forms.largest_passing > 0
+        checks = _check_method(best)
+        if "not_paired" not in self._failed:  # Or every check would fail, and bury the reason.
+            checks += check_order(model, self.pair[:, :MOST_HELD])
+            checks += best.checks.of_variables()
+            if _finds_edges(best.method):
+                checks += best.checks.of_graph(graph)
+            checks += check_single(diagnostics.single_share)
+            if not (self.options.latents or is_counted):
+                checks.append(Check("no_count_passes"))
+        loadings = loadings_of(model, self.features, held_out[0])
+        return Result(checks, _confidence(best, is_counted), diagnostics, scm, stability, loadings)
 
     @property
-    def pair(self) -> Tensor:
-        return self.prepared.pair
+    def _failed(self) -> set[str]:
+        return {check.code for check in self.data_checks}
 
-    @property
-    def held(self) -> int:
-        return min(MOST_VALIDATION, round(VALIDATION_SHARE * self.pair.shape[1]))
+    def _refit(self) -> Checked:
+        """The search's best fit, or `pair-lines` if that does better, with further seeds."""
+        options = self.options
+        best = best_of(self.closed_forms.tried)
+        if options.method == AUTO:
+            lines = self.closed_forms.fit("pair-lines", MethodSpec(), best.latents, options.seed)
+            best = best_of([best, lines]) if lines else best
+        return self.closed_forms.restart(best, options.restarts or RESTARTS, options.workers)
 
-    def trained(self, method: str, latents: int) -> Runs:
-        pair, held, is_components = self.pair, self.held, self.prepared.is_components
-        specs, sizes = (
-            recipes(method, latents, pair.shape[1], is_components, self.restarts),
-            Sizes(pair.shape[2], latents),
-        )
-        runs = run_restarts(
-            method,
-            specs,
-            sizes,
-            (Pairs(*pair[:, held:]), Pairs(*pair[:, :held])),
-            self.seed,
-            self.scratch,
-            self.workers,
-        )
-        is_curved, leeway = (
-            bool(getattr(runs[0].model, "nonlinear", METHODS[method].trained)),
-            IMAGE_LEEWAY if is_components else 1,
-        )
+    def _train(self, method: str, latents: int | None) -> Checked:
+        """The first of the ranked restarts that passes the checks, or else the first of all."""
+        latents = latents or self._count_nonlinear()
+        _, pairs, features = self.pair.shape
+        restarts = self.options.restarts
+        specs = [*self.options.specs] * (restarts or 1)
+        specs = specs or specs_for_pairs(method, latents, pairs, self.is_components, restarts)
+        runs = self.train(method, specs, Sizes(features, latents))
+        is_nonlinear = bool(getattr(runs[0].model, "nonlinear", METHODS[method].trained))
+        leeway = IMAGE_LEEWAY if self.is_components else 1
         candidates = [
-            Candidate(
-                method, run.spec, run.model, examine(run.model, pair, held, is_curved, leeway)
-            )
-            for run in ranked(runs, pair[0, :held])
+            Checked.of(run, run_checks(run.model, self.pair, self.held, is_nonlinear, leeway))
+            for run in ranked(runs, self.pair[0, : self.held])
         ]
         # A run that has merged two targets can still have the lowest loss.
-        best = next((each for each in candidates if each.found.is_sound), candidates[0])
+        best = next((each for each in candidates if each.checks.passed), candidates[0])
         others = [each.model for each in candidates if each is not best]
-        return Runs(best, others, [None if run.loss == np.inf else run.loss for run in runs])
+        return replace(best, losses=losses_of(runs), others=others)
 
-    def repeated(self, first: Candidate) -> Runs:
-        """Further seeds of a fit in closed form. They take seconds, so threads do."""
-        seeds = [
-            (self.seed * 1000 + i) % 2**32 for i in range(1, self.restarts or DEFAULT_RESTARTS)
-        ]
-        fit = delayed(fitted_at_once)
-        later = Parallel(self.workers, prefer="threads")(
-            fit(first.method, first.spec, first.latents, self.pair, self.held, seed)
-            for seed in seeds
-        )
-        candidates = [first, *filter(None, later)]
-        best = min(candidates, key=lambda each: (max(1, each.found.fault), each.found.misfit))
-        others = [each.model for each in candidates if each is not best]
-        return Runs(best, others, [each.found.misfit if each else None for each in (first, *later)])
-
-    def by_default(self, tried: list[Candidate], latents: int | None) -> Runs:
-        """Networks are trained only if no closed form passes, and kept only if they do better."""
-        if not tried:
-            return self.trained(DEFAULT_METHOD, latents or self.curled_count())
-        first = best_of(tried)
-        lines = fitted_at_once(
-            "pair-lines", MethodSpec(), first.latents, self.pair, self.held, self.seed
-        )
-        runs = self.repeated(best_of([first, *filter(None, [lines])]))
-        is_hopeless = any(w.endswith((UNPAIRED, UNMOVED)) for w in self.prepared.warnings)
-        if runs.best.found.is_sound or is_hopeless:
-            return runs
-        logger.info("no fit in closed form passes the checks, so networks are trained")
-        networks = self.trained(DEFAULT_METHOD, latents or self.curled_count())
-        return networks if networks.best.found.fault < runs.best.found.fault else runs
-
-    def curled_count(self) -> int:
-        count = estimate_latents(self.pair, self.prepared.is_components)
+    def _count_nonlinear(self) -> int:
+        count = estimate_latents(self.pair, self.is_components)
         if not 2 <= count <= MAX_LATENTS:
             raise InputError(f"The pairs show {count} variable(s); give --latents from 2 up.")
-        check_sizes(self.pair.shape[1], self.pair.shape[2], count)
+        check_sizes(self.pair.shape[1], self.features.width, count)
         return count
 
 
-def fit_pairs(
-    data: UserPairs,
-    latents: int | None,
-    method: str,
-    restarts: int | None,
-    seed: int,
-    scratch: Path | None = None,
-    workers: int = -1,
-) -> Fitted:
-    """With a `scratch` folder, a later call with the same arguments goes on where this one was."""
-    prepared = prepare(data, latents, seed)
-    fitting = Fitting(prepared, restarts, seed, scratch, workers)
-    pair, held, is_default = prepared.pair, fitting.held, method in (DEFAULT_METHOD, SHIFTS)
-    warnings = data.warnings + prepared.warnings
-    if latents and not prepared.is_components:
-        warnings += count_warnings(pair, held, latents, seed)
-    _warn(warnings)
-    searches = (is_default or not latents) and (method == SHIFTS or not prepared.is_components)
-    tried = searched(pair, held, latents, seed) if searches else []
-    is_counted = any(each.found.is_sound for each in tried)
-    if method == DEFAULT_METHOD:
-        runs = fitting.by_default(tried, latents)
-    elif method == SHIFTS and tried:
-        runs = fitting.repeated(best_of(tried))
-    else:
-        count = latents or (best_of(tried).latents if is_counted else fitting.curled_count())
-        runs = fitting.trained(method, count)
-    best, found = runs.best, runs.best.found
-    check_sizes(len(data.x), pair.shape[2], best.latents)
-    graph, stability = stable_graph(best, runs.others, pair)
-    scm = LatentScm(best.latents)
-    with torch.no_grad():
-        scm.fit(best.model.represent(pair[0, : 5 * MOST_VALIDATION])[..., 0], graph)
-    diagnostics = diagnose(best.model, scm.requires_grad_(False), pair[:, :held], found, graph)
-    is_counted |= found.is_sound
-    later = _method_warnings(method, best.latents)
-    if UNPAIRED not in warnings:  # Or every check would fail, and bury the reason.
-        later += swap_warnings(best.model, pair[:, :MOST_VALIDATION]) + variable_warnings(found)
-        later += graph_warnings(found, graph) if _finds_edges(method) else []
-        later += diagnostics.warnings + [COUNT_DOUBT] * (not latents and not is_counted)
-    _warn(later)
-    return Fitted(
-        method=method,
-        solver=best.method,
-        spec=best.spec,
-        names=data.names,
-        variables=[f"z{i}" for i in range(best.latents)],
-        white=data.max_pixel_value,
-        pairs=pair.shape[1],
-        seed=seed,
-        losses=runs.losses,
-        confidence=None if latents else _confidence(best, is_counted),
-        diagnostics=replace(diagnostics, warnings=warnings + later),
-        features=prepared.features,
-        model=best.model,
-        scm=scm,
-        stability=stability,
-        drives=drives(best.model, prepared.features, pair[0, :held]),
-    )
+def ranked(restarts: list[Candidate], x: Tensor) -> list[Candidate]:
+    """Those that did not diverge, the best first; `x` is held out.
+
+    A run that folds a variable onto itself can have the lowest loss, but cannot be decoded.
+    """
+    finished = [run for run in restarts if not run.has_diverged]
+    if not finished:
+        raise InputError(ALL_DIVERGED)
+    finished.sort(key=lambda run: run.loss or 0)
+    errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
+    return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]
 
 
-def _confidence(best: Candidate, is_counted: bool) -> str:
+def _confidence(best: Checked, is_counted: bool) -> Confidence:
     if not is_counted:
-        return "unsure: no count passes the checks"
-    if best.found.is_curved:
-        return "fairly sure: the data are curved, and this count passes the checks"
-    return "sure: so many directions last within a pair, and each has its own interventions"
+        return Confidence("unsure", "no count passes the checks")
+    if best.checks.is_nonlinear:
+        return Confidence("fairly sure", "the data are curved, and this count passes the checks")
+    reason = "so many directions last within a pair, and each has its own interventions"
+    return Confidence("sure", reason)
 
 
 def _finds_edges(method: str) -> bool:
     return METHODS[method].own_finder not in (None, "empty")
 
 
-def _method_warnings(method: str, latents: int) -> list[str]:
-    if not _finds_edges(method):
-        return [f"{method} looks for no edges, so the graph is empty whatever the data."]
-    if method == "elcm" and latents > MOST_SEARCHED:
-        return [f"Above {MOST_SEARCHED} latents, elcm's search for the graph is not shown to work."]
-    if method == "elcm":
-        return ["elcm is the paper's form, which fails for many seeds. elcm-plus is steadier."]
-    return []
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        logger.warning(f"Warning: {warning}")
+def _check_method(best: Candidate) -> list[Check]:
+    if not _finds_edges(best.method):
+        return [Check("no_finder", details={"method": best.method})]
+    if best.method == "elcm" and best.latents > MOST_SEARCHED:
+        return [Check("elcm_search", (), best.latents, MOST_SEARCHED)]
+    return [Check("elcm_unsteady")] if best.method == "elcm" else []

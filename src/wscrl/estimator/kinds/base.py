@@ -1,0 +1,118 @@
+"""The contract between a kind of data and the loop that fits it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from wscrl.arrays import Floats
+from wscrl.config.base import DataKind
+from wscrl.config.methods import MethodSpec
+from wscrl.data.features import Features
+from wscrl.data.kinds import Data
+from wscrl.data.objects import Objects
+from wscrl.estimator.checks import Check
+from wscrl.estimator.diagnostics import Confidence, Diagnostics
+from wscrl.estimator.restarts import Candidate, run_restarts
+from wscrl.estimator.scm import LatentScm
+from wscrl.io.targets_file import Targets
+from wscrl.methods.base import Sizes
+
+D = TypeVar("D")
+C = TypeVar("C", bound=Candidate)
+
+MOST_OBSERVATIONS = 600_000  # More add time and memory, and no accuracy.
+SCM_ROWS = 50_000  # That the mechanisms are fitted to.
+# Times the usual share of variance that may stay unexplained, since curves of a few variables
+# decode images' principal components only roughly.
+IMAGE_LEEWAY = 5.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked for.
+
+    Attributes:
+        latents: By default it is estimated.
+        specs: The method's settings, in place of the defaults. Held-out data choose among several.
+        targets: Of each environment, if they are known.
+        scratch: A folder from which a later fit with the same arguments goes on.
+        workers: As joblib counts them.
+    """
+
+    method: str
+    latents: int | None
+    restarts: int | None
+    seed: int
+    specs: Sequence[MethodSpec]
+    targets: Targets | None
+    scratch: Path | None
+    workers: int
+
+
+@dataclass(frozen=True)
+class Proposal(Generic[C]):
+    """A way to fit a candidate, and how to judge the outcome.
+
+    Attributes:
+        suffices: Whether the best candidate so far, after this one, needs no costlier rival.
+        beats: Whether this candidate replaces the best one before it.
+        is_dead_end: Whether it shows, beside that one, that costlier ones would not help.
+    """
+
+    title: str
+    fit: Callable[[], C]
+    suffices: Callable[[C], bool] = lambda best: False
+    beats: Callable[[C, C], bool] = lambda candidate, best: True
+    is_dead_end: Callable[[C, C], bool] = lambda candidate, best: False
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the data show of the chosen candidate, as in `Fitted`. `names` rename its variables."""
+
+    checks: list[Check]
+    confidence: Confidence
+    diagnostics: Diagnostics
+    scm: LatentScm
+    stability: Floats
+    loadings: Floats
+    names: dict[str, str] = field(default_factory=dict)
+
+
+class Kind(ABC, Generic[D, C]):
+    """One fit of one dataset. A subclass's constructor prepares the features and splits them.
+
+    Attributes:
+        splits: For training, and held out.
+        data_checks: Those that failed in preparing and counting.
+    """
+
+    name: ClassVar[DataKind]
+    features: Features | Objects
+    splits: tuple[Data, Data]
+
+    def __init__(self, data: D, options: Options) -> None:
+        self.data = data
+        self.options = options
+        self.data_checks: list[Check] = []
+
+    @abstractmethod
+    def count(self) -> int | None:
+        """The number of variables, or None if only a costlier proposal can tell."""
+
+    @abstractmethod
+    def propose(self, latents: int | None) -> list[Proposal[C]]:
+        """The cheapest first. Nothing is fitted yet."""
+
+    @abstractmethod
+    def check(self, best: C) -> Result:
+        """Find its graph, and test it on the held-out data."""
+
+    def train(self, method: str, specs: Sequence[MethodSpec], sizes: Sizes) -> list[Candidate]:
+        """One restart for each spec, in their order."""
+        options = self.options
+        return run_restarts(
+            method, specs, sizes, self.splits, options.seed, options.scratch, options.workers
+        )
