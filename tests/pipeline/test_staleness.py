@@ -107,3 +107,19 @@ def test_a_kernels_code_counts_and_its_comments_do_not(tmp_path):
         essences.append(code_hash._parse.__wrapped__(code_hash.KERNELS, tmp_path, False)[0])
 
     assert essences[0] == essences[1] != essences[2]
+
+
+def test_rearranged_code_keeps_its_results_only_until_its_next_edit(monkeypatch):
+    def planned(digest, earlier):
+        own = []
+        monkeypatch.setattr(code_hash, "code_digest", lambda *_, **__: digest)
+        monkeypatch.setattr(code_hash, "earlier_code", lambda: earlier)
+        monkeypatch.setattr(code_hash, "fingerprint", lambda text: own.append(text) or text)
+        return Plan(PRESETS, {}).job("fit", "toy", "ilcm", 0), own
+
+    (before, old), (after, new) = planned("before", {}), planned("after", {})
+    table = dict(zip(new, old, strict=True))
+
+    assert after != before
+    assert planned("after", table)[0] == before
+    assert planned("edited", table)[0] not in (before, after)

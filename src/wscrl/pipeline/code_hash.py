@@ -14,6 +14,7 @@ from typing import Any
 from wscrl.checkout import SOURCE_ROOT
 from wscrl.config.base import fingerprint
 from wscrl.io.store.records import checksum
+from wscrl.migrations.code_hashes import earlier_code
 
 # Every job starts here.
 RUNNER = "wscrl.pipeline.runner"
@@ -40,6 +41,11 @@ def code_digest(
             sources[module], imported = _parse(module, root, registries)
             pending += imported
     return fingerprint(repr(sorted(sources.items())))
+
+
+def as_recorded(own_code: str) -> str:
+    """What stands for this code in records, which is itself unless it was only rearranged."""
+    return earlier_code().get(fingerprint(own_code), own_code)
 
 
 @cache

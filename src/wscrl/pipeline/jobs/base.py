@@ -89,8 +89,9 @@ class Job(Spec):
         digests = {need.record: need.digest() for need in needs}
         job = cls(preset=plan.config.preset, needs=digests, **fields)
         modules = (job.module, *(name.partition(":")[0] for name in plugged_in))
-        own_code = code_hash.code_digest(modules, registries=cls.covers_what_is_done)
-        code = [own_code, constants, *plugged_in, *(need.code for need in needs)]
+        digest = code_hash.code_digest(modules, registries=cls.covers_what_is_done)
+        own_code = code_hash.as_recorded("".join([digest, constants, *plugged_in]))
+        code = [own_code, *(need.code for need in needs)]
         job = job.model_copy(update={"code": fingerprint("".join(code))})
         plan.by_record[job.record] = job
         return job
