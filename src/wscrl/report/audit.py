@@ -19,7 +19,7 @@ from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
 from wscrl.sorting.moments import Moments
 from wscrl.sorting.sortnregress import order_by, regress_along, scores_for
 
-LOTS = 20
+TIE_BREAKS = 20
 TITLES = {
     "var_sortability": "Var-sortability",
     "r2_sortability": "R²-sortability",
@@ -42,7 +42,7 @@ def audit_table(experiments: list[Collected]) -> Table:
         "the true variables, or those of ILCM's median seed where its experiment has run. "
         "Sortability is against the true graph; 0.5 is chance, and it is undefined without edges. "
         "Var, R² and random are SortnRegress with that order, averaged over up to "
-        f"{LOTS} ways to break its ties. They regress linearly and see no interventions. "
+        f"{TIE_BREAKS} ways to break its ties. They regress linearly and see no interventions. "
         "An empty graph's SHD is the number of edges."
     )
     data = pd.DataFrame(entries, columns=["dataset", "edges", "variables", *TITLES, "note"])
@@ -95,9 +95,9 @@ def audit(
 
 
 def _orders(method: SortingMethod, moments: Moments) -> list[tuple[int, ...]]:
-    """The distinct orders that lots for the ties give. Two variables always tie in R²."""
+    """The distinct orders that random tie-breaks give. Two variables always tie in R²."""
     scores = scores_for(method, moments)
-    return sorted({tuple(order_by(scores, moments.names, seed)) for seed in range(LOTS)})
+    return sorted({tuple(order_by(scores, moments.names, seed)) for seed in range(TIE_BREAKS)})
 
 
 def _row(entry: dict[str, Any]) -> dict[str, Cell]:

@@ -1,5 +1,7 @@
 """Disentanglement and graph error as each assumption of the theorem is broken."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -74,7 +76,7 @@ def _draw(axes: Axes, runs: pd.DataFrame, metric: str) -> None:
         colour, marker = method_style(method)
         own = own.assign(place=own["degree"].map(degrees.index) + 0.06 * order)
         median = own[own["selected"]].sort_values("place")
-        style = {"color": colour, "marker": marker, "linestyle": line_style(order)}
+        style: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": line_style(order)}
         axes.plot(median["place"], median["value"], ms=4, label=method_title(method), **style)
         others = own[~own["selected"]]
         axes.scatter(others["place"], others["value"], color=colour, s=6, alpha=0.6)

@@ -51,23 +51,23 @@ def _greatest_product(x: Floats, step: int) -> tuple[float, int, int]:
     A slow drift under noise is faint at every lag, so lags are pooled in bands that double.
     """
     sums = np.cumsum(np.r_[np.zeros_like(x[:1]), x], axis=0)
-    bands = [_memories(x, sums, step, 1)]
+    bands = [_autocorrelations(x, sums, step, 1)]
     lag = 2 * step
     while 2 * lag <= LONGEST_LAG * len(x):
-        bands.append(_memories(x, sums, lag, lag) * np.sqrt(lag / step))
+        bands.append(_autocorrelations(x, sums, lag, lag) * np.sqrt(lag / step))
         lag *= 2
-    memories = np.array(bands)
-    first, second = np.argsort(-np.square(memories).sum(axis=0))[:2]
-    return float(abs(memories[:, first] @ memories[:, second])), first, second
+    autocorrelations = np.array(bands)
+    first, second = np.argsort(-np.square(autocorrelations).sum(axis=0))[:2]
+    return float(abs(autocorrelations[:, first] @ autocorrelations[:, second])), first, second
 
 
-def _memories(x: Floats, sums: Floats, lag: int, count: int) -> Floats:
+def _autocorrelations(x: Floats, sums: Floats, lag: int, count: int) -> Floats:
     """Each column's mean correlation with itself at `count` lags, or 0 if that could be chance."""
     rows = len(x) - lag - count + 1
     later = sums[lag + count :] - sums[lag : lag + rows]
     squares = np.einsum("ij,ij->j", x, x).clip(min=1e-300)
-    memories = np.einsum("ij,ij->j", x[:rows], later) / count / squares
-    return memories * (np.abs(memories) > CHANCE / np.sqrt(len(x) * count))
+    autocorrelations = np.einsum("ij,ij->j", x[:rows], later) / count / squares
+    return autocorrelations * (np.abs(autocorrelations) > CHANCE / np.sqrt(len(x) * count))
 
 
 def _unsorted(values: Floats) -> Floats:

@@ -42,8 +42,8 @@ def order_by(scores: Scores, names: Sequence[Hashable], seed: int) -> Integers:
     order = np.argsort(scores.keys)
     keys = scores.keys[order]
     levels = np.cumsum(np.diff(keys, prepend=keys[0]) > scores.tolerance * keys)
-    lots = np.array([fingerprint(f"{seed} {name}".casefold()) for name in names])
-    return order[np.lexsort((lots[order], levels))]
+    tie_breaks = np.array([fingerprint(f"{seed} {name}".casefold()) for name in names])
+    return order[np.lexsort((tie_breaks[order], levels))]
 
 
 def regress_along(moments: Moments, order: Integers) -> Floats:

@@ -151,14 +151,8 @@ class Training:
         return True
 
     def _restore(self, saved: Checkpoint) -> None:
-        model = {
-            name.removeprefix("model."): tensor
-            for name, tensor in saved.tensors.items()
-            if name.startswith("model.")
-        }
-        self.method.load_state_dict(model)
-        for name, tensor in self.optimizer.state().items():
-            tensor.copy_(saved.tensors[f"adam.{name}"])
+        for name, tensor in self._tensors().items():
+            tensor.copy_(saved.tensors[name])
         self.generator.set_state(saved.tensors["generator"])
         self.history = saved.history
 

@@ -24,13 +24,14 @@ MANY = 12  # Among more possible causes, only the likely ancestors are weighed.
 KNOT_PAIRS = 60  # Each further knot needs so many pairs of a target.
 MOST_KNOTS = 5
 HINGE_RIDGE = 0.003  # Of a line's variance. It shrinks curves towards lines.
-FREEDOM = 4.0  # Of Student's t, whose tails allow for second targets.
-# In deviations of the effect: the size that absent edges seem to have, at any number of pairs.
-STRAY = 0.06
-USUAL = 0.8  # The size that present edges are expected to have.
+DEGREES_OF_FREEDOM = 4.0  # Of Student's t, whose tails allow for second targets.
+# A spike-and-slab prior, in deviations of the effect. Absent edges seem to have this size, however
+# many pairs there are.
+SPIKE_STD = 0.06
+SLAB_STD = 0.8  # The size that present edges are expected to have.
 PRIOR_ODDS = 0.5
 # Absent edges seem larger where the encoder is curved.
-NONLINEAR_STRAY = 0.09
+NONLINEAR_SPIKE_STD = 0.09
 # All subsets of so many causes are weighed. The others are the clearest.
 MOST_WEIGHED = 9
 ANCESTOR_RATIO = 2.0
@@ -64,7 +65,7 @@ class EdgeEvidence:
 def edge_evidence(z: Floats, target: Integers, held: int, is_nonlinear: bool) -> EdgeEvidence:
     """From variables (2, pairs, n). The first `held` pairs were not trained on."""
     n = z.shape[2]
-    stray = NONLINEAR_STRAY if is_nonlinear else STRAY
+    spike_std = NONLINEAR_SPIKE_STD if is_nonlinear else SPIKE_STD
     z = (z - z[0].mean(axis=0)) / z[0].std(axis=0).clip(min=1e-30)
     discrete = [j for j in range(n) if count_levels(z[1, :MOST_PAIRS, j])]
     tensors = groups_of(torch.from_numpy(target), n, len(target))
@@ -114,7 +115,7 @@ def edge_evidence(z: Floats, target: Integers, held: int, is_nonlinear: bool) ->
         covariance = np.diag(errors**2) + (mixing_errors[j] + inherited)[among]
         slopes = slopes + slopes @ mixed_in[among]
         chances[causes, j], slopes = _edge_posterior(
-            slopes / unit, covariance / unit**2, curvature / unit, stray, widths[causes]
+            slopes / unit, covariance / unit**2, curvature / unit, spike_std, widths[causes]
         )
         effects[causes, j] = np.hypot(slopes, curvature / unit)
         tested = np.flatnonzero(np.isin(target[:held] - 1, causes))
@@ -157,12 +158,12 @@ def _mechanism(
 
 
 def _edge_posterior(
-    slopes: Floats, covariance: Floats, curvature: Floats, stray: float, widths: Floats
+    slopes: Floats, covariance: Floats, curvature: Floats, spike_std: float, widths: Floats
 ) -> tuple[Floats, Floats]:
     """Each cause's chance of being a parent, and its expected slope, over sets of parents."""
-    covariance = covariance + stray**2 * np.eye(len(slopes))
-    priors = np.square(USUAL * widths)
-    odds = np.log(PRIOR_ODDS) + np.square(curvature / stray / 1.5).clip(max=100) / 2
+    covariance = covariance + spike_std**2 * np.eye(len(slopes))
+    priors = np.square(SLAB_STD * widths)
+    odds = np.log(PRIOR_ODDS) + np.square(curvature / spike_std / 1.5).clip(max=100) / 2
 
     def weigh(sets: Adjacency) -> tuple[Floats, Floats]:
         """Each set's log posterior, and the slopes that it implies."""
@@ -203,7 +204,7 @@ def _robust_weights(terms: Floats, change: Floats) -> Floats:
     weights = np.ones(len(change))
     for _ in range(3):
         squares = np.square(change - np.einsum("pik,ik->p", terms, _curves(terms, change, weights)))
-        weights = 1 / (FREEDOM + squares / (2.2 * np.median(squares) + STRAY**2))
+        weights = 1 / (DEGREES_OF_FREEDOM + squares / (2.2 * np.median(squares) + SPIKE_STD**2))
     return weights
 
 

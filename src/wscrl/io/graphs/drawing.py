@@ -76,7 +76,8 @@ def graph_drawings(graph: nx.DiGraph) -> dict[str, bytes]:
         for source, target, edge in graph.edges(data=True)
     }
     side = 2.2 + 0.13 * len(graph)
-    figure = Figure(figsize=(side, side), layout="none")
+    figure = Figure(figsize=(side, side))
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), aspect="equal", xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
     draw_graph(axes, order, styles, gap=0.2 / side)
     files = {}

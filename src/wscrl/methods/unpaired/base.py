@@ -56,7 +56,7 @@ class Projection(nn.Module):
         self.matrix.copy_((axes * scales)[:, :size] / (variances * scales**2)[:count].mean().sqrt())
 
 
-class Balanced:
+class BalancedSampler:
     """Draws as many rows from each environment, however large it is."""
 
     def __init__(self, data: Data) -> None:

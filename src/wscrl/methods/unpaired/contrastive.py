@@ -14,7 +14,7 @@ from wscrl.config.methods import ContrastiveSpec
 from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
-from wscrl.methods.unpaired.base import Balanced, Projection, Unpaired
+from wscrl.methods.unpaired.base import BalancedSampler, Projection, Unpaired
 
 LEAK = 0.2  # The slope of the hidden units below zero.
 # The weights of the penalties.
@@ -57,16 +57,16 @@ class Contrastive(Unpaired, TrainedMethod):
         # As in the paper, linear data get a linear encoder. Without shifts, a network folds them.
         rank = torch.linalg.matrix_rank(cast(Tensor, data.x)[:RANK_ROWS].double(), rtol=1e-6)
         self.is_linear.fill_(bool(rank <= self.sizes.variables < self.sizes.features))
-        self.rows = Balanced(type(data)(self.components(data.x), data[1]))
+        self.rows = BalancedSampler(type(data)(self.components(data.x), data[1]))
 
     def represent(self, x: Tensor) -> Tensor:
-        return self._encoded(self.components(x))[..., None]
+        return self._encode(self.components(x))[..., None]
 
     def loss(
         self, x: Tensor, environment: Tensor, step: int, generator: torch.Generator
     ) -> dict[str, Tensor]:
         each = -(-self.spec.batch_size // self.sizes.environments)
-        z = self._encoded(self.rows.draw(each, generator))
+        z = self._encode(self.rows.draw(each, generator))
         odds = self._log_odds(z)
         weights = self._edges()
         terms = {
@@ -87,7 +87,7 @@ class Contrastive(Unpaired, TrainedMethod):
             + functional.softplus(-own).mean().nan_to_num()
         )
 
-    def _encoded(self, components: Tensor) -> Tensor:
+    def _encode(self, components: Tensor) -> Tensor:
         return self.linear(components) + (0 if self.is_linear else self.net(components))
 
     def _edges(self) -> Tensor:

@@ -19,7 +19,9 @@ MIN_PAIRS = 10  # A rarer target counts as so many pairs, so that a few jumps do
 MIN_JUMPS = 0.7
 JUMP = 0.4  # A discrete variable has moved beyond so many of its deviations.
 CLEAR = 3.5  # A continuous one has moved beyond so many deviations of its noise.
-FORETOLD = 0.15  # The weight of new values that the old ones predict, against a direction.
+PREDICTABLE_WEIGHT = (
+    0.15  # The weight of new values that the old ones predict, against a direction.
+)
 LOW_QUANTILE = 0.385  # Three in ten sizes of a standard Gaussian are under it.
 
 
@@ -61,15 +63,15 @@ def discrete_directions(u: Floats, starts: Floats, target: Integers) -> dict[int
                 continue
             # A sum of two discrete variables is discrete too. It has more levels and smaller gaps,
             # and what went before foretells more of its new values.
-            foretold = _foretold(u[:, target == j + 1], weights)
-            rank = ratio * count / MOST_LEVELS + FORETOLD * foretold
+            predictable = _predictable_share(u[:, target == j + 1], weights)
+            rank = ratio * count / MOST_LEVELS + PREDICTABLE_WEIGHT * predictable
             if rank < best[j]:
                 found[j] = weights / values.std()
                 best[j] = rank
     return found
 
 
-def _foretold(u: Floats, weights: Floats) -> float:
+def _predictable_share(u: Floats, weights: Floats) -> float:
     before, after = u[:, :ROWS] - u[:, :ROWS].mean(axis=1, keepdims=True)
     new = after @ weights
     return float((before @ np.linalg.lstsq(before, new, rcond=None)[0]).var() / (new.var() + 1e-30))

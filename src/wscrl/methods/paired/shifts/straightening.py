@@ -16,7 +16,7 @@ LEAST_MOVE = 0.02
 # Of a typical squared change: shorter pairs say little about a coordinate's slope.
 SHORT = 0.2
 # The pull towards Gaussian coordinates. Without it they warp, to shrink where the noise is large.
-HOLD = 2.0
+GAUSSIAN_WEIGHT = 2.0
 MEAN_PER_MEDIAN = 2.2  # Of a Gaussian's square.
 
 
@@ -41,8 +41,8 @@ def fit_coordinates(features: Floats, u: Floats, chosen: Integers, ridges: Float
     weights = np.empty((len(basis), n))
     values = u[0]
     centred = (features[0] - features[0].mean(axis=0)) @ basis
-    hold = HOLD * n
-    prior = prior + hold * len(whitened) * covariance
+    gaussian_weight = GAUSSIAN_WEIGHT * n
+    prior = prior + gaussian_weight * len(whitened) * covariance
     for _ in range(ROUNDS):
         squares = np.square(moves)
         lengths = (squares * own).sum(axis=1, keepdims=True)
@@ -59,7 +59,7 @@ def fit_coordinates(features: Floats, u: Floats, chosen: Integers, ridges: Float
         own_sizes = (own * squares / lengths).sum(axis=0) + 1e-9
         slopes *= (precisions * squares).sum(axis=0) / own_sizes
         scores = ndtri((values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values))
-        slopes += hold * centred.T @ scores
+        slopes += gaussian_weight * centred.T @ scores
         for j in range(n):
             rows = whitened * np.sqrt(precisions[:, j, None], dtype=np.float32)
             weights[:, j] = np.linalg.solve(rows.T @ rows + prior, slopes[:, j])

@@ -8,10 +8,10 @@ from scipy.special import ndtr
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.unpaired.invariance.moments import Moments, regression
 
-# In deviations of the effect's noise, for one of what is the cause's own.
-STRAY = 0.04  # The size that absent edges seem to have, at any number of samples.
-NONLINEAR_STRAY = 0.045  # The same, behind a nonlinear encoder.
-USUAL = 0.6  # The size that present edges are expected to have.
+# A spike-and-slab prior, in deviations of the effect's noise for one of the cause's.
+SPIKE_STD = 0.04  # The size that absent edges seem to have, at any number of samples.
+NONLINEAR_SPIKE_STD = 0.045  # The same, behind a nonlinear encoder.
+SLAB_STD = 0.6  # The size that present edges are expected to have.
 PRIOR_ODDS = 0.3
 
 
@@ -30,7 +30,7 @@ class Edges:
 def edges_of(given: Moments, targets: Adjacency, is_nonlinear: bool) -> Edges:
     """A learned variable can hold a little of a cause. What its interventions leave is no edge."""
     n = targets.shape[1]
-    stray = NONLINEAR_STRAY if is_nonlinear else STRAY
+    spike_std = NONLINEAR_SPIKE_STD if is_nonlinear else SPIKE_STD
     cleaning = np.eye(n)
     effects, chances = np.zeros((2, n, n))
     for j in range(1, n):
@@ -48,7 +48,7 @@ def edges_of(given: Moments, targets: Adjacency, is_nonlinear: bool) -> Edges:
             left = after[j, j] - after[j, :j] @ precision @ after[:j, j]
             covariance += precision * left / hit.sum()
         units = np.sqrt(noise) / np.linalg.cholesky(z.covariances[0]).diagonal()[:j]
-        covariance = covariance / np.outer(units, units) + stray**2 * np.eye(j)
+        covariance = covariance / np.outer(units, units) + spike_std**2 * np.eye(j)
         chances[:j, j], sizes = _edge_posterior(values / units, covariance)
         effects[:j, j] = np.abs(sizes)
         # Or its errors would pass for edges into its effects.
@@ -60,9 +60,9 @@ def _edge_posterior(values: Floats, covariance: Floats) -> tuple[Floats, Floats]
     """Each cause's chance given the likeliest set of the others, and its slope in that set."""
     chosen = np.ones(len(values), bool)
     for _ in range(3 * len(values)):
-        precision = np.linalg.inv(covariance + USUAL**2 * np.diag(chosen))
+        precision = np.linalg.inv(covariance + SLAB_STD**2 * np.diag(chosen))
         pulls = precision @ values
-        change = np.where(chosen, -1, 1) * USUAL**2
+        change = np.where(chosen, -1, 1) * SLAB_STD**2
         growth = (1 + change * precision.diagonal()).clip(min=1e-12)
         likelihoods = (change * pulls**2 / growth - np.log(growth)) / 2
         gains = likelihoods + np.sign(change) * np.log(PRIOR_ODDS)
@@ -70,7 +70,7 @@ def _edge_posterior(values: Floats, covariance: Floats) -> tuple[Floats, Floats]
             break
         chosen[gains.argmax()] ^= True
     log_odds = np.where(chosen, -gains, gains).clip(-50, 50)
-    return 1 / (1 + np.exp(-log_odds)), USUAL**2 * chosen * pulls
+    return 1 / (1 + np.exp(-log_odds)), SLAB_STD**2 * chosen * pulls
 
 
 def p_values_of(held: Moments, targets: Adjacency, edges: Edges, doubt: float) -> Floats:

@@ -27,7 +27,7 @@ MOST_HIDDEN = 3  # Variables that are tried beyond those with an environment.
 EXACT = 0.02  # In nats. A model that misses less is exact but for sampling.
 # Times the mean that chance gives. Most of that is one squared error, whose tail is long.
 RARE = 6
-BLUR = 0.01  # Of the reference's covariance, which `changes_of` adds as noise.
+NOISE_FLOOR = 0.01  # Of the reference's covariance, which `changes_of` adds as noise.
 HIDDEN = 0.1  # A hidden cause leaves at least so many nats.
 LEAST_SHOWN = 0.003  # With less of the features' variance, it is their noise.
 LEAST_LOST = 0.2  # Of a slope between standardised guesses.
@@ -254,8 +254,8 @@ def changes_of(moments: Moments) -> Floats:
     The coordinates are in causal order. It is the symmetric divergence of the conditionals.
     """
     # A little noise, or a variable that is held at one value would magnify every error.
-    blurred = replace(moments, covariances=moments.covariances + BLUR * moments.covariances[0])
-    roots = np.linalg.cholesky(blurred.products)
+    noisy = replace(moments, covariances=moments.covariances + NOISE_FLOOR * moments.covariances[0])
+    roots = np.linalg.cholesky(noisy.products)
     residuals = np.linalg.inv(roots)[:, 1:]
     here = np.square(residuals[0] @ roots).sum(axis=2)
     there = np.square(residuals @ roots[0]).sum(axis=2)

@@ -14,23 +14,23 @@ from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
 from wscrl.methods.paired.ilcm_plus.losses import non_gaussianity
-from wscrl.methods.unpaired.base import Balanced, Projection, Unpaired
+from wscrl.methods.unpaired.base import BalancedSampler, Projection, Unpaired
 from wscrl.methods.unpaired.invariance.mechanisms import solve
 from wscrl.methods.unpaired.invariance.moments import Moments
 from wscrl.nn.flow import Flow
 
-LEAST_FLOWING = 10  # Components that the flow reads, however few the variables.
+MIN_FLOW_WIDTH = 10  # Components that the flow reads, however few the variables.
 ROWS_PER_VARIABLE = 8  # Of each environment in a batch, which must give a covariance.
 # Of the classifier's loss beside the likelihood, which alone would keep much of the curvature.
-TELLING = 7.0
-SHAPE = 0.5  # The weight of the linear map's Gaussian shape.
+CLASSIFIER_WEIGHT = 7.0
+SHAPE_WEIGHT = 0.5  # The weight of the linear map's Gaussian shape.
 SLICES = 8  # Random directions along which that shape is measured.
-STEADYING = 0.01  # The weight that holds its scale, which no other term sees.
+SCALE_WEIGHT = 0.01  # The weight that holds its scale, which no other term sees.
 WHITENING = 0.5  # How far its inputs are whitened.
 RIDGE = 1e-4  # Keeps a batch's covariances invertible.
 MOMENT_ROWS = 2000  # Of each environment, behind the validation loss.
 # So that the trainer clips nearly every gradient, whose size swings with the rows far out.
-CLIPPED = 30.0
+LOSS_SCALE = 30.0
 
 
 class InvariantNoise(Unpaired, TrainedMethod):
@@ -49,7 +49,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
         n = sizes.variables
         width = sizes.features
         if spec.encoder == "flow":
-            width = min(width, max(LEAST_FLOWING, spec.spread * n))
+            width = min(width, max(MIN_FLOW_WIDTH, spec.spread * n))
             self.flow = Flow(width, spec.layers, spec.width)
         elif spec.encoder == "linear":
             self.linear = nn.Parameter(torch.eye(width, n))
@@ -73,7 +73,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
             self.components.onto_components(cast(Tensor, data.x), whitening, self.sizes.variables)
         else:
             self._solve(data)
-        self.rows = Balanced(type(data)(self.components(data.x), data[1]))
+        self.rows = BalancedSampler(type(data)(self.components(data.x), data[1]))
 
     def conclude(self, data: Data, generator: torch.Generator) -> None:
         if self.phases:
@@ -113,7 +113,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
             noise = torch.randn(rows.shape, generator=generator, device=rows.device)
             outputs, stretch = self.flow(rows + self.spec.thickness * noise)
         else:
-            outputs = self._encoded(rows)
+            outputs = self._encode(rows)
         u = outputs[:, :n].view(count, each, n)
         means = u.mean(dim=1, keepdim=True)
         covariances = (u - means).mT @ (u - means) / each
@@ -124,30 +124,30 @@ class InvariantNoise(Unpaired, TrainedMethod):
         if self.spec.encoder == "flow":
             # The further outputs are alike in all environments, given the first.
             rest = -_whiteners(outputs.T.cov())[0].diagonal()[n:].log().sum()
-            terms["likelihood"] = (volumes.mean() + rest - stretch) / TELLING
+            terms["likelihood"] = (volumes.mean() + rest - stretch) / CLASSIFIER_WEIGHT
         else:
             slices = torch.randn(n, SLICES, generator=generator, device=u.device)
             sliced = (u - means) @ whiteners @ functional.normalize(slices, dim=0)
-            terms["shape"] = SHAPE * non_gaussianity(sliced.flatten(0, 1))
+            terms["shape"] = SHAPE_WEIGHT * non_gaussianity(sliced.flatten(0, 1))
             off_unit = covariances[0] - torch.eye(n, device=u.device)
-            terms["scale"] = STEADYING * off_unit.square().mean()
-        return {"total": CLIPPED * torch.stack([*terms.values()]).sum(), **terms}
+            terms["scale"] = SCALE_WEIGHT * off_unit.square().mean()
+        return {"total": LOSS_SCALE * torch.stack([*terms.values()]).sum(), **terms}
 
     def validation_loss(self, x: Tensor, environment: Tensor, generator: torch.Generator) -> Tensor:
         """How badly Gaussians with the training rows' moments tell the environments apart."""
         rows = self.rows.draw(MOMENT_ROWS, generator).flatten(0, 1)
-        u = self._encoded(rows).view(self.sizes.environments, MOMENT_ROWS, -1)
+        u = self._encode(rows).view(self.sizes.environments, MOMENT_ROWS, -1)
         means = u.mean(dim=1, keepdim=True)
         whiteners, volumes = _whiteners((u - means).mT @ (u - means) / MOMENT_ROWS)
-        densities = _log_densities(self._encoded(self.components(x)), means, whiteners, volumes)
+        densities = _log_densities(self._encode(self.components(x)), means, whiteners, volumes)
         # Each environment counts alike, as in training.
         weights = 1 / environment.bincount(minlength=self.sizes.environments).clamp(min=1)
         return functional.cross_entropy(densities, environment, weights)
 
     def _coordinates(self, x: Tensor) -> Tensor:
-        return self._encoded(self.components(x)) if self.phases else x
+        return self._encode(self.components(x)) if self.phases else x
 
-    def _encoded(self, components: Tensor) -> Tensor:
+    def _encode(self, components: Tensor) -> Tensor:
         if not self.phases:
             return self.unmixing(components)
         if self.spec.encoder == "flow":
