@@ -89,6 +89,34 @@ def line_style(place: int) -> LineStyleType:
     return (0, (dash, DASH_PERIOD - dash)) if place else "-"
 
 
+def dot_plot(
+    data: pd.DataFrame, panels: dict[str, str], methods: dict[str, str], one_run: str
+) -> Figure:
+    """A row for each `case` and a panel for each column, with a dot at each `method`'s mean.
+
+    `panels` and `methods` give titles, and `one_run` the label of the ticks behind a mean.
+    """
+    cases = [*data["case"].unique()]
+    figure = Figure(figsize=(9.5, 1.5 + 0.45 * len(cases)))
+    grid = figure.subplots(1, len(panels), sharey=True)
+    for axes, (metric, title) in zip(grid, panels.items(), strict=True):
+        for place, (method, label) in enumerate(methods.items()):
+            colour, marker = method_style(method)
+            runs = data[data["method"] == method]
+            rows = runs["case"].map(cases.index) + 0.8 * ((place + 0.5) / len(methods) - 0.5)
+            means = runs[metric].groupby(rows).mean()
+            axes.scatter(runs[metric], rows, color=colour, marker="|", s=20, linewidths=0.8)
+            axes.scatter(means, means.index, color=colour, marker=marker, s=24, label=label)
+        axes.set_xlabel(title)
+        axes.grid(axis="x", alpha=0.4)
+        for row in range(0, len(cases), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
+    grid[0].set(yticks=range(len(cases)), yticklabels=cases, ylim=(len(cases) - 0.5, -0.5))
+    grid[0].scatter([], [], color=GREY, marker="|", label=one_run)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
+
+
 def say(axes: Axes, text: str) -> None:
     """Fill a panel that has nothing to plot with the reason."""
     axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY)

@@ -61,12 +61,10 @@ def preset_label(experiments: list[Collected]) -> str:
 
 def metrics_frame(experiments: list[Collected]) -> pd.DataFrame:
     """One row per run and metric. A diverged run has the single metric `diverged`."""
-    rows = [
-        (result.dataset, result.method, result.seed, result.selected, metric, value)
-        for experiment in experiments
-        for result in experiment.results
-        for metric, value in ({"diverged": 1} if result.diverged else result.metrics).items()
-    ]
+    rows = []
+    for run in (run for experiment in experiments for run in experiment.results):
+        metrics = {"diverged": 1} if run.diverged else run.metrics
+        rows += [(run.dataset, run.method, run.seed, run.selected, *m) for m in metrics.items()]
     rows += [
         (dataset, CONTROL, 0, True, metric, value)
         for experiment in experiments

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from wscrl.config.datasets import FAMILIES
-from wscrl.io.figures import GREY, Plot, method_style
+from wscrl.io.figures import Plot, dot_plot
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.audit import TITLES, audit
 from wscrl.report.collected import Collected
@@ -62,29 +60,11 @@ def draw_frontier(experiments: list[Collected]) -> Plot:
     (experiment,) = experiments
     data = _runs(experiment)
     data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
-    cases, methods = list(data["case"].unique()), list(data["method"].unique())
-    figure = Figure(figsize=(9.5, 1.3 + 0.42 * len(cases)))
-    panels = figure.subplots(1, len(PANELS), sharey=True)
-    for axes, (metric, title) in zip(panels, PANELS.items(), strict=True):
-        for place, method in enumerate(methods):
-            colour, marker = method_style(method)
-            runs = data[data["method"] == method]
-            rows = runs["case"].map(cases.index) + 0.7 * ((place + 0.5) / len(methods) - 0.5)
-            means = runs[metric].groupby(rows).mean()
-            axes.scatter(runs[metric], rows, color=colour, marker="|", s=22, linewidths=0.8)
-            axes.scatter(means, means.index, color=colour, marker=marker, s=26, zorder=3)
+    titles = {method: method_title(method) for method in data["method"].unique()}
+    figure = dot_plot(data, PANELS, titles, "One dataset")
+    for axes, metric in zip(figure.axes, PANELS, strict=True):
         highest = max(1, data[metric].fillna(0).max())
-        axes.set(xlabel=title, xlim=(-0.04 * highest, 1.04 * highest))
-        axes.grid(axis="x", alpha=0.4)
-        for row in range(0, len(cases), 2):
-            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
-    panels[0].set(yticks=range(len(cases)), yticklabels=cases, ylim=(len(cases) - 0.5, -0.5))
-    styles = [(method_title(method), *method_style(method)) for method in methods]
-    handles = [
-        Line2D([], [], color=colour, marker=marker, linestyle="", label=label)
-        for label, colour, marker in (*styles, ("One dataset", GREY, "|"))
-    ]
-    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+        axes.set_xlim(-0.04 * highest, 1.04 * highest)
     return Plot(figure, data)
 
 
