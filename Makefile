@@ -1,4 +1,4 @@
-.PHONY: all env test test-all test-newest lint schema docs benchmark gpu-check
+.PHONY: all env test test-all test-newest lint schema docs rule-graph benchmark gpu-check
 
 BIN := .venv/bin
 READY := .venv/.ready
@@ -43,6 +43,10 @@ schema: env
 docs: env
 	$(BIN)/python docs/scores.py
 	$(BIN)/python -m mkdocs build
+
+# Needs Graphviz. Edges that a longer path implies are left out.
+rule-graph: env
+	$(BIN)/snakemake report --rulegraph | tred | dot -Tsvg -Grankdir=LR > docs/rule-graph.svg
 
 benchmark: env
 	$(BIN)/python benchmarks/speed.py $(if $(AUTHORS),--authors "$(AUTHORS)")

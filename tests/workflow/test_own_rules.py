@@ -149,3 +149,22 @@ def test_the_code_uses_one_private_name_of_snakemake():
     text = "".join(path.read_text() for path in files if path.is_file())
 
     assert {*re.findall(r"""(?:(?<!self)\.|["'])(_[a-z]\w*)""", text)} == {"_cores"}
+
+
+def test_the_manuals_rule_runs_as_shown(tmp_path):
+    manual = (REPOSITORY / "docs/extending.md").read_text()
+    rule = re.search(r"```snakemake\n(.*?)```", manual, re.DOTALL)[1]
+    (tmp_path / "Snakefile").write_text(f"include: {str(REPOSITORY / 'Snakefile')!r}\n{rule}")
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(tiny_settings()))
+
+    run(tmp_path, "one_metric", "--configfile", "mine.yaml")
+
+    assert set(pd.read_csv(tmp_path / "one_metric.csv")["metric"]) == {"mcc"}
+
+
+def test_the_readmes_picture_shows_the_rules_of_the_report(tmp_path):
+    picture = (REPOSITORY / "docs/rule-graph.svg").read_text()
+
+    drawn = re.findall(r">(\w+)</text>", picture)
+
+    assert {*drawn} == planned(tmp_path, "report").keys(), "Run `make rule-graph`."
