@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from wscrl.arrays import standard_rows
 from wscrl.errors import InputError
-from wscrl.evaluation.metrics.dci import standard_rows
 from wscrl.io.selection import ignore_flag
 from wscrl.progress import Progress, logger
 from wscrl.sorting.moments import Moments

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Floats, standardise
 from wscrl.progress import Progress
 
 FIT_FRACTION = 0.8
@@ -125,15 +125,3 @@ def concentration(importance: Floats) -> float:
         return 1.0
     entropy = entr(importance[used] / weights[used, None]).sum(axis=1)
     return float(np.average(1 - entropy / np.log(importance.shape[1]), weights=weights[used]))
-
-
-def standard_rows(values: Floats) -> Integers:
-    """An order of the rows that neither their own, nor the columns' order or units change."""
-    return np.argsort(np.square(standardise(values)).sum(axis=1).round(9), kind="stable")
-
-
-def standardise(values: Floats) -> Floats:
-    """Zero mean and unit variance per column; constant columns become 0."""
-    centred = values - values.mean(axis=0, dtype=float)
-    varies = np.ptp(values, axis=0) > 0
-    return np.divide(centred, centred.std(axis=0), out=np.zeros_like(centred), where=varies)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Floats, standard_rows, standardise
 from wscrl.config.evaluation import MOST_EXACT_VARIABLES, DciSpec
 from wscrl.errors import InputError
-from wscrl.evaluation.metrics.dci import dci, standard_rows, standardise
+from wscrl.evaluation.metrics.dci import dci
 from wscrl.io.selection import Selection
 from wscrl.io.tables.dropouts import refuse_dropouts
 from wscrl.io.tables.partners import read_partners

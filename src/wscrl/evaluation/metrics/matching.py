@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from wscrl.arrays import Adjacency, Floats, Integers
-from wscrl.evaluation.metrics.dci import standardise
+from wscrl.arrays import Adjacency, Floats, Integers, standardise
 
 
 def mcc(codes: Floats, factors: Floats) -> float:
