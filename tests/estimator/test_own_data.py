@@ -77,6 +77,8 @@ def test_noisy_sensors_give_their_variables_and_graph_from_two_tables(system, ws
     page = (tmp_path / "model/diagnostics.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script" not in page
+    for each in json.loads(Path("model/model.json").read_text())["diagnostics"]["variables"]:
+        assert f"<td>{each['noise']:.2f}<td>{each['clear']}<td>" in page
     assert sorted(path.name for path in Path().iterdir()) == [
         "after.csv",
         "before.csv",

@@ -1,6 +1,6 @@
 """From a user's data to a model: prepare, count, fit candidates from the cheapest, and check."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +36,12 @@ def fit(
         specs = None
     options = Options(method, latents, restarts, seed, specs or (), targets, scratch, workers)
     kind = KINDS[type(data)](data, options)
-    count = kind.count()
-    # These are told at once, since the user may not want to wait for such a fit.
-    early = [*map(Check.of_text, data.warnings), *kind.data_checks]
-    _warn(check.worded() for check in early)
-
+    # What the data show is told at once, since the user may not want to wait for such a fit.
+    of_data = [*map(Check.of_text, data.warnings), *kind.data_checks]
+    _warn(of_data)
+    count, of_count = kind.count()
+    _warn(of_count)
     best = choose(kind.propose(count))
-
     result = kind.check(best)
     fitted = Fitted(
         kind=kind.name,
@@ -57,7 +56,7 @@ def fit(
         seed=seed,
         losses=best.losses,
         confidence=None if latents or targets else result.confidence,
-        checks=early + result.checks,
+        checks=of_data + of_count + result.checks,
         diagnostics=result.diagnostics,
         features=kind.features,
         model=best.model,
@@ -65,7 +64,7 @@ def fit(
         stability=result.stability,
         loadings=result.loadings,
     ).renamed(result.names)
-    _warn(fitted.warnings[len(early) :])
+    _warn(result.checks, fitted.variables)
     return fitted
 
 
@@ -87,6 +86,6 @@ def choose(proposals: Sequence[Proposal[C]]) -> C:
     return best
 
 
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        logger.warning(f"Warning: {warning}")
+def _warn(checks: list[Check], names: Sequence[str] = ()) -> None:
+    for check in checks:
+        logger.warning(f"Warning: {check.worded(names)}")

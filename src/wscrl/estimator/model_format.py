@@ -20,13 +20,14 @@ from wscrl.estimator.checks import Check
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.scm import LatentScm
-from wscrl.io.graphs.graph_file import MODEL_FACTS as FACTS
+from wscrl.io.graphs.graph_file import MODEL_FACTS
 from wscrl.io.store.provenance import library_versions
 from wscrl.io.store.records import checksum, seal_of
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
 from wscrl.migrations.models import is_sealed, upgrade_facts
 
 FORMAT_VERSION = 3
+FACTS = MODEL_FACTS
 WEIGHTS = "weights.safetensors"
 PLAIN_FIELDS = (
     "kind",

@@ -17,6 +17,7 @@ from wscrl.nn.adam import FlatAdam, cosine_rate
 from wscrl.nn.gaussian import Gaussian
 from wscrl.nn.mlp import StackedMlp, seeded
 
+# Small and brief, since the networks learn only what the regressions miss.
 HIDDEN = 16
 STEPS = 600
 BATCH = 256

@@ -86,7 +86,7 @@ class Kind(ABC, Generic[D, C]):
 
     Attributes:
         splits: For training, and held out.
-        data_checks: Those that failed in preparing and counting.
+        data_checks: Those that failed in preparing.
     """
 
     name: ClassVar[DataKind]
@@ -99,8 +99,8 @@ class Kind(ABC, Generic[D, C]):
         self.data_checks: list[Check] = []
 
     @abstractmethod
-    def count(self) -> int | None:
-        """The number of variables, or None if only a costlier proposal can tell."""
+    def count(self) -> tuple[int | None, list[Check]]:
+        """The number of variables, or None if only a proposal can tell; and any failed checks."""
 
     @abstractmethod
     def propose(self, latents: int | None) -> list[Proposal[C]]:

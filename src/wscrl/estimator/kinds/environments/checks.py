@@ -123,7 +123,8 @@ def run_checks(
     whole = Moments.of(z, environment)
     if isinstance(model, InvariantNoise):
         order = np.arange(n)
-        targets, labels = model.targets.numpy(), model.labels.tolist()
+        targets = model.targets.numpy()
+        labels = model.labels.tolist()
         is_nonlinear = bool(model.phases) or float(model.misfit) > EXACT
     else:  # The order and the targets are those of the nearest linear causal model.
         solution = solve(whole, n, sizes.given)

@@ -83,16 +83,13 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
             self.method == INVARIANT_NOISE and cast(InvariantSpec, self.specs[0]).encoder == "auto"
         )
 
-    def count(self) -> int:
+    def count(self) -> tuple[int, list[Check]]:
         """The number of directions in which the environments' means and covariances differ."""
         latents, targets = self.options.latents, self.options.targets
         moments = Moments.of(self.x.numpy(), self.environment.numpy())
         solution = solve(moments, None, self._sizes(0).given)
         shown = len(solution.labels)
         self.is_exact = solution.misfit <= EXACT
-        if latents and self.is_exact and shown > latents:
-            subject = {"subject": "environments"}
-            self.data_checks.append(Check("more_variables", (), shown, latents, details=subject))
         count = latents or shown
         if targets and count < len(targets.variables):
             raise InputError(
@@ -113,7 +110,8 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
                 f"{count} latents are too many: there are {self.features.width} features, and the "
                 f"limit is {MAX_LATENTS}."
             )
-        return count
+        check = Check("more_variables", (), shown, count, details={"subject": "environments"})
+        return count, [check] if self.is_exact and shown > count else []
 
     def propose(self, latents: int | None) -> list[Proposal[Candidate]]:
         train = partial(self._train, self._sizes(cast(int, latents)))

@@ -105,7 +105,8 @@ class Checks:
 
     def of_variables(self) -> list[Check]:
         failed = []
-        unexplained, bound = self.unexplained_shared_variance, MAX_UNEXPLAINED * self.leeway
+        unexplained = self.unexplained_shared_variance
+        bound = MAX_UNEXPLAINED * self.leeway
         if unexplained > bound:
             failed.append(Check("unexplained_shared_variance", (), unexplained, bound))
         if unsupported := self.unsupported:
@@ -209,9 +210,10 @@ def check_order(model: Method, pair: Tensor) -> list[Check]:
         ridge = 1e-6 * torch.diag(half.var(dim=0))
         within = [float((half[rows].T.cov() + ridge).logdet()) for rows in groups]
         mean = np.average(within, weights=[int(rows.sum()) for rows in groups])
-        return float((half.T.cov() + ridge).logdet() - mean)
+        return float((half.T.cov() + ridge).logdet()) - float(mean)
 
-    before, bound = mark(z[0]), 2 * mark(z[1]) + MIN_MARK
+    before = mark(z[0])
+    bound = 2 * mark(z[1]) + MIN_MARK
     return [Check("swapped", (), before, bound)] if before > bound else []
 
 

@@ -21,6 +21,8 @@ QUERY_STEP = 8  # Neighbours are counted around every so many of those.
 # Two ranges of neighbours. Noise inflates the dimension at the nearer one, curvature at the other.
 SCALES = ((8, 24), (24, 72))
 MIN_CORRELATION = 0.15  # Between the halves, along a shared direction.
+CHANCE_ERRORS = 2.5  # Times √(directions / pairs), the scale of correlations by chance.
+LEAST_STD = 0.02  # A direction that whitening leaves narrower than this is empty.
 STEEP = 2.0  # A real variable divides an autoencoder's error by at least this.
 STEPS = 1000  # Of each such autoencoder.
 RATE = 0.01
@@ -42,12 +44,12 @@ def _shared(pair: Tensor) -> Tensor:
     whitening = SlowWhitening(pair.shape[2])
     whitening.fit(pair)
     whitened = whitening(pair).double()
-    whitened = whitened[..., whitened.std(dim=(0, 1)) > 0.02]
+    whitened = whitened[..., whitened.std(dim=(0, 1)) > LEAST_STD]
     whitened = whitened / whitened.std(dim=(0, 1))
     _, pairs, width = whitened.shape
     cross = whitened[0].T @ whitened[1] / pairs
     correlations, axes = (part.flip(-1) for part in torch.linalg.eigh((cross + cross.T) / 2))
-    chance = 2.5 * (width / pairs) ** 0.5
+    chance = CHANCE_ERRORS * (width / pairs) ** 0.5
     return (whitened @ axes[:, correlations > max(MIN_CORRELATION, chance)]).float()
 
 

@@ -24,8 +24,8 @@ from wscrl.estimator.scm import fit_scm
 from wscrl.io.pair_files import UserPairs
 from wscrl.methods.base import Sizes
 
-HELD_SHARE = 0.15
-MOST_HELD = 10_000
+HELD_SHARE = 0.15  # Which leaves 30 of the fewest pairs that are taken.
+MOST_HELD = 10_000  # Any further pairs serve training.
 # Of the variance. A restart whose decoding misses so much more than the best has lost a variable.
 LOST_SHARE = 0.05
 HOPELESS = {"not_paired", "never_moved"}  # No network mends data that fail these checks.
@@ -45,15 +45,16 @@ class PairsKind(Kind[UserPairs, Checked]):
         # Images' principal components curl too strongly for closed forms.
         self.is_components = self.features.is_image and isinstance(self.features, Features)
 
-    def count(self) -> int | None:
+    def count(self) -> tuple[int | None, list[Check]]:
         """The largest whose closed form passes. The search's fits are the first candidates."""
         method, latents = self.options.method, self.options.latents
+        checks = []
         if latents and not self.is_components:
-            self.data_checks += self.closed_forms.check_count(latents)
+            checks = self.closed_forms.check_count(latents)
         is_needed = method == AUTO or not latents
         if method == SHIFTS or (is_needed and not self.is_components):
             self.closed_forms.search(latents)
-        return latents or self.closed_forms.largest_passing or None
+        return latents or self.closed_forms.largest_passing or None, checks
 
     def propose(self, latents: int | None) -> list[Proposal[Checked]]:
         method = self.options.method
