@@ -13,6 +13,7 @@ trust:
   families: [exact, nonlinear-sensors, discrete, confounder]
   systems: 2
 real:
+  methods: [invariant-noise, score-differences, contrastive]
   tasks: [sensors, sachs]
   per_method:
     invariant-noise: {steps: 20}

@@ -192,6 +192,7 @@ frontier: # Not in the paper. The dense families outgrow float32 above 50 variab
     ilcm-plus: {steps: 60000, width: 256, blocks: 4, learning_rate: 0.003}
 
 environments: # Not in the paper.
+  methods: &unpaired [auto, score-differences, contrastive]
   data_seed: *unseen
   sizes:
     buchholz: [5, 10]
@@ -204,9 +205,12 @@ environments: # Not in the paper.
     tunnel: [5]
   unpaired: [toy, scaling-n10-d0, causal3dident-chain, causalcircuit]
 
+real:
+  methods: *unpaired
+
 own: # A user's datasets, which have been standardised or reduced.
   enco: *enco
-  methods: [ilcm-plus, ilcm, dvae, beta-vae, pair-lines, raw]
+  methods: [auto, ilcm-plus, ilcm, dvae, beta-vae, pair-lines, raw]
   training: {<<: *small, fix_order: true}
 
 sortability: # Reisach et al.'s slides. docs/sortability.md says which of these they leave open.

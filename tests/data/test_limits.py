@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from wscrl.config.datasets import BREACHES, LimitsSpec
+from wscrl.config.datasets import VIOLATIONS, LimitsSpec
 from wscrl.config.loading import load_config
 from wscrl.data.datasets.scm import build_model
 from wscrl.errors import InputError
@@ -33,16 +33,16 @@ def test_the_intact_model_meets_every_assumption():
     np.testing.assert_allclose(model.observe(pairs.z) @ model.rotation, pairs.z, atol=1e-12)
 
 
-@pytest.mark.parametrize("assumption", BREACHES)
+@pytest.mark.parametrize("assumption", VIOLATIONS)
 def test_every_dataset_has_the_intact_weights_and_at_no_degree_its_pairs(assumption):
     intact, pairs, *_ = draw()
 
     np.testing.assert_array_equal(
-        draw(assumption, 2 if BREACHES[assumption].whole else 0.5)[0].weights[:4, :4],
+        draw(assumption, 2 if VIOLATIONS[assumption].whole else 0.5)[0].weights[:4, :4],
         intact.weights,
     )
     np.testing.assert_array_equal(
-        draw(assumption, BREACHES[assumption].intact)[1].z_after, pairs.z_after
+        draw(assumption, VIOLATIONS[assumption].intact)[1].z_after, pairs.z_after
     )
 
 
@@ -122,7 +122,7 @@ def test_graphs_over_spare_or_too_few_latents():
         ({"unintervened": [1.5]}, "whole numbers from 0 to 3, not 1.5"),
         ({"imperfect": [2]}, "numbers from 0 to 1, not 2"),
         ({"imperfekt": [1]}, "'imperfect', 'unintervened'"),
-        ({name: [] for name in BREACHES}, "break at least one"),
+        ({name: [] for name in VIOLATIONS}, "break at least one"),
     ],
 )
 def test_a_degree_out_of_range_is_named(degrees, message, repository):

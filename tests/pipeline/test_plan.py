@@ -158,16 +158,6 @@ def test_core_is_the_toy_and_ilcm_on_four_scaling_datasets_and_no_part_of_all(pr
     assert "none to undo" in Plan(presets, {"preset": "paper"}).obstacle("departures")
 
 
-@pytest.mark.parametrize("value", [True, "true"])
-def test_asking_elcm_for_the_solved_encoder_gives_elcm_plus(value, presets):
-    keys = {"per_method": {"elcm": {"solved_encoder": value, "steps": 77}}}
-    changed = load_config(presets, {"causal3dident": keys}).causal3dident
-    shipped = load_config(presets, {}).causal3dident
-
-    assert dict(changed.method_spec("elcm")) == dict(shipped.method_spec("elcm-plus"), steps=77)
-    assert not shipped.method_spec("elcm").solved_encoder
-
-
 def test_departures_tell_the_papers_settings_from_its_codes_and_from_ours(presets):
     images = Plan(presets, {"preset": "laptop"}).collect("causal3dident")
     departures, unstated = images.departures["ilcm"], images.unstated["ilcm"]

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 from safetensors.numpy import save
-from stages import RUN, edit_record, run, tiny_plan
+from stages import RUN, edit_record, run, run_with_needs, task_plan, tiny_plan
 
 from wscrl.errors import InputError
+from wscrl.io.store.records import read_record
 from wscrl.io.store.truth import read_truth
 from wscrl.pipeline.workspace import Workspace
 
@@ -45,6 +46,39 @@ def test_learning_and_selection_give_the_same_without_the_truth(plan, root, fini
         assert (blind["files"], blind["content"]) == (normal["files"], normal["content"])
     with pytest.raises(InputError, match=r"test-truth-0\.safetensors is missing"):
         run(plan.score(*RUN), root)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("stage", "dataset", "method"),
+    [
+        ("fit", "trust-discrete-d0", "auto"),
+        ("fit", "environments-quarter-n3-d0", "auto"),
+        ("fit", "environments-quarter-n3-d0", "score-differences"),
+        ("fit", "unpaired-toy", "score-differences"),
+        ("discover", "real-sachs", "raw"),
+    ],
+)
+def test_the_runs_on_tasks_give_the_same_without_the_truth(
+    stage, dataset, method, request, tmp_path
+):
+    folder = request.getfixturevalue("third_party_data") if dataset == "real-sachs" else ""
+    plan = task_plan(real={"folder": str(folder)})
+    job = plan.job(stage, dataset, method, 0)
+    run_with_needs(plan, job, tmp_path)
+    normal = read_record(tmp_path / job.record)
+    truth = [*tmp_path.glob("data/*/*truth*"), *tmp_path.glob("real/files/*truth*")]
+    for path in truth:
+        path.unlink()
+    manifest = tmp_path / f"data/{dataset}/manifest.json"
+    edit_record(manifest, lambda fields: fields["content"].pop("adjacency"))
+
+    run(job, tmp_path)
+
+    blind = read_record(tmp_path / job.record)
+    assert truth
+    assert not normal.content.get("diverged")
+    assert (blind.files, blind.content) == (normal.files, normal.content)
 
 
 def test_assembly_refuses_a_run_made_with_other_settings(repository, root):

@@ -1,13 +1,11 @@
 """What all specs share."""
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import product
 from math import prod
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -22,19 +20,13 @@ from pydantic import (
 )
 
 from wscrl.errors import with_suggestion
+from wscrl.migrations.settings import FIRST_SETTINGS
 
 T = TypeVar("T")
 DataKind = Literal["pairs", "environments"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-# The settings that each spec had when digests were first stored. Any other stays out of a dump
-# while it has its default, so that adding one makes no result stale.
-FIRST_SETTINGS = {
-    name: set(keys.split())
-    for name, keys in json.loads(
-        Path(__file__).with_name("first_settings.json").read_bytes()
-    ).items()
-}
+# Each combination of a sweep is a whole training, and one job runs them all.
 MOST_SWEPT = 64
 EXPONENT = re.compile(r"\d+(\.\d+)?[eE]\+?\d+")
 

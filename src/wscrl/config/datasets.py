@@ -20,16 +20,16 @@ class Family:
         dense: Half of all possible edges exist, as in D.5.
         standardised: Each variable gets unit variance before its children read it.
         noise: The deviation of the observation noise.
-        curved: The mechanisms are nonlinear.
-        bend: The strength, below 1, of a nonlinear decoder into twice as many dimensions.
+        nonlinear: Of the mechanisms.
+        decoder_nonlinearity: Below 1. Such a decoder maps into twice as many dimensions.
     """
 
     title: str
     dense: bool = False
     standardised: bool = False
     noise: float = 0
-    curved: bool = False
-    bend: float = 0
+    nonlinear: bool = False
+    decoder_nonlinearity: float = 0
 
 
 FAMILIES: dict[FamilyName, Family] = {
@@ -37,9 +37,9 @@ FAMILIES: dict[FamilyName, Family] = {
     "sparse": Family("Sparse linear"),
     "standardised": Family("Standardised", standardised=True),
     "noisy": Family("Observation noise 0.1", dense=True, noise=0.1),
-    "nonlinear": Family("Nonlinear mechanisms", curved=True),
-    "mild": Family("Mild decoder", bend=0.3),
-    "strong": Family("Strong decoder and mechanisms", curved=True, bend=0.85),
+    "nonlinear": Family("Nonlinear mechanisms", nonlinear=True),
+    "mild": Family("Mild decoder", decoder_nonlinearity=0.3),
+    "strong": Family("Strong decoder and mechanisms", nonlinear=True, decoder_nonlinearity=0.85),
 }
 CASE = rf"^({'|'.join(FAMILIES)})-n\d+$"
 
@@ -61,7 +61,7 @@ VARIABLES = 4
 
 
 @dataclass(frozen=True)
-class Breach:
+class Violation:
     """A degree lies from `lowest` to `highest`, and at `intact` nothing is broken."""
 
     title: str
@@ -72,28 +72,28 @@ class Breach:
     intact: float = 0
 
 
-BREACHES: dict[Assumption, Breach] = {
-    "imperfect": Breach("Imperfect interventions", "Share of the parents' effect kept", 1),
-    "unintervened": Breach("Never intervened on", "Variables", VARIABLES - 1, whole=True),
-    "multiple": Breach("Several targets", "Chance of a second target", 1),
-    "unshared": Breach("Noise not fully shared", "Deviation of the fresh part", 1),
-    "noisy": Breach("Observation noise", "Deviation", 10),
-    "confounded": Breach("Hidden confounder", "Its share of two noises' variance", 0.99),
-    "circular": Breach("Circle-valued", "Variables", VARIABLES, whole=True),
-    "discrete": Breach("Discrete", "Variables with three levels", VARIABLES, whole=True),
-    "vector": Breach("Vector-valued", "Variables with two dimensions", VARIABLES, whole=True),
-    "noninvertible": Breach("Mechanisms not invertible", "Turn of two noises (radians)", 10),
-    "latents": Breach(
+VIOLATIONS: dict[Assumption, Violation] = {
+    "imperfect": Violation("Imperfect interventions", "Share of the parents' effect kept", 1),
+    "unintervened": Violation("Never intervened on", "Variables", VARIABLES - 1, whole=True),
+    "multiple": Violation("Several targets", "Chance of a second target", 1),
+    "unshared": Violation("Noise not fully shared", "Deviation of the fresh part", 1),
+    "noisy": Violation("Observation noise", "Deviation", 10),
+    "confounded": Violation("Hidden confounder", "Its share of two noises' variance", 0.99),
+    "circular": Violation("Circle-valued", "Variables", VARIABLES, whole=True),
+    "discrete": Violation("Discrete", "Variables with three levels", VARIABLES, whole=True),
+    "vector": Violation("Vector-valued", "Variables with two dimensions", VARIABLES, whole=True),
+    "noninvertible": Violation("Mechanisms not invertible", "Turn of two noises (radians)", 10),
+    "latents": Violation(
         "Wrong number of latents", "Latents", 32, whole=True, lowest=2, intact=VARIABLES
     ),
 }
 
 
 def check_degree(assumption: Assumption, degree: float) -> None:
-    breach = BREACHES[assumption]
-    if not breach.lowest <= degree <= breach.highest or (breach.whole and degree % 1):
-        kind = "whole numbers" if breach.whole else "numbers"
-        span = f"from {breach.lowest:g} to {breach.highest:g}"
+    violation = VIOLATIONS[assumption]
+    if not violation.lowest <= degree <= violation.highest or (violation.whole and degree % 1):
+        kind = "whole numbers" if violation.whole else "numbers"
+        span = f"from {violation.lowest:g} to {violation.highest:g}"
         raise ValueError(f"{assumption} takes {kind} {span}, not {degree:g}")
 
 
@@ -106,8 +106,11 @@ class PairCounts(Spec):
     """How many pairs each split holds."""
 
     train: PairCount = 100_000
+    """For the gradient steps."""
     validation: PairCount = 10_000
+    """For choosing among seeds and settings, and for finding the graph."""
     test: PairCount = 10_000
+    """For the scores."""
 
     @property
     def total(self) -> int:
@@ -240,7 +243,7 @@ class FrontierSpec(Dataset):
 
     @property
     def features(self) -> int:
-        return self.variables * (2 if FAMILIES[self.family].bend else 1)
+        return self.variables * (2 if FAMILIES[self.family].decoder_nonlinearity else 1)
 
 
 class OwnSpec(Dataset):

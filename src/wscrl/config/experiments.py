@@ -17,11 +17,11 @@ from pydantic import (
 from wscrl.config import own
 from wscrl.config.base import Distinct, Seed, Spec, merge, sweep
 from wscrl.config.datasets import (
-    BREACHES,
     CASE,
     FAMILIES,
     MAX_DENSE_VARIABLES,
     VARIABLES,
+    VIOLATIONS,
     Assumption,
     CircuitDataSpec,
     DatasetSpec,
@@ -165,8 +165,8 @@ class Limits(Experiment):
         intact = LimitsSpec(seed=self.data_seed, pairs=self.pairs)
         broken = (
             intact.model_copy(update={"assumption": name, "degree": degree})
-            for name, breach in BREACHES.items()
-            for degree in sorted(set(self.degrees.get(name, ())) - {breach.intact})
+            for name, violation in VIOLATIONS.items()
+            for degree in sorted(set(self.degrees.get(name, ())) - {violation.intact})
         )
         return [intact, *broken]
 
@@ -187,7 +187,7 @@ class Limits(Experiment):
         for assumption, values in degrees.items():
             for degree in values:
                 check_degree(assumption, degree)
-        if all(set(values) <= {BREACHES[name].intact} for name, values in degrees.items()):
+        if all(set(values) <= {VIOLATIONS[name].intact} for name, values in degrees.items()):
             raise ValueError("break at least one assumption")
         return degrees
 
@@ -252,7 +252,8 @@ class ImageExperiment(Experiment):
     def check_method(self, method: str) -> None:
         if METHODS[method].reads_truth:
             return
-        spec, size = self.method_spec(method), self.render.resolution
+        spec = self.method_spec(method)
+        size = self.render.resolution
         if isinstance(spec, SlotSpec) and size % spec.resolution:
             raise ValueError(
                 f"per_method.{method}.resolution {spec.resolution} must divide "

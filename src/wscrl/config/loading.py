@@ -33,10 +33,6 @@ def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False
         for section in layers[-1].values():  # Whoever names seeds expects a run with each.
             section.pop("most_seeds", None)
     defaults: dict[str, Any] = reduce(merge, layers, {})
-    if _solves_elcm(overrides):
-        # As in configurations from before `elcm-plus` had a name, and took the presets' `elcm`.
-        preset_methods = defaults["causal3dident"]["per_method"]
-        preset_methods["elcm"] = preset_methods["elcm-plus"]
     settings = merge({} if whole else defaults, overrides)
     sources = settings.get("plugins", [])
     sources = [*map(str, sources)] if isinstance(sources, list | tuple) else [str(sources)]
@@ -48,7 +44,11 @@ def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False
 
 
 def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[str]:
-    """Keys of `training` that the user set, and that do not reach a method as they would expect."""
+    """Keys that the user set, and that do not reach a method as they would expect."""
+    for name, benchmark in (("environments", config.environments), ("real", config.real)):
+        named = (overrides.get(name) or {}).get("per_method") or {}
+        for method in sorted({*named} - {*benchmark.methods}):
+            yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
     for name, experiment in config.experiments().items():
         given = overrides.get(name) or {}
         trained = [method for method in experiment.methods if METHODS[method].trained]
@@ -58,12 +58,14 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
         for method in sorted({*(given.get("per_method") or {})} - run):
             yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
         for key, value in (given.get("training") or {}).items():
+            if value is None:
+                continue
             having = [method for method in trained if key in METHODS[method].spec.model_fields]
             if key in ON_IMAGES and not isinstance(experiment, ImageExperiment):
                 having = []
-            if value is not None and not having:
+            if not having:
                 yield f"{name}.training.{key} is ignored: no method uses it on these data."
-            for method in having * (value is not None):
+            for method in having:
                 is_own = key in ((given.get("per_method") or {}).get(method) or {})
                 taken = getattr(experiment.method_spec(method), key)
                 if not is_own and taken != getattr(experiment.training, key):
@@ -78,19 +80,14 @@ def refuse_dotted_key(assignment: str) -> None:
     dotted, _, value = assignment.partition("=")
     if "." not in dotted:
         return
-    keys, spec = [], cast(Any, Config)
+    keys = []
+    spec = cast(Any, Config)
     for key in dotted.split("."):
         fields = getattr(spec, "model_fields", {})
         keys.append([*get_close_matches(key.lower(), fields, n=1), key][0])
         spec = fields[keys[-1]].annotation if keys[-1] in fields else None
     nested = reduce(lambda inner, key: f"{{{key}: {inner}}}", keys[:0:-1], value)
     raise InputError(f'--config takes no dotted key such as {dotted}. Write "{keys[0]}={nested}".')
-
-
-def _solves_elcm(settings: Any) -> bool:
-    for key in ("causal3dident", "per_method", "elcm", "solved_encoder"):
-        settings = settings.get(key) if isinstance(settings, Mapping) else None
-    return str(settings).lower() == "true"  # Nested values of --config arrive as text.
 
 
 def _with_plugins(config: Config) -> Config:

@@ -29,9 +29,12 @@ from wscrl.config.tasks import REAL_TASKS, AwkwardTask, DerivedTask, DrawnTask, 
 from wscrl.io.store.layout import PICTURED_PAIRS
 
 MB = 2**20
-FLOAT, INTEGER = 4, 8
+FLOAT = 4
+INTEGER = 8
 # Python with torch, Blender or matplotlib, beside the Snakemake that a cluster job runs in.
-BASE_MB, CUDA_MB = 1000, 2000
+BASE_MB = 1000
+# What CUDA's libraries add to that.
+CUDA_MB = 2000
 # Importing torch from a busy shared disk can take minutes.
 BASE_MINUTES = 10
 MARGIN = 4
@@ -40,9 +43,11 @@ DECODING_THREADS = 8
 # What calling torch's operators takes in one step, whatever their sizes.
 SECONDS_PER_STEP = 0.003
 # Multiplications a second: of one core, and of a modest GPU, which long runs on pixels need.
-CPU_SPEED, GPU_SPEED = 1e10, 2e12
+CPU_SPEED = 1e10
+GPU_SPEED = 2e12
 # The same two of the C kernel that takes the steps of these methods on a CPU.
-FUSED_SECONDS_PER_STEP, FUSED_SPEED = 4e-5, 1e11
+FUSED_SECONDS_PER_STEP = 4e-5
+FUSED_SPEED = 1e11
 FUSED_METHODS = ("ilcm", "dvae", "beta-vae")
 # A backward pass keeps about this many float32 copies of a network's widest layer.
 BYTES_PER_ACTIVATION = 4 * 12
@@ -182,7 +187,8 @@ class Workload:
 
 def fitting(dataset: DatasetSpec, experiment: Experiment, method: str) -> Workload:
     spec = experiment.method_spec(method)
-    features, resolution = dataset.features, None
+    features = dataset.features
+    resolution = None
     if isinstance(experiment, ImageExperiment):
         reduction = experiment.reduce
         on_codes = experiment.source(method) == "codes"
@@ -204,7 +210,8 @@ def training(work: Workload | None) -> Resources:
     # The other losses have about twice as many operators as a β-VAE's.
     calls = spec.accumulate * SECONDS_PER_STEP * (1 if type(spec) is VaeSpec else 2)
     products = 3 * spec.batch_size * work.products / (GPU_SPEED if work.resolution else CPU_SPEED)
-    megabytes, seconds = at_once * BYTES_PER_ACTIVATION / MB, spec.steps * (calls + products)
+    megabytes = at_once * BYTES_PER_ACTIVATION / MB
+    seconds = spec.steps * (calls + products)
     return data + Resources(megabytes, training=seconds, disk=FLOAT * work.weights)
 
 

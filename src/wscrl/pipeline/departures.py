@@ -8,7 +8,9 @@ from wscrl.config.methods import METHODS, MethodSpec, TrainedSpec
 
 # Shards change no data, and the VAE is compared key by key.
 NO_DEPARTURE = ("shard_positions", "shard_pairs", "vae")
-PAPER, CODE, OURS = "paper", "authors' code", "our choice"
+PAPER = "paper"
+CODE = "authors' code"
+OURS = "our choice"
 # The supplement states every setting but these, and ENCO's, which are ours.
 FROM_THE_CODE = {
     *("phase_lengths", "beta_ramp", "decoder_std", "initialisation", "coordinates"),
@@ -29,7 +31,8 @@ OPEN_FOR = {
 
 def budget(method: str, ours: Experiment, paper: Experiment) -> str:
     """The training that a method gets, as a share of the paper's."""
-    used, published = ours.method_spec(method), paper.method_spec(method)
+    used = ours.method_spec(method)
+    published = paper.method_spec(method)
     if not (isinstance(used, TrainedSpec) and isinstance(published, TrainedSpec)):
         return "no training"
     share = used.steps * used.batch_size / (published.steps * published.batch_size)

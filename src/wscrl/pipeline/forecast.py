@@ -30,7 +30,8 @@ COLUMNS = {
 
 
 # Starting Python and importing what a job needs, and its record and log.
-START_SECONDS, BOOKKEEPING_BYTES = 4, 5000
+START_SECONDS = 4
+BOOKKEEPING_BYTES = 5000
 TIMED_STEPS = 10
 # The first steps choose algorithms and capture a CUDA graph.
 WARM_UP_STEPS = 3
@@ -90,7 +91,8 @@ def slowness(work: Workload, device: str) -> float:
     sizes = Sizes(work.features, work.variables, work.resolution)
     method = cast(TrainedMethod, build_method(work.method, spec, sizes, seed=0).to(device))
     halves = torch.rand(2, 8, work.features, device=device)
-    pairs, generator = Pairs(*halves), torch.Generator(device)
+    pairs = Pairs(*halves)
+    generator = torch.Generator(device)
     if work.resolution:  # As in a real job, whose steps on images are never replayed.
         rows = torch.arange(8, device=device)
         pairs = Pairs(*(Images(half.__getitem__, rows, work.resolution) for half in halves))

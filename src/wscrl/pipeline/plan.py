@@ -30,7 +30,9 @@ def products_of(target: str) -> list[Product]:
         return [product for product in PRODUCTS if product[1] == target]
     asked = collections_of(target)
     shown = [product for product in PRODUCTS if asked & {*OUTPUTS[product[1]].collections}]
-    return [SUMMARY] * bool(asked & {*SCORED}) + shown + [PAGE] * (target == "all")
+    if asked & {*SCORED}:
+        shown.insert(0, SUMMARY)
+    return [*shown, PAGE] if target == "all" else shown
 
 
 EXPERIMENT_TARGETS = [*dict.fromkeys(collection.target for collection in COLLECTIONS.values())]

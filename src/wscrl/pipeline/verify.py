@@ -9,6 +9,7 @@ from typing import Any, Literal
 from wscrl.errors import InputError
 from wscrl.io.store.layout import results_root
 from wscrl.io.store.records import Record, file_checksum, read_record
+from wscrl.migrations.records import is_retired
 from wscrl.pipeline.folders import planned_jobs
 from wscrl.pipeline.jobs import KINDS, record_globs
 from wscrl.pipeline.jobs.base import Job
@@ -18,6 +19,8 @@ from wscrl.pipeline.staleness import is_lost
 Records = dict[str, Record]
 # What tells apart the seeds of one method, and the shards of one dataset.
 OWN_FIELDS = {"seed", "part", "start", "stop", "total", "needs", "code"}
+# About a screenful. --json lists them all.
+SHOWN_OF_A_KIND = 40
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Verification:
     """Notes are worth knowing but no fault."""
 
     records: int
@@ -41,7 +44,7 @@ class Findings:
     notes: list[str]
 
 
-def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Findings:
+def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Verification:
     """`given` says that the plan has a user's settings, and not those of the latest run."""
     records: Records = {}
     problems = []
@@ -66,7 +69,7 @@ def verify(root: Path, planned: list[Job] | None, given: bool = False) -> Findin
     problems += _lost_records(root, records)
     problems = [_with_remedy(problem, root, planned) for problem in problems]
     files = sum(len(record.files) for record in records.values())
-    return Findings(len(records), files, len(old), problems, list(_notes(root, records, old)))
+    return Verification(len(records), files, len(old), problems, list(_notes(root, records, old)))
 
 
 def _with_remedy(problem: Problem, root: Path, planned: list[Job] | None) -> Problem:
@@ -144,14 +147,16 @@ def _odd_ones_out(records: Records, planned: list[Job]) -> Iterator[Problem]:
         best = max(
             range(len(group)), key=lambda i: (group[i].digest in current, shared.count(shared[i]))
         )
-        usual, model = shared[best], group[best]
+        usual = shared[best]
+        model = group[best]
         for record, settings in zip(group, shared, strict=True):
             if changes := ", ".join(_changed_keys(settings, usual)):
                 yield _problem("mixed", record, f"differs from {model.path} in {changes}")
 
 
 def _outdated(records: Records) -> Iterator[Problem]:
-    for record in records.values():
+    # No run makes a retired record again, so its inputs may well be newer.
+    for record in (record for name, record in records.items() if not is_retired(name)):
         for name, expected in record.inputs.items():
             if not (upstream := records.get(name)):
                 continue
@@ -163,7 +168,8 @@ def _outdated(records: Records) -> Iterator[Problem]:
 
 def _changed_keys(one: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
     for key in sorted((one.keys() | other.keys()) - {"needs", "code"}):
-        ours, theirs = one.get(key), other.get(key)
+        ours = one.get(key)
+        theirs = other.get(key)
         if isinstance(ours, dict) and isinstance(theirs, dict):
             yield from (f"{key}.{inner}" for inner in _changed_keys(ours, theirs))
         elif ours != theirs:
@@ -179,8 +185,10 @@ def _by_other_code(records: Records, planned: list[Job]) -> list[str]:
     old: set[str] = set()
     for job in planned:
         record = records.get(job.record)
-        is_alike = record and (record.digest == job.digest() or old & job.needs.keys())
-        if record and is_alike and record.job["code"] != job.code:
+        if record is None or record.job["code"] == job.code:
+            continue
+        differs_upstream = old & job.needs.keys() or any(map(is_retired, record.inputs))
+        if record.digest == job.digest() or differs_upstream:
             old.add(job.record)
     return sorted(old)
 
@@ -188,6 +196,8 @@ def _by_other_code(records: Records, planned: list[Job]) -> list[str]:
 def _notes(root: Path, records: Records, old: list[str]) -> Iterator[str]:
     if old:
         yield f"The next run remakes what came from other code: {_some(old)}."
+    if retired := [*filter(is_retired, records)]:
+        yield f"These are of stages that no longer exist, and no run reads them: {_some(retired)}."
     wanted = {name for record in records.values() for name in record.inputs}
     if absent := sorted(name for name in wanted if not any((root / name).parent.glob("*"))):
         yield f"Results were made from records that are gone: {_some(absent)}."
@@ -217,9 +227,6 @@ def _problem(kind: Literal["stale", "mixed"], record: Record, reason: str) -> Pr
     return Problem(kind, record.path, reason, str(record.path))
 
 
-SHOWN_OF_A_KIND = 40
-
-
 def findings_of(root: Path, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     reason = "the folder does not record them"
     try:
@@ -228,7 +235,8 @@ def findings_of(root: Path, settings: Mapping[str, Any] | None) -> dict[str, Any
         if settings:
             raise
         # Such as a folder of meshes that is on another machine. Checksums need no plan.
-        jobs, reason = None, " ".join(str(error).split()).rstrip(".")
+        jobs = None
+        reason = " ".join(str(error).split()).rstrip(".")
     findings = asdict(verify(root, jobs, given=bool(settings)))
     if jobs is None:
         findings["notes"].append(f"Not compared with the latest run's settings: {reason}.")

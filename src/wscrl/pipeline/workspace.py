@@ -40,7 +40,8 @@ class Workspace:
 
     def finish(self, content: dict[str, Any]) -> None:
         """Write the record, which comes last so that it marks a complete job."""
-        job, made_at = self.job.model_dump(mode="json"), commit()
+        job = self.job.model_dump(mode="json")
+        made_at = commit()
         if edited := edited_sources():
             logger.warning(f"{edited[0]} changed during the run, so the next one repeats this job.")
             job["code"] = EDITED

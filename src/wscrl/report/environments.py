@@ -65,13 +65,15 @@ def environments_table(experiments: list[Collected]) -> Table:
 def draw_environments(experiments: list[Collected]) -> Plot:
     data = _runs(experiments[0])
     data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
-    cases, methods = [*data["case"].unique()], [m for m in data["method"].unique() if m != "empty"]
+    cases = [*data["case"].unique()]
+    methods = [m for m in data["method"].unique() if m != "empty"]
     figure = Figure(figsize=(9.5, 1.6 + 0.45 * len(cases)))
     panels = figure.subplots(1, 2, sharey=True)
     titles = {"mcc": "MCC", "shd_per_edge": "SHD per true edge (the empty graph has 1)"}
     for axes, (metric, title) in zip(panels, titles.items(), strict=True):
         for number, method in enumerate(methods):
-            runs, (colour, marker) = data[data["method"] == method], method_style(method)
+            runs = data[data["method"] == method]
+            (colour, marker) = method_style(method)
             rows = runs["case"].map(cases.index) + 0.8 * ((number + 0.5) / len(methods) - 0.5)
             means = runs[metric].groupby(rows).mean()
             axes.scatter(runs[metric], rows, color=colour, marker="|", s=18, linewidths=0.7)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from wscrl.config.datasets import BREACHES
+from wscrl.config.datasets import VIOLATIONS
 from wscrl.io.figures import GREY, Plot, line_style, method_style
 from wscrl.report.collected import Collected
 from wscrl.report.frames import edge_count, method_title, metrics_frame
@@ -32,14 +32,14 @@ def draw_limits(experiments: list[Collected]) -> Plot:
             lower.set_axis_off()
             continue
         runs = data[data["assumption"] == assumptions[index]]
-        breach = BREACHES[assumptions[index]]
+        violation = VIOLATIONS[assumptions[index]]
         _draw(upper, runs[runs["method"].isin(list(models.values()))], "disentanglement")
         _draw(lower, runs, "shd")
         lower.axhline(edges, color=GREY, ls=":", label="Empty graph")
         diverged = runs[runs["metric"] == "diverged"].drop_duplicates(["degree", "seed"])
-        title = breach.title + (f"\n{len(diverged)} diverged" if len(diverged) else "")
+        title = violation.title + (f"\n{len(diverged)} diverged" if len(diverged) else "")
         upper.set(title=title, ylim=(0, 1.05), xticklabels=[])
-        lower.set(xlabel=breach.unit, ylim=(-0.3, 6.3))
+        lower.set(xlabel=violation.unit, ylim=(-0.3, 6.3))
         if index % columns == 0:
             upper.set_ylabel("Disentanglement")
             lower.set_ylabel("SHD")
@@ -63,7 +63,7 @@ def _by_degree(experiment: Collected) -> pd.DataFrame:
             if spec["assumption"] == assumption:
                 places.append((name, assumption, spec["degree"]))
             elif spec["assumption"] is None:
-                places.append((name, assumption, BREACHES[assumption].intact))
+                places.append((name, assumption, VIOLATIONS[assumption].intact))
     runs = metrics_frame([experiment]).query("metric in ('disentanglement', 'shd', 'diverged')")
     return pd.DataFrame(places, columns=["dataset", "assumption", "degree"]).merge(runs)
 

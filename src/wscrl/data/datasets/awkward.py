@@ -11,20 +11,31 @@ from wscrl.config.tasks import AwkwardFamily, AwkwardTask
 from wscrl.config.trust import BROKEN
 from wscrl.io.store.shards import Arrays, Stored, facts_of
 
-VARIABLES, PAIRS = (2, 10), (1000, 10_000)
+# Each pair of numbers is a range that a system draws from.
+VARIABLES = (2, 10)
 OTHER_VARIABLES = {"small-objects": (2, 4), "dense": (12, 20), "large": (25, 50)}
-PAIRS_OF_EACH = {"dense": (500, 1500), "large": (300, 600)}
+PAIRS = (1000, 10_000)
+PAIRS_PER_VARIABLE = {"dense": (500, 1500), "large": (300, 600)}
+MEAN_PARENTS = 1.5
+WEIGHTS = (0.5, 0.9)
 # As in the scaling experiment: half of all edges, with weights around ±1.
-DENSE_SHARE, DENSE_WEIGHTS = 0.5, (0.6, 1.4)
-WEIGHTS, CHILD_NOISE, PARENTS = (0.5, 0.9), 0.7, 1.5
+DENSE_SHARE = 0.5
+DENSE_WEIGHTS = (0.6, 1.4)
+# Deviations: of the noise of a variable with parents, and of a sensor's beside a signal of 1.
+CHILD_NOISE = 0.7
 SENSOR_NOISE = (0.02, 0.1)
-CURVES = (
+MECHANISMS = (
     lambda v: 1.5 * np.tanh(v),
     lambda v: np.logaddexp(0, 2 * v) - 1,
     lambda v: v + np.sin(2 * v),
 )
-SECOND_TARGETS, FAINT, UNEVEN = (0.1, 0.3), 0.1, 8
-SIDE, RADIUS = 48, 3.5
+SECOND_TARGET_SHARE = (0.1, 0.3)
+FAINT_LOADING = 0.1
+# How much more often the commonest target occurs than the rarest.
+UNEVEN_RATIO = 8
+# In pixels: of an image, and of a ball in it.
+SIDE = 48
+RADIUS = 3.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ def draw_system(family: AwkwardFamily, seed: int, number: int) -> System:
     rng = np.random.default_rng([seed, number, *family.encode()])
     least, most = OTHER_VARIABLES.get(family, VARIABLES)
     n = int(rng.integers(3 if family in BROKEN else least, most + 1))
-    bounds = np.multiply(n, PAIRS_OF_EACH[family]) if family in PAIRS_OF_EACH else PAIRS
+    bounds = np.multiply(n, PAIRS_PER_VARIABLE[family]) if family in PAIRS_PER_VARIABLE else PAIRS
     pairs = round(np.exp(rng.uniform(*np.log(bounds))), -2)
     z, z_after, target, adjacency, special = _latents(family, n, int(pairs), rng)
     both = np.concatenate([z, z_after])
@@ -70,7 +81,7 @@ def _latents(
     family: AwkwardFamily, n: int, pairs: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Integers, Adjacency, int]:
     """In causal order. The last value is the variable that the family singles out."""
-    share = DENSE_SHARE if family == "dense" else min(0.6, 2 * PARENTS / (n - 1))
+    share = DENSE_SHARE if family == "dense" else min(0.6, 2 * MEAN_PARENTS / (n - 1))
     adjacency = np.triu(rng.random((n, n)) < share, k=1)
     special, other = sorted(rng.choice(n, 2, replace=False))
     noise, new = rng.standard_normal((2, pairs, n))
@@ -80,37 +91,37 @@ def _latents(
     special = rng.choice([special, other])
     sizes = rng.uniform(*(DENSE_WEIGHTS if family == "dense" else WEIGHTS), (n, n))
     weights = adjacency * sizes * rng.choice([-1, 1], (n, n))
-    rates = rng.permutation(np.geomspace(1, UNEVEN if family == "uneven" else 1.5, n + 1))
+    rates = rng.permutation(np.geomspace(1, UNEVEN_RATIO if family == "uneven" else 1.5, n + 1))
     rates[special + 1] *= family != "unintervened"
     target = rng.choice(n + 1, pairs, p=rates / rates.sum())
     hit = target[:, None] == np.arange(1, n + 1)
     if family == "two-targets":
-        twice = np.flatnonzero((target > 0) & (rng.random(pairs) < rng.uniform(*SECOND_TARGETS)))
+        is_chosen = rng.random(pairs) < rng.uniform(*SECOND_TARGET_SHARE)
+        twice = np.flatnonzero((target > 0) & is_chosen)
         hit[twice, (target[twice] - 1 + rng.integers(1, n, len(twice))) % n] = True
     z = np.zeros((2, pairs, n))
-    is_curved = family == "nonlinear-mechanisms" or (
+    is_nonlinear = family == "nonlinear-mechanisms" or (
         family == "nonlinear-sensors" and rng.random() < 0.5
     )
     for j in range(n):
         causes = np.where(np.arange(n) == special, 1.4 * np.sin(z), z) if family == "circle" else z
-        if is_curved:
-            shapes = rng.integers(len(CURVES), size=n)
-            causes = np.stack([CURVES[k](z[..., i]) for i, k in enumerate(shapes)], axis=-1)
-        values = causes @ weights[:, j] + noise[:, j] * (
-            CHILD_NOISE if adjacency[:, j].any() else 1
-        )
+        if is_nonlinear:
+            shapes = rng.integers(len(MECHANISMS), size=n)
+            causes = np.stack([MECHANISMS[k](z[..., i]) for i, k in enumerate(shapes)], axis=-1)
+        noise_std = CHILD_NOISE if adjacency[:, j].any() else 1
+        values = causes @ weights[:, j] + noise[:, j] * noise_std
         if family == "discrete" and (j == special or rng.random() < 0.3):
             count = rng.integers(2, 5)
             levels = np.arange(count) - (count - 1) / 2
             levels /= levels.std()
             cuts = np.quantile(values[0], np.arange(1, count) / count)
-            values, new[:, j] = levels[np.digitize(values, cuts)], rng.choice(levels, pairs)
+            values = levels[np.digitize(values, cuts)]
+            new[:, j] = rng.choice(levels, pairs)
         if family == "circle" and j == special:
-            values, new[:, j] = (
-                (2 * values + np.pi) % (2 * np.pi) - np.pi,
-                rng.uniform(-np.pi, np.pi, pairs),
-            )
-        z[0, :, j], z[1, :, j] = values[0], np.where(hit[:, j], new[:, j], values[1])
+            values = (2 * values + np.pi) % (2 * np.pi) - np.pi
+            new[:, j] = rng.uniform(-np.pi, np.pi, pairs)
+        z[0, :, j] = values[0]
+        z[1, :, j] = np.where(hit[:, j], new[:, j], values[1])
     return z[0], z[1], target, adjacency, int(special)
 
 
@@ -122,7 +133,7 @@ def _sensors(family: AwkwardFamily, z: Floats, special: int, rng: np.random.Gene
         sources[:, special] = 1.4 * np.sin(z[:, special])
         sources = np.c_[sources, 1.4 * np.cos(z[:, special])]
     if family == "faint":
-        sources[:, special] *= FAINT
+        sources[:, special] *= FAINT_LOADING
     x = sources @ rng.standard_normal((sources.shape[1], count))
     x /= x.std(axis=0)
     if family == "nonlinear-sensors":
@@ -142,9 +153,11 @@ def _balls(values: Floats, rng: np.random.Generator) -> NDArray[np.uint8]:
     """From -1 to 1: a ball's place and then its hue or size, or the places of two balls."""
     rows, columns = np.mgrid[:SIDE, :SIDE].astype(np.float32)
     background = 0.15 + 0.2 * (rows / SIDE)[..., None] * rng.random(3)
-    third, images = rng.choice(["hue", "size"]), []
+    third = rng.choice(["hue", "size"])
+    images = []
     for part in np.array_split(values.astype(np.float32), len(values) // 500):
-        v, image = part.T[:, :, None, None], background.astype(np.float32)
+        v = part.T[:, :, None, None]
+        image = background.astype(np.float32)
         extra = v[2] if len(v) == 3 else np.zeros_like(v[0])
         red = 0.8 + 0.2 * extra * (third == "hue")
         colours = [

@@ -18,7 +18,8 @@ EDGES: dict[Graph, list[tuple[int, int]]] = {
 }
 HIDDEN = 16
 # Together they give each effect a variance near 1, which keeps tanh from saturating.
-SHIFT_STD, NOISE_STD = 0.6, 0.8
+SHIFT_STD = 0.6
+NOISE_STD = 0.8
 LOG_SCALE_WEIGHT_STD = 0.1
 # The share of the shift's variance that each parent must move, so that no edge is faint.
 MIN_PARENT_SHARE = 0.25

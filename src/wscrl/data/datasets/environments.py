@@ -15,13 +15,18 @@ from wscrl.data.datasets.tunnel import tunnel_images
 from wscrl.io.store.shards import Stored, facts_of
 
 TEST_SAMPLES = 2000
-MIXING_WIDTH, MIXING_LAYERS, LEAK = 512, 4, 0.2
+# The random network that mixes the variables of `buchholz`, and its units' slope below zero.
+MIXING_WIDTH = 512
+MIXING_LAYERS = 4
+LEAK = 0.2
 # So that a supervised linear fit stays under an MCC of 0.85.
-STRONG_BEND, STRONG_LAYERS = 0.9, 5
+STRONG_NONLINEARITY = 0.9
+STRONG_LAYERS = 5
 # The design `buchholz_1` of Gamella, Bing and Runge (2025), over R, G, B, θ1 and θ2.
 TUNNEL_EDGES = {(1, 0): 0.72, (1, 4): 0.68, (2, 1): 0.89, (2, 4): 0.99, (3, 0): 0.85}
 TUNNEL_VARIANCES = (1.39, 1.16, 1.01, 1.96, 1.27)
-TUNNEL_NEW = (1.17, 1.48, -1.61, -1.97, 1.01), (1.95, 1.36, 1.57, 1.10, 1.31)
+TUNNEL_NEW_MEANS = (1.17, 1.48, -1.61, -1.97, 1.01)
+TUNNEL_NEW_VARIANCES = (1.95, 1.36, 1.57, 1.10, 1.31)
 
 
 @dataclass(frozen=True)
@@ -75,12 +80,15 @@ def stored(spec: DrawnTask) -> Stored:
 def draw_task(family: EnvironmentsFamily, n: int, samples: int, seed: int, number: int) -> Task:
     """Each has a random stream of its own. The environments come in no particular order."""
     rng = np.random.default_rng([seed, number, n, *family.encode()])
-    scm, targets = _scm(family, n, rng), np.eye(n, dtype=bool)
+    scm = _scm(family, n, rng)
+    targets = np.eye(n, dtype=bool)
     if family == "several":
         targets |= np.tril(rng.random((n, n)) < 0.5)
-    none, targets = np.zeros(n, bool), rng.permutation(targets[:, rng.permutation(n)])
+    none = np.zeros(n, bool)
+    targets = rng.permutation(targets[:, rng.permutation(n)])
     z = np.concatenate([scm.sample(samples, hit, rng) for hit in (none, *targets)])
-    test, observe = scm.sample(TEST_SAMPLES, none, rng), _mixing(family, z[:samples], rng)
+    test = scm.sample(TEST_SAMPLES, none, rng)
+    observe = _mixing(family, z[:samples], rng)
     environment = np.arange(n + 1).repeat(samples)
     return Task(observe(z), environment, z, observe(test), test, scm.weights != 0)
 
@@ -95,25 +103,26 @@ def _scm(family: EnvironmentsFamily, n: int, rng: np.random.Generator) -> Linear
     if family == "tunnel":
         weights = np.zeros((n, n))
         weights[*zip(*TUNNEL_EDGES, strict=True)] = [*TUNNEL_EDGES.values()]
-        return LinearScm(
-            weights, np.array(TUNNEL_VARIANCES), np.array(TUNNEL_NEW[0]), np.array(TUNNEL_NEW[1])
-        )
+        moments = TUNNEL_VARIANCES, TUNNEL_NEW_MEANS, TUNNEL_NEW_VARIANCES
+        return LinearScm(weights, *map(np.array, moments))
     if family in ("buchholz", "strong"):
         weights = dag(min(4, 0.4 * n) / (n - 1)) * signed(0.25, 1, n, n)
         return LinearScm(weights, rng.uniform(1, 2, n), signed(1, 2, n), rng.uniform(1, 2, n))
     weights = dag(0.5 if family == "dense" else min(0.5, 4 / (n - 1))) * signed(0.5, 1.5, n, n)
-    variances, factor = rng.uniform(0.5, 1.5, n), 5 if family == "fivefold" else 0.25
+    variances = rng.uniform(0.5, 1.5, n)
+    factor = 5 if family == "fivefold" else 0.25
     return LinearScm(weights, variances, np.zeros(n), factor * variances, 0.5 * (family == "soft"))
 
 
 def _mixing(
     family: EnvironmentsFamily, z: Floats, rng: np.random.Generator
 ) -> Callable[[Floats], Any]:
-    n, deviations = z.shape[1], z.std(axis=0)
+    n = z.shape[1]
+    deviations = z.std(axis=0)
     if family == "tunnel":
         return lambda values: tunnel_images(values / deviations, rng)
     if family == "strong":
-        flow = Flow(z / deviations, 2 * n, STRONG_BEND, rng, STRONG_LAYERS)
+        flow = Flow(z / deviations, 2 * n, STRONG_NONLINEARITY, rng, STRONG_LAYERS)
         return lambda values: flow(values / deviations)
     if family != "buchholz":
         matrix = rng.standard_normal((n, max(20, 2 * n)))

@@ -42,13 +42,13 @@ class FrontierModel(LatentCausalModel):
             self.deviations[j] = z[:, j].std()
         self.rotation: Floats = special_ortho_group.rvs(n, random_state=rng)
         self.flow = (
-            Flow(z / self.deviations, spec.features, self.family.bend, rng)
-            if self.family.bend
+            Flow(z / self.deviations, spec.features, self.family.decoder_nonlinearity, rng)
+            if self.family.decoder_nonlinearity
             else None
         )
 
     def mechanism(self, variable: int, noise: Floats, z: Floats) -> Floats:
-        if not self.family.curved:
+        if not self.family.nonlinear:
             return (noise + z @ self.weights[:, variable]) / self.divisors[variable]
         total = np.zeros(len(z))
         for parent in np.flatnonzero(self.adjacency[:, variable]).tolist():
@@ -67,18 +67,20 @@ class FrontierModel(LatentCausalModel):
 class Flow:
     """An injective map into more dimensions: rotations, additive couplings and leaky units.
 
-    `bend` is each coupling's deviation, and how much of its slope a unit loses below zero.
+    `nonlinearity` is each coupling's deviation, and how much of its slope a unit loses below zero.
     """
 
     def __init__(
         self,
         z: Floats,
         features: int,
-        bend: float,
+        nonlinearity: float,
         rng: np.random.Generator,
         layers: int = DECODER_LAYERS,
     ) -> None:
-        self.features, self.bend, self.half = features, bend, features // 2
+        self.features = features
+        self.nonlinearity = nonlinearity
+        self.half = features // 2
         self.layers = [
             (
                 special_ortho_group.rvs(features, random_state=rng),
@@ -97,9 +99,10 @@ class Flow:
             x = x @ rotation
             mean, std = self.moments.setdefault(number, (x.mean(axis=0), x.std(axis=0)))
             x = (x - mean) / std
-            x[:, self.half :] += self.bend * np.tanh(x[:, : self.half] @ inner + bias) @ outer
+            hidden = np.tanh(x[:, : self.half] @ inner + bias)
+            x[:, self.half :] += self.nonlinearity * hidden @ outer
             # A leaky ReLU with a rounded corner.
-            x += self.bend * (np.sqrt(x**2 + 0.1) - x) / 2
+            x += self.nonlinearity * (np.sqrt(x**2 + 0.1) - x) / 2
         return x
 
 

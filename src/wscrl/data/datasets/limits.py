@@ -14,7 +14,8 @@ WEIGHTS = (0.5, 0.8)
 AFFECTED = [1, 3, 2, 0]
 CONFOUNDED = [1, 2]
 # Both have unit variance, and the cuts make the levels of a standard Gaussian equally likely.
-LEVELS, CUTS = np.array([-1, 0, 1]) * 1.5**0.5, (-0.43, 0.43)
+LEVELS = np.array([-1, 0, 1]) * 1.5**0.5
+CUTS = (-0.43, 0.43)
 
 
 class LimitsModel(LatentCausalModel):
@@ -54,7 +55,8 @@ class LimitsModel(LatentCausalModel):
     def sample_pairs(self, count: int, rng: np.random.Generator) -> LatentPairs:
         columns = len(self.variable_of)
         noise, fresh = rng.standard_normal((2, count, columns, 2))
-        confounder, share = rng.standard_normal((count, 1, 1)), self.degree("confounded")
+        confounder = rng.standard_normal((count, 1, 1))
+        share = self.degree("confounded")
         noise[:, CONFOUNDED] = (1 - share) ** 0.5 * noise[:, CONFOUNDED] + share**0.5 * confounder
         drift = self.degree("unshared")
         noise_after = (1 - drift**2) ** 0.5 * noise + drift * fresh

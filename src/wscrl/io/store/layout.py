@@ -41,7 +41,8 @@ def read_pictures(record: Record) -> Arrays:
     return load(record.read(PICTURES))
 
 
-SCORECARD, VERDICTS = "scorecard.csv", "verdicts.csv"
+SCORECARD = "scorecard.csv"
+VERDICTS = "verdicts.csv"
 
 
 def snapshot_folder(root: Path) -> Path:

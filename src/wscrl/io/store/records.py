@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.errors import Damaged, InputError
-from wscrl.migrations.records import upgraded
+from wscrl.migrations.records import must_be_sealed, upgraded
 
 FORMAT_VERSION = 2
 PARTS = ("job", "digest", "inputs", "files", "content", "provenance")
@@ -78,7 +78,7 @@ def read_record(path: Path) -> Record:
                 f"{path} has format version {version}, but this release of wscrl reads up to "
                 f"{FORMAT_VERSION}. Upgrade wscrl."
             )
-        if (version > 1 or "seal" in fields) and text != sealed(fields):
+        if must_be_sealed(fields) and text != sealed(fields):
             raise damaged
         fields = upgraded(fields)
         return Record(path, **{key: fields[key] for key in PARTS}, checksum=checksum(text))

@@ -49,9 +49,11 @@ MAX_LOSSLESS_SIZE = 128
 
 def pack(frames: Iterable[Pixels]) -> Arrays:
     """Frame i is `bytes[offsets[i] : offsets[i + 1]]`, a PNG or JPEG file."""
-    stream, offsets = BytesIO(), [0]
+    stream = BytesIO()
+    offsets = [0]
     for frame in frames:
-        file, kind = BytesIO(), "PNG" if len(frame) <= MAX_LOSSLESS_SIZE else "JPEG"
+        file = BytesIO()
+        kind = "PNG" if len(frame) <= MAX_LOSSLESS_SIZE else "JPEG"
         Image.fromarray(frame).save(file, kind, quality=95, subsampling=0)
         offsets.append(offsets[-1] + stream.write(file.getvalue()))
     return {"bytes": np.frombuffer(stream.getvalue(), np.uint8), "offsets": np.array(offsets)}

@@ -143,7 +143,8 @@ class RenderJob(Job):
         if self.part == "basis":
             held, stored = 100, 8.0 * colours
         else:
-            held, stored = 3, 2 if pixels < 2e4 else 0.3
+            held = 3
+            stored = 2 if pixels < 2e4 else 0.3
         return costs.Resources(
             500 + items * pixels * held / costs.MB, seconds, disk=items * pixels * stored
         )

@@ -118,7 +118,8 @@ def scene_of(dataset: DatasetSpec, experiment: ImageExperiment) -> tuple[SceneSp
 
 def contents_of(files: Sequence[str]) -> tuple[str, int]:
     """A hash of their names and bytes, so that changed data rerun their jobs, and their size."""
-    digests, size = [], 0
+    digests = []
+    size = 0
     for given in map(Path, files):
         if not given.exists():
             raise InputError(f"own.data: {given.resolve()} does not exist.")

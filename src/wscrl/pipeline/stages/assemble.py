@@ -12,7 +12,8 @@ from wscrl.pipeline.workspace import Workspace
 
 
 def run(job: AssembleJob, workspace: Workspace) -> None:
-    shards, manifest = workspace.inputs_from("render"), workspace.inputs[manifest_path(job.dataset)]
+    shards = workspace.inputs_from("render")
+    manifest = workspace.inputs[manifest_path(job.dataset)]
     test = read_images(manifest, shards, torch.device("cpu"))["test"]
     x, x_after = (map_rows(as_pixels, half[:PICTURED_PAIRS]) for half in test)
     workspace.write(PICTURES, save({"x": x, "x_after": x_after}))

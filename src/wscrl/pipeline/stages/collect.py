@@ -81,7 +81,8 @@ def reference(score: Record) -> Result:
 
 def results_of(selection: Record, workspace: Workspace) -> Iterator[Result]:
     """Every seed of one dataset and method, under each of the method's reported names."""
-    dataset, model = selection.job["dataset"], selection.job["method"]
+    dataset = selection.job["dataset"]
+    model = selection.job["method"]
     for method in METHODS[model].finders:
         for seed in sorted(entry["seed"] for entry in selection.content["ranking"]):
             folder = run_folder(dataset, model, seed)

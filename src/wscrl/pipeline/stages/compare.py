@@ -16,7 +16,7 @@ from wscrl.io.store.layout import manifest_path, run_folder
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.pipeline.jobs.studies import CompareJob
 from wscrl.pipeline.stages.control import Variables, shuffled
-from wscrl.pipeline.stages.discover import heuristic_search, learned_variables
+from wscrl.pipeline.stages.discover import heuristic_graph, learned_variables, noise_encodings
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 
@@ -25,7 +25,8 @@ Finders = dict[str, Callable[[], Adjacency]]
 
 def run(job: CompareJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)]
-    true, truth = true_graph(manifest), read_truth(manifest, "validation")
+    true = true_graph(manifest)
+    truth = read_truth(manifest, "validation")
     variables, column_of = shuffled(truth)
     rows = [*_judged("true", finders_for(job, variables), column_of, true)]
 
@@ -35,14 +36,16 @@ def run(job: CompareJob, workspace: Workspace) -> None:
     if not fit.content["diverged"]:
         finders = finders_for(job, cast(Variables, learned_variables(fit)))
         if "heuristic" in job.settings.finders:
-            finders["heuristic"] = heuristic_search(fit, workspace, job.heuristic, job.seed)
+            model, e, _ = noise_encodings(fit, workspace)  # Now, so that only the search is timed.
+            finders["heuristic"] = partial(heuristic_graph, model, e, job.heuristic, job.seed)
         rows += _judged("learned", finders, score.content["latent_of"], true)
     workspace.finish({"rows": rows})
 
 
 def finders_for(job: CompareJob, variables: Variables) -> Finders:
     """All but the heuristic, which reads a model and not its variables."""
-    settings, seed = job.settings, job.seed
+    settings = job.settings
+    seed = job.seed
 
     def find(name: str) -> Adjacency:
         if name in ("enco", "paired"):

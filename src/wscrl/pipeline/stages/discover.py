@@ -1,7 +1,6 @@
 """Find graphs over one run's learned variables, and check an ILCM, on the validation split."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import cache
 from typing import cast
 
 import torch
@@ -9,8 +8,7 @@ from torch import Tensor
 
 from wscrl.arrays import Adjacency
 from wscrl.config.evaluation import HeuristicSpec
-from wscrl.config.methods import Finder
-from wscrl.data.kinds import Data, map_rows
+from wscrl.data.kinds import map_rows
 from wscrl.evaluation.collapse import has_collapsed
 from wscrl.evaluation.finders import heuristic
 from wscrl.evaluation.finders.choice import graph_of_codes, graph_of_model
@@ -23,34 +21,30 @@ from wscrl.pipeline.workspace import Workspace
 
 
 def run(job: DiscoverJob, workspace: Workspace) -> None:
-    graphs = {}
     fit = workspace.inputs[job.record_of("fit")]
-    if not fit.content["diverged"]:
-        for name, finder in job.finders.items():
-            graphs[name] = find(finder, job, workspace).astype(int).tolist()
-        if job.released_enco:
-            released = graph_of_codes("enco", *learned_variables(fit), job.released_enco, job.seed)
-            graphs[RELEASED_GRAPH] = released.astype(int).tolist()
-    checks = {}
-    if job.method == "ilcm" and not fit.content["diverged"]:
-        checks["collapsed"] = is_collapsed(fit, workspace)
-    workspace.finish({"graphs": graphs, **checks})
-
-
-def is_collapsed(fit: Record, workspace: Workspace) -> bool:
-    model, pairs = _model_and_pairs(fit, workspace)
-    e, e_after = (map_rows(model.encode, half) for half in pairs)
+    if fit.content["diverged"]:
+        workspace.finish({"graphs": {}})
+        return
     z, z_after, target = learned_variables(fit)
-    return has_collapsed(e, e_after, z, z_after, cast(Tensor, target))
-
-
-def find(finder: Finder, job: DiscoverJob, workspace: Workspace) -> Adjacency:
-    fit = workspace.inputs[job.record_of("fit")]
-    if finder == "heuristic" and job.heuristic:
-        return heuristic_search(fit, workspace, job.heuristic, job.seed)()
-    if finder == "explicit":
-        return graph_of_model(load_method(fit))
-    return graph_of_codes(finder, *learned_variables(fit), job.enco, job.seed)
+    encoded = cache(lambda: noise_encodings(fit, workspace))
+    graphs = {}
+    for name, finder in job.finders.items():
+        if finder == "heuristic" and job.heuristic:
+            model, e, _ = encoded()
+            graphs[name] = heuristic_graph(model, e, job.heuristic, job.seed)
+        elif finder == "explicit":
+            graphs[name] = graph_of_model(load_method(fit))
+        else:
+            graphs[name] = graph_of_codes(finder, z, z_after, target, job.enco, job.seed)
+    if job.released_enco:
+        released = graph_of_codes("enco", z, z_after, target, job.released_enco, job.seed)
+        graphs[RELEASED_GRAPH] = released
+    checks = {}
+    if job.method == "ilcm":
+        _, e, e_after = encoded()
+        checks["collapsed"] = has_collapsed(e, e_after, z, z_after, cast(Tensor, target))
+    listed = {name: graph.astype(int).tolist() for name, graph in graphs.items()}
+    workspace.finish({"graphs": listed, **checks})
 
 
 def learned_variables(fit: Record) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -59,17 +53,12 @@ def learned_variables(fit: Record) -> tuple[Tensor, Tensor, Tensor | None]:
     return codes["z"][..., 0], codes["z_after"][..., 0], codes.get("target")
 
 
-def heuristic_search(
-    fit: Record, workspace: Workspace, spec: HeuristicSpec, seed: int
-) -> Callable[[], Adjacency]:
-    """With the model loaded and the data encoded, so that the search can be timed alone."""
-    model, pairs = _model_and_pairs(fit, workspace)
-    e = map_rows(model.encode, pairs.x)
-    return partial(
-        heuristic.find_graph, model.solution, e, spec, torch.Generator().manual_seed(seed)
-    )
-
-
-def _model_and_pairs(fit: Record, workspace: Workspace) -> tuple[Ilcm, Data]:
+def noise_encodings(fit: Record, workspace: Workspace) -> tuple[Ilcm, Tensor, Tensor]:
+    """The model, with its e and e_after."""
     model = cast(Ilcm, load_method(fit)).requires_grad_(False)
-    return model, load_splits(workspace, fit.job["dataset"], CPU, model.spec.reads)["validation"]
+    x, x_after = load_splits(workspace, fit.job["dataset"], CPU, model.spec.reads)["validation"]
+    return model, map_rows(model.encode, x), map_rows(model.encode, x_after)
+
+
+def heuristic_graph(model: Ilcm, e: Tensor, spec: HeuristicSpec, seed: int) -> Adjacency:
+    return heuristic.find_graph(model.solution, e, spec, torch.Generator().manual_seed(seed))

@@ -27,7 +27,8 @@ def run(job: DiscoverJob, workspace: Workspace) -> None:
         raise ValueError("A job on observed variables needs the settings of ENCO and DCDI.")
     manifest = workspace.inputs[manifest_path(job.dataset)]
     data = read_observations(manifest, "train")
-    x, environment = data["x"], data["environment"]
+    x = data["x"]
+    environment = data["environment"]
     targets = np.array(manifest.content["targets"])
     reference = x[environment == 0]
 

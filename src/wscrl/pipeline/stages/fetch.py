@@ -18,7 +18,8 @@ def run(job: FetchJob, workspace: Workspace) -> None:
         if job.folder is None:
             content = _downloaded(source := f"{folder}/{name}")
         elif copies := sorted(Path(job.folder).rglob(name)):
-            source, content = str(copies[0]), copies[0].read_bytes()
+            source = str(copies[0])
+            content = copies[0].read_bytes()
         else:
             raise InputError(
                 f"real.folder: {Path(job.folder).resolve()} holds no {name}. It is at "

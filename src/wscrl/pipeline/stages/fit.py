@@ -31,16 +31,16 @@ def run(job: FitJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)].content
     variables = manifest.get("latents", len(manifest["variables"]))
     sizes = Sizes(x.shape[1], variables, x.resolution if isinstance(x, Images) else None)
-    splits, runs = (data["train"], data["validation"]), []
+    runs = []
     for number, each in enumerate((spec, *further)):
         if further:
             logger.info(f"settings {number + 1} of {len(further) + 1}")
         checkpoints = checkpoints_of(workspace, device, number)
         method = build_method(job.method, each, sizes, job.seed).to(device)
         check = partial(checked_codes, method, next(chunks(x, 7)), sizes)
-        runs.append(
-            (training.fit(method, each, *splits, job.seed, checkpoints, check), method, each, check)
-        )
+        splits = data["train"], data["validation"]
+        outcome = training.fit(method, each, *splits, job.seed, checkpoints, check)
+        runs.append((outcome, method, each, check))
     losses = [run[0].validation_loss for run in runs]
     outcome, method, spec, check = min(
         runs, key=lambda run: (run[0].diverged, run[0].validation_loss or 0)

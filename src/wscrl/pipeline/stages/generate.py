@@ -33,7 +33,8 @@ def run(job: GenerateJob, workspace: Workspace) -> None:
 
 
 def sampled(spec: DatasetSpec) -> Stored:
-    model, splits = build_model(spec), {}
+    model = build_model(spec)
+    splits = {}
     name = type(model).__name__
     check_shape(f"{name}.adjacency", model.adjacency, (spec.variables,) * 2, np.ndarray)
     if cycle := cycle_in(nx.DiGraph(model.adjacency)):

@@ -16,7 +16,10 @@ from wscrl.io.store.shards import Arrays, Stored
 from wscrl.progress import logger
 
 PER_PAIR = ("z", "z_after", "target")
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 10_000
+# For validation, and as many again for the test.
+HELD_OUT_SHARE = 0.15
+# The size of the paper's held-out splits.
+MOST_HELD_OUT = 10_000
 
 
 def imported(spec: FilesSpec) -> Stored:
@@ -27,14 +30,18 @@ def imported(spec: FilesSpec) -> Stored:
     )
     for warning in data.warnings:
         logger.warning(f"Warning: {warning}")
-    features, extras, n = Features(data.x.shape[1:]), data.extras, spec.variables
+    features = Features(data.x.shape[1:])
+    extras = data.extras
+    n = spec.variables
     check_sizes(len(data.x), features.width, n)
     _check_truth(extras, len(data.x), n, spec.files[0])
     if "splits" in extras:
-        order, ends = np.arange(len(data.x)), np.cumsum(extras["splits"])[:2].tolist()
+        order = np.arange(len(data.x))
+        ends = np.cumsum(extras["splits"])[:2].tolist()
     else:
         held = min(MOST_HELD_OUT, round(HELD_OUT_SHARE * len(data.x)))
-        order, ends = np.random.default_rng(spec.seed).permutation(len(data.x)), [-2 * held, -held]
+        order = np.random.default_rng(spec.seed).permutation(len(data.x))
+        ends = [-2 * held, -held]
     splits = {}
     for split, rows in zip(("train", "validation", "test"), np.split(order, ends), strict=True):
         if split == "train":

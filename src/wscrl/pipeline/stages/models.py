@@ -68,7 +68,8 @@ def load_splits(
         source = workspace.inputs[manifest_path(dataset)]
         if stored_spec(source.job["dataset"]).rendered:
             raise RuntimeError(f"Without its images, {dataset} offers only its true factors.")
-    kind, splits = KINDS[source.content.get("kind", "pairs")], {}
+    kind = KINDS[source.content.get("kind", "pairs")]
+    splits = {}
     for split, entries in source.content["splits"].items():
         # A reduction of only one stage has nothing but its observations.
         arrays = read_shards(source, entries.get(reads, entries["observations"]))

@@ -42,7 +42,8 @@ def run(job: ScoreJob, workspace: Workspace) -> None:
             manifest.content.get("variable_of"),
             binned=job.dci.binned or truth["z"].shape[1] > MOST_EXACT_VARIABLES,
         )
-        metrics, importance = scores.by_name() | {"mcc": mcc(z, truth["z"])}, scores.importance
+        metrics = scores.by_name() | {"mcc": mcc(z, truth["z"])}
+        importance = scores.importance
     if "target" in codes and "target" in truth:
         metrics["intervention_accuracy"] = intervention_accuracy(codes["target"], truth["target"])
     if fit and codes_file(NOISY) in fit.files and "target" in codes:

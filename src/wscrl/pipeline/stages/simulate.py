@@ -12,7 +12,8 @@ from wscrl.sorting.studies import rows_of
 
 def run(job: SimulateJob, workspace: Workspace) -> None:
     study = STUDIES[job.study].model_validate(job.settings)
-    progress, rows = Progress("graph", job.stop - job.start), []
+    progress = Progress("graph", job.stop - job.start)
+    rows = []
     for done, graph in enumerate(range(job.start, job.stop), start=1):
         rows += [{"graph": graph, **row} for row in rows_of(study, job.seed, graph)]
         progress.update(done)

@@ -15,6 +15,7 @@ from wscrl.io.atomic import write_atomically
 from wscrl.io.pages import render_page
 from wscrl.io.store.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
 from wscrl.io.tables.csv_text import as_csv, unguarded
+from wscrl.migrations.snapshots import upgrade_scorecard
 from wscrl.pipeline.jobs.reports import SnapshotJob
 from wscrl.pipeline.workspace import Workspace
 from wscrl.report import tables
@@ -27,26 +28,29 @@ from wscrl.report.outputs import FIGURES, IN_PART, KEPT_RUNS, TABLES, Output
 from wscrl.report.scorecard import KEYS, NOT_RUN, beside, read_published, scorecard, tally
 
 FORMAT_VERSION = 1
-PRESETS, ORIGINS = ("laptop", "paper"), "provenance.json"
+PRESETS = ("laptop", "paper")
+ORIGINS = "provenance.json"
 Origins = dict[str, dict[str, Any]]
 
 
 def run(job: SnapshotJob, workspace: Workspace) -> None:
-    folder, fresh = (
-        snapshot_folder(workspace.root),
-        Collected.all_in(workspace.root, workspace.inputs_from("collect")),
-    )
+    folder = snapshot_folder(workspace.root)
+    fresh = Collected.all_in(workspace.root, workspace.inputs_from("collect"))
     for each in fresh:
         if each.label.removesuffix(IN_PART * (each.name in KEPT_RUNS)) not in PRESETS:
             raise InputError(
                 f"The snapshot takes only the unchanged laptop or paper preset, not {each.label}."
             )
-    origins, kept = _read_origins(folder), read_kept(folder)
-    updated, redrawn = [], set()
+    origins = _read_origins(folder)
+    kept = read_kept(folder)
+    updated = []
+    redrawn = set()
     for each in fresh:
-        origin, earlier = origin_of(each), origins.get(each.name)
+        origin = origin_of(each)
+        earlier = origins.get(each.name)
         if each.name in kept and belong_together(kept[each.name], each):
-            each, origin = joined(kept[each.name], each), _both(origins[each.name], origin)
+            origin = _both(origins[each.name], origin)
+            each = joined(kept[each.name], each)
         elif earlier and earlier["data_seeds"] != origin["data_seeds"]:
             redrawn |= {*each.datasets}
         origins[each.name] = origin
@@ -118,7 +122,8 @@ def _write_report(laptop: Path) -> None:
         for name, figure in FIGURES.items()
         if (folder / (path := f"figures/{name}.png")).exists()
     }
-    judged, card = read_claims(folder / VERDICTS), pd.read_csv(folder / SCORECARD)
+    judged = read_claims(folder / VERDICTS)
+    card = pd.read_csv(folder / SCORECARD)
     scaling = {"paper": "paper/figures/figure11.png", "laptop": "figures/figure11.png"}
     page = render_page(
         "snapshot.html",
@@ -139,7 +144,8 @@ def _write_report(laptop: Path) -> None:
 
 def _keep_metrics(path: Path, experiments: list[Collected], redrawn: set[str]) -> None:
     """`redrawn` datasets have another data seed now, so no earlier score of them compares."""
-    keys, metrics = ["dataset", "method"], metrics_frame(experiments)
+    keys = ["dataset", "method"]
+    metrics = metrics_frame(experiments)
     if (old := _earlier(path)) is not None:
         replaced = old.set_index(keys).index.isin(metrics.set_index(keys).index)
         metrics = pd.concat([old[~replaced & ~old["dataset"].isin(redrawn)], _as_text(metrics)])
@@ -148,10 +154,11 @@ def _keep_metrics(path: Path, experiments: list[Collected], redrawn: set[str]) -
 
 def _keep_scorecards(root: Path, card: pd.DataFrame) -> None:
     """This preset's, and then the values of `paper` that stand in that of `laptop`."""
-    path, card = snapshot_folder(root) / SCORECARD, _as_text(card)
+    path = snapshot_folder(root) / SCORECARD
+    card = _as_text(card)
     if (old := _earlier(path)) is not None and old[KEYS].equals(card[KEYS]):
-        shared = card.columns.intersection(old.columns)  # An earlier release had fewer columns.
-        card[shared] = card[shared].mask(card["verdict"] == NOT_RUN, old[shared], axis=0)
+        old = upgrade_scorecard(old).reindex(columns=card.columns, fill_value="")
+        card = card.mask(card["verdict"] == NOT_RUN, old, axis=0)
     _write(path, card)
     laptop = root.with_name("laptop")
     if (both := _earlier(path := snapshot_folder(laptop) / SCORECARD)) is not None:
@@ -162,8 +169,6 @@ def _keep_verdicts(
     folder: Path, experiments: Collection[Collected], preset: str, lacking: set[str]
 ) -> None:
     earlier = {claim.text: claim for claim in read_claims(folder / VERDICTS)}
-    if lacking and not earlier and (folder / "verdicts.md").exists():
-        return  # An earlier release wrote it, and only whole.
     judged = [
         earlier.get(claim.text, claim) if lacking & {*rule.experiments} else claim
         for claim, rule in zip(claims(experiments), RULES, strict=True)
