@@ -58,7 +58,7 @@ def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fi
         columns = tuple(tuple(np.flatnonzero(row).tolist()) for row in facts["targets"])
         targets = Targets(facts["variables"], columns)
     return fit(
-        checked_pairs(**train) if "x_after" in train else numbered(**train),
+        checked_pairs(train["x"], train["x_after"]) if "x_after" in train else numbered(**train),
         job.method,
         latents,
         seed=job.seed,
