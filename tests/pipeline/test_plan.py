@@ -248,7 +248,8 @@ def test_the_snapshot_counts_its_jobs_and_is_no_part_of_all(presets):
 
 
 @pytest.mark.parametrize(
-    ("change", "changed"), [({"bend": 0.1}, {"strong-n20"}), ({"title": "Other"}, set())]
+    ("change", "changed"),
+    [({"decoder_nonlinearity": 0.1}, {"strong-n20"}), ({"title": "Other"}, set())],
 )
 def test_a_familys_numbers_reach_only_its_own_jobs(change, changed, presets, monkeypatch):
     def fits():

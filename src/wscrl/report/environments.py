@@ -2,11 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from wscrl.config.environments import TITLES
-from wscrl.io.figures import GREY, Plot, method_style
+from wscrl.io.figures import Plot, dot_plot
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title, with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
@@ -18,18 +16,8 @@ FLOOR_TITLES = {
     "supervised": "Supervised linear",
     "empty": "Empty graph",
 }
-COLUMNS = [
-    "system",
-    "method",
-    "encoder",
-    "latents",
-    "mcc",
-    "worst",
-    "shd",
-    "sid",
-    "edges",
-    "warnings",
-]
+COLUMNS = ["case", "system", "method", "encoder", "latents"]
+COLUMNS += ["mcc", "worst", "shd", "sid", "edges", "warnings"]
 
 
 def title_of(method: str) -> str:
@@ -65,31 +53,9 @@ def environments_table(experiments: list[Collected]) -> Table:
 def draw_environments(experiments: list[Collected]) -> Plot:
     data = _runs(experiments[0])
     data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
-    cases = [*data["case"].unique()]
-    methods = [m for m in data["method"].unique() if m != "empty"]
-    figure = Figure(figsize=(9.5, 1.6 + 0.45 * len(cases)))
-    panels = figure.subplots(1, 2, sharey=True)
-    titles = {"mcc": "MCC", "shd_per_edge": "SHD per true edge (the empty graph has 1)"}
-    for axes, (metric, title) in zip(panels, titles.items(), strict=True):
-        for number, method in enumerate(methods):
-            runs = data[data["method"] == method]
-            (colour, marker) = method_style(method)
-            rows = runs["case"].map(cases.index) + 0.8 * ((number + 0.5) / len(methods) - 0.5)
-            means = runs[metric].groupby(rows).mean()
-            axes.scatter(runs[metric], rows, color=colour, marker="|", s=18, linewidths=0.7)
-            axes.scatter(means, means.index, color=colour, marker=marker, s=22, zorder=3)
-        axes.set(xlabel=title)
-        axes.grid(axis="x", alpha=0.4)
-        for row in range(0, len(cases), 2):
-            axes.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.08, linewidth=0)
-    panels[0].set(yticks=range(len(cases)), yticklabels=cases, ylim=(len(cases) - 0.5, -0.5))
-    styles = [*((title_of(m), *method_style(m)) for m in methods), ("One system", GREY, "|")]
-    handles = [
-        Line2D([], [], color=c, marker=marker, linestyle="", label=label)
-        for label, c, marker in styles
-    ]
-    figure.legend(handles=handles, loc="outside upper center", ncols=4)
-    return Plot(figure, data)
+    panels = {"mcc": "MCC", "shd_per_edge": "SHD per true edge (the empty graph has 1)"}
+    methods = {name: title_of(name) for name in data["method"].unique() if name != "empty"}
+    return Plot(dot_plot(data, panels, methods, "One system"), data)
 
 
 def _runs(experiment: Collected) -> pd.DataFrame:
@@ -106,7 +72,7 @@ def _runs(experiment: Collected) -> pd.DataFrame:
         if task.get("is_paired"):
             row["method"] = WITH_PAIRS
         rows.append(row)
-    data = pd.DataFrame(rows).reindex(columns=["case", *COLUMNS]).assign(preset=experiment.label)
+    data = pd.DataFrame(rows).reindex(columns=COLUMNS).assign(preset=experiment.label)
     cases = data["case"].factorize()[0]
     methods = data["method"].factorize()[0]
     methods[data["method"].isin([*FLOOR_TITLES])] = len(data)
