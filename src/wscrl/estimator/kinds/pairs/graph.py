@@ -6,10 +6,9 @@ import networkx as nx
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import zscore
 from torch import Tensor
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Floats, standardise
 from wscrl.config.methods import METHODS
 from wscrl.estimator.defaults import ENCO_ON_CODES
 from wscrl.estimator.diagnostics import Diagnostics, edge_records, reconstruction_error
@@ -35,7 +34,7 @@ def stable_graph(best: Checked, pair: Tensor) -> tuple[Adjacency, Floats]:
         graphs = [_find_graph(best, best.model, pair)]
     rng = np.random.default_rng(0)
     for model in best.others:
-        codes = np.nan_to_num(zscore(as_array(model.represent(pair[0])[..., 0])))
+        codes = standardise(model.represent(pair[0])[..., 0].numpy())
         similarity = np.abs(best.checks.z[0, :GRAPH_PAIRS].T @ codes)
         match = linear_sum_assignment(similarity, maximize=True)[1]
         rows = rng.integers(pair.shape[1], size=pair.shape[1])
