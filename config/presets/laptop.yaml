@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schema.json
 # What differs from paper.yaml. docs/method.md says which data seeds these were tuned on.
 toy:
+  methods: [ilcm, dvae, beta-vae, auto, raw, true-noise]
   released_enco_seeds: []
   training:
     steps: 16000

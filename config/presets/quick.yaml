@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../schema.json
 # What differs from laptop.yaml. It saves on seeds and cases, and trains the rest until it is solved.
 toy:
+  methods: [ilcm, dvae, beta-vae, raw, true-noise] # auto would take over three minutes.
   dci: {binned: true}
 
 scaling:

@@ -66,6 +66,9 @@ def test_a_refusal_counts_as_wrong_and_warned(tmp_path, monkeypatch):
     monkeypatch.setattr("wscrl.pipeline.stages.fit_as_user.fit", refuse)
     plan = task_plan(environments={"unpaired": []})
     plan.targets = lambda: ["trust", "environments"]
+    earlier = (tmp_path / plan.fit("trust-discrete-d0", "auto", 0).record).with_name("model.json")
+    earlier.parent.mkdir(parents=True)
+    earlier.touch()
 
     for name in ("table_trust", "table_environments"):
         run_with_needs(plan, plan.tabulate(name), tmp_path)
@@ -74,6 +77,7 @@ def test_a_refusal_counts_as_wrong_and_warned(tmp_path, monkeypatch):
     refused = pd.read_csv(tmp_path / "tables/table_environments.csv").iloc[0]
     assert (trust["outcome"], trust["warnings"]) == ("Wrong and warned", "Too few rows.")
     assert np.isnan(trust["mcc"])
+    assert not earlier.exists()
     assert (refused["mcc"], refused["shd"]) == (0, refused["edges"])
 
 

@@ -1,6 +1,7 @@
 """Fit as `wscrl fit` does, and leave a model that `wscrl apply` opens."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save
 
+from wscrl.config.base import DataKind
 from wscrl.config.methods import METHODS
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.fitting import fit
-from wscrl.estimator.model_format import to_files
+from wscrl.estimator.model_format import FACTS, WEIGHTS, to_files
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import checked_pairs
 from wscrl.io.store.layout import HISTORY, MODEL, codes_file, manifest_path
@@ -47,6 +49,11 @@ def run(job: FitJob, workspace: Workspace) -> None:
     workspace.finish({"validation_loss": None, **content})
     for folder in scratch.parent.glob("restarts-*"):
         shutil.rmtree(folder)
+    for name in {
+        FACTS,
+        WEIGHTS,
+    } - files.keys():  # An earlier run's model must not outlast a refusal.
+        workspace.path.with_name(name).unlink(missing_ok=True)
 
 
 def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fitted:
@@ -58,7 +65,7 @@ def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fi
         columns = tuple(tuple(np.flatnonzero(row).tolist()) for row in facts["targets"])
         targets = Targets(facts["variables"], columns)
     return fit(
-        checked_pairs(train["x"], train["x_after"]) if "x_after" in train else numbered(**train),
+        AS_USER_DATA[facts.get("kind", "pairs")](**train),
         job.method,
         latents,
         seed=job.seed,
@@ -72,6 +79,12 @@ def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fi
 def numbered(x: NDArray[Any], environment: NDArray[Any]) -> UserEnvironments:
     """With their numbers for titles."""
     return UserEnvironments(x, environment, [*map(str, range(environment.max() + 1))])
+
+
+AS_USER_DATA: dict[DataKind, Callable[..., Any]] = {
+    "pairs": checked_pairs,
+    "environments": numbered,
+}
 
 
 def codes_of(fitted: Fitted, data: Arrays) -> Arrays:
