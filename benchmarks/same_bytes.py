@@ -1,4 +1,4 @@
-"""Whether two results folders hold the same weights, codes and metrics, byte for byte.
+"""Whether a second results folder holds the first's weights, codes and metrics, bit for bit.
 
 python benchmarks/same_bytes.py before/results/quick after/results/quick
 """
@@ -6,16 +6,36 @@ python benchmarks/same_bytes.py before/results/quick after/results/quick
 import sys
 from pathlib import Path
 
-PATTERNS = ("model.safetensors", "codes-*.safetensors", "history.jsonl", "metrics.csv")
+from safetensors.numpy import load_file
+
+from wscrl.migrations.weights import RENAMED
+
+PATTERNS = ("*.safetensors", "history.jsonl", "*.csv")
+# It holds the graph finders' run times.
+TIMED = "table_discovery.csv"
 
 
-def contents(root: Path) -> dict[Path, bytes]:
+def files(root: Path) -> set[Path]:
     paths = (path for pattern in PATTERNS for path in root.rglob(pattern))
-    return {path.relative_to(root): path.read_bytes() for path in paths}
+    return {path.relative_to(root) for path in paths if path.name != TIMED}
+
+
+def content(path: Path) -> object:
+    """Tensors go by their present names."""
+    if not path.exists():
+        return None
+    if path.suffix != ".safetensors":
+        return path.read_bytes()
+    return {
+        ".".join(RENAMED.get(part, part) for part in name.split(".")): (each.shape, each.tobytes())
+        for name, each in load_file(path).items()
+    }
 
 
 if __name__ == "__main__":
-    before, after = (contents(Path(folder)) for folder in sys.argv[1:3])
-    different = sorted(name for name in before | after if before.get(name) != after.get(name))
-    print(*different, f"{len(different)} of {len(before | after)} files differ", sep="\n")
-    sys.exit(bool(different) or not before)
+    before, after = map(Path, sys.argv[1:3])
+    names = files(before)
+    different = sorted(name for name in names if content(before / name) != content(after / name))
+    new = len(files(after) - names)
+    print(*different, f"{len(different)} of {len(names)} files differ; {new} are new", sep="\n")
+    sys.exit(bool(different) or not names)
