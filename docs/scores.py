@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 from tabulate import tabulate
 
+from wscrl.config.methods import AUTO
 from wscrl.config.trust import BROKEN
 from wscrl.report.answer import answers, sentences
 from wscrl.report.claims import Claim, read_claims
@@ -218,8 +219,13 @@ def frontier() -> str:
     return _by_case("table_frontier", D, ("ilcm-plus", "pair-lines"), ("raw",))
 
 
+def _default_in(name: str) -> str:
+    """The default fit of environments, which an older table lists as the method that it chose."""
+    return AUTO if AUTO in read(f"tables/{name}")["method"].array else "invariant-noise"
+
+
 def environments() -> str:
-    methods = ("invariant-noise", "score-differences", "contrastive")
+    methods = (_default_in("table_environments"), "score-differences", "contrastive")
     return _by_case("table_environments", "mcc", methods, ("raw", "supervised"))
 
 
@@ -242,8 +248,9 @@ def real() -> str:
             f"`{errors.idxmin()}`, gets {errors.min():.0f} wrong, and sorting by variance "
             f"{errors['var-sortnregress']:.0f}."
         )
+    ours = mcc[_default_in("table_real")]
     sensors = (
-        f"- From the tunnel's sensors, `wscrl fit` reaches an MCC of {mcc['invariant-noise']:.2f}. "
+        f"- From the tunnel's sensors, `wscrl fit` reaches an MCC of {ours:.2f}. "
         f"The raw sensors have {mcc['raw']:.2f}, and a supervised linear fit "
         f"{mcc['supervised']:.2f}."
     )
