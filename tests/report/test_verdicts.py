@@ -13,7 +13,7 @@ from wscrl.pipeline.stages.collect import is_unconverged
 from wscrl.report.answer import answers, sentences
 from wscrl.report.claims import RULES, Claim, claims
 from wscrl.report.collected import DatasetFacts
-from wscrl.report.scorecard import read_published, scorecard
+from wscrl.report.scorecard import read_published, scorecard, tally
 
 NOT_REACHED = "not reached at this budget"
 DATASETS = read_published()["dataset"].unique()
@@ -127,6 +127,69 @@ def test_ilcms_worst_seed_must_beat_every_baselines_best(
     assert judged(collected(*runs, as_published=as_published), "Baselines").verdict == expected
 
 
+def against_baselines(**scores):
+    scores = {"ilcm": 0.9, "dvae": 0.5, "beta-vae": 0.5, "slot-attention": 0.5, "raw": 0.5} | scores
+    dataset = "causal3dident-chain"
+    runs = [median(model, score, dataset) for model, score in scores.items() if score]
+    return collected(*(seed for run in runs for seed in three_seeds(run)), as_published=True)
+
+
+def test_losing_to_a_baseline_counts_only_if_that_had_the_papers_settings_too():
+    altered = against_baselines(dvae=0.95)
+    altered.record.job["departures"]["dvae"] = "steps=900000"
+    counted = judged(against_baselines(dvae=0.95), "Baselines")
+
+    assert counted.verdict == "does not hold"
+    assert counted.covers.endswith("counted against it: the lead on causal3dident-chain")
+    assert judged(altered, "Baselines").verdict == NOT_REACHED
+    assert judged(against_baselines(**{"slot-attention": 0.95}), "Baselines").verdict == NOT_REACHED
+
+
+def test_baselines_are_not_judged_without_the_raw_observations():
+    assert judged(against_baselines(raw=None), "Baselines").verdict == "not tested"
+
+
+def test_a_narrow_lead_does_not_read_as_none():
+    assert "by 0.001." in judged(against_baselines(dvae=0.899), "Baselines").evidence
+
+
+def test_a_stand_in_is_named_even_if_every_dataset_ran():
+    names = [name.replace("causalcircuit", "causalcircuit-codes") for name in DATASETS]
+    experiment = collected(*(run for name in names for run in ilcm(name)))
+
+    claim = judged(experiment, "It finds the graph")
+
+    assert claim.covers == "all 8 datasets, with causalcircuit-codes standing in"
+
+
+def test_a_claim_of_which_no_dataset_ran_covers_nothing():
+    claim = judged(collected(median("dvae", 0.5)), "It finds the graph")
+
+    assert (claim.verdict, claim.covers) == ("not tested", "")
+
+
+def test_the_answer_says_on_what_a_verdict_against_the_paper_rests():
+    experiment = collected(*ilcm(disentanglement=0.5), as_published=True)
+
+    first, *_ = sentences(answers(claims([experiment]), "paper"))
+
+    assert (
+        "we do not reproduce that ILCM finds the causal variables and the interventions "
+        "(preset paper; 1 of 8 datasets: toy; counted against it: disentanglement on toy)"
+    ) in first
+
+
+def test_the_tally_of_a_cheaper_preset_does_not_hide_a_miss_at_the_papers_settings(tmp_path):
+    at_paper = collected(*ilcm(disentanglement=0.5), as_published=True)
+    scorecard(read_published(), [at_paper]).data.to_csv(path := tmp_path / "scorecard.csv")
+
+    card = scorecard(read_published(), [collected(*ilcm())], path).data
+    ours, theirs = tally(card).split("Under the preset paper")
+
+    assert "worse" not in ours
+    assert "worse 1" in theirs
+
+
 def scaling(sizes, disentanglement=0.99, shd=0, draws=3, **conditions):
     """Chains, on which the baseline gets every edge wrong."""
     runs, facts = [], {}
@@ -187,7 +250,26 @@ def test_a_size_whose_runs_all_diverged_counts_against_the_scaling_claim():
     claim = judged(experiment, "It works up to ten")
 
     assert claim.verdict == "holds in part"
-    assert "At n = 10: D 0.00, SHD 9.0 of 9.0 edges" in claim.evidence
+    assert claim.covers.endswith("counted against it: n = 10")
+    assert "At n = 10: D 0.000, SHD 9.0 of 9.0 edges" in claim.evidence
+
+
+def test_a_mean_just_below_the_bar_does_not_read_as_reaching_it():
+    claim = judged(scaling(SMALL, disentanglement=0.899, **AS_PUBLISHED), "It works up to ten")
+
+    assert "D 0.899" in claim.evidence
+
+
+def test_a_dataset_without_the_baseline_is_not_covered():
+    experiment = scaling(SMALL, **AS_PUBLISHED)
+    experiment.results[:] = [
+        run for run in experiment.results if run.model == "ilcm" or run.dataset.endswith("d0")
+    ]
+
+    claim = judged(experiment, "It works up to ten")
+
+    assert claim.verdict == "holds where tested"
+    assert claim.covers.endswith("15 runs on 5 datasets")
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,13 @@ class Answer:
     claim: Claim
     preset: str
 
+    @property
+    def scope(self) -> str:
+        """What the verdict covers, unless that is the whole claim or none of it."""
+        if self.claim.verdict in (verdicts.HOLDS, verdicts.NOT_TESTED) or not self.claim.covers:
+            return f"preset {self.preset}"
+        return f"preset {self.preset}; {self.claim.covers}"
+
 
 def answers(claims: Sequence[Claim], preset: str, at_paper: Sequence[Claim] = ()) -> list[Answer]:
     """`at_paper` are the verdicts at the paper's own settings, if `preset` has others."""
@@ -43,13 +50,13 @@ def sentences(chosen: Sequence[Answer]) -> list[str]:
     for answer in chosen:
         claim = answer.claim
         if (topic := topic_of.get(claim.text)) and claim.verdict in PHRASES:
-            clauses = topics.setdefault(topic, {}).setdefault((claim.verdict, answer.preset), [])
+            clauses = topics.setdefault(topic, {}).setdefault((claim.verdict, answer.scope), [])
             clauses.append(f"that {_in_a_sentence(claim.text)}")
     return [
         f"{topic}, "
         + "; ".join(
-            f"{PHRASES[verdict]} {_listed(clauses)} (preset {preset})"
-            for (verdict, preset), clauses in groups.items()
+            f"{PHRASES[verdict]} {_listed(clauses)} ({scope})"
+            for (verdict, scope), clauses in groups.items()
         )
         + "."
         for topic, groups in topics.items()

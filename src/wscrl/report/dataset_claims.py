@@ -1,17 +1,17 @@
 """The claims of Table 2: on the toy, on Causal3DIdent and on CausalCircuit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from wscrl.report import scorecard as card
 from wscrl.report.collected import Collected, Result
 from wscrl.report.frames import method_title
 from wscrl.report.verdicts import (
-    NOT_REACHED,
     PAPER_SEEDS,
     Finding,
     Outcome,
     has_paper_settings,
     outcome,
+    with_misses,
 )
 
 BASELINES = ("dvae", "beta-vae", "slot-attention", "raw")
@@ -21,6 +21,7 @@ def published_scores(metrics: list[str], rule: str, results: Mapping[str, Collec
     """Read off the scorecard's rows of ILCM-E, so that the two cannot disagree."""
     rows = card.scorecard(card.read_published(), list(results.values())).data
     rows = rows[(rows["method"] == "ilcm-e") & rows["metric"].isin(metrics)]
+    rows = rows.assign(score=rows["metric"].str.replace("_", " "))
     cases: dict[str, Outcome] = {}
     for dataset, group in rows.groupby("dataset", sort=False):
         name = group["our_dataset"].fillna(dataset).iloc[0]
@@ -28,18 +29,20 @@ def published_scores(metrics: list[str], rule: str, results: Mapping[str, Collec
         if card.NOT_RUN in verdicts:
             cases[name] = "not run"
         else:
-            cases[name] = outcome(
-                verdicts <= card.AS_GOOD, bool(verdicts - card.AS_GOOD - {NOT_REACHED})
-            )
-    ran = [name for name, each in cases.items() if each != "not run"]
+            cases[name] = outcome(verdicts <= card.AS_GOOD, bool(verdicts & card.COUNTED_MISSES))
+    ran = sum(each != "not run" for each in cases.values())
     met = sum(each == "met" for each in cases.values())
-    evidence = f"The median seed of ILCM-E {rule} on {met} of the {len(ran)} that ran."
+    evidence = f"The median seed of ILCM-E {rule} on {met} of the {ran} that ran."
     evidence += _misses(cases) + "".join(
-        f" On {row.our_dataset}, its {row.metric.replace('_', ' ')} is {row.ours:.2f}, and the "
+        f" On {row.our_dataset}, its {row.score} is {row.ours:.2f}, and the "
         f"paper's {row.published:.2f}."
         for row in rows[rows["ours"].notna() & ~rows["verdict"].isin(card.AS_GOOD)].itertuples()
     )
-    return Finding([*cases.values()], _covers(ran, len(cases)), evidence)
+    misses = [
+        f"{row.score} on {row.our_dataset}"
+        for row in rows[rows["verdict"].isin(card.COUNTED_MISSES)].itertuples()
+    ]
+    return Finding([*cases.values()], with_misses(_covers(cases, "datasets"), misses), evidence)
 
 
 def baselines(results: Mapping[str, Collected]) -> Finding:
@@ -48,7 +51,6 @@ def baselines(results: Mapping[str, Collected]) -> Finding:
     published = published[published["dataset"] != "causal3dident-trivial"]
     cases: dict[str, Outcome] = {}
     leads = []
-    ran = []
     cheaper = set()
     for dataset, rows in published.groupby("dataset", sort=False):
         cases[dataset] = "not run"
@@ -61,17 +63,19 @@ def baselines(results: Mapping[str, Collected]) -> Finding:
         expected = {method.removesuffix("-e") for method in rows["method"]} & {*BASELINES}
         if name != dataset:  # Slot attention reads no codes.
             expected.discard("slot-attention")
-        if not expected <= present:
+        if not {*expected, "raw"} <= present:
             continue
-        leads.append(min(_scores(ilcm)) - max(_scores(rivals)))
+        worst = min(map(_score, ilcm))
+        leads.append(worst - max(map(_score, rivals)))
+        unbeaten = {run.model for run in rivals if _score(run) >= worst}
         is_full = has_paper_settings(experiment, "ilcm") and len(ilcm) >= PAPER_SEEDS
+        is_fair = any(has_paper_settings(experiment, model) for model in unbeaten)
         del cases[dataset]
-        cases[name] = outcome(leads[-1] > 0, is_full)
-        ran.append(name)
+        cases[name] = outcome(not unbeaten, is_full and is_fair)
         cheaper |= {model for model in expected if not has_paper_settings(experiment, model)}
     if not leads:
         return Finding([], "", "")
-    span = " to ".join(dict.fromkeys(f"{lead:.2f}" for lead in (min(leads), max(leads))))
+    span = " to ".join(dict.fromkeys(f"{lead:.3f}" for lead in (min(leads), max(leads))))
     evidence = (
         "In D, ILCM's worst seed leads the best seed of every baseline, and the raw observations, "
         f"by {span}.{_misses(cases)}"
@@ -79,18 +83,22 @@ def baselines(results: Mapping[str, Collected]) -> Finding:
     if cheaper:
         titles = ", ".join(map(method_title, sorted(cheaper)))
         evidence += f" These had other settings than the paper's: {titles}."
-    return Finding([*cases.values()], _covers(ran, len(cases), " with edges"), evidence)
+    misses = [f"the lead on {name}" for name, each in cases.items() if each == "missed"]
+    covers = with_misses(_covers(cases, "datasets with edges"), misses)
+    return Finding([*cases.values()], covers, evidence)
 
 
-def _scores(runs: Iterable[Result]) -> list[float]:
+def _score(run: Result) -> float:
     """A diverged run has disentangled nothing."""
-    return [run.metrics.get("disentanglement") or 0 for run in runs]
+    return run.metrics.get("disentanglement") or 0
 
 
-def _covers(ran: list[str], total: int, kind: str = "") -> str:
-    if len(ran) == total:
-        return f"all {total} datasets{kind}"
-    return f"{len(ran)} of {total} datasets{kind}: {', '.join(ran)}"
+def _covers(cases: dict[str, Outcome], noun: str) -> str:
+    ran = [name for name, each in cases.items() if each != "not run"]
+    if len(ran) < len(cases):
+        return f"{len(ran)} of {len(cases)} {noun}: {', '.join(ran)}" if ran else ""
+    stand_ins = "".join(f", with {name} standing in" for name in ran if name in card.STAND_INS)
+    return f"all {len(cases)} {noun}{stand_ins}"
 
 
 def _misses(cases: dict[str, Outcome]) -> str:

@@ -13,6 +13,7 @@ from wscrl.report.verdicts import (
     control_passes,
     has_paper_settings,
     outcome,
+    with_misses,
 )
 
 UP_TO_TEN = (2, 4, 6, 8, 10)
@@ -53,7 +54,7 @@ class Size:
 
     def __str__(self) -> str:
         return (
-            f"D {self.disentanglement:.2f}, SHD {self.errors:.1f} of {self.edges:.1f} edges "
+            f"D {self.disentanglement:.3f}, SHD {self.errors:.1f} of {self.edges:.1f} edges "
             f"(dVAE-E {self.baseline_errors:.1f})"
         )
 
@@ -85,6 +86,7 @@ def _finding(outcomes: list[Outcome], sizes: dict[int, Size], claimed: Sequence[
         return Finding([], "", "")
     datasets = sum(size.datasets for size in sizes.values())
     runs = sum(size.runs for size in sizes.values())
+    misses = [f"n = {n}" for n, each in zip(sizes, outcomes, strict=True) if each == "missed"]
     if datasets < PAPER_DRAWS * len(claimed) or len(sizes) < len(claimed):
         outcomes = [*outcomes, "not run"]
     covers = f"n = {', '.join(map(str, sizes))}: {runs} runs on {datasets} datasets"
@@ -95,24 +97,26 @@ def _finding(outcomes: list[Outcome], sizes: dict[int, Size], claimed: Sequence[
     )
     if failed := [n for n, size in sizes.items() if size.has_control and not size.is_controlled]:
         evidence += f" ENCO errs on the true variables too at n = {', '.join(map(str, failed))}."
-    return Finding(outcomes, covers, evidence)
+    return Finding(outcomes, with_misses(covers, misses), evidence)
 
 
 def _sizes(experiment: Collected, wanted: Sequence[int]) -> dict[int, Size]:
-    """Those at which ILCM and its baseline both ran."""
+    """Over the datasets on which ILCM and its baseline both ran."""
     sizes = {}
     for n in wanted:
         edges = {
             name: edge_count(experiment, name)
             for name, facts in experiment.datasets.items()
             if len(facts.variables) == n
+            and experiment.runs(name, "ilcm-e")
+            and experiment.runs(name, "dvae-e")
         }
+        if not edges:
+            continue
         runs = [run for run in experiment.results if run.dataset in edges]
         ours = [run for run in runs if run.method == "ilcm-e"]
         theirs = [run for run in runs if run.method == "dvae-e"]
-        if not (ours and theirs):
-            continue
-        datasets = sorted({run.dataset for run in ours})
+        datasets = [*edges]
         # A diverged run has found no variable and none of the edges.
         errors, baseline_errors = (
             mean(edges[run.dataset] if run.diverged else run.metrics["shd"] or 0 for run in each)

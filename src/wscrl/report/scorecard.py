@@ -29,6 +29,7 @@ TOLERANCES = {
 }
 LOWER_IS_BETTER = {"informativeness", "shd"}
 AS_GOOD = {"matches", "better"}
+COUNTED_MISSES = {"worse", "diverged"}
 NOT_RUN = "not run"
 NOT_COMPARABLE = "not comparable"
 # Our datasets that take a published one's place where that has not run.
@@ -94,17 +95,23 @@ def beside(card: pd.DataFrame, paper: Path | None) -> pd.DataFrame:
 
 
 def tally(card: pd.DataFrame) -> str:
-    """The verdicts on distinct values, with ILCM's apart from the others'."""
-    sentences = []
-    for group, rows in card[card["counted"]].groupby("group", sort=False):
-        counts = ", ".join(
-            f"{name} {count}" for name, count in rows["verdict"].value_counts().items()
-        )
-        sentences.append(f"{group}, {len(rows)} values: {counts}.")
-    return (
-        f"{' '.join(sentences)} Not counted are {(~card['counted']).sum()} more: ILCM-H's copies "
-        "of ILCM-E's scores, and dVAE's graphs, which are empty by construction."
+    """The verdicts on distinct values, with ILCM's apart, and then any under `paper`."""
+    counted = card[card["counted"]]
+    text = (
+        f"{_counts(counted, 'verdict')} Not counted are {len(card) - len(counted)} more: ILCM-H's "
+        "copies of ILCM-E's scores, and dVAE's graphs, which are empty by construction."
     )
+    if at_paper := _counts(counted, "paper_verdict"):
+        text += f" Under the preset paper, of those that ran: {at_paper}"
+    return text
+
+
+def _counts(card: pd.DataFrame, column: str) -> str:
+    sentences = []
+    for group, verdicts in card.dropna(subset=column).groupby("group", sort=False)[column]:
+        counts = ", ".join(f"{name} {count}" for name, count in verdicts.value_counts().items())
+        sentences.append(f"{group}, {len(verdicts)} values: {counts}.")
+    return " ".join(sentences)
 
 
 def _standing(entry: dict[str, Any]) -> dict[str, Any]:

@@ -44,6 +44,11 @@ def outcome(is_reached: bool, miss_counts: bool) -> Outcome:
     return "missed" if miss_counts else "not reached"
 
 
+def with_misses(covers: str, misses: Sequence[str]) -> str:
+    """A verdict against the paper rests on the misses that count, not on all that was run."""
+    return f"{covers}; counted against it: {', '.join(misses)}" if misses else covers
+
+
 def verdict_on(outcomes: Sequence[Outcome]) -> str:
     if "missed" in outcomes:
         return HOLDS_IN_PART if "met" in outcomes else DOES_NOT_HOLD

@@ -50,7 +50,8 @@ def run(job: PageJob, workspace: Workspace) -> None:
         origins={name: origin_of(each) for name, each in by_name.items()},
     )
     workspace.write("report.html", page.encode())
-    answer = sentences(answers(judged, job.preset))
+    is_modified = "modified" in preset_label(experiments)
+    answer = sentences(answers(judged, job.preset + ", modified" * is_modified))
     workspace.finish({"claims": [*map(asdict, judged)], "answer": answer})
 
 
