@@ -304,7 +304,7 @@ def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch
 
 
 def all_claims(verdict):
-    return [Claim(rule.source, rule.text, verdict, "") for rule in RULES]
+    return [Claim(rule.topic.source, rule.text, verdict, "") for rule in RULES]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def answers(claims: Sequence[Claim], preset: str, at_paper: Sequence[Claim] = ()
 
 
 def sentences(chosen: Sequence[Answer]) -> list[str]:
-    topic_of = {rule.text: rule.topic for rule in RULES}
+    topic_of = {rule.text: rule.topic.opening for rule in RULES}
     topics: dict[str, dict[tuple[str, str], list[str]]] = {}
     for answer in chosen:
         claim = answer.claim

@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from wscrl.io.tables.csv_text import unguarded
-from wscrl.report import dataset_claims, scaling_claims
 from wscrl.report.collected import Collected
+from wscrl.report.dataset_claims import baselines, finds_graph, finds_variables
 from wscrl.report.frames import metrics_frame
 from wscrl.report.outputs import IN_THE_SCORECARD
+from wscrl.report.scaling_claims import fails_well_beyond, works_up_to_ten
 from wscrl.report.sortability_figures import study_rows
-from wscrl.report.tables import Cell, Table
-from wscrl.report.verdicts import NOT_TESTED, Finding, outcome, verdict_on
+from wscrl.report.tables import Table
+from wscrl.report.verdicts import NOTHING_RAN, Finding, outcome, verdict_on
 from wscrl.sorting.titles import FINDER_TITLES
 
 Results = Mapping[str, Collected]
@@ -43,7 +44,7 @@ def _sortable(criterion: str, results: Results) -> Finding:
     study = results["sortability-sizes"]
     rows = study_rows([study])[0].query(f"nodes >= {LEAST_NODES}")
     if rows.empty:
-        return Finding([], "", "")
+        return NOTHING_RAN
     means = rows.groupby(["family", "nodes"])[f"{criterion}_sortability"].mean()
     return Finding(
         [outcome(mean >= HIGH_SORTABILITY, _is_as_published(study)) for mean in means],
@@ -76,6 +77,8 @@ def _frontier(method: str, prefix: str, hardest: str, results: Results) -> Findi
     runs = runs.assign(value=runs["value"].where(runs["metric"] != "diverged", 0))
     runs = runs[(runs["method"] == method) & runs["dataset"].str.startswith(prefix)]
     means = runs.groupby(runs["dataset"].str.extract(r"frontier-(.*)-d")[0])["value"].mean()
+    if means.empty:
+        return NOTHING_RAN
     is_full = experiment.label == "paper"
     outcomes = [outcome(score >= GOOD_DISENTANGLEMENT, is_full) for score in means]
     listed = ", ".join(f"{case} {value:.2f}" for case, value in means.items())
@@ -87,93 +90,52 @@ def _frontier(method: str, prefix: str, hardest: str, results: Results) -> Findi
 
 
 @dataclass(frozen=True)
-class Rule:
-    """`topic` opens the sentence of the answer that has the claim. Our own claims are in none."""
+class Topic:
+    """`opening` starts its sentence of the answer. Our own claims are in none."""
 
     source: str
-    topic: str | None
+    opening: str | None
+
+
+@dataclass(frozen=True)
+class Rule:
+    topic: Topic
     text: str
     experiments: tuple[str, ...]
     test: Callable[[Results], Finding]
 
 
-BREHMER = "Brehmer et al."
-REISACH = "Reisach et al."
-BEYOND = "Beyond both"
-ON_TABLE_2 = "On the toy and the images of Brehmer et al."
-ON_SCALING = "On their larger graphs"
-ON_SORTABILITY = "Of Reisach et al.'s findings"
+TABLE_2 = Topic("Brehmer et al.", "On the toy and the images of Brehmer et al.")
+SCALING = Topic("Brehmer et al.", "On their larger graphs")
+SORTING = Topic("Reisach et al.", "Of Reisach et al.'s findings")
+OURS = Topic("Beyond both", None)
 RULES = [
     Rule(
-        BREHMER,
-        ON_TABLE_2,
+        TABLE_2,
         "ILCM finds the causal variables and the interventions",
         IN_THE_SCORECARD,
-        partial(
-            dataset_claims.published_scores,
-            ["disentanglement", "intervention_accuracy"],
-            "is at most 0.03 below the paper's D and accuracy",
-        ),
+        finds_variables,
     ),
+    Rule(TABLE_2, "It finds the graph", IN_THE_SCORECARD, finds_graph),
+    Rule(TABLE_2, "Baselines without causal structure do worse", IN_THE_SCORECARD, baselines),
+    Rule(SCALING, "It works up to ten variables", ("scaling",), works_up_to_ten),
+    Rule(SCALING, "It does not yet scale well beyond ten", ("scaling",), fails_well_beyond),
+    Rule(SORTING, "Var-sortability is high", ("sortability-sizes",), partial(_sortable, "var")),
+    Rule(SORTING, "R²-sortability is high", ("sortability-sizes",), partial(_sortable, "r2")),
     Rule(
-        BREHMER,
-        ON_TABLE_2,
-        "It finds the graph",
-        IN_THE_SCORECARD,
-        partial(dataset_claims.published_scores, ["shd"], "has the exact graph"),
-    ),
-    Rule(
-        BREHMER,
-        ON_TABLE_2,
-        "Baselines without causal structure do worse",
-        IN_THE_SCORECARD,
-        dataset_claims.baselines,
-    ),
-    Rule(
-        BREHMER,
-        ON_SCALING,
-        "It works up to ten variables",
-        ("scaling",),
-        scaling_claims.works_up_to_ten,
-    ),
-    Rule(
-        BREHMER,
-        ON_SCALING,
-        "It does not yet scale well beyond ten",
-        ("scaling",),
-        scaling_claims.fails_well_beyond,
-    ),
-    Rule(
-        REISACH,
-        ON_SORTABILITY,
-        "Var-sortability is high",
-        ("sortability-sizes",),
-        partial(_sortable, "var"),
-    ),
-    Rule(
-        REISACH,
-        ON_SORTABILITY,
-        "R²-sortability is high",
-        ("sortability-sizes",),
-        partial(_sortable, "r2"),
-    ),
-    Rule(
-        REISACH,
-        ON_SORTABILITY,
+        SORTING,
         "On sortable data, sorting by R² rivals established methods",
         ("sortability-sortnregress",),
         _competitive,
     ),
     Rule(
-        BEYOND,
-        None,
+        OURS,
         "The paper's scaling benchmark needs no network",
         ("frontier",),
         partial(_frontier, "pair-lines", "frontier-paper", "paper-n20"),
     ),
     Rule(
-        BEYOND,
-        None,
+        OURS,
         "ILCM-plus finds the variables of harder and larger systems",
         ("frontier",),
         partial(_frontier, "ilcm-plus", "frontier", "strong-n20"),
@@ -185,27 +147,18 @@ def claims(experiments: Iterable[Collected]) -> list[Claim]:
     results = {each.name: each for each in experiments}
     judged = []
     for rule in RULES:
-        finding = rule.test(results) if results.keys() & {*rule.experiments} else None
-        if finding and finding.covers:
-            verdict = verdict_on(finding.outcomes)
-            judged.append(Claim(rule.source, rule.text, verdict, finding.evidence, finding.covers))
-        else:
-            judged.append(Claim(rule.source, rule.text, NOT_TESTED, "No case of it ran."))
+        finding = rule.test(results) if results.keys() & {*rule.experiments} else NOTHING_RAN
+        verdict = verdict_on(finding.outcomes)
+        judged.append(
+            Claim(rule.topic.source, rule.text, verdict, finding.evidence, finding.covers)
+        )
     return judged
 
 
 def verdict_table(judged: list[Claim], label: str) -> Table:
-    rows: list[dict[str, Cell]] = [
-        {
-            "Source": claim.source,
-            "Claim": claim.text,
-            "Verdict": claim.verdict,
-            "Covers": claim.covers,
-            "Evidence": claim.evidence,
-        }
-        for claim in judged
-    ]
     data = pd.DataFrame(map(asdict, judged)).assign(preset=label)
+    shown = data[["source", "text", "verdict", "covers", "evidence"]]
+    rows = shown.rename(columns={"text": "claim"}).rename(columns=str.title).to_dict("records")
     return Table(data, rows, f"Which claims hold, preset {label}.")
 
 

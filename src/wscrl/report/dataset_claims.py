@@ -6,6 +6,7 @@ from wscrl.report import scorecard as card
 from wscrl.report.collected import Collected, Result
 from wscrl.report.frames import method_title
 from wscrl.report.verdicts import (
+    NOTHING_RAN,
     PAPER_SEEDS,
     Finding,
     Outcome,
@@ -17,7 +18,16 @@ from wscrl.report.verdicts import (
 BASELINES = ("dvae", "beta-vae", "slot-attention", "raw")
 
 
-def published_scores(metrics: list[str], rule: str, results: Mapping[str, Collected]) -> Finding:
+def finds_variables(results: Mapping[str, Collected]) -> Finding:
+    rule = "is at most 0.03 below the paper's D and accuracy"
+    return _published_scores(["disentanglement", "intervention_accuracy"], rule, results)
+
+
+def finds_graph(results: Mapping[str, Collected]) -> Finding:
+    return _published_scores(["shd"], "has the exact graph", results)
+
+
+def _published_scores(metrics: list[str], rule: str, results: Mapping[str, Collected]) -> Finding:
     """Read off the scorecard's rows of ILCM-E, so that the two cannot disagree."""
     rows = card.scorecard(card.read_published(), list(results.values())).data
     rows = rows[(rows["method"] == "ilcm-e") & rows["metric"].isin(metrics)]
@@ -31,6 +41,8 @@ def published_scores(metrics: list[str], rule: str, results: Mapping[str, Collec
         else:
             cases[name] = outcome(verdicts <= card.AS_GOOD, bool(verdicts & card.COUNTED_MISSES))
     ran = sum(each != "not run" for each in cases.values())
+    if not ran:
+        return NOTHING_RAN
     met = sum(each == "met" for each in cases.values())
     evidence = f"The median seed of ILCM-E {rule} on {met} of the {ran} that ran."
     evidence += _misses(cases) + "".join(
@@ -74,7 +86,7 @@ def baselines(results: Mapping[str, Collected]) -> Finding:
         cases[name] = outcome(not unbeaten, is_full and is_fair)
         cheaper |= {model for model in expected if not has_paper_settings(experiment, model)}
     if not leads:
-        return Finding([], "", "")
+        return NOTHING_RAN
     span = " to ".join(dict.fromkeys(f"{lead:.3f}" for lead in (min(leads), max(leads))))
     evidence = (
         "In D, ILCM's worst seed leads the best seed of every baseline, and the raw observations, "
@@ -96,7 +108,7 @@ def _score(run: Result) -> float:
 def _covers(cases: dict[str, Outcome], noun: str) -> str:
     ran = [name for name, each in cases.items() if each != "not run"]
     if len(ran) < len(cases):
-        return f"{len(ran)} of {len(cases)} {noun}: {', '.join(ran)}" if ran else ""
+        return f"{len(ran)} of {len(cases)} {noun}: {', '.join(ran)}"
     stand_ins = "".join(f", with {name} standing in" for name in ran if name in card.STAND_INS)
     return f"all {len(cases)} {noun}{stand_ins}"
 

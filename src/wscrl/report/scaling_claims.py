@@ -7,6 +7,7 @@ from statistics import mean
 from wscrl.report.collected import Collected
 from wscrl.report.frames import edge_count
 from wscrl.report.verdicts import (
+    NOTHING_RAN,
     PAPER_DRAWS,
     Finding,
     Outcome,
@@ -83,7 +84,7 @@ def fails_well_beyond(results: Mapping[str, Collected]) -> Finding:
 
 def _finding(outcomes: list[Outcome], sizes: dict[int, Size], claimed: Sequence[int]) -> Finding:
     if not sizes:
-        return Finding([], "", "")
+        return NOTHING_RAN
     datasets = sum(size.datasets for size in sizes.values())
     runs = sum(size.runs for size in sizes.values())
     misses = [f"n = {n}" for n, each in zip(sizes, outcomes, strict=True) if each == "missed"]

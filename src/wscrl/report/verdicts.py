@@ -38,6 +38,9 @@ class Finding:
     evidence: str
 
 
+NOTHING_RAN = Finding([], "", "No case of it ran.")
+
+
 def outcome(is_reached: bool, miss_counts: bool) -> Outcome:
     if is_reached:
         return "met"
