@@ -60,7 +60,6 @@ plugins:
             show_root_heading: true
             show_source: false
             show_labels: false
-            show_if_no_docstring: true
             members_order: source
             filters: ["!^_"]
             merge_init_into_class: true

@@ -65,11 +65,12 @@ def test_every_table_is_rendered(site):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_its_flags(site, command):
     text = text_of(section(html_of(site, "commands"), f"wscrl-{command}"))
-    arguments = app[command].assemble_argument_collection()
+    arguments = app[command].assemble_argument_collection(parse_docstring=True)
     flags = [each.name for each in arguments if each.show and each.name.startswith("--")]
 
     assert re.search(rf"^wscrl {command} (--\w|\[?[A-Z])", text, re.MULTILINE)
     assert [flag for flag in flags if flag not in text] == []
+    assert [each.name for each in arguments if each.show and not each.parameter.help] == []
 
 
 def test_a_section_on_a_command_that_is_gone_is_refused():
@@ -91,6 +92,12 @@ def test_every_key_of_the_schema_has_a_row(site):
     assert keys - {*rows} == set()
 
 
+def test_no_setting_lacks_its_meaning():
+    tables = REFERENCE["settings"]() + REFERENCE["methods"]()
+
+    assert re.findall(r"^\| `(\w+)` \|  \|", tables, re.MULTILINE) == []
+
+
 def test_a_setting_has_its_meaning_its_bound_and_each_presets_value(site):
     training = section(html_of(site, "configuration"), "scalingtraining")
     rows = [text_of(row).strip().splitlines() for row in training.split("<tr>")[1:]]
@@ -108,3 +115,4 @@ def test_every_public_name_is_described(site):
 
     assert [name for name in names if f'id="{name}"' not in html] == []
     assert 'id="wscrl.CausalRepresentation.fit"' in html
+    assert not re.search(r'class="doc doc-contents[^"]*">\s*</div>', html)

@@ -14,7 +14,13 @@ from wscrl.errors import InputError
 
 
 def reproduce(*arguments: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
-    """Run the workflow in this folder. It takes all of Snakemake's arguments."""
+    """Run the workflow in this folder. It takes all of Snakemake's arguments.
+
+    Parameters
+    ----------
+    arguments
+        Targets and flags, as for snakemake.
+    """
     from wscrl.pipeline.snakemake.launch import reproduce
 
     # As typed: the parser would swallow a `--`.

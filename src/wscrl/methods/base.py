@@ -21,7 +21,10 @@ from wscrl.nn.mlp import seeded
 
 @dataclass(frozen=True)
 class Phase:
-    """The steps from `start` up to `stop`; `restarts` renews Adam and its cosine schedule."""
+    """The steps from `start` up to `stop`; `restarts` renews Adam and its cosine schedule.
+
+    Phases are numbered from 1.
+    """
 
     number: int
     start: int
@@ -34,6 +37,8 @@ class Sizes:
     """What a method is built for.
 
     Attributes:
+        features: The length of one observation.
+        variables: The number of causal variables to learn.
         resolution: Set if the features are an image's pixels.
         spare: Latents beyond one per variable, which only a reducing VAE has.
     """
@@ -104,7 +109,12 @@ class Method(nn.Module, ABC):
 
 
 class TrainedMethod(Method):
-    """A method that takes gradient steps."""
+    """A method that takes gradient steps.
+
+    Attributes:
+        phases: The stretches of its training, in order.
+        validation_chunk: The most pairs that `validation_loss` gets at once.
+    """
 
     settings: ClassVar[type[MethodSpec]] = TrainedSpec
     phases: tuple[Phase, ...]

@@ -39,8 +39,9 @@ class LatentCausalModel(ABC):
     """An SCM with standard Gaussian noise, and its map to observations."""
 
     adjacency: Adjacency
-    # The deviation of the Gaussian noise that a dataset adds to `observe`'s values.
+    """True where the row causes the column."""
     observation_noise: float = 0
+    """The deviation of the Gaussian noise that a dataset adds to `observe`'s values."""
 
     @property
     def variable_names(self) -> list[str]:
