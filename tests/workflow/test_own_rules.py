@@ -105,6 +105,10 @@ def test_a_rule_below_ours_reads_its_files_follows_its_params_and_shows_its_erro
     assert [path.name for path in (tmp_path / "results/quick/data").iterdir()] == ["scaling-n3-d0"]
     assert "Nothing to be done" in count("one", "counts/any_name.txt")
     assert rules_in(count("two", "counts/any_name.txt", "--dry-run")) == {"count"}
+    listed = count("two", "counts/any_name.txt", "--list-changes", "params").splitlines()
+    assert [line for line in listed if line.startswith(("counts/", "results/"))] == [
+        "counts/any_name.txt"
+    ]
     assert re.search("(?s)it went wrong.*Error in rule fail", count("one", "fail"))
 
 

@@ -13,12 +13,7 @@ from typing import Any
 from wscrl.pipeline.costs import DECODING_THREADS
 
 # The methods of Snakemake's `persistence` behind its triggers code, input, params and software-env.
-TRIGGERS = {
-    "code_changed": (),
-    "input_changed": (),
-    "params_changed": False,
-    "software_stack_changed": (),
-}
+TRIGGERS = ("code_changed", "input_changed", "params_changed", "software_stack_changed")
 DEFAULT_RATE_LIMIT = (100, 1)  # Jobs, and seconds.
 
 
@@ -29,12 +24,11 @@ def leave_reruns_to_the_records(workflow: Any, is_ours: Callable[[Any], bool]) -
     another target would train everything again, though the records show that nothing changed.
     """
 
-    def only_for_others(has_changed: Callable[..., Any], unchanged: object) -> Callable[..., Any]:
-        return lambda job, file=None: unchanged if is_ours(job) else has_changed(job, file)
+    def only_for_others(changed_files: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda job, file=None: () if is_ours(job) else changed_files(job, file)
 
-    for name, unchanged in TRIGGERS.items():
-        original = getattr(workflow.persistence, name)
-        setattr(workflow.persistence, name, only_for_others(original, unchanged))
+    for name in TRIGGERS:
+        setattr(workflow.persistence, name, only_for_others(getattr(workflow.persistence, name)))
 
 
 def allow_cluster_threads(workflow: Any) -> None:
