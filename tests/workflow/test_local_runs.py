@@ -98,6 +98,18 @@ def test_a_job_that_is_killed_is_named_and_no_server_stays(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_plug_ins_job_that_is_killed_is_named_though_it_has_no_server(tmp_path):
+    killing = WITH_WORKERS.replace("import joblib", "import os")
+    (tmp_path / "killed.py").write_text(re.sub("joblib.*", "os.kill(os.getpid(), 9)", killing))
+    fit = FIT.replace("ilcm", "parallel")
+
+    output = snakemake(tmp_path, fit, "--config", f"plugins={tmp_path}/killed.py", succeeds=False)
+
+    assert "the job was killed" in output
+    assert '"stage":' not in output
+
+
+@pytest.mark.slow
 def test_ctrl_c_while_the_server_imports_calls_the_job_off(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(HOLD_IMPORT)
     workflow = start(tmp_path, FIT, PYTHONPATH=tmp_path, GATE=(gate := tmp_path / "gate"))

@@ -155,7 +155,8 @@ class Display(LogHandlerBase):
         elif job and job.is_ours and event == "job_error":
             self._say(f"A job failed. Its log is {fields['log'][0]}")
         elif "exec wscrl stage" in str(record.msg):
-            pass
+            if "died with <Signals.SIGKILL" in str(record.msg):
+                self._say("Error: the job was killed, perhaps for lack of memory.")
         elif record.levelno > logging.INFO or str(record.msg).startswith(STOPPING):
             self._say("", end="")
             return False
