@@ -12,6 +12,10 @@ class InputError(ValueError):
     """A file, key or value is unusable; the message names it and the remedy."""
 
 
+class InterfaceError(InputError):
+    """A method or a dataset does not keep to its interface, whatever the data."""
+
+
 class NeedsThreshold(InputError):
     """A graph's numbers do not say by themselves which edges it has."""
 
@@ -30,7 +34,7 @@ class Stopped(Exception):
 def check_shape(function: str, result: Any, expected: tuple[int, ...], kind: type) -> None:
     if not isinstance(result, kind) or tuple(getattr(result, "shape", ())) != expected:
         actual = f"{type(result).__name__} of the shape {tuple(getattr(result, 'shape', ()))}"
-        raise InputError(
+        raise InterfaceError(
             f"{function} must return a {kind.__name__} of the shape {expected}, not a {actual}."
         )
 

@@ -81,6 +81,18 @@ def test_a_refusal_counts_as_wrong_and_warned(tmp_path, monkeypatch):
     assert (refused["mcc"], refused["shd"]) == (0, refused["edges"])
 
 
+def test_a_method_that_returns_a_wrong_shape_fails_and_gets_no_score(tmp_path, monkeypatch):
+    represent = "wscrl.methods.unpaired.contrastive.Contrastive.represent"
+    monkeypatch.setattr(represent, lambda self, x: x[:, :3])
+    plan = task_plan(environments={"per_method": {"contrastive": {"steps": 20}}})
+    job = plan.fit(TASK, "contrastive", 0)
+
+    with pytest.raises(InputError, match=r"represent must return .* \(\d+, 3, 1\)"):
+        run_with_needs(plan, job, tmp_path)
+
+    assert not (tmp_path / job.record).exists()
+
+
 @pytest.mark.slow
 def test_auto_is_scored_like_any_other_method_of_an_experiment(tmp_path):
     pairs = {"train": 2000, "validation": 200, "test": 500}

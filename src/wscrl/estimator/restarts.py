@@ -24,7 +24,7 @@ from wscrl.config.base import fingerprint
 from wscrl.config.methods import METHODS, MethodSpec
 from wscrl.config.plugins import BUILT_IN
 from wscrl.data.kinds import Data
-from wscrl.errors import InputError
+from wscrl.errors import InterfaceError
 from wscrl.io.atomic import write_atomically
 from wscrl.io.store.provenance import library_versions
 from wscrl.methods.base import Method, Sizes, build_method, checked_codes
@@ -161,7 +161,7 @@ def _check_saved(model: Method, fresh: Method, x: Tensor, codes: Tensor) -> None
         fresh.load_state_dict(model.state_dict())
         if torch.allclose(fresh.represent(x), codes, rtol=1e-3, atol=1e-3):
             return
-    raise InputError(
+    raise InterfaceError(
         f"{type(model).__name__} would not be the same once saved and loaded. Keep all that it "
         "learns in parameters or buffers, at the shapes that __init__ gives them."
     )

@@ -15,7 +15,7 @@ from wscrl.arrays import Adjacency
 from wscrl.config.base import DataKind
 from wscrl.config.methods import METHODS, Finder, MethodSpec, TrainedSpec
 from wscrl.data.kinds import Data, Observations
-from wscrl.errors import InputError, check_shape
+from wscrl.errors import InterfaceError, check_shape
 from wscrl.nn.mlp import seeded
 
 
@@ -160,7 +160,7 @@ def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
     elif (target := method.infer_targets(x, x)) is not None:
         check_shape(f"{name}.infer_targets", target, (len(x),), Tensor)
     elif method.finder in ("paired", "enco"):
-        raise InputError(f"The finder {method.finder} needs targets, and {name} infers none.")
+        raise InterfaceError(f"The finder {method.finder} needs targets, and {name} infers none.")
     if width == 1 and (decoded := method.observe(z[..., 0])) is not None:
         check_shape(f"{name}.observe", decoded, tuple(x.shape), Tensor)
     return z

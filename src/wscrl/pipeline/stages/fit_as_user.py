@@ -11,7 +11,7 @@ from safetensors.numpy import save
 
 from wscrl.config.base import DataKind
 from wscrl.config.methods import METHODS
-from wscrl.errors import InputError
+from wscrl.errors import InputError, InterfaceError
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.model_format import FACTS, WEIGHTS, to_files
@@ -24,6 +24,7 @@ from wscrl.methods.base import weights_of
 from wscrl.pipeline.jobs.runs import FitJob
 from wscrl.pipeline.stages.models import CPU, load_splits, resume_key
 from wscrl.pipeline.workspace import Workspace
+from wscrl.progress import logger
 
 
 def run(job: FitJob, workspace: Workspace) -> None:
@@ -36,7 +37,10 @@ def run(job: FitJob, workspace: Workspace) -> None:
     scratch.mkdir(parents=True, exist_ok=True)
     try:
         fitted = _fit(job, splits["train"], manifest.content, scratch)
+    except InterfaceError:  # A plug-in's mistake, which must not pass for a score of 0.
+        raise
     except InputError as refusal:  # A result like any other, which the tables count.
+        logger.warning(f"The fit was refused: {refusal}")
         files = {MODEL: save({}), codes_file("test"): save({})}
         content = {"diverged": True, "warnings": [str(refusal)]}
     else:
@@ -49,10 +53,8 @@ def run(job: FitJob, workspace: Workspace) -> None:
     workspace.finish({"validation_loss": None, **content})
     for folder in scratch.parent.glob("restarts-*"):
         shutil.rmtree(folder)
-    for name in {
-        FACTS,
-        WEIGHTS,
-    } - files.keys():  # An earlier run's model must not outlast a refusal.
+    # An earlier run's model must not outlast a refusal.
+    for name in {FACTS, WEIGHTS} - files.keys():
         workspace.path.with_name(name).unlink(missing_ok=True)
 
 
