@@ -148,6 +148,17 @@ def test_a_seed_from_another_configuration_is_named_with_the_key(repository, roo
     assert any(f"{FIT} in settings.learning_rate" in reason for reason in problems().values())
 
 
+def test_a_seed_that_also_ran_the_released_enco_is_not_mixed(repository, root, monkeypatch):
+    """As the paper preset has it, for its first seed."""
+    short = tiny_plan(repository).config.toy.enco
+    monkeypatch.setattr("wscrl.pipeline.jobs.runs.RELEASED_ENCO", short)
+    plan = tiny_plan(repository, seeds=(0, 1), released_enco_seeds=[0])
+    make(plan, root)
+
+    assert "ilcm-e-released" in read_record(root / FIT.replace("fit", "discover")).content["graphs"]
+    assert verify(root, plan.all_jobs()).problems == []
+
+
 def test_leftover_seeds_never_outvote_the_current_one(repository, root, wscrl):
     run(tiny_plan(repository, seeds=(2,)).fit("toy", "ilcm", 2), root)
     make(tiny_plan(repository, per_method={"ilcm": {"steps": 50}}), root)

@@ -18,7 +18,7 @@ from wscrl.pipeline.staleness import is_lost
 
 Records = dict[str, Record]
 # What tells apart the seeds of one method, and the shards of one dataset.
-OWN_FIELDS = {"seed", "part", "start", "stop", "total", "needs", "code"}
+OWN_FIELDS = {"seed", "part", "start", "stop", "total", "released_enco", "needs", "code"}
 # About a screenful. --json lists them all.
 SHOWN_OF_A_KIND = 40
 
