@@ -1,5 +1,6 @@
 """Whether a job's results are up to date. The records decide, not Snakemake's own notes."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def reason_to_rerun(root: Path, job: Job) -> str | None:
         return f"damaged/{job.record}"
     except InputError:
         return None  # A newer release's record is not ours to replace.
-    if setting := _first_difference(record.job, job.model_dump(mode="json")):
+    if setting := next(changed_keys(record.job, job.model_dump(mode="json")), None):
         return f"changed/{setting}"
     for name in record.files:
         if not _is_whole(record, name, job.is_bulky):
@@ -39,17 +40,14 @@ def reason_to_rerun(root: Path, job: Job) -> str | None:
     return None
 
 
-def _first_difference(stored: dict[str, Any], planned: dict[str, Any]) -> str | None:
-    """A dotted key. The inputs and the code come last, since they often follow from a setting."""
-    keys = sorted(planned | stored, key=lambda key: (key == "code", key == "needs"))
-    for key in keys:
-        old, new = stored.get(key, ...), planned.get(key, ...)
-        if old == new:
-            continue
+def changed_keys(one: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
+    """Dotted. The inputs and the code come last, since they often follow from a setting."""
+    for key in sorted(one | other, key=lambda key: (key == "code", key == "needs")):
+        old, new = one.get(key, ...), other.get(key, ...)
         if isinstance(old, dict) and isinstance(new, dict):
-            return f"{key}.{_first_difference(old, new)}"
-        return key
-    return None
+            yield from (f"{key}.{inner}" for inner in changed_keys(old, new))
+        elif old != new:
+            yield key
 
 
 def _is_whole(record: Record, name: str, is_bulky: bool) -> bool:

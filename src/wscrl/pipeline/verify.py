@@ -14,7 +14,7 @@ from wscrl.pipeline.folders import planned_jobs
 from wscrl.pipeline.jobs import KINDS, record_globs
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.previous import PREVIOUS
-from wscrl.pipeline.staleness import is_lost
+from wscrl.pipeline.staleness import changed_keys, is_lost
 
 Records = dict[str, Record]
 # What tells apart the seeds of one method, and the shards of one dataset.
@@ -128,7 +128,7 @@ def _unplanned(
             if not record.job["needs"].items() <= digests.items():
                 yield _problem("stale", record, "was made from results of other settings")
         elif record.digest != job.digest():
-            changes = ", ".join(_changed_keys(record.job, job.model_dump(mode="json")))
+            changes = _changed_settings(record.job, job.model_dump(mode="json"))
             cause = f"another {changes}" if changes else "results of other settings"
             yield _problem("stale", record, f"was made with {cause}")
 
@@ -150,7 +150,7 @@ def _odd_ones_out(records: Records, planned: list[Job]) -> Iterator[Problem]:
         usual = shared[best]
         model = group[best]
         for record, settings in zip(group, shared, strict=True):
-            if changes := ", ".join(_changed_keys(settings, usual)):
+            if changes := _changed_settings(settings, usual):
                 yield _problem("mixed", record, f"differs from {model.path} in {changes}")
 
 
@@ -166,14 +166,9 @@ def _outdated(records: Records) -> Iterator[Problem]:
                 yield _problem("stale", record, f"was made from an earlier {upstream.path}")
 
 
-def _changed_keys(one: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
-    for key in sorted((one.keys() | other.keys()) - {"needs", "code"}):
-        ours = one.get(key)
-        theirs = other.get(key)
-        if isinstance(ours, dict) and isinstance(theirs, dict):
-            yield from (f"{key}.{inner}" for inner in _changed_keys(ours, theirs))
-        elif ours != theirs:
-            yield key
+def _changed_settings(one: dict[str, Any], other: dict[str, Any]) -> str:
+    keys = sorted(changed_keys(one, other))
+    return ", ".join(key for key in keys if key.partition(".")[0] not in ("needs", "code"))
 
 
 def _by_other_code(records: Records, planned: list[Job]) -> list[str]:
