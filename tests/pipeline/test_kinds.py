@@ -1,14 +1,16 @@
 """A kind of job is declared once, and its planning is no part of any result."""
 
+import ast
 import shutil
+import sys
 from importlib.util import find_spec
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import pytest
 
 from wscrl.checkout import PRESETS, SOURCE_ROOT
 from wscrl.pipeline.code_hash import code_digest
-from wscrl.pipeline.jobs import KINDS, parse_job, record_globs
+from wscrl.pipeline.jobs import KINDS, lazy, parse_job, record_globs
 from wscrl.pipeline.plan import Plan
 
 
@@ -28,6 +30,20 @@ def test_every_kind_is_planned_parsed_runnable_and_seen_by_verify():
         assert find_spec(job.module)
         assert any(map(PurePosixPath(job.record).match, record_globs()))
         assert job.likely_seconds(plan) >= 0
+
+
+def test_only_planning_reaches_the_modules_that_no_hash_covers():
+    def names_outside_planning(node):
+        if isinstance(node, ast.FunctionDef) and "plan" in [each.arg for each in node.args.args]:
+            return set()
+        own = {node.id} if isinstance(node, ast.Name) else set()
+        return own.union(*map(names_outside_planning, ast.iter_child_nodes(node)))
+
+    for module in {base.__module__ for kind in KINDS.values() for base in kind.__mro__[:2]}:
+        names = names_outside_planning(ast.parse(Path(sys.modules[module].__file__).read_bytes()))
+
+        assert "Job" in names or "Spec" in names
+        assert not names & {*lazy.__all__}, module
 
 
 @pytest.mark.parametrize(

@@ -25,11 +25,7 @@ from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.datasets import AssembleJob, GenerateJob
 from wscrl.pipeline.jobs.planner import GRAPHS_PER_JOB, Planner
 from wscrl.pipeline.jobs.runs import FitJob, ScoreJob, SelectJob, TraversalsJob
-from wscrl.pipeline.jobs.studies import (
-    CompareJob,
-    ControlJob,
-    SimulateJob,
-)
+from wscrl.pipeline.jobs.studies import CompareJob, ControlJob, SimulateJob
 from wscrl.report.outputs import CORE, OUTPUTS
 
 RENDER = "pip install 'wscrl[render]' from where wscrl came, under Python 3.11"
@@ -131,13 +127,10 @@ def _experiment(target: str, section: str, **changes: Any) -> Collection:
 
 
 def _against_paper(ours: list[Experiment], paper: list[Experiment]) -> Descriptions:
+    described = {"budgets": budget, "departures": departures, "unstated": unstated}
     return {
         key: {method: with_cases(describe, method, ours[0], paper[0]) for method in ours[0].methods}
-        for key, describe in {
-            "budgets": budget,
-            "departures": departures,
-            "unstated": unstated,
-        }.items()
+        for key, describe in described.items()
     }
 
 

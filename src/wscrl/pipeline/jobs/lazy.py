@@ -1,25 +1,30 @@
-"""The modules that only planning needs. A job never loads them, so no code hash covers them."""
+"""The modules that only planning needs. A job never loads them, so no code hash covers them.
 
-import sys
+Use them only in a function that takes a `plan`, which the hash leaves out too.
+"""
+
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["LazyModule", "code_hash", "costs", "planner"]
+__all__ = ["code_hash", "collections", "costs", "outputs", "planner"]
 
 
 class LazyModule:
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._load = cache(lambda: import_module(name))
 
     def __getattr__(self, attribute: str) -> Any:
-        module = sys.modules.get(self._name) or import_module(self._name)
-        return getattr(module, attribute)
+        return getattr(self._load(), attribute)
 
 
 if TYPE_CHECKING:
     from wscrl.pipeline import code_hash, costs
-    from wscrl.pipeline.jobs import planner
+    from wscrl.pipeline.jobs import collections, planner
+    from wscrl.report import outputs
 else:
     code_hash = LazyModule("wscrl.pipeline.code_hash")
+    collections = LazyModule("wscrl.pipeline.jobs.collections")
     costs = LazyModule("wscrl.pipeline.costs")
+    outputs = LazyModule("wscrl.report.outputs")
     planner = LazyModule("wscrl.pipeline.jobs.planner")
