@@ -19,6 +19,7 @@ import torch
 
 from wscrl.data.datasets.environments import Task, draw_task
 from wscrl.estimator.fitting import fit
+from wscrl.estimator.kinds.base import Options
 from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
 from wscrl.pipeline.stages.fit_as_user import codes_of, numbered, summary_of
@@ -124,7 +125,7 @@ if __name__ == "__main__":
             task, n, family != "soft"
         )
         middle = time.process_time()
-        fitted = fit(numbered(task.x, task.environment), workers=1)
+        fitted = fit(numbered(task.x, task.environment), Options(workers=1))
         codes = codes_of(fitted, {"x": task.test_x})
         ours = scores_of(summary_of(fitted), codes, task.test_z, task.adjacency)
         seconds = (

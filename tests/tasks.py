@@ -3,6 +3,7 @@
 from wscrl.config.methods import METHODS
 from wscrl.config.tasks import NEED_NO_HINTS
 from wscrl.estimator.fitting import fit
+from wscrl.estimator.kinds.base import Options
 from wscrl.io.pair_files import checked_pairs
 from wscrl.pipeline.stages.fit_as_user import codes_of, numbered, summary_of
 from wscrl.pipeline.stages.floors import floors
@@ -18,7 +19,7 @@ def judged(fitted, system):
 
 
 def fit_and_judge(system):
-    fitted = fit(checked_pairs(system.x, system.x_after), workers=1)
+    fitted = fit(checked_pairs(system.x, system.x_after), Options(workers=1))
     return {"variables": len(system.adjacency), "pairs": len(system.x), **judged(fitted, system)}
 
 
@@ -26,7 +27,8 @@ def fit_and_score(method, settings, task):
     """One row of `environments`, likewise."""
     latents = None if method in NEED_NO_HINTS else len(task.adjacency)
     specs = [*map(METHODS[method].spec.model_validate, settings)]
-    fitted = fit(numbered(task.x, task.environment), method, latents, specs=specs, workers=1)
+    options = Options(method, latents, specs=specs, workers=1)
+    fitted = fit(numbered(task.x, task.environment), options)
     codes = codes_of(fitted, {"x": task.test_x})
     return scores_of(summary_of(fitted), codes, task.test_z, task.adjacency)
 

@@ -12,7 +12,7 @@ from wscrl.config.methods import METHODS, AutoSpec, PlusSpec, ShiftsSpec
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.checks import WORDING, Check, check_edges
 from wscrl.estimator.fitting import choose, fit
-from wscrl.estimator.kinds.base import Proposal
+from wscrl.estimator.kinds.base import Options, Proposal
 from wscrl.estimator.model_format import from_files, to_files
 from wscrl.io.environment_files import grouped
 from wscrl.io.pair_files import checked_pairs
@@ -57,8 +57,8 @@ def test_candidates_are_tried_from_the_cheapest_until_one_passes(errors, winner,
 def test_auto_needs_no_network_for_linear_pairs_and_ilcm_plus_is_the_network_alone(pairs):
     spec = PlusSpec(steps=20, width=8, solution_steps=2)
 
-    default = fit(pairs, specs=[AutoSpec(restarts=2)])
-    network = fit(pairs, "ilcm-plus", specs=[spec])
+    default = fit(pairs, Options(specs=[AutoSpec(restarts=2)]))
+    network = fit(pairs, Options("ilcm-plus", specs=[spec]))
 
     assert (default.method, len(default.losses), default.warnings) == ("auto", 2, [])
     assert default.solver in METHODS["auto"].candidates
@@ -67,33 +67,34 @@ def test_auto_needs_no_network_for_linear_pairs_and_ilcm_plus_is_the_network_alo
 
 
 def test_given_settings_replace_the_search_of_pair_shifts(pairs):
-    assert fit(pairs, "pair-shifts", 3, specs=[ShiftsSpec(bends=7)]).spec.bends == 7
+    assert fit(pairs, Options("pair-shifts", 3, specs=[ShiftsSpec(bends=7)])).spec.bends == 7
 
 
 def test_auto_fits_environments_as_invariant_noise_does():
     table = sensors_of(runs_of()).replace("plain", "0")  # Which makes it the first.
     data = grouped(table.drop(columns="run").to_numpy(), table["run"], "x")
 
-    auto, named = (to_files(fit(data, method)) for method in ("auto", "invariant-noise"))
+    auto, named = (to_files(fit(data, Options(method))) for method in ("auto", "invariant-noise"))
 
     assert auto["weights.safetensors"] == named["weights.safetensors"]
     assert to_files(from_files(auto)) == auto
 
 
 def test_a_failed_check_is_stored_as_data_and_the_same_fit_gives_the_same_bytes(pairs):
-    fitted = fit(pairs, latents=2, restarts=1, method="pair-lines")
+    options = Options("pair-lines", latents=2, restarts=1)
+    fitted = fit(pairs, options)
 
     files = to_files(fitted)
 
     first = json.loads(files["model.json"])["checks"][0]
     assert (first["code"], first["value"], first["bound"]) == ("more_variables", 3, 2)
     assert from_files(files).warnings == fitted.warnings
-    assert to_files(fit(pairs, latents=2, restarts=1, method="pair-lines")) == files
+    assert to_files(fit(pairs, options)) == files
 
 
 def test_a_new_name_reaches_the_variables_in_a_warning_and_no_other_word(pairs):
     read = replace(pairs, warnings=["The file z0 is dark."])
-    fitted = fit(read, restarts=1)
+    fitted = fit(read, Options(restarts=1))
     check = Check("off_target_mechanism", [0], 0.5, 0.06, details={"environment": "no z0 here"})
 
     renamed = replace(fitted, checks=[*fitted.checks, check]).renamed({"z0": "{load}"})

@@ -61,13 +61,12 @@ def fit(
 
     prepare_process()
     from wscrl.estimator.files import as_text, fit_files
+    from wscrl.estimator.kinds.base import Options
     from wscrl.io.environment_files import Grouping
 
+    options = Options(method, latents, restarts, seed)
     grouping = Grouping(environment, reference, targets)
-    result = fit_files(
-        pairs, out, latents, method, restarts, seed, plugin, overwrite, reading, grouping
-    )
-    show(result, json, as_text)
+    show(fit_files(pairs, out, options, plugin, overwrite, reading, grouping), json, as_text)
 
 
 def apply(

@@ -8,6 +8,7 @@ import numpy as np
 
 from wscrl.arrays import Adjacency, Floats
 from wscrl.config.base import DataKind
+from wscrl.progress import logger
 
 DOUBT = 0.15  # An edge is in doubt if the other verdict has this chance.
 MAX_EXPECTED_ERRORS = 0.45  # Among such edges. Below a half, the graph is likely right.
@@ -137,6 +138,11 @@ class Check:
             correlations=listed(f"{a} and {b} ({size:.2f})" for a, b, size in links),
             **self.details,
         )
+
+
+def warn(checks: Iterable[Check], names: Sequence[str] = ()) -> None:
+    for check in checks:
+        logger.warning(f"Warning: {check.worded(names)}")
 
 
 def default_names(count: int) -> list[str]:

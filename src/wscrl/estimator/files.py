@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -19,17 +20,12 @@ from wscrl.errors import InputError
 from wscrl.estimator.checks import default_names
 from wscrl.estimator.familiarity import familiar_rows
 from wscrl.estimator.fitting import fit
+from wscrl.estimator.kinds.base import Options, UserData
 from wscrl.estimator.reference import with_reference
 from wscrl.estimator.saving import PAGE, check_free, read_model, write_model
 from wscrl.io.atomic import write_npz
-from wscrl.io.environment_files import (
-    Grouping,
-    UserEnvironments,
-    is_unpaired,
-    members_of,
-    read_environments,
-)
-from wscrl.io.pair_files import UserPairs, read_observations, read_pairs
+from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
+from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.targets_file import read_targets, targets_from
 
@@ -44,22 +40,20 @@ NO_EDGE_SEEN = (
 def fit_files(
     paths: Sequence[Path],
     out: Path,
-    latents: int | None,
-    method: str,
-    restarts: int | None,
-    seed: int,
+    options: Options,
     plugins: Sequence[Path],
     overwrite: bool,
     selection: Selection,
     grouping: Grouping,
 ) -> dict[str, Any]:
+    method = options.method
     check_free(out, overwrite)
     load_plugins(map(str, plugins))
     is_paired = grouping == Grouping() and not is_unpaired(paths)
     check_method(method, "pairs" if is_paired else "environments")
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
-    data: UserPairs | UserEnvironments
+    data: UserData
     if is_paired:
         data, targets = read_pairs(paths, selection=selection), None
     else:
@@ -71,15 +65,7 @@ def fit_files(
     with _scratch_of(out) as scratch:
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
-            fitted = fit(
-                data,
-                method,
-                latents,
-                restarts=restarts,
-                seed=seed,
-                targets=targets,
-                scratch=scratch,
-            )
+            fitted = fit(data, replace(options, targets=targets, scratch=scratch))
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),

@@ -1,51 +1,32 @@
-"""From a user's data to a model: prepare, count, fit candidates from the cheapest, and check."""
+"""From a user's data to a model: prepare, fit candidates from the cheapest, and check."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from wscrl.config.methods import AUTO, AutoSpec, MethodSpec
-from wscrl.estimator.checks import Check, default_names
+from wscrl.config.methods import AutoSpec
+from wscrl.estimator.checks import default_names, warn
 from wscrl.estimator.fitted import Fitted
-from wscrl.estimator.kinds.base import C, Kind, Options, Proposal
+from wscrl.estimator.kinds.base import C, Kind, Options, Proposal, UserData
 from wscrl.estimator.kinds.environments.kind import EnvironmentsKind
 from wscrl.estimator.kinds.pairs.kind import PairsKind
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import UserPairs
-from wscrl.io.targets_file import Targets
 from wscrl.progress import logger
 
 KINDS: dict[type, type[Kind[Any, Any]]] = {UserPairs: PairsKind, UserEnvironments: EnvironmentsKind}
 
 
-def fit(
-    data: UserPairs | UserEnvironments,
-    method: str = AUTO,
-    latents: int | None = None,
-    *,
-    restarts: int | None = None,
-    seed: int = 0,
-    specs: Sequence[MethodSpec] | None = None,
-    targets: Targets | None = None,
-    scratch: Path | None = None,
-    workers: int = -1,
-) -> Fitted:
-    """Learn the variables, their graph and their mechanisms. `Options` explains the arguments."""
-    if specs and isinstance(specs[0], AutoSpec):
-        restarts = restarts or specs[0].restarts
-        specs = None
-    options = Options(method, latents, restarts, seed, specs or (), targets, scratch, workers)
+def fit(data: UserData, options: Options) -> Fitted:
+    """Learn the variables, their graph and their mechanisms."""
+    if options.specs and isinstance(auto := options.specs[0], AutoSpec):
+        options = replace(options, restarts=options.restarts or auto.restarts, specs=())
     kind = KINDS[type(data)](data, options)
-    # What the data show is told at once, since the user may not want to wait for such a fit.
-    of_data = [*map(Check.of_text, data.warnings), *kind.data_checks]
-    _warn(of_data)
-    count, of_count = kind.count()
-    _warn(of_count)
-    best = choose(kind.propose(count))
+    best = choose(kind.propose())
     result = kind.check(best)
     fitted = Fitted(
         kind=kind.name,
-        method=method,
+        method=options.method,
         solver=best.method,
         spec=best.spec,
         sizes=best.sizes,
@@ -53,10 +34,10 @@ def fit(
         variables=default_names(best.latents),
         max_pixel_value=data.max_pixel_value,
         samples=sum(len(split.x) for split in kind.splits),
-        seed=seed,
+        seed=options.seed,
         losses=best.losses,
-        confidence=None if latents or targets else result.confidence,
-        checks=of_data + of_count + result.checks,
+        confidence=None if options.latents or options.targets else result.confidence,
+        checks=kind.data_checks + result.checks,
         diagnostics=result.diagnostics,
         features=kind.features,
         model=best.model,
@@ -64,7 +45,7 @@ def fit(
         stability=result.stability,
         loadings=result.loadings,
     ).renamed(result.names)
-    _warn(result.checks, fitted.variables)
+    warn(result.checks, fitted.variables)
     return fitted
 
 
@@ -84,8 +65,3 @@ def choose(proposals: Sequence[Proposal[C]]) -> C:
             break
         last = proposal
     return best
-
-
-def _warn(checks: list[Check], names: Sequence[str] = ()) -> None:
-    for check in checks:
-        logger.warning(f"Warning: {check.worded(names)}")

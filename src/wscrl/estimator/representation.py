@@ -22,6 +22,7 @@ from wscrl.estimator import fitting
 from wscrl.estimator.evaluating import evaluate
 from wscrl.estimator.familiarity import check_familiar, check_shape
 from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.kinds.base import Options, UserData
 from wscrl.estimator.reference import with_reference
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
@@ -97,21 +98,21 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         if has_grouping if is_paired else environment is None:
             raise InputError("Give either x_after, or environment with any reference and targets.")
         check_method(self.method, "pairs" if is_paired else "environments")
-        data: UserPairs | UserEnvironments
+        data: UserData
         known = None
         if is_paired:
             data = _pairs(x, x_after)
         else:
             data = with_reference(_environments(x, environment), reference, targets or None, "x")
             known = targets_from(targets, data.titles, "targets") if targets else None
-        self.fitted_ = fitting.fit(
-            data,
+        options = Options(
             self.method,
             None if self.latents is None else whole("latents", self.latents, 2),
             restarts=None if self.restarts is None else whole("restarts", self.restarts, 1),
             seed=whole("seed", self.seed, 0),
             targets=known,
         )
+        self.fitted_ = fitting.fit(data, options)
         return self
 
     def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:

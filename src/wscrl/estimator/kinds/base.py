@@ -8,18 +8,21 @@ from typing import ClassVar, Generic, TypeVar
 
 from wscrl.arrays import Floats
 from wscrl.config.base import DataKind
-from wscrl.config.methods import MethodSpec
+from wscrl.config.methods import AUTO, MethodSpec
 from wscrl.data.features import Features
 from wscrl.data.kinds import Data
 from wscrl.data.objects import Objects
-from wscrl.estimator.checks import Check
+from wscrl.estimator.checks import Check, warn
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
 from wscrl.estimator.restarts import Candidate, run_restarts
 from wscrl.estimator.scm import LatentScm
+from wscrl.io.environment_files import UserEnvironments
+from wscrl.io.pair_files import UserPairs
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import Sizes
 
-D = TypeVar("D")
+UserData = UserPairs | UserEnvironments
+D = TypeVar("D", bound=UserData)
 C = TypeVar("C", bound=Candidate)
 
 MOST_OBSERVATIONS = 600_000  # More add time and memory, and no accuracy.
@@ -41,14 +44,14 @@ class Options:
         workers: As joblib counts them.
     """
 
-    method: str
-    latents: int | None
-    restarts: int | None
-    seed: int
-    specs: Sequence[MethodSpec]
-    targets: Targets | None
-    scratch: Path | None
-    workers: int
+    method: str = AUTO
+    latents: int | None = None
+    restarts: int | None = None
+    seed: int = 0
+    specs: Sequence[MethodSpec] = ()
+    targets: Targets | None = None
+    scratch: Path | None = None
+    workers: int = -1
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Kind(ABC, Generic[D, C]):
 
     Attributes:
         splits: For training, and held out.
-        data_checks: Those that failed in preparing.
+        data_checks: Those that failed before a candidate was chosen.
     """
 
     name: ClassVar[DataKind]
@@ -97,18 +100,20 @@ class Kind(ABC, Generic[D, C]):
         self.data = data
         self.options = options
         self.data_checks: list[Check] = []
+        self.report([*map(Check.of_text, data.warnings)])
 
     @abstractmethod
-    def count(self) -> tuple[int | None, list[Check]]:
-        """The number of variables, or None if only a proposal can tell; and any failed checks."""
-
-    @abstractmethod
-    def propose(self, latents: int | None) -> list[Proposal[C]]:
-        """The cheapest first. Nothing is fitted yet."""
+    def propose(self) -> list[Proposal[C]]:
+        """Count the variables, and list the ways to fit them from the cheapest."""
 
     @abstractmethod
     def check(self, best: C) -> Result:
         """Find its graph, and test it on the held-out data."""
+
+    def report(self, failed: list[Check]) -> None:
+        """Tell what the data show at once, since the user may not want to wait for such a fit."""
+        self.data_checks += failed
+        warn(failed)
 
     def train(self, method: str, specs: Sequence[MethodSpec], sizes: Sizes) -> list[Candidate]:
         """One restart for each spec, in their order."""

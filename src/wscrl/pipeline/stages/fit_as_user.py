@@ -14,6 +14,7 @@ from wscrl.config.methods import METHODS
 from wscrl.errors import InputError, InterfaceError
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.fitting import fit
+from wscrl.estimator.kinds.base import Options
 from wscrl.estimator.model_format import FACTS, WEIGHTS, to_files
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import checked_pairs
@@ -66,8 +67,7 @@ def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fi
     if "targets" in job.hints:
         columns = tuple(tuple(np.flatnonzero(row).tolist()) for row in facts["targets"])
         targets = Targets(facts["variables"], columns)
-    return fit(
-        AS_USER_DATA[facts.get("kind", "pairs")](**train),
+    options = Options(
         job.method,
         latents,
         seed=job.seed,
@@ -76,6 +76,7 @@ def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fi
         scratch=scratch,
         workers=1,
     )
+    return fit(AS_USER_DATA[facts.get("kind", "pairs")](**train), options)
 
 
 def numbered(x: NDArray[Any], environment: NDArray[Any]) -> UserEnvironments:

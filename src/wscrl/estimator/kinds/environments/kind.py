@@ -77,44 +77,16 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         self.x, self.environment = cast(tuple[Tensor, Tensor], self.splits[0])
         if not self.x[self.environment == 0].std(dim=0).any():
             raise InputError(f"Nothing varies in the reference, {data.titles[0]!r}. Name another.")
+        moments = Moments.of(self.x.numpy(), self.environment.numpy())
+        self.linear_model = solve(moments, None, self._sizes(0).given)
         self.method = INVARIANT_NOISE if options.method == AUTO else options.method
         self.specs = options.specs or [METHODS[self.method].spec()]
         self.chooses_encoder = (
             self.method == INVARIANT_NOISE and cast(InvariantSpec, self.specs[0]).encoder == "auto"
         )
 
-    def count(self) -> tuple[int, list[Check]]:
-        """The number of directions in which the environments' means and covariances differ."""
-        latents, targets = self.options.latents, self.options.targets
-        moments = Moments.of(self.x.numpy(), self.environment.numpy())
-        solution = solve(moments, None, self._sizes(0).given)
-        shown = len(solution.labels)
-        self.is_exact = solution.misfit <= EXACT
-        count = latents or shown
-        if targets and count < len(targets.variables):
-            raise InputError(
-                f"The targets name {len(targets.variables)} variables, but there are {count} "
-                "latents."
-            )
-        if targets and count < 2:
-            raise InputError(
-                "The targets name only one variable. List every environment's, since one that is "
-                "not listed has none."
-            )
-        if count < 2:
-            raise InputError(
-                f"The environments show {count} variable(s); give --latents from 2 up."
-            )
-        if count > min(self.features.width, MAX_LATENTS):
-            raise InputError(
-                f"{count} latents are too many: there are {self.features.width} features, and the "
-                f"limit is {MAX_LATENTS}."
-            )
-        check = Check("more_variables", (), shown, count, details={"subject": "environments"})
-        return count, [check] if self.is_exact and shown > count else []
-
-    def propose(self, latents: int | None) -> list[Proposal[Candidate]]:
-        train = partial(self._train, self._sizes(cast(int, latents)))
+    def propose(self) -> list[Proposal[Candidate]]:
+        train = partial(self._train, self._sizes(self._count()))
         if not self.chooses_encoder:
             return [Proposal(self.method, partial(train, self._restarted()))]
         least_loss = LEAST_OVERLAP * np.log(len(self.data.titles))
@@ -175,13 +147,42 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         given = self.options.targets.variables if self.options.targets else []
         return Result(
             checks,
-            EXACTLY_LINEAR if self.is_exact else ROUGHLY_LINEAR,
+            EXACTLY_LINEAR if self.linear_model.misfit <= EXACT else ROUGHLY_LINEAR,
             diagnostics,
             fit_scm(best.model, reference[:SCM_ROWS], found.graph),
             stability=found.graph.astype(float),
             loadings=loadings_of(best.model, self.features, reference[:FEATURE_ROWS]),
             names={f"z{i}": given[k] for i, k in enumerate(found.labels) if given and k >= 0},
         )
+
+    def _count(self) -> int:
+        """The number of directions in which the environments' means and covariances differ."""
+        targets = self.options.targets
+        shown = len(self.linear_model.labels)
+        count = self.options.latents or shown
+        if targets and count < len(targets.variables):
+            raise InputError(
+                f"The targets name {len(targets.variables)} variables, but there are {count} "
+                "latents."
+            )
+        if targets and count < 2:
+            raise InputError(
+                "The targets name only one variable. List every environment's, since one that is "
+                "not listed has none."
+            )
+        if count < 2:
+            raise InputError(
+                f"The environments show {count} variable(s); give --latents from 2 up."
+            )
+        if count > min(self.features.width, MAX_LATENTS):
+            raise InputError(
+                f"{count} latents are too many: there are {self.features.width} features, and the "
+                f"limit is {MAX_LATENTS}."
+            )
+        if self.linear_model.misfit <= EXACT and shown > count:
+            subject = {"subject": "environments"}
+            self.report([Check("more_variables", (), shown, count, details=subject)])
+        return count
 
     def _draw_rows(self) -> tuple[Integers, NDArray[np.bool_]]:
         """The rows to use, shuffled, and which of those are held out."""
@@ -191,7 +192,7 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         if not self.features.is_image:
             # Within each environment, since an intervention may well go far beyond the others.
             far = sorted(row for group in groups for row in group[outlying_rows(x[group])])
-            self.data_checks += check_outliers(far, "Rows")
+            self.report(check_outliers(far, "Rows"))
             groups = [group[~np.isin(group, far)] for group in groups]
         groups = [group[: MOST_OBSERVATIONS // len(groups)] for group in groups]
         kept = rows[np.isin(rows, np.concatenate(groups))]

@@ -38,26 +38,17 @@ class PairsKind(Kind[UserPairs, Checked]):
 
     def __init__(self, data: UserPairs, options: Options) -> None:
         super().__init__(data, options)
-        self.features, self.pair, self.data_checks = prepare(data, options.latents, options.seed)
+        self.features, self.pair, failed = prepare(data, options.latents, options.seed)
+        self.report(failed)
         self.held = min(MOST_HELD, round(HELD_SHARE * self.pair.shape[1]))
         self.splits = split(self.pair, self.held)
         self.closed_forms = ClosedForms(self.pair, self.held, options.seed)
         # Images' principal components curl too strongly for closed forms.
         self.is_components = self.features.is_image and isinstance(self.features, Features)
 
-    def count(self) -> tuple[int | None, list[Check]]:
-        """The largest whose closed form passes. The search's fits are the first candidates."""
-        method, latents = self.options.method, self.options.latents
-        checks = []
-        if latents and not self.is_components:
-            checks = self.closed_forms.check_count(latents)
-        is_needed = method == AUTO or not latents
-        if method == SHIFTS or (is_needed and not self.is_components):
-            self.closed_forms.search(latents)
-        return latents or self.closed_forms.largest_passing or None, checks
-
-    def propose(self, latents: int | None) -> list[Proposal[Checked]]:
+    def propose(self) -> list[Proposal[Checked]]:
         method = self.options.method
+        latents = self._count()
         networks = Proposal(
             "networks, since no fit in closed form passes the checks",
             partial(self._train, "ilcm-plus" if method == AUTO else method, latents),
@@ -92,6 +83,16 @@ class PairsKind(Kind[UserPairs, Checked]):
     @property
     def _failed(self) -> set[str]:
         return {check.code for check in self.data_checks}
+
+    def _count(self) -> int | None:
+        """The largest whose closed form passes. The search's fits are the first candidates."""
+        method, latents = self.options.method, self.options.latents
+        if latents and not self.is_components:
+            self.report(self.closed_forms.check_count(latents))
+        is_needed = method == AUTO or not latents
+        if method == SHIFTS or (is_needed and not self.is_components):
+            self.closed_forms.search(latents)
+        return latents or self.closed_forms.largest_passing or None
 
     def _refit(self) -> Checked:
         """The search's best fit, or `pair-lines` if that does better, with further seeds."""
