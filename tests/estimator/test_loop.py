@@ -2,20 +2,28 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 from runs import runs_of, sensors_of
 from systems import sensors
 
+from wscrl import CausalRepresentation
 from wscrl.config.methods import METHODS, AutoSpec, PlusSpec, ShiftsSpec
+from wscrl.data.datasets.awkward import draw_system
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.checks import WORDING, Check, check_edges
 from wscrl.estimator.fitting import choose, fit
 from wscrl.estimator.kinds.base import Options, Proposal
+from wscrl.estimator.kinds.pairs import closed_form
+from wscrl.estimator.kinds.pairs import kind as pairs_kind
 from wscrl.estimator.model_format import from_files, to_files
+from wscrl.evaluation.metrics.matching import mcc
 from wscrl.io.environment_files import grouped
 from wscrl.io.pair_files import checked_pairs
+from wscrl.methods.paired.ilcm_plus.pair_lines import PairLines
 
 
 @pytest.fixture(autouse=True)
@@ -64,6 +72,46 @@ def test_auto_needs_no_network_for_linear_pairs_and_ilcm_plus_is_the_network_alo
     assert default.solver in METHODS["auto"].candidates
     assert not METHODS[default.solver].trained
     assert (network.solver, network.spec, len(network.variables)) == ("ilcm-plus", spec, 3)
+
+
+def test_networks_replace_a_closed_form_that_fails(monkeypatch):
+    system = sensors(201, n=2, count=2000, curved=True)
+    data, options = checked_pairs(system.x, system.x_after), Options(restarts=1)
+    spec = PlusSpec(steps=500, width=32, blocks=2, learning_rate=0.01, solution_steps=60)
+    monkeypatch.setattr(closed_form, "MOST_NONLINEAR", 0)  # Or a nonlinear closed form would pass.
+    monkeypatch.setattr(pairs_kind, "specs_for_pairs", lambda *_: [spec])
+    closed, _ = pairs_kind.PairsKind(data, options).propose()
+    assert not closed.fit().checks.passed
+
+    fitted = fit(data, options)
+
+    assert (fitted.solver, len(fitted.variables), fitted.warnings) == ("ilcm-plus", 2, [])
+    assert mcc(fitted.encode(system.x), system.z) > 0.95
+
+
+def test_a_closed_form_that_fails_is_kept_if_networks_do_worse(monkeypatch):
+    system = draw_system("circle", 201, 0)
+    specs = Mock(return_value=[PlusSpec(steps=20, width=8, solution_steps=2, without=("lines",))])
+    monkeypatch.setattr(pairs_kind, "specs_for_pairs", specs)
+
+    fitted = fit(checked_pairs(system.x[:1200], system.x_after[:1200]), Options(restarts=1))
+
+    specs.assert_called_once()
+    assert not METHODS[fitted.solver].trained
+    assert "no_count_passes" in [check.code for check in fitted.checks]
+
+
+def test_a_methods_own_attribute_is_not_read_as_that_of_ilcm_plus(pairs, monkeypatch):
+    monkeypatch.setattr(PairLines, "nonlinear", torch.ones(3), raising=False)
+
+    assert fit(pairs, Options("pair-lines")).confidence.level == "sure"
+
+
+def test_an_intervention_of_the_wrong_length_is_refused_by_its_variables_name(pairs):
+    model = CausalRepresentation(restarts=1).fit(pairs.x, pairs.x_after).rename(z0="load")
+
+    with pytest.raises(ValueError, match="load has 2 values for 5 samples"):
+        model.intervene({"load": [0, 1]}, count=5)
 
 
 def test_given_settings_replace_the_search_of_pair_shifts(pairs):

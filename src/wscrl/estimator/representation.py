@@ -237,7 +237,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
         held = held_values(do, self._fitted.variables)
-        check_lengths(held, len(noise))
+        check_lengths(held, self._fitted.variables, len(noise))
         for column, values in held.items():
             mean, spread = self._fitted.scm.mean[column], self._fitted.scm.spread[column]
             if (distance := float((values - mean).abs().max() / spread)) > FAR:

@@ -99,10 +99,10 @@ def held_values(do: Interventions, names: Sequence[str]) -> dict[int, Tensor]:
     return held
 
 
-def check_lengths(held: Mapping[int, Tensor], samples: int) -> None:
+def check_lengths(held: Mapping[int, Tensor], names: Sequence[str], samples: int) -> None:
     for column, values in held.items():
         if len(values) not in (1, samples):
-            raise InputError(f"z{column} has {len(values)} values for {samples} samples.")
+            raise InputError(f"{names[column]} has {len(values)} values for {samples} samples.")
 
 
 def fresh_noise(count: int, variables: int, seed: int) -> Tensor:

@@ -99,7 +99,7 @@ class Scm:
         )
 
     def _solve(self, noise: Tensor) -> Floats:
-        check_lengths(self._held, len(noise))
+        check_lengths(self._held, self._names, len(noise))
         return self._mechanisms.solve(noise, self._held).numpy()
 
 

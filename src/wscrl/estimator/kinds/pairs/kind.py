@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from wscrl.config.methods import AUTO, METHODS, MethodSpec
+from wscrl.config.methods import AUTO, METHODS, MethodSpec, PlusSpec
 from wscrl.config.own import MAX_LATENTS, check_sizes
 from wscrl.data.features import Features
 from wscrl.errors import InputError
@@ -111,7 +111,9 @@ class PairsKind(Kind[UserPairs, Checked]):
         specs = [*self.options.specs] * (restarts or 1)
         specs = specs or specs_for_pairs(method, latents, pairs, self.is_components, restarts)
         runs = self.train(method, specs, Sizes(features, latents))
-        is_nonlinear = bool(getattr(runs[0].model, "nonlinear", METHODS[method].trained))
+        is_nonlinear = METHODS[method].trained
+        if isinstance(specs[0], PlusSpec):  # It leaves its networks out for linear data.
+            is_nonlinear = bool(runs[0].model.nonlinear)
         leeway = IMAGE_LEEWAY if self.is_components else 1
         candidates = [
             Checked.of(run, run_checks(run.model, self.pair, self.held, is_nonlinear, leeway))
