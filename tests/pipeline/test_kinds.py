@@ -10,7 +10,8 @@ import pytest
 
 from wscrl.checkout import PRESETS, SOURCE_ROOT
 from wscrl.pipeline.code_hash import code_digest
-from wscrl.pipeline.jobs import KINDS, lazy, parse_job, record_globs
+from wscrl.pipeline.jobs import KINDS, parse_job, record_globs
+from wscrl.pipeline.jobs.lazy import LazyModule
 from wscrl.pipeline.plan import Plan
 
 
@@ -36,14 +37,17 @@ def test_only_planning_reaches_the_modules_that_no_hash_covers():
     def names_outside_planning(node):
         if isinstance(node, ast.FunctionDef) and "plan" in [each.arg for each in node.args.args]:
             return set()
-        own = {node.id} if isinstance(node, ast.Name) else set()
+        is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        own = {node.id} if is_read else set()
         return own.union(*map(names_outside_planning, ast.iter_child_nodes(node)))
 
-    for module in {base.__module__ for kind in KINDS.values() for base in kind.__mro__[:2]}:
-        names = names_outside_planning(ast.parse(Path(sys.modules[module].__file__).read_bytes()))
+    for name in {"wscrl.pipeline.jobs.base", *(kind.__module__ for kind in KINDS.values())}:
+        module = sys.modules[name]
+        lazy = {key for key, value in vars(module).items() if isinstance(value, LazyModule)}
+        used = names_outside_planning(ast.parse(Path(module.__file__).read_bytes()))
 
-        assert "Job" in names or "Spec" in names
-        assert not names & {*lazy.__all__}, module
+        assert "costs" in lazy
+        assert not used & lazy, name
 
 
 @pytest.mark.parametrize(

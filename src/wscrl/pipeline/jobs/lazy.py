@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["code_hash", "collections", "costs", "outputs", "planner"]
+__all__ = ["LazyModule", "code_hash", "costs", "planner"]
 
 
 class LazyModule:
@@ -20,11 +20,8 @@ class LazyModule:
 
 if TYPE_CHECKING:
     from wscrl.pipeline import code_hash, costs
-    from wscrl.pipeline.jobs import collections, planner
-    from wscrl.report import outputs
+    from wscrl.pipeline.jobs import planner
 else:
     code_hash = LazyModule("wscrl.pipeline.code_hash")
-    collections = LazyModule("wscrl.pipeline.jobs.collections")
     costs = LazyModule("wscrl.pipeline.costs")
-    outputs = LazyModule("wscrl.report.outputs")
     planner = LazyModule("wscrl.pipeline.jobs.planner")

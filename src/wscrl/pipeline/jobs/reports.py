@@ -11,10 +11,15 @@ from pydantic import Field
 from wscrl.config.base import fingerprint
 from wscrl.io.store.layout import VERDICTS, experiment_path, paper_scorecard, snapshot_folder
 from wscrl.pipeline.jobs.base import Job
-from wscrl.pipeline.jobs.lazy import code_hash, collections, costs, outputs, planner
+from wscrl.pipeline.jobs.lazy import LazyModule, code_hash, costs, planner
 
 if TYPE_CHECKING:
+    from wscrl.pipeline.jobs import collections
     from wscrl.pipeline.jobs.planner import Planner
+    from wscrl.report import outputs
+else:  # Not in `lazy`, which `collections` itself imports through the other jobs.
+    collections = LazyModule("wscrl.pipeline.jobs.collections")
+    outputs = LazyModule("wscrl.report.outputs")
 
 
 class CollectJob(Job):
