@@ -17,6 +17,7 @@ import wscrl
 from wscrl.cli.app import app
 from wscrl.config.loading import PRESET_LAYERS, load_config
 from wscrl.config.methods import METHODS
+from wscrl.config.plugins import BUILT_IN
 from wscrl.report.outputs import FIGURES, TABLES
 
 REPOSITORY = Path(__file__).parents[1]
@@ -133,6 +134,8 @@ def methods() -> str:
     """Methods that take the same settings share a table."""
     names: dict[type[BaseModel], list[str]] = {}
     for name, entry in METHODS.items():
+        if name not in BUILT_IN:  # This process may have loaded a plug-in.
+            continue
         if not entry.variant_of:
             names.setdefault(entry.spec, []).append(f"`{name}`")
     parts = ["## The settings of each method"]
