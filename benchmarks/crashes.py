@@ -23,7 +23,9 @@ def main(trials: int) -> None:
             job = chance.choice(JOBS[kind])
             delay = chance.random() * seconds_of(reference, job)
             caught = kill_during(folder, job, delay)
-            resumed = snakemake(folder, *ARGUMENTS).count("resuming after step")
+            snakemake(folder, *ARGUMENTS)
+            logs = folder.glob("results/quick/logs/**/*.log")
+            resumed = sum("resuming after step" in log.read_text() for log in logs)
             changed = differences(reference, folder)
             same += not changed
             moment = (
