@@ -103,8 +103,10 @@ def _scm(family: EnvironmentsFamily, n: int, rng: np.random.Generator) -> Linear
     if family == "tunnel":
         weights = np.zeros((n, n))
         weights[*zip(*TUNNEL_EDGES, strict=True)] = [*TUNNEL_EDGES.values()]
-        moments = TUNNEL_VARIANCES, TUNNEL_NEW_MEANS, TUNNEL_NEW_VARIANCES
-        return LinearScm(weights, *map(np.array, moments))
+        variances = np.array(TUNNEL_VARIANCES)
+        return LinearScm(
+            weights, variances, np.array(TUNNEL_NEW_MEANS), np.array(TUNNEL_NEW_VARIANCES)
+        )
     if family in ("buchholz", "strong"):
         weights = dag(min(4, 0.4 * n) / (n - 1)) * signed(0.25, 1, n, n)
         return LinearScm(weights, rng.uniform(1, 2, n), signed(1, 2, n), rng.uniform(1, 2, n))
