@@ -98,7 +98,7 @@ class Run:
         with plainly():
             note_run(self._root, self._slurm_name)
             write_settings(self._root, self.plan.config)
-            self._set_aside([job for each, job in jobs.items() if job and not each.is_local])
+            self._set_aside(filter(None, jobs.values()))
         if not self.is_local:
             return
         # A fork runs no exit hooks, so any workers that a plug-in starts would never end.
@@ -161,7 +161,7 @@ class Run:
         self._slurm_name = name
 
     def _set_aside(self, jobs: Iterable[Job]) -> None:
-        """The results that took long to make, and that this run would replace."""
+        """The results that this run would replace."""
         records = [job.record for job in jobs]
         atexit.register(self._put_back, records, self._root.resolve())
         for record in records:
