@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from workflows import BARE_ENVIRONMENT, REPOSITORY
 
+from wscrl.config.real import SOURCES
 from wscrl.data.datasets import real
 from wscrl.io.graphs.graph_file import read_graph
 
@@ -23,7 +24,7 @@ def lines_of(language):
 def test_its_address_and_its_graph_are_those_of_the_workflow():
     graph = read_graph(REPOSITORY / "examples/tunnel_graph.csv")
 
-    assert f"curl -O {real.SOURCES[real.TUNNEL][0]}/{real.TUNNEL}\n" in TEXT
+    assert f"curl -O {SOURCES[real.TUNNEL][0]}/{real.TUNNEL}\n" in TEXT
     assert {*graph.edges} == {*real.TUNNEL_EDGES}
 
 

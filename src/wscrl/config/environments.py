@@ -9,13 +9,14 @@ from wscrl.config.base import Distinct, Seed, sweep
 from wscrl.config.datasets import VariableCount
 from wscrl.config.experiments import MethodName
 from wscrl.config.methods import AUTO, METHODS, AutoSpec, MethodSpec
+from wscrl.config.real import COPIES, PlannedTask, source_of, why_missing
 from wscrl.config.tasks import (
+    PLANTINGS,
     REAL_TASKS,
     Benchmark,
     DerivedTask,
     DrawnTask,
     EnvironmentsFamily,
-    RealTask,
     TaskSpec,
 )
 from wscrl.errors import describe
@@ -43,6 +44,7 @@ Unpaired = Literal[
     "causalcircuit",
 ]
 FLOORS = "floors"
+REAL_FLOORS = "real-floors"
 # The tunnel has three colours and two angles.
 TUNNEL_VARIABLES = 5
 # A system is made in memory, where this many numbers take 8 GB.
@@ -139,12 +141,42 @@ TaskName = Annotated[
 
 
 class Real(UnpairedMethods):
-    """Real measurements, which are downloaded."""
+    """Real measurements, which are downloaded or read from a local copy."""
 
     folder: Folder | None = None
     """A folder that holds the files, at any depth, in place of the download."""
     tasks: Distinct[TaskName] = ("sensors", "tunnel-graph", "sachs")
-    """`images` needs the makers' package causalchamber, and has never been run."""
+    """`images` needs the makers' package causalchamber, and has never been run. Those on
+    `vowels` and `digits` are sealed."""
+    data_seed: Seed = 0
+    """Draws the planted settings and their rows. Tune on seeds from 100 up."""
 
     def datasets(self) -> list[TaskSpec]:
-        return [RealTask(task=name) for name in self.tasks]
+        return [
+            PlannedTask(
+                task=name,
+                planting=PLANTINGS.get(name),
+                seed=self.data_seed if name in PLANTINGS else 0,
+                folder=self.folder if source_of(name) in COPIES else None,
+            )
+            for name in self.tasks
+        ]
+
+    def methods_on(self, task: TaskSpec) -> tuple[str, ...]:
+        if task.is_observed:
+            return super().methods_on(task)
+        methods = [m for m in self.methods if task.data_kind in METHODS[m].kinds and m != FLOORS]
+        return tuple(dict.fromkeys([*methods, REAL_FLOORS]))
+
+    def specs_on(self, task: TaskSpec, method: str) -> list[MethodSpec]:
+        return self.method_specs(method)
+
+    def missing(self) -> dict[str, str]:
+        """The tasks' sources that are not at hand, each with what to do about it."""
+        sources = dict.fromkeys(map(source_of, self.tasks))
+        return {each: reason for each in sources if (reason := why_missing(each, self.folder))}
+
+    def at_hand(self) -> tuple[str, ...]:
+        """The tasks that can run."""
+        missing = self.missing()
+        return tuple(task for task in self.tasks if source_of(task) not in missing)

@@ -49,6 +49,8 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
         named = (overrides.get(name) or {}).get("per_method") or {}
         for method in sorted({*named} - {*benchmark.methods}):
             yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
+    for source, reason in config.real.missing().items():
+        yield f"The tasks on {source} in real.tasks are left out. {reason}"
     for name, experiment in config.experiments().items():
         given = overrides.get(name) or {}
         trained = [method for method in experiment.methods if METHODS[method].trained]

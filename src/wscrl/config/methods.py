@@ -437,6 +437,15 @@ METHODS = {
         kinds=("environments",),
         reads_truth=True,
     ),
+    "real-floors": MethodEntry(
+        "Floors by rank",
+        "wscrl.pipeline.stages.real_floors:floors",
+        MethodSpec,
+        {"real-floors": None},
+        trained=False,
+        kinds=("environments",),
+        reads_truth=True,
+    ),
 }
 
 

@@ -144,11 +144,54 @@ REAL_TASKS = {
 }
 
 
+class Planting(Spec):
+    """A causal graph to plant in the measurements of one source."""
+
+    source: str
+    data_kind: DataKind
+    is_chain: bool
+    """Each variable causes the next. Otherwise there is no edge."""
+    draw: int = 1
+
+
+PLANTINGS = {
+    source + suffix: Planting(source=source, data_kind=kind, is_chain="chain" in suffix)
+    # The last two are sealed: nothing may be tuned on them, so nothing runs on them by default.
+    for source in ("hydraulic", "tunnel", "mice", "faces", "objects", "vowels", "digits")
+    for suffix, kind in dict[str, DataKind](
+        {
+            "-pairs": "pairs",
+            "-chain": "pairs",
+            "-environments": "environments",
+            "-chain-environments": "environments",
+        }
+    ).items()
+}
+PLANTINGS |= {
+    f"hydraulic-pairs-{draw}": PLANTINGS["hydraulic-pairs"].model_copy(update={"draw": draw})
+    for draw in range(2, 6)
+}
+REAL_TASKS |= {
+    # Draws share their title, and so a row of the table.
+    name: RealEntry(
+        f"{each.source.title()} {each.data_kind}{', chain' * each.is_chain}",
+        "planted",
+        megabytes=40 if each.source in ("faces", "objects") else 10,
+    )
+    for name, each in PLANTINGS.items()
+}
+
+
 class RealTask(Task):
     """One of `REAL_TASKS`."""
 
     kind: Literal["real"] = "real"
     task: str
+    planting: Planting | None = None
+    seed: Seed = 0
+    """Of the planting."""
+    folder: str | None = None
+    """Where its source lies, if that is never downloaded."""
 
     @property
     def name(self) -> str:

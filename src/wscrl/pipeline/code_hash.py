@@ -25,7 +25,8 @@ DECLARING = ("wscrl.config.", "wscrl.pipeline.jobs")
 TALKING = ("wscrl.errors", "wscrl.progress")
 MESSAGE = re.compile(r"\w*Error|Damaged|Stopped|Progress|logger\.\w+|progress\.update")
 # A job's hash has only its own entry of these, so that a new or retitled entry reruns no other.
-REGISTRIES = {"METHODS", "ABLATIONS", "DEPARTURE_ABLATIONS", "FAMILIES", "VIOLATIONS", "REAL_TASKS"}
+REGISTRIES = {"METHODS", "ABLATIONS", "DEPARTURE_ABLATIONS", "FAMILIES", "VIOLATIONS"}
+REGISTRIES |= {"REAL_TASKS", "PLANTINGS"}
 
 
 @cache

@@ -1,46 +1,62 @@
-"""Methods and graph finders on real measurements."""
+"""Methods and graph finders on real measurements, each beside its floors and its ceiling."""
 
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
+from wscrl.arrays import Adjacency, Floats
 from wscrl.config.tasks import REAL_TASKS
+from wscrl.evaluation.metrics.graph_distance import shd, sid
+from wscrl.evaluation.metrics.matching import correlations_of, graph_over_factors, mcc
+from wscrl.io.store.layout import read_codes
+from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.collected import Collected
 from wscrl.report.environments import title_of
 from wscrl.report.frames import with_range
-from wscrl.report.tables import Cell, Table
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 from wscrl.sorting.titles import FINDER_TITLES
 
+# Both were fixed before any fit was scored on a planted graph, and must not follow the fits.
+CEILING_MARGIN = 0.1
+FLOOR_MARGIN = 0.02
+REFERENCES = {"raw": "Raw", "pca": "PCA", "fastica": "FastICA", "supervised": "Ceiling"}
 COLUMNS = [
     *("task", "method", "encoder", "latents", "mcc", "worst", "shd", "sid", "warnings", "edges"),
     *("credit", "preset", "found", "var_sortability", "r2_sortability", "cev_sortability"),
+    *("variables", "pearson"),
 ]
 SCORES = {
-    "mcc": ("MCC", 3),
-    "worst": ("Worst variable", 2),
+    "mcc": ("MCC", 2),
+    **{key: (title, 2) for key, title in REFERENCES.items()},
+    "variables": ("Variables", 0),
+    "latents": ("Found", 0),
     "shd": ("SHD", 0),
+    "edges": ("Empty graph", 0),
     "sid": ("SID", 0),
-    "found": ("Edges found", 0),
 }
 
 
 def real_table(experiments: list[Collected]) -> Table:
     label = experiments[0].label
-    data = pd.DataFrame(
-        {
-            **scores,
-            "task": manifest.job["dataset"]["task"],
-            "warnings": " ".join(scores.get("warnings", ())),
-            "credit": manifest.content["credit"],
-            "preset": label,
-        }
-        for manifest, scores in experiments[0].task_scores()
-    ).reindex(columns=COLUMNS)
+    scores = pd.DataFrame(_scores(experiments[0])).reindex(columns=COLUMNS)
+    data = judged(scores.assign(preset=label))
+    # The references have columns. A task on which only they ran keeps the empty graph's row.
+    is_reference = data["method"].isin([*REFERENCES, "empty"])
+    is_alone = ~data["task"].isin(data["task"][~is_reference])
+    shown = data[~is_reference | (is_alone & (data["method"] == "empty"))]
+    titles = shown["task"].map(lambda task: REAL_TASKS[task].title)
     rows: list[dict[str, Cell]] = [
         {
-            "Task": REAL_TASKS[task].title,
+            "Task": task,
             "Method": FINDER_TITLES.get(method) or title_of(method),
             **{title: with_range(runs[key], digits) for key, (title, digits) in SCORES.items()},
+            "Warned": _share(runs["warned"]),
+            "Right": _share(runs["right"]),
         }
-        for (task, method), runs in data.groupby(["task", "method"], sort=False)
+        for (task, method), runs in shown.groupby([titles, "method"], sort=False)
     ]
     audits = [
         f"{REAL_TASKS[row.task].title} has a var-sortability of {row.var_sortability:.2f} "
@@ -48,10 +64,74 @@ def real_table(experiments: list[Collected]) -> Table:
         for row in data.dropna(subset="var_sortability").drop_duplicates("task").itertuples()
     ]
     caption = (
-        f"Real measurements, preset {label}. Variables are scored on held-out rows of the "
-        "reference; only the default and invariant noise are told neither their number nor the "
+        f"Real measurements, preset {label}. MCC is the mean absolute Spearman correlation on "
+        "held-out rows, with the range over draws in brackets. The floors' features are picked "
+        "with the truth, and the ceiling is a supervised ridge regression. A fit is right with "
+        f"the true count, an MCC within {CEILING_MARGIN} of the ceiling, and at most one wrong "
+        "edge, or none where the empty graph has at most one. "
+        "Only the default and invariant noise are told neither the count nor the "
         "targets. Sorting, PC and BOSS read the reference, and the other finders all environments "
         "with their targets. Undirected edges are directed at random, and a cycle leaves SID "
         "undefined."
     )
     return Table(data, rows, " ".join([caption, *audits, *data["credit"].unique()]))
+
+
+def judged(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each row with its task's references, and each fit with its verdicts."""
+    data = scores.copy()
+    for method in REFERENCES:
+        data[method] = data["task"].map(data[data["method"] == method].set_index("task")["mcc"])
+    is_near = data["mcc"] >= data["supervised"] - CEILING_MARGIN
+    recovered = is_near & (data["latents"] == data["variables"])
+    verdicts = {
+        "warned": data["warnings"] != "",
+        "below_floors": data["mcc"] < data[["pca", "fastica"]].max(axis=1) - FLOOR_MARGIN,
+        "recovered": recovered,
+        "right": recovered & (data["shd"] <= (data["edges"] > 1).astype(int)),
+    }
+    is_fit = data["latents"].notna()
+    return data.assign(**{key: each.astype("boolean")[is_fit] for key, each in verdicts.items()})
+
+
+def rank_scores(
+    codes: Floats, graph: Adjacency, factors: Floats, true: Adjacency
+) -> dict[str, Any]:
+    """After matching the variables by Spearman's correlation, as the floors are."""
+    ranks = rankdata(codes, axis=0)
+    true_ranks = rankdata(factors, axis=0)
+    correlations = correlations_of(ranks, true_ranks)
+    matched = graph_over_factors(graph, correlations)
+    return {
+        "mcc": mcc(ranks, true_ranks),
+        "worst": float(correlations.max(axis=0).min()),
+        "shd": shd(true, matched),
+        "sid": sid(true, matched),
+    }
+
+
+def _scores(experiment: Collected) -> Iterator[dict[str, Any]]:
+    """A fit's own record has Pearson's scores, which all tasks share."""
+    fits = {(fit.job["dataset"], fit.job["method"]): fit for fit in experiment.records("fit")}
+    for manifest, scores in experiment.task_scores():
+        row = scores | {
+            "task": manifest.job["dataset"]["task"],
+            "variables": len(manifest.content["variables"]),
+            "warnings": " ".join(scores.get("warnings", ())),
+            "credit": manifest.content["credit"],
+        }
+        fit = fits.get((manifest.path.parent.name, row["method"]))
+        if fit and fit.content["diverged"]:
+            row["latents"] = 0
+        elif fit:
+            codes = read_codes(fit, "test")["z"][..., 0]
+            graph = np.array(fit.content["graph"], dtype=bool)
+            factors = read_truth(manifest, "test")["z"]
+            row |= {"pearson": row["mcc"]} | rank_scores(
+                codes, graph, factors, true_graph(manifest)
+            )
+        yield row
+
+
+def _share(verdicts: pd.Series) -> str:
+    return f"{verdicts.sum()} of {verdicts.count()}" if verdicts.count() else NOT_APPLICABLE

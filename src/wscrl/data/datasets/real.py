@@ -1,4 +1,4 @@
-"""Real measurements: where they come from, their credit, and the tasks that they make."""
+"""Real measurements: the tasks that they make, and the readers of those that are downloaded."""
 
 from dataclasses import dataclass
 from io import BytesIO
@@ -13,32 +13,16 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 
 from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.config.real import COPIES, SACHS, SACHS_GRAPH, TUNNEL, why_missing
 from wscrl.config.tasks import RealTask
 from wscrl.data.datasets import environments
+from wscrl.data.datasets.planting import Recording, plant
+from wscrl.data.datasets.recordings import READERS, checked_files
 from wscrl.errors import InputError
 from wscrl.io.graphs.graph_file import read_graph
 from wscrl.io.store.records import Record
 from wscrl.io.store.shards import Stored, facts_of
 
-SACHS_FOLDER = (
-    "https://raw.githubusercontent.com/cmu-phil/example-causal-datasets/"
-    "a23adc349a23fc34d258193b45c60522ca6355b4/real/sachs"
-)
-# Each file's folder and its SHA-256.
-TUNNEL, SACHS, SACHS_GRAPH = SOURCES = {
-    "lt_interventions_standard_v1.zip": (
-        "https://causalchamber.s3.eu-central-1.amazonaws.com/downloadables",
-        "8781960b5fff5d752f57566393d4b0f8706cac9b2cd2a3d3226442f17c7bab60",
-    ),
-    "sachs.2005.continuous.discrete.experimental.mixed.maximum.2.txt": (
-        f"{SACHS_FOLDER}/data",
-        "c1c4b12bdbb2c5411f7410fa65792a3191500e4b5276df2f7d1bf35a41a42c71",
-    ),
-    "sachs.2005.ground.truth.graph.txt": (
-        f"{SACHS_FOLDER}/ground.truth",
-        "2406ec0f9cd34bcbcd33fb74282386232330a630dba68c0f2d01a0d985a652b9",
-    ),
-}
 PHOTOGRAPHS = "photographs.safetensors"
 TUNNEL_CREDIT = "Light tunnel: Gamella, Peters and Bühlmann (2025), Causal Chambers, CC BY 4.0."
 IMAGES_CREDIT = "Tunnel images: Gamella, Bing and Runge (2025), Causal Chambers, CC BY 4.0."
@@ -57,6 +41,9 @@ TUNNEL_EDGES = [
     *zip(POLARISERS, ["angle_1", "angle_2"], strict=True),
     *((led, f"{kind}_{led[2]}") for led in LEDS for kind in ("ir", "vis")),
 ]
+# In bins of each input, the reference's 10,000 rows have about ten for each combination.
+TUNNEL_LEVELS = 4
+TUNNEL_BLOCKS = 100
 # Each reagent's target, as in Wang et al. (2017). CD3/CD28 and ICAM-2 stimulate the cell at large.
 REAGENTS = {
     "aktinhib": "akt",
@@ -95,6 +82,28 @@ class Measurements:
             credit=credit,
         )
         return {"train": (observations, {})}, facts
+
+
+def planted(spec: RealTask, downloads: Record | None = None) -> Stored:
+    assert spec.planting
+    source = spec.planting.source
+    if downloads:
+        recording = tunnel_reference(downloads.read(TUNNEL))
+        return plant(recording, spec.planting, spec.seed, credit=TUNNEL_CREDIT)
+    if reason := why_missing(source, spec.folder):
+        raise InputError(reason)
+    recording = READERS[source](checked_files(COPIES[source], str(spec.folder)))
+    return plant(recording, spec.planting, spec.seed, credit=COPIES[source].credit)
+
+
+def tunnel_reference(archive: bytes) -> Recording:
+    """Its inputs were drawn at random. The last third of the run is held out."""
+    table = tunnel(archive, []).table
+    inputs = table[INPUTS]
+    levels = inputs.apply(pd.qcut, q=TUNNEL_LEVELS, labels=False).to_numpy()
+    block = np.arange(len(table)) * TUNNEL_BLOCKS // len(table)
+    is_late = block >= 2 * TUNNEL_BLOCKS / 3
+    return Recording(table[SENSORS].to_numpy(), INPUTS, inputs.to_numpy(), levels, block, is_late)
 
 
 def tunnel_sensors(spec: RealTask, files: Record) -> Stored:

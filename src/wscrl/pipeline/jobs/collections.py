@@ -286,7 +286,12 @@ COLLECTIONS = {
     "real": Collection(
         "real",
         lambda config: config.real.model_copy(update={"folder": None}),
-        _tasks,
+        lambda plan, real: _tasks(
+            plan, real.model_copy(update={"tasks": plan.config.real.at_hand()})
+        ),
+        obstacle=lambda config: (
+            None if config.real.at_hand() else "\n".join(config.real.missing().values())
+        ),
         also=lambda config: (config.scaling.enco, config.discovery.dcdi),
         in_all=False,
     ),

@@ -42,7 +42,7 @@ class GenerateJob(Job):
         elif isinstance(spec, FrontierSpec):
             # The family's numbers lie in a registry, which no hash covers.
             constants = repr(replace(FAMILIES[spec.family], title=""))
-        elif isinstance(spec, RealTask):
+        elif isinstance(spec, RealTask) and not planner.reads_a_copy(spec):
             download = PhotographsJob if REAL_TASKS[spec.task].has_photographs else FetchJob
             needs.append(download.of(plan))
         elif isinstance(spec, DerivedTask):
@@ -79,11 +79,14 @@ class DownloadJob(Job):
 class FetchJob(Job):
     stage: str = "fetch"
     folder: str | None
+    skipped: tuple[str, ...] = ()
+    """The files that the folder lacks, whose tasks are left out."""
     pattern = "real/files/fetch.json"
 
     @classmethod
     def planned(cls, plan: Planner) -> Self:
-        return cls.needing(plan, [], folder=plan.config.real.folder)
+        folder = plan.config.real.folder
+        return cls.needing(plan, [], folder=folder, skipped=planner.downloads_not_in(folder))
 
 
 class PhotographsJob(Job):

@@ -10,9 +10,10 @@ from wscrl.config.base import fingerprint
 from wscrl.config.datasets import DatasetSpec, IdentSpec
 from wscrl.config.experiments import Causal3DIdent, Experiment, ImageExperiment
 from wscrl.config.methods import DEPARTURE_ABLATIONS, METHODS, MethodSpec
+from wscrl.config.real import COPIES, SOURCES, holds, source_of
 from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, CircuitSpec, SceneSpec, SpotlightSpec
-from wscrl.config.tasks import AnyDataset, Benchmark, DerivedTask, Task, TaskSpec
+from wscrl.config.tasks import AnyDataset, Benchmark, DerivedTask, RealTask, Task, TaskSpec
 from wscrl.errors import InputError
 from wscrl.io.store.layout import results_root
 from wscrl.io.store.records import file_checksum
@@ -128,6 +129,15 @@ def contents_of(files: Sequence[str]) -> tuple[str, int]:
             digests.append((path.name, file_checksum(path)))
             size += path.stat().st_size
     return fingerprint(repr(digests)), size
+
+
+def reads_a_copy(task: RealTask) -> bool:
+    """Its own job then checks the files, so that no source depends on another."""
+    return source_of(task.task) in COPIES
+
+
+def downloads_not_in(folder: str | None) -> tuple[str, ...]:
+    return () if folder is None else tuple(name for name in SOURCES if not holds(folder, name))
 
 
 def published_digest() -> str:

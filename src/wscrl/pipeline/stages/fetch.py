@@ -3,7 +3,8 @@
 from pathlib import Path
 from urllib.request import urlopen
 
-from wscrl.data.datasets.real import CREDITS, SOURCES
+from wscrl.config.real import SOURCES
+from wscrl.data.datasets.real import CREDITS
 from wscrl.errors import InputError
 from wscrl.io.store.records import checksum
 from wscrl.pipeline.jobs.datasets import FetchJob
@@ -15,6 +16,8 @@ SECONDS = 60
 
 def run(job: FetchJob, workspace: Workspace) -> None:
     for name, (folder, expected) in SOURCES.items():
+        if name in job.skipped:
+            continue
         if job.folder is None:
             content = _downloaded(source := f"{folder}/{name}")
         elif copies := sorted(Path(job.folder).rglob(name)):
