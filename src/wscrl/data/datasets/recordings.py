@@ -23,7 +23,7 @@ from wscrl.io.store.records import checksum
 Files = dict[str, bytes]
 
 RIG_WINDOWS = 6
-# Seven proteins lack 75 of the 1,080 rows or more, and the rest at most 18.
+# Six proteins lack 75 of the 1,080 rows or more, and the rest at most 18.
 MOST_MISSING = 0.05
 FACE_SIZE = 32, 36
 # Bins in degrees, such that some light stands in every combination.
@@ -95,7 +95,8 @@ def mice(files: Files) -> Recording:
 
 def faces(files: Files) -> Recording:
     """The angles of one light. The face lasts within a pair, and every third is held out."""
-    x = np.stack([Image.open(BytesIO(content)).resize(FACE_SIZE) for content in files.values()])
+    pictures = (Image.open(BytesIO(content)) for content in files.values())
+    x = np.stack([np.asarray(picture.resize(FACE_SIZE)) for picture in pictures])
     # The names are like yaleB01_P00A+035E-20.pgm.
     person = np.array([int(name[5:7]) for name in files])
     angles = np.array([(name[12:16], name[17:20]) for name in files], float)
