@@ -42,9 +42,11 @@ class GenerateJob(Job):
         elif isinstance(spec, FrontierSpec):
             # The family's numbers lie in a registry, which no hash covers.
             constants = repr(replace(FAMILIES[spec.family], title=""))
-        elif isinstance(spec, RealTask) and not planner.reads_a_copy(spec):
+        elif isinstance(spec, RealTask):
+            spec = RealTask(**dict(spec))  # As its job parses it, without the plan's subclass.
             download = PhotographsJob if REAL_TASKS[spec.task].has_photographs else FetchJob
-            needs.append(download.of(plan))
+            if not planner.reads_a_copy(spec):
+                needs.append(download.of(plan))
         elif isinstance(spec, DerivedTask):
             needs.append(cls.of(plan, spec.source))
             if plan.datasets[spec.source][0].rendered:
