@@ -49,6 +49,12 @@ def planned(folder, *arguments):
     return jobs
 
 
+def local_rules():
+    """A dry run does not say which rules stay on the login node."""
+    text = "".join(path.read_text() for path in REPOSITORY.glob("workflow/rules/*.smk"))
+    return {rule.partition(":")[0] for rule in text.split("\nrule ") if "localrule: True" in rule}
+
+
 def files_in(folder):
     results = folder / "results"
     paths = (path for path in results.rglob("*") if path.is_file() and path.suffix != ".log")

@@ -9,10 +9,11 @@ import sys
 
 import pytest
 from stages import RUN, run, tiny_plan
-from workflows import REPOSITORY, files_in, planned, snakemake, start, wait_for
+from workflows import REPOSITORY, files_in, local_rules, planned, snakemake, start, wait_for
 
 from wscrl import CausalRepresentation
 from wscrl.checkout import PRESETS, SOURCE_ROOT
+from wscrl.pipeline import previous
 from wscrl.pipeline.jobs import KINDS
 from wscrl.pipeline.plan import Plan
 from wscrl.pipeline.staleness import is_stale
@@ -161,11 +162,22 @@ def test_overwriting_a_model_on_a_full_volume_of_its_own_keeps_the_old_one(tmp_p
         subprocess.run(["umount", volume], check=True)
 
 
-@pytest.mark.slow
-def test_the_photographs_are_downloaded_where_there_is_a_network(tmp_path):
-    flags = ["--profile", "slurm", "--dry-run", "--config", "real={tasks: [images]}"]
+def test_downloads_run_where_there_is_a_network():
+    assert {"download", "fetch", "fetch_photographs"} <= local_rules()
+    assert "fit" not in local_rules()
 
-    assert "localrule fetch_photographs:" in snakemake(tmp_path, "real", *flags)
+
+def test_files_in_folders_below_a_record_are_kept_and_put_back(finished, tmp_path):
+    plan, root = finished[0], shutil.copytree(finished[1], tmp_path / "results/quick")
+    record, before = plan.summarise().record, files_in(tmp_path)
+
+    previous.set_aside(root, record)
+    for name in (record, "metrics.csv", "tables/scorecard.md"):
+        (root / name).unlink()
+    previous.put_back(root, record)
+
+    assert files_in(tmp_path) == before
+    assert not (root / previous.PREVIOUS).exists()
 
 
 def test_no_test_runs_beside_the_users_results():

@@ -12,7 +12,7 @@ import torch
 import yaml
 from marks import thorough
 from packaging.requirements import Requirement
-from workflows import BARE_ENVIRONMENT, REPOSITORY
+from workflows import BARE_ENVIRONMENT, REPOSITORY, local_rules
 
 from wscrl.errors import InputError
 from wscrl.pipeline.stages.models import training_device
@@ -33,9 +33,8 @@ def requests(folder, cores, *arguments):
         words, cwd=REPOSITORY, env=BARE_ENVIRONMENT, text=True, stderr=subprocess.STDOUT
     )
     job = re.compile(r"output: ([^,\n]+).*?(?:threads: (\d+)\s+)?resources: ([^\n]+)", re.DOTALL)
-    blocks = (
-        [*job.findall(block)] for block in re.split(r"\n\[", text) if "localrule" not in block
-    )
+    local = re.compile(rf"^rule ({'|'.join(local_rules())}):", re.MULTILINE)
+    blocks = ([*job.findall(part)] for part in re.split(r"\n\[", text) if not local.search(part))
     return [block for block in blocks if block]
 
 

@@ -311,4 +311,5 @@ def test_the_paper_preset_plans_every_run(tmp_path):
     # Three seeds of: three methods on 25 datasets, four on 7, two ELCMs on 6, ILCM on 35 limits,
     # ILCM-plus on 78 of the frontier and 10 of the paper, and six ablations on 3.
     assert re.search(r"^fit +768$", done.stdout, re.MULTILINE), done.stderr
-    assert re.search(r"^encode +217$", done.stdout, re.MULTILINE)
+    # Beside 217 on pairs: three methods on 70 drawn and 4 unpaired datasets, and those 4 as pairs.
+    assert re.search(rf"^encode +{217 + 3 * (70 + 4) + 4}$", done.stdout, re.MULTILINE)

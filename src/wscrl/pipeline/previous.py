@@ -24,9 +24,9 @@ def set_aside(root: Path, record: str) -> None:
         return
     folder, kept = (root / record).parent, root / PREVIOUS / record
     shutil.rmtree(kept, ignore_errors=True)
-    kept.mkdir(parents=True)
     for name in (*names, Path(record).name):
         if (folder / name).exists():
+            (kept / name).parent.mkdir(parents=True, exist_ok=True)
             _link(folder / name, kept / name)
 
 
@@ -43,8 +43,10 @@ def put_back(root: Path, record: str) -> list[Path]:
     restored = []
     # The record is linked last, so without it nothing had been deleted yet.
     if (kept / place.name).exists() and not place.exists():
-        for file in sorted(kept.iterdir(), key=lambda file: file.name == place.name):
-            restored.append(file.replace(place.with_name(file.name)))
+        names = [file.relative_to(kept) for file in kept.rglob("*") if file.is_file()]
+        for name in sorted(names, key=lambda name: name == Path(place.name)):
+            (place.parent / name).parent.mkdir(exist_ok=True)
+            restored.append((kept / name).replace(place.parent / name))
     discard(root, record)
     return restored
 
