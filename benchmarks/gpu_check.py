@@ -20,6 +20,7 @@ import torch
 from wscrl import training
 from wscrl.checkout import CHECKOUT, PRESETS
 from wscrl.config.datasets import PairCounts, ScalingSpec
+from wscrl.config.methods import METHODS
 from wscrl.data.datasets.scm import build_model
 from wscrl.data.kinds import Pairs
 from wscrl.evaluation.metrics.matching import mcc
@@ -33,14 +34,25 @@ from wscrl.pipeline.plan import Plan
 MOST_APART, LEAST_MCC = 0.03, 0.95
 
 
-def time_steps(device: str) -> None:
-    """Each method's largest model in each experiment."""
-    plan, largest = Plan(PRESETS, {"preset": "paper"}), {}
-    for job in plan.all_jobs():
+def largest_models() -> dict[tuple[str, str, str], costs.Workload]:
+    """By experiment, method and stage. Those of images too, though nothing here may render them."""
+    plan = Plan(PRESETS, {"preset": "paper"})
+    jobs = plan.all_jobs()
+    for experiment in (plan.config.causal3dident, plan.config.causalcircuit):
+        dataset = experiment.datasets()[0].name
+        trained = [method for method in experiment.methods if METHODS[method].trained]
+        fits = [plan.job("fit", dataset, method, 0) for method in trained]
+        jobs += [*fits, *(need for fit in fits for need in plan.needs_of(fit))]
+    largest = {}
+    for job in jobs:
         if work := job.workload(plan):
             key = plan.experiment_of[job.dataset], work.method.partition("-no-")[0], job.stage
             largest[key] = max(largest.get(key, work), work, key=lambda each: each.products)
-    for (experiment, method, stage), work in largest.items():
+    return largest
+
+
+def time_steps(device: str) -> None:
+    for (experiment, method, stage), work in largest_models().items():
         seconds = (
             slowness(replace(work, pairs=PairCounts()), device) * costs.training(work).training
         )

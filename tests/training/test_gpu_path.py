@@ -1,5 +1,9 @@
 """What the GPU path rests on, checked on a CPU; and the path itself, where there is a GPU."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import load
@@ -248,3 +252,16 @@ class TestOnAGpu:
         torch.testing.assert_close(
             loaded.represent(halves[0].cpu()), expected, atol=1e-2, rtol=1e-2
         )
+
+
+def test_the_gpu_check_times_the_models_of_images_where_no_renderer_is_installed():
+    script = Path(__file__).parents[2] / "benchmarks/gpu_check.py"
+    program = (
+        "import runpy, sys; sys.modules.update(bpy=None, mujoco=None);"
+        "print(*runpy.run_path(sys.argv[1])['largest_models']())"
+    )
+
+    timed = subprocess.check_output([sys.executable, "-c", program, script], text=True)
+
+    assert "('causal3dident', 'ilcm', 'fit')" in timed
+    assert "('causalcircuit', 'beta-vae', 'reduce')" in timed
