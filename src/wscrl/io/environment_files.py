@@ -51,7 +51,8 @@ class Grouping:
 class UserEnvironments:
     """Features or images as in `UserPairs`, with their places in `titles`.
 
-    Once the reference has been chosen, it is the first.
+    Once the reference has been chosen, it is the first. Rows keep the order of their file, and
+    those of one subject or block share a number in `group`.
     """
 
     x: NDArray[Any]
@@ -60,6 +61,7 @@ class UserEnvironments:
     names: list[str] | None = None
     max_pixel_value: int | None = None
     warnings: list[str] = field(default_factory=list)
+    group: Integers | None = None
 
 
 def is_unpaired(paths: Sequence[Path]) -> bool:

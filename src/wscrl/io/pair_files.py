@@ -39,6 +39,7 @@ class UserPairs:
         max_pixel_value: What stood for white; None for features and for 8-bit image files.
         kept: Which of the files' rows these are, if incomplete ones were dropped.
         warnings: Of what reading lost.
+        group: Pairs of one subject or block share a number.
     """
 
     x: NDArray[Any]
@@ -50,6 +51,7 @@ class UserPairs:
     kept: NDArray[np.bool_] | None = None
     warnings: list[str] = field(default_factory=list)
     skipped: pd.DataFrame | None = None
+    group: NDArray[np.int64] | None = None
 
 
 def read_pairs(
