@@ -60,6 +60,7 @@ class _TableFlags(Selection):
     by_order: bool = False
     allow_extremes: bool = False
     threshold: Annotated[float | None, Parameter(parse=False)] = None
+    group: Annotated[str | None, Parameter(parse=False)] = None
 
 
 TableFlags = Annotated[_TableFlags, Parameter(name="*", group=Group("Reading tables", sort_key=9))]

@@ -18,6 +18,7 @@ def fit(
     environment: str | None = None,
     reference: str | None = None,
     targets: Path | None = None,
+    group: str | None = None,
     method: str = "auto",
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
@@ -39,6 +40,8 @@ def fit(
         The environment without an intervention. It is needed unless the data show it.
     targets
         A table with the columns environment and target, if you know them.
+    group
+        The column or array that names each row's or pair's subject or block.
     out
         The model's folder. If a run is interrupted, the same command goes on with it.
     latents
@@ -66,7 +69,8 @@ def fit(
 
     options = Options(method, latents, restarts, seed)
     grouping = Grouping(environment, reference, targets)
-    show(fit_files(pairs, out, options, plugin, overwrite, reading, grouping), json, as_text)
+    selection = replace(reading, group=group)
+    show(fit_files(pairs, out, options, plugin, overwrite, selection, grouping), json, as_text)
 
 
 def apply(

@@ -9,7 +9,8 @@ import numpy as np
 
 from wscrl.arrays import Floats
 from wscrl.errors import InputError
-from wscrl.io.environment_files import UserEnvironments, is_blank, matched_title
+from wscrl.io.environment_files import UserEnvironments, matched_title
+from wscrl.io.labels import is_blank
 from wscrl.io.targets_file import untargeted
 from wscrl.methods.unpaired.invariance.reference import clear_reference, is_mixture_of_others
 from wscrl.progress import logger

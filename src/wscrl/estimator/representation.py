@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -33,9 +32,10 @@ from wscrl.estimator.scm import (
     held_values,
     whole,
 )
-from wscrl.io.environment_files import UserEnvironments, counter_among, grouped
-from wscrl.io.pair_files import UserPairs, checked, checked_pairs
-from wscrl.io.tables.partners import columns_for, partner_rows
+from wscrl.io.environment_files import environments_of
+from wscrl.io.in_memory import aligned, names_of, pairs_of, rows_of
+from wscrl.io.pair_files import checked, checked_pairs
+from wscrl.io.tables.partners import columns_for
 from wscrl.io.targets_file import targets_from
 from wscrl.sorting.inputs import as_digraph, over_columns
 
@@ -82,6 +82,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         environment: Any = None,
         reference: Any = None,
         targets: Mapping[Any, Any] | None = None,
+        group: Any = None,
     ) -> Self:
         """From pairs, or from observations and their environments.
 
@@ -92,6 +93,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             reference: The label of the rows without an intervention. It is needed unless the
                 targets, an empty label or the data show it.
             targets: For each environment that has any, a variable's name or a list of them.
+            group: The subject or block of each row or pair, given as `environment` is.
         """
         is_paired = x_after is not None
         has_grouping = environment is not None or reference is not None or bool(targets)
@@ -101,9 +103,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         data: UserData
         known = None
         if is_paired:
-            data = _pairs(x, x_after)
+            data = pairs_of(x, x_after, group)
         else:
-            data = with_reference(_environments(x, environment), reference, targets or None, "x")
+            data = environments_of(rows_of(x, environment, group))
+            data = with_reference(data, reference, targets or None, "x")
             known = targets_from(targets, data.titles, "targets") if targets else None
         options = Options(
             self.method,
@@ -162,8 +165,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         `graph` is over the factors, in any form that `wscrl.sortability` takes.
         """
         observed = self._read(x, allow_extremes)
-        values = checked(_aligned(x, factors), "factors")
-        names = _names(factors) or [str(i) for i in range(values.shape[1])]
+        values = checked(aligned(x, factors), "factors")
+        names = names_of(factors) or [str(i) for i in range(values.shape[1])]
         true = None if graph is None else over_columns(as_digraph(graph, names), names)
         return evaluate(self._fitted, observed, values, names, true)
 
@@ -179,7 +182,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def infer_targets(self, x: Any, x_after: Any, *, allow_extremes: bool = False) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
         before = self._read(x, allow_extremes)
-        pairs = checked_pairs(before, self._read(_aligned(x, x_after), allow_extremes))
+        pairs = checked_pairs(before, self._read(aligned(x, x_after), allow_extremes))
         targets = self._fitted.infer_targets(pairs.x, pairs.x_after)
         if targets is None:
             raise InputError(f"{self._fitted.method} infers no targets.")
@@ -227,7 +230,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return self.fitted_
 
     def _read(self, x: Any, allow_extremes: bool) -> NDArray[Any]:
-        if self._fitted.names and (names := _names(x)):
+        if self._fitted.names and (names := names_of(x)):
             x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
         observed = checked(x, "x", self._fitted.max_pixel_value)
         check_shape(self._fitted, observed, "x")
@@ -255,43 +258,3 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def _shown(self, x: Floats) -> Floats:
         return np.clip(x / 255, 0, 1) if self._fitted.features.is_image else x
-
-
-def _pairs(x: Any, x_after: Any) -> UserPairs:
-    names, after_names = _names(x), _names(x_after)
-    if names and after_names:
-        columns_for(after_names, names, "x")  # Neither may have a column that the other lacks.
-        x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
-    return replace(checked_pairs(x, _aligned(x, x_after)), names=names)
-
-
-def _environments(x: Any, environment: Any) -> UserEnvironments:
-    if isinstance(environment, str):
-        if not (names := _names(x)):
-            raise InputError(
-                f"x has no named columns, so give one label per row, not {environment!r}."
-            )
-        (place,) = columns_for([environment], names, "x")
-        x, environment = x.drop(columns=x.columns[place]), x.iloc[:, place]
-    elif hasattr(environment, "to_frame"):
-        environment = _aligned(x, environment.to_frame()).iloc[:, 0]
-        x = x.drop(columns=environment.name, errors="ignore") if _names(x) else x
-    seen, names = checked_pairs(x, x), _names(x)
-    data = grouped(seen.x, environment, "x")
-    if names and (counter := counter_among(data.x, data.environment)) is not None:
-        raise InputError(
-            f"The column {names[counter]!r} counts the rows of an environment, like a time or an "
-            "id. Drop it; or, if it is a variable, give an array."
-        )
-    return replace(data, names=names, max_pixel_value=seen.max_pixel_value, warnings=seen.warnings)
-
-
-def _names(x: Any) -> list[str] | None:
-    return [str(name) for name in x.columns] if hasattr(x, "iloc") and x.ndim == 2 else None
-
-
-def _aligned(x: Any, x_after: Any) -> Any:
-    """DataFrames' rows are paired as those of two files are."""
-    if not (_names(x) and _names(x_after)) or len(x) != len(x_after):
-        return x_after
-    return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]

@@ -1,6 +1,5 @@
 """A user's unpaired data: a table with a column of environments, an .npz, or a file for each."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -18,6 +17,7 @@ from wscrl.io import pictures
 from wscrl.io.array_files import read_npz
 from wscrl.io.file_kinds import EXCEL, PARQUET, is_partitioned
 from wscrl.io.graphs.graph_file import MODEL_FACTS
+from wscrl.io.labels import NONE, Titles, check_apart, group_numbers, is_blank, title_of, titles_of
 from wscrl.io.pair_files import checked_pairs, read_observations
 from wscrl.io.selection import Selection, ignore_flag
 from wscrl.io.tables.numeric_table import (
@@ -34,8 +34,6 @@ from wscrl.progress import logger
 TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}
 MIN_ROWS = 50  # Of each environment.
 MAX_ENVIRONMENTS = 200
-# The title of the rows whose label is empty.
-NONE = "none"
 
 
 @dataclass(frozen=True)
@@ -64,6 +62,19 @@ class UserEnvironments:
     group: Integers | None = None
 
 
+@dataclass(frozen=True)
+class LabelledRows:
+    """Unpaired data as they were read, with each row's environment and group by name."""
+
+    where: object
+    x: NDArray[Any]
+    labels: Any
+    names: list[str] | None = None
+    groups: Titles | None = None
+    max_pixel_value: int | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
 def is_unpaired(paths: Sequence[Path]) -> bool:
     """Whether the files alone show it. Two of them are pairs, unless a flag says otherwise."""
     if len(paths) != 1:
@@ -86,6 +97,20 @@ def members_of(folder: Path) -> list[Path]:
 def read_environments(
     paths: Sequence[Path], grouping: Grouping, selection: Selection
 ) -> UserEnvironments:
+    return environments_of(read_rows(paths, grouping, selection))
+
+
+def environments_of(rows: LabelledRows) -> UserEnvironments:
+    return replace(
+        grouped(rows.x, rows.labels, rows.where),
+        names=rows.names,
+        max_pixel_value=rows.max_pixel_value,
+        warnings=rows.warnings,
+        group=group_numbers(rows.groups, rows.where),
+    )
+
+
+def read_rows(paths: Sequence[Path], grouping: Grouping, selection: Selection) -> LabelledRows:
     """The file of the targets is no environment, though it may lie among them."""
     column, targets = grouping.column, grouping.targets
     for path in paths:
@@ -112,13 +137,12 @@ def read_environments(
         )
     if (path := paths[0]).suffix.lower() == ".npz":
         labels = read_npz(path, ["x", key := column or "environment"])[key]
+        check_apart([key], [selection.group])
         seen = read_observations(paths, None, selection, ())
         if seen.kept is not None and len(labels) == len(seen.kept):
             labels = labels[seen.kept]
-        return replace(
-            grouped(seen.x, labels, path),
-            max_pixel_value=seen.max_pixel_value,
-            warnings=seen.warnings,
+        return LabelledRows(
+            path, seen.x, labels, None, seen.groups, seen.max_pixel_value, seen.warnings
         )
     if not column and is_partitioned(path):
         column = ",".join({each.name.partition("=")[0] for each in path.glob("*=*")})
@@ -128,8 +152,8 @@ def read_environments(
         )
     raw = read_table(path, [column], selection, text_columns=column)
     table, titles = split_table(raw, replace(grouping, column=column), (), selection)
-    data = grouped(checked_pairs(table.values, table.values, f"{path}: ").x, titles, path)
-    return replace(data, names=table.names)
+    x = checked_pairs(table.values, table.values, f"{path}: ").x
+    return LabelledRows(path, x, titles, table.names, table.groups)
 
 
 def split_table(
@@ -150,6 +174,7 @@ def split_table(
         raise InputError(str(error).replace("--columns", "--environment", 1)) from None
     selection.check(raw.names, raw.path)
     naming = [name for name in raw.names if name in Selection((column,)).asked(raw.names)]
+    check_apart(naming, selection.naming_groups(raw.names))
     others = replace(selection, ignore=(*selection.ignore, *naming))
     table = without_incomplete(as_numbers(raw, known, others, objections), raw.path)
     cells = raw.cells.iloc[table.places, [*map(raw.names.index, naming)]]
@@ -191,32 +216,15 @@ def _refuse_counters(table: NumericTable, labels: Any, vouched: set[str], path: 
         )
 
 
-def is_blank(title: str) -> bool:
-    """Whether it says that there is no intervention, or no target. "Na" is sodium."""
-    return title.casefold() in ("", NONE, "-", "nan") or title in ("NA", "na")
-
-
-def title_of(label: Any) -> str:
-    """The same for 1, 1.0 and " 1"; empty if it is missing."""
-    if pd.isna(label) is True:
-        return ""
-    text = (label.decode() if isinstance(label, bytes) else str(label)).strip()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
-
-
 def grouped(x: NDArray[Any], labels: Any, where: object) -> UserEnvironments:
     """In the order of the titles. Labels that differ only in letter case are one."""
-    if np.shape(labels) != (len(x),):
-        raise InputError(
-            f"{where} has {len(x):,} rows, but its environments have the shape {np.shape(labels)}."
-        )
-    codes, distinct = pd.factorize(np.asarray(labels, dtype=object), use_na_sentinel=False)
+    codes, distinct = pd.factorize(titles_of(labels, len(x), where, "environments"))
     if len(distinct) > 2 * MAX_ENVIRONMENTS:
         raise InputError(
             f"{where} names {len(distinct):,} environments; the limit is {MAX_ENVIRONMENTS}."
         )
-    spelt = [*map(title_of, distinct)]
-    if "" in spelt and np.isin(codes, np.flatnonzero(np.equal(spelt, ""))).sum() < MIN_ROWS:
+    spelt = [*distinct]
+    if "" in spelt and (codes == spelt.index("")).sum() < MIN_ROWS:
         raise InputError(
             f"{where}, row {(codes == spelt.index('')).argmax() + 1} names no environment."
         )
@@ -245,7 +253,7 @@ def matched_title(label: object, titles: Sequence[str], where: object) -> str:
     return title
 
 
-def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
+def _one_each(paths: Sequence[Path], selection: Selection) -> LabelledRows:
     titles = [path.resolve().name if path.is_dir() else path.stem for path in paths]
     if len({*map(str.casefold, titles)}) < len(titles):
         raise InputError("Two environments' files have the same name. Rename one.")
@@ -273,10 +281,13 @@ def _one_each(paths: Sequence[Path], selection: Selection) -> UserEnvironments:
             arrays.append(part.x[:, columns_for(names, part.names, path)])
         else:
             arrays.append(part.x)
-    data = grouped(np.concatenate(arrays), np.repeat(titles, [*map(len, arrays)]), "the files")
-    return replace(
-        data,
-        names=names,
-        max_pixel_value=max_pixel_value or parts[0].max_pixel_value,
-        warnings=warnings,
+    groups = [part.groups for part in parts if part.groups is not None]
+    return LabelledRows(
+        "the files",
+        np.concatenate(arrays),
+        np.repeat(titles, [*map(len, arrays)]),
+        names,
+        np.concatenate(groups) if groups else None,
+        max_pixel_value or parts[0].max_pixel_value,
+        warnings,
     )

@@ -14,6 +14,7 @@ from wscrl.errors import InputError
 from wscrl.io import pictures
 from wscrl.io.array_files import check_size, read_npy, read_npz
 from wscrl.io.file_kinds import ARRAYS, is_partitioned
+from wscrl.io.labels import Titles, group_numbers, group_titles, shared_groups
 from wscrl.io.pictures import as_images, image_files, max_pixel_value_of, read_image
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.store.shards import Arrays
@@ -25,6 +26,10 @@ MAX_FEATURES = 5000
 CHUNK = 50_000
 CHANNELS = ((), (1,), (3,), (4,))
 ONLY_TABLES = "--columns, --ignore and --drop-incomplete are for tables, and these are images."
+NO_GROUPS = (
+    "--group names a column or an array, and {} holds none. Give tables, or one .npz that also "
+    "has the groups."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class UserPairs:
         kept: Which of the files' rows these are, if incomplete ones were dropped.
         warnings: Of what reading lost.
         group: Pairs of one subject or block share a number.
+        groups: What the files call each one's subject or block.
     """
 
     x: NDArray[Any]
@@ -52,6 +58,7 @@ class UserPairs:
     warnings: list[str] = field(default_factory=list)
     skipped: pd.DataFrame | None = None
     group: NDArray[np.int64] | None = None
+    groups: Titles | None = None
 
 
 def read_pairs(
@@ -73,7 +80,7 @@ def read_pairs(
         )
         if (kept := pairs.kept) is not None:
             arrays = {k: a[kept] if a.shape[:1] == kept.shape else a for k, a in arrays.items()}
-        return replace(pairs, extras=arrays)
+        return _numbered(_with_groups(replace(pairs, extras=arrays), paths[0], selection), paths[0])
     if suffixes & pictures.SUFFIXES:
         raise InputError("Give images as two folders with one file for each pair, or as an .npz.")
     if len(paths) == 1 and suffixes:
@@ -87,10 +94,13 @@ def read_pairs(
         raise InputError("Give one .npz, or two tables, or two image folders: before, then after.")
     if paths[0].samefile(paths[1]):
         raise InputError(f"{paths[0]} is given twice. Give the one from before, then after.")
+    if selection.group is not None and suffixes <= {".npy"}:
+        raise InputError(NO_GROUPS.format(paths[0]))
     if suffixes == {".npy"}:
         return _arrays(paths, [*map(read_npy, paths)], max_pixel_value, selection)
     if suffixes:
-        return _tables(paths, *read_partners(paths, selection, names), selection)
+        pairs = _tables(paths, *read_partners(paths, selection, names), selection)
+        return _numbered(pairs, paths[0])
     if selection.picks_cells:
         raise InputError(ONLY_TABLES)
     return _folders(paths[0], paths[1], max_pixel_value)
@@ -102,16 +112,17 @@ def read_observations(
     """The first halves of pairs, or one table, array or folder, which then stands for both."""
     if len(paths) != 1 or not (path := paths[0]).exists():
         return read_pairs(paths, (), max_pixel_value, selection, names)
-    if path.is_dir() and not is_partitioned(path):
+    suffix = path.suffix.lower()
+    holds_images = path.is_dir() and not is_partitioned(path)
+    if selection.group is not None and (holds_images or suffix == ".npy"):
+        raise InputError(NO_GROUPS.format(path))
+    if holds_images:
         return _folders(path, path, max_pixel_value)
-    if (suffix := path.suffix.lower()) in ARRAYS:
+    if suffix in ARRAYS:
         array = read_npy(path) if suffix == ".npy" else read_npz(path, ["x"])["x"]
-        return _arrays(
-            [path, path],
-            [array, array],
-            max_pixel_value,
-            selection if array.ndim == 2 else EVERYTHING,
-        )
+        of_cells = selection if array.ndim == 2 else EVERYTHING
+        seen = _arrays([path, path], [array, array], max_pixel_value, of_cells)
+        return _with_groups(seen, path, selection)
     raw = read_table(path, names, selection)
     if not names:
         selection.check(raw.names, path)
@@ -214,9 +225,23 @@ def _arrays(
         return checked_pairs(halves[0], halves[1], f"{paths[0]}: ", max_pixel_value)
     if halves[0].ndim > 2:
         raise InputError(ONLY_TABLES)
+    selection = replace(selection, group=None)  # It names an array here, and no column.
     raws = [*map(table_of_array, paths, halves)]
     selection.check(raws[0].names, paths[0])
     return _tables(paths, *partners_of(raws, selection), selection)
+
+
+def _with_groups(pairs: UserPairs, path: Path, selection: Selection) -> UserPairs:
+    """From the array of an .npz that the selection names."""
+    if (key := selection.group) is None:
+        return pairs
+    kept = np.ones(len(pairs.x), bool) if pairs.kept is None else pairs.kept
+    labels = read_npz(path, [key])[key]
+    return replace(pairs, groups=group_titles(labels, len(kept), path)[kept])
+
+
+def _numbered(pairs: UserPairs, where: object) -> UserPairs:
+    return replace(pairs, group=group_numbers(pairs.groups, where))
 
 
 def _tables(
@@ -233,6 +258,7 @@ def _tables(
         names=first.names if first.has_header else None,
         labels=first.labels,
         skipped=first.skipped,
+        groups=shared_groups(first.groups, second.groups, after),
         kept=np.isin(np.arange(first.length), first.places) if is_short else None,
     )
 

@@ -21,6 +21,7 @@ class Selection:
         by_order: What no names or labels can match is matched by its place.
         allow_extremes: Values far from all others are real.
         threshold: A graph's weights up to this size are no edges.
+        group: The column or array that names each row's subject or block. It is never data.
     """
 
     columns: tuple[str, ...] = ()
@@ -33,6 +34,7 @@ class Selection:
     by_order: bool = False
     allow_extremes: bool = False
     threshold: float | None = None
+    group: str | None = None
 
     @property
     def picks_cells(self) -> bool:
@@ -50,7 +52,10 @@ class Selection:
         return _named(self.columns, names)
 
     def ignored(self, names: Collection[str]) -> set[str]:
-        return _named(self.ignore, names)
+        return _named(self.ignore, names) | self.naming_groups(names)
+
+    def naming_groups(self, names: Collection[str]) -> set[str]:
+        return _named(self._group_words, names)
 
     def kept(self, names: Collection[str]) -> set[str]:
         """A table with none of `columns` stays whole, since they may all be its partner's."""
@@ -58,12 +63,17 @@ class Selection:
 
     def check(self, names: Collection[str], where: object) -> None:
         """That every word names something."""
-        for flag, words in (("--columns", self.columns), ("--ignore", self.ignore)):
+        flags = {"--columns": self.columns, "--ignore": self.ignore, "--group": self._group_words}
+        for flag, words in flags.items():
             for word in (part for given in words for part in _parts(given, names)):
                 if not _named([word], names):
                     raise InputError(
                         f"{flag}: there is no {with_suggestion(word, names)} in {where}."
                     )
+
+    @property
+    def _group_words(self) -> tuple[str, ...]:
+        return () if self.group is None else (self.group,)
 
 
 EVERYTHING = Selection()

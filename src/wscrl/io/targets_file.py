@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from wscrl.errors import InputError
-from wscrl.io.environment_files import is_blank, matched_title, title_of
+from wscrl.io.environment_files import matched_title
+from wscrl.io.labels import is_blank, title_of
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.tables.sheets import read_sheet
 

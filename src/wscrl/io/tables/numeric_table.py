@@ -11,6 +11,7 @@ import pandas as pd
 
 from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
+from wscrl.io.labels import Titles, joint_titles
 from wscrl.io.selection import Selection, ignore_flag
 from wscrl.io.tables.headers import VALUE
 from wscrl.io.tables.row_labels import counts_rows
@@ -37,6 +38,7 @@ class NumericTable:
     Attributes:
         places: Of each row among the file's `length` rows below the header, empty ones included.
         skipped: The cells of the columns that the selection left out.
+        groups: Each row's subject or block, if the selection names a column of them.
     """
 
     names: list[str]
@@ -46,6 +48,7 @@ class NumericTable:
     places: Integers
     length: int
     skipped: pd.DataFrame
+    groups: Titles | None = None
 
     @property
     def left_out(self) -> set[str]:
@@ -60,7 +63,10 @@ class NumericTable:
         values = self.values[rows]
         places = self.places[rows]
         skipped = self.skipped.iloc[rows]
-        return replace(self, values=values, labels=labels, places=places, skipped=skipped)
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(
+            self, values=values, labels=labels, places=places, skipped=skipped, groups=groups
+        )
 
 
 def without_incomplete(table: NumericTable, path: Path) -> NumericTable:
@@ -109,11 +115,28 @@ def as_numbers(
     doubted = set() if raw.is_derived else {n for n in names if n.casefold() not in variables}
     values = _checked(raw, cells[columns], selection, objections, doubted)
     values[_shifted_rows(raw, cells, selection.drop_incomplete)] = np.nan
+    if (groups := _groups_of(raw, cells, selection)) is not None:
+        values[groups == ""] = np.nan
     chosen = [names[i] for i in columns]
     has_header = raw.header is not None
     others = [i for i, name in enumerate(names) if name not in kept]
     skipped = cells[others].set_axis([names[i] for i in others], axis=1)
-    return NumericTable(chosen, values, labels, has_header, places, len(present), skipped)
+    return NumericTable(chosen, values, labels, has_header, places, len(present), skipped, groups)
+
+
+def _groups_of(raw: RawTable, cells: pd.DataFrame, selection: Selection) -> Titles | None:
+    if not (naming := selection.naming_groups(raw.names)):
+        return None
+    if raw.header is None:
+        raise InputError(f"--group needs a named column, and {raw.path} has no header.")
+    # In the order of their names, since a partner's columns may be in another.
+    groups = joint_titles(cells[[*map(raw.names.index, sorted(naming, key=str.casefold))]])
+    if len(lacking := np.flatnonzero(groups == "")) and not selection.drop_incomplete:
+        raise InputError(
+            f"{raw.path}, {_place(raw, cells, lacking[0])} names no group. Name it, or leave such "
+            "rows out with `--drop-incomplete`."
+        )
+    return groups
 
 
 def _refuse_summary(raw: RawTable, cells: pd.DataFrame, columns: set[int]) -> None:

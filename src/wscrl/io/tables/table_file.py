@@ -55,19 +55,21 @@ def read_table(
     """`known` are names that its columns should have, which settle what is a header.
 
     The columns that `text_columns` names, as `--columns` would, keep their cells as they are spelt.
+    So do those of the groups.
     """
+    as_text = Selection(tuple(filter(None, (text_columns, selection.group))))
     check_file(path)
     suffix = path.suffix.lower()
     if suffix in ARRAYS:
         return table_of_array(path, read_npy(path)) if suffix == ".npy" else _from_npz(path)
     if suffix in PARQUET or is_partitioned(path):
-        return _from_parquet(path, text_columns)
+        return _from_parquet(path, as_text)
     sheet = read_sheet(path, (), selection)
     names, width, after = header_of(sheet, known, next(iter(selection.header), None))
     # Reading so many takes long. Labels and keys do not count, hence the margin.
     if width > 2 * MAX_COLUMNS and not (selection.columns or selection.ignore or known):
         check_width(path, width)
-    spelt = Selection((text_columns,) if text_columns else ()).asked(names or ())
+    spelt = as_text.asked(names or ())
     labels = [
         i for i, name in enumerate(names or ()) if not i or name in spelt or ID_NAME.fullmatch(name)
     ]
@@ -84,12 +86,12 @@ def check_width(path: Path, count: int) -> None:
         )
 
 
-def _from_parquet(path: Path, text_columns: str | None) -> RawTable:
+def _from_parquet(path: Path, as_text: Selection) -> RawTable:
     with parsing(path, "Parquet file"):
         frame = pd.read_parquet(path)
-    # The index holds row labels, unless it is asked for as the column of the environments.
+    # The index holds row labels, unless it is asked for as the column of environments or groups.
     levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
-    if text_columns and (asked := Selection((text_columns,)).asked(levels)):
+    if asked := as_text.asked(levels):
         frame = frame.reset_index([name for name in levels if name in asked])
     header = [*map(str, frame.columns)]
     if is_partitioned(path) or frame.index.equals(pd.RangeIndex(len(frame))):

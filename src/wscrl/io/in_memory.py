@@ -1,0 +1,94 @@
+"""A user's arrays and DataFrames, read as their files would be."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wscrl.errors import InputError
+from wscrl.io.environment_files import LabelledRows, counter_among
+from wscrl.io.labels import (
+    Titles,
+    check_apart,
+    group_numbers,
+    group_titles,
+    shared_groups,
+    titles_of,
+)
+from wscrl.io.pair_files import UserPairs, checked_pairs
+from wscrl.io.tables.partners import columns_for, partner_rows
+
+
+def pairs_of(x: Any, x_after: Any, group: Any = None) -> UserPairs:
+    """Either half may have the column of the groups."""
+    x_after = aligned(x, x_after)
+    is_only_after = not _has_column(x, group) and _has_column(x_after, group)
+    groups_before = None if is_only_after else _groups(x, group)
+    groups_after = _groups(x_after, group, "x_after") if _has_column(x_after, group) else None
+    x, x_after = _without(x, group), _without(x_after, group)
+    names, after_names = names_of(x), names_of(x_after)
+    if names and after_names:
+        columns_for(after_names, names, "x")  # Neither may have a column that the other lacks.
+        x_after = x_after.iloc[:, columns_for(names, after_names, "x_after")]
+    pairs = checked_pairs(x, x_after)
+    groups = shared_groups(groups_before, groups_after, "x_after")
+    return replace(pairs, names=names, groups=groups, group=group_numbers(groups, "x"))
+
+
+def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
+    """Both `environment` and `group` are a column's name, or one label per row."""
+    if isinstance(environment, str) and isinstance(group, str):
+        check_apart([environment.casefold()], [group.casefold()])
+    labels, groups = _labels(x, environment), _groups(x, group)
+    x = _without(_without(x, environment), group)
+    seen, names = checked_pairs(x, x), names_of(x)
+    titles = titles_of(labels, len(seen.x), "x", "environments")
+    if names and (counter := counter_among(seen.x, titles)) is not None:
+        raise InputError(
+            f"The column {names[counter]!r} counts the rows of an environment, like a time or an "
+            "id. Drop it; or, if it is a variable, give an array."
+        )
+    return LabelledRows("x", seen.x, titles, names, groups, seen.max_pixel_value, seen.warnings)
+
+
+def names_of(x: Any) -> list[str] | None:
+    return [str(name) for name in x.columns] if hasattr(x, "iloc") and x.ndim == 2 else None
+
+
+def aligned(x: Any, x_after: Any) -> Any:
+    """DataFrames' rows are paired as those of two files are."""
+    if not (names_of(x) and names_of(x_after)) or len(x) != len(x_after):
+        return x_after
+    return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]
+
+
+def _labels(x: Any, given: Any, where: str = "x") -> Any:
+    """The column that is named, or a Series in the order of x, or else the labels as they are."""
+    if isinstance(given, str):
+        if not (names := names_of(x)):
+            raise InputError(
+                f"{where} has no named columns, so give one label per row, not {given!r}."
+            )
+        return x.iloc[:, columns_for([given], names, where)[0]]
+    return aligned(x, given.to_frame()).iloc[:, 0] if hasattr(given, "to_frame") else given
+
+
+def _groups(x: Any, group: Any, where: str = "x") -> Titles | None:
+    if group is None:
+        return None
+    rows = next(iter(np.shape(x)), 0)
+    return group_titles(_labels(x, group, where), rows, where)
+
+
+def _has_column(x: Any, given: Any) -> bool:
+    names = map(str.casefold, names_of(x) or ())
+    return isinstance(given, str) and given.casefold() in names
+
+
+def _without(x: Any, given: Any) -> Any:
+    """The column of these labels is no feature."""
+    if not (names := names_of(x)):
+        return x
+    if _has_column(x, given):
+        return x.drop(columns=x.columns[columns_for([given], names, "x")])
+    return x.drop(columns=given.name, errors="ignore") if hasattr(given, "to_frame") else x
