@@ -19,6 +19,7 @@ def fit(
     reference: str | None = None,
     targets: Path | None = None,
     group: str | None = None,
+    counts: Annotated[bool | None, Parameter(negative="--no-counts")] = None,
     method: str = "auto",
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
     seed: Annotated[int, NOT_NEGATIVE] = 0,
@@ -34,14 +35,19 @@ def fit(
     pairs
         An .npz with x and x_after, or two tables or two image folders: before, then after.
         Unpaired: a table, an .npz with x and environment, or a table or folder per environment.
+        A screen: an .h5ad.
     environment
-        The table's column that names each row's environment.
+        The column, of a table or of a screen's obs, that names each row's environment.
     reference
-        The environment without an intervention. It is needed unless the data show it.
+        The environment without an intervention. It is needed unless the data show it. In a screen,
+        a pattern such as 'NT*' pools several.
     targets
         A table with the columns environment and target, if you know them.
     group
         The column or array that names each row's or pair's subject or block.
+    counts
+        Whether the values are a screen's raw counts, whose depth is taken out. By default the
+        values decide.
     out
         The model's folder. If a run is interrupted, the same command goes on with it.
     latents
@@ -70,7 +76,8 @@ def fit(
     options = Options(method, latents, restarts, seed)
     grouping = Grouping(environment, reference, targets)
     selection = replace(reading, group=group)
-    show(fit_files(pairs, out, options, plugin, overwrite, selection, grouping), json, as_text)
+    result = fit_files(pairs, out, options, plugin, overwrite, selection, grouping, counts)
+    show(result, json, as_text)
 
 
 def apply(
@@ -89,7 +96,7 @@ def apply(
         A folder that `wscrl fit` wrote.
     pairs
         An .npz with x and x_after, or two tables or two image folders: before, then after.
-        For a model of environments, one table, array or folder.
+        For a model of environments, one table, array, folder or .h5ad.
     out
         The .npz to write, with z and, of pairs, z_after and target.
     plugin
@@ -118,7 +125,7 @@ def evaluate(
     model
         A folder that `wscrl fit` wrote.
     data
-        A table, an array or an image folder; or pairs, of which the first halves count.
+        A table, an array, an image folder or an .h5ad; or pairs, of which the first halves count.
     factors
         A table with one row per observation and one column per true factor.
     graph

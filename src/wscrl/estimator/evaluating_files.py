@@ -38,7 +38,7 @@ def evaluate_files(
     fitted = read_model(model)
     true = read_graph(graph, selection.beside_a_table()) if graph else None
     of_rows = replace(selection, columns=(), ignore=())
-    seen = read_observations(data, fitted.max_pixel_value or 255, of_rows, fitted.names or ())
+    seen = read_observations(data, fitted.max_pixel_value or 255, of_rows, fitted.columns or ())
     x = familiar_rows(fitted, seen.x, seen, data[0], selection)
     of_factors = selection.of_table(len(data))
     raws = [_rows_of(seen, data[0]), read_table(factors, list(true or ()), of_factors)]
@@ -56,11 +56,12 @@ def evaluate_files(
 
 def _rows_of(seen: UserPairs, path: Path) -> RawTable:
     """The observations' numbers, which go through the pairing of rows with whatever labels them."""
+    rows = seen.x.shape[0]
     labels = {"": seen.labels} if seen.labels else {}
-    cells = pd.DataFrame(labels | {ROW: np.arange(len(seen.x)) + 0.5})
+    cells = pd.DataFrame(labels | {ROW: np.arange(rows) + 0.5})
     if seen.skipped is not None and seen.names:
         cells = pd.concat([cells, seen.skipped.reset_index(drop=True)], axis=1)
-    kept = np.ones(len(seen.x), bool) if seen.kept is None else seen.kept
+    kept = np.ones(rows, bool) if seen.kept is None else seen.kept
     placed = cells.set_axis(np.flatnonzero(kept) + 1).set_axis(range(cells.shape[1]), axis=1)
     return RawTable(path, placed.reindex(range(1, len(kept) + 1)), [*cells], is_derived=True)
 

@@ -14,6 +14,7 @@ from wscrl.data.features import Features
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
 from wscrl.io.pair_files import UserPairs
+from wscrl.io.screens.matrices import Matrix, dense
 from wscrl.io.selection import Selection
 from wscrl.io.tables.dropouts import SENTINELS
 from wscrl.io.tables.partners import columns_for
@@ -32,17 +33,34 @@ def familiar_rows(
     fitted: Fitted, x: NDArray[Any], read: UserPairs, path: Path, selection: Selection
 ) -> NDArray[Any]:
     """One half of what was `read` from a file, checked, and in the model's order of columns."""
-    if fitted.names and read.names:
-        x = x[:, columns_for(fitted.names, read.names, path)]
-    elif fitted.names and not selection.by_order:
+    if (columns := fitted.columns) and not read.names and not selection.by_order:
         raise InputError(
             f"{path} does not name its columns. Add the header; or, if they are in the model's "
-            f"order ({', '.join(fitted.names[:5])}{', …' * (len(fitted.names) > 5)}), give "
-            "--by-order."
+            f"order ({', '.join(columns[:5])}{', …' * (len(columns) > 5)}), give --by-order."
         )
-    check_shape(fitted, x, path)
-    if not selection.allow_extremes:
-        check_familiar(fitted, x, path, "--allow-extremes", read.kept)
+    flag = None if selection.allow_extremes else "--allow-extremes"
+    return familiar(fitted, x, read.names, path, flag, read.kept)
+
+
+def familiar(
+    fitted: Fitted,
+    x: Matrix,
+    names: list[str] | None,
+    where: object,
+    flag: str | None,
+    kept: Any = None,
+) -> NDArray[Any]:
+    """The observations that the model reads. Without a `flag` to overrule it, none is unlike."""
+    if fitted.screen:
+        values, x = x, fitted.screen.expression(x, names, where)
+        if flag and (reason := fitted.screen.other_units(values)):
+            raise _unlike(where, reason, flag)
+    elif fitted.names and names:
+        x = x[:, columns_for(fitted.names, names, where)]
+    check_shape(fitted, x, where)
+    x = dense(x)
+    if flag:
+        check_familiar(fitted, x, where, flag, kept)
     return x
 
 
@@ -63,10 +81,14 @@ def check_familiar(
     if not fitted.features.is_image:
         reason = _sentinel(fitted, x, kept) or _other_units(fitted, sample)
     if reason := reason or _undecodable(fitted, sample):
-        raise InputError(
-            f"{where} is unlike the data that the model was fitted to: {reason}. Check the units "
-            f"and the columns' order. If the data are right, give {flag}."
-        )
+        raise _unlike(where, reason, flag)
+
+
+def _unlike(where: object, reason: str, flag: str) -> InputError:
+    return InputError(
+        f"{where} is unlike the data that the model was fitted to: {reason}. Check the units and "
+        f"the columns' order. If the data are right, give {flag}."
+    )
 
 
 def _standardised(fitted: Fitted, x: NDArray[Any]) -> NDArray[Any]:

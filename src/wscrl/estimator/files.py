@@ -17,21 +17,22 @@ from rich.progress import Progress as Bars
 from wscrl import progress
 from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_failures
 from wscrl.errors import InputError
-from wscrl.estimator.checks import default_names
+from wscrl.estimator.checks import default_names, listed
 from wscrl.estimator.familiarity import familiar_rows
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.kinds.base import Options, UserData
-from wscrl.estimator.reference import with_reference
+from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import PAGE, check_free, read_model, write_model
 from wscrl.io.atomic import write_npz
 from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
 from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
-from wscrl.io.targets_file import read_targets, targets_from
+from wscrl.io.targets_file import read_targets
 
 # True variables are saved under the same names as codes, so only this tells them apart.
 CODES_MARK = b"wscrl codes, format version 1"
 LOCK = "lock"
+MOST_LINES = 12  # For the environments.
 NO_EDGE_SEEN = (
     "no edge was seen: the variables are independent, or interventions leave causes acting"
 )
@@ -45,6 +46,7 @@ def fit_files(
     overwrite: bool,
     selection: Selection,
     grouping: Grouping,
+    counts: bool | None = None,
 ) -> dict[str, Any]:
     method = options.method
     check_free(out, overwrite)
@@ -55,17 +57,22 @@ def fit_files(
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
     data: UserData
     if is_paired:
-        data, targets = read_pairs(paths, selection=selection), None
+        if counts:
+            raise InputError(
+                "--counts is for a screen, whose cells are unpaired. Give --environment."
+            )
+        data, targets, screen = read_pairs(paths, selection=selection), None, None
     else:
-        listed = read_targets(grouping.targets, selection) if grouping.targets else None
-        data = read_environments(paths, grouping, selection)
+        given = read_targets(grouping.targets, selection) if grouping.targets else None
+        data = read_environments(paths, grouping, selection, counts)
         where = paths[0] if len(paths) == 1 else "the files"
-        data = with_reference(data, grouping.reference, listed, where)
-        targets = None if listed is None else targets_from(listed, data.titles, grouping.targets)
+        data, targets = with_targets(data, grouping.reference, given, where, grouping.targets)
+        screen = data.screen
     with _scratch_of(out) as scratch:
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
             fitted = fit(data, replace(options, targets=targets, scratch=scratch))
+        fitted = replace(fitted, screen=screen)
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),
@@ -74,6 +81,7 @@ def fit_files(
             {"source": s, "target": t, **rest} for s, t, rest in fitted.graph.edges(data=True)
         ],
         **({} if is_paired else {"targets": fitted.targets, "unidentified": fitted.unidentified}),
+        **({"preparation": fitted.preparation} if screen else {}),
         "variables": fitted.identification,
         "warnings": fitted.warnings,
         "assumptions": fitted.assumptions,
@@ -93,13 +101,25 @@ def as_text(result: dict[str, Any]) -> str:
         [
             f"{result['latents']} latents ({result['sureness']})",
             *(f"{title}: the reference" for title, _ in targets[:1]),
-            *(f"{title}: changes {', '.join(names) or 'nothing'}" for title, names in targets[1:]),
+            *_changes(targets[1:]),
             *(edges or [NO_EDGE_SEEN]),
             *(f"{name}: {said}" for name, said in result["variables"].items()),
             "assumed, since no data can show it: a cut leaves none of the causes acting",
             f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
         ]
     )
+
+
+def _changes(targets: list[tuple[str, list[str]]]) -> list[str]:
+    """A line for each environment, or among many for all those with the same targets."""
+    changes = {title: ", ".join(names) or "nothing" for title, names in targets}
+    if len(changes) <= MOST_LINES:
+        return [f"{title}: changes {change}" for title, change in changes.items()]
+    alike = {
+        change: [title for title in changes if changes[title] == change]
+        for change in sorted({*changes.values()})
+    }
+    return [f"{listed(titles)}: changes {change}" for change, titles in alike.items()]
 
 
 def apply_files(
@@ -111,7 +131,7 @@ def apply_files(
         raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
     load_plugins(map(str, plugins))
     fitted = read_model(model)
-    max_pixel_value, names = fitted.max_pixel_value or 255, fitted.names or ()
+    max_pixel_value, names = fitted.max_pixel_value or 255, fitted.columns or ()
     if fitted.is_paired:
         data = read_pairs(paths, (), max_pixel_value, selection, names)
     elif len(paths) == 1 and not members_of(paths[0]):

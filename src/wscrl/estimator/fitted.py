@@ -18,10 +18,12 @@ from wscrl.errors import InputError
 from wscrl.estimator.checks import ASSUMPTIONS, UNIDENTIFIED, Check
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
 from wscrl.estimator.scm import LatentScm
+from wscrl.io.screens.screen import Screen
 from wscrl.methods.base import Method, Sizes
 
 CHUNK = 2000  # Rows that are encoded at once.
 MAX_NAME = 60  # Characters, so that a name fits in a figure.
+DEPTH_IS_TECHNICAL = "A cell's total count says nothing of its variables, so it was taken out."
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Fitted:
         checks: Those that failed.
         stability: The share of restarts that found each edge, (latents, latents).
         loadings: Each variable's effect on each feature or pixel.
+        screen: Makes the observations from a screen's cells, if the data were one.
     """
 
     kind: DataKind
@@ -59,6 +62,7 @@ class Fitted:
     scm: LatentScm
     stability: Floats
     loadings: Floats
+    screen: Screen | None = None
 
     @torch.no_grad()
     def encode(self, x: NDArray[Any], where: object = "x", kept: Any = None) -> Floats:
@@ -107,6 +111,16 @@ class Fitted:
     @property
     def is_paired(self) -> bool:
         return self.kind == "pairs"
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The names that new data should have. Of a screen's, only some are `names`."""
+        return self.screen.genes if self.screen else self.names
+
+    @property
+    def preparation(self) -> list[str]:
+        """What was done to a screen before the fit."""
+        return self.screen.notes if self.screen else []
 
     @property
     def adjacency(self) -> Adjacency:
@@ -172,4 +186,5 @@ class Fitted:
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return ASSUMPTIONS[self.kind]
+        has_depth = self.screen is not None and self.screen.depth is not None
+        return ASSUMPTIONS[self.kind] + (DEPTH_IS_TECHNICAL,) * has_depth

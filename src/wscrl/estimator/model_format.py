@@ -21,6 +21,7 @@ from wscrl.estimator.diagnostics import Confidence, Diagnostics
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.graphs.graph_file import MODEL_FACTS
+from wscrl.io.screens.screen import Screen
 from wscrl.io.store.provenance import library_versions
 from wscrl.io.store.records import checksum, seal_of
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
@@ -41,6 +42,7 @@ PLAIN_FIELDS = (
     "losses",
 )
 SIZES = {"pairs": Sizes, "environments": EnvironmentSizes}
+SCREEN: TypeAdapter[Screen | None] = TypeAdapter(Screen | None)
 LOADINGS = "drives"  # Their name among the tensors.
 
 
@@ -58,6 +60,7 @@ def to_files(fitted: Fitted) -> dict[str, bytes]:
         "sizes": asdict(fitted.sizes),
         "shape": features.shape,
         "objects": [features.count, features.width] if isinstance(features, Objects) else None,
+        "screen": fitted.screen and asdict(fitted.screen),
         "checks": [*map(asdict, fitted.checks)],
         "diagnostics": asdict(fitted.diagnostics),
         "weights": checksum(weights),
@@ -109,6 +112,7 @@ def _rebuild(facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Fitted:
         scm=LatentScm(sizes.variables),
         stability=tensors["stability"].numpy(),
         loadings=tensors[LOADINGS].numpy(),
+        screen=SCREEN.validate_python(facts.get("screen")),
     )
     _modules(fitted).requires_grad_(False).load_state_dict(tensors)
     return fitted

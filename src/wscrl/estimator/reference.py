@@ -11,7 +11,7 @@ from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.io.environment_files import UserEnvironments, matched_title
 from wscrl.io.labels import is_blank
-from wscrl.io.targets_file import untargeted
+from wscrl.io.targets_file import Targets, targets_from, untargeted
 from wscrl.methods.unpaired.invariance.reference import clear_reference, is_mixture_of_others
 from wscrl.progress import logger
 
@@ -24,6 +24,8 @@ USUAL_NAMES = re.compile(
 # These limit time and memory.
 ROWS_OF_EACH = 5000
 MOST_FEATURES = 200
+MOST_COMPARED = 200  # Environments, among which the data may show the reference.
+MOST_COMPARED_GUIDES = 30  # More are small, and many do nothing.
 MOST_LISTED = 8  # In a message.
 
 
@@ -31,7 +33,11 @@ def with_reference(
     data: UserEnvironments, reference: object, listed: Mapping[Any, Any] | None, where: object
 ) -> UserEnvironments:
     """The reference first. `listed` has the environments' targets, if the user gave them."""
-    if reference is not None:
+    if data.screen and (controls := data.screen.guides.reference):
+        title = controls
+        if reference is None:
+            logger.info(f"{where}: {title!r} is the reference, by its name.")
+    elif reference is not None:
         title = matched_title(reference, data.titles, "--reference")
     elif listed is not None:
         title = _by_targets(data, listed, where)
@@ -41,6 +47,22 @@ def with_reference(
     order = [first, *(e for e in range(len(data.titles)) if e != first)]
     titles = [data.titles[e] for e in order]
     return replace(data, environment=np.argsort(order)[data.environment], titles=titles)
+
+
+def with_targets(
+    data: UserEnvironments,
+    reference: object,
+    listed: Mapping[Any, Any] | None,
+    where: object,
+    where_listed: object,
+) -> tuple[UserEnvironments, Targets | None]:
+    """The reference first, and the targets of those listed environments that were kept."""
+    if listed is None:
+        return with_reference(data, reference, None, where), None
+    if data.screen:
+        listed = {label: of for label, of in listed.items() if data.screen.guides.has_title(label)}
+    data = with_reference(data, reference, listed, where)
+    return data, targets_from(listed, data.titles, where_listed)
 
 
 def _by_targets(data: UserEnvironments, listed: Mapping[Any, Any], where: object) -> str:
@@ -59,7 +81,8 @@ def _by_targets(data: UserEnvironments, listed: Mapping[Any, Any], where: object
 
 def _by_labels_and_data(data: UserEnvironments, where: object) -> str:
     x, environment = _features_of(data)
-    place = clear_reference(x, environment)
+    most = MOST_COMPARED_GUIDES if data.screen else MOST_COMPARED
+    place = clear_reference(x, environment) if len(data.titles) <= most else None
     by_data = [] if place is None else [data.titles[place]]
     # Beside A+B and A+C the others differ least from A, and the data cannot tell that A is treated.
     parts = {part.strip() for t in data.titles if "+" in t for part in t.casefold().split("+")}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -19,10 +20,10 @@ from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
 from wscrl.estimator import fitting
 from wscrl.estimator.evaluating import evaluate
-from wscrl.estimator.familiarity import check_familiar, check_shape
+from wscrl.estimator.familiarity import familiar
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.kinds.base import Options, UserData
-from wscrl.estimator.reference import with_reference
+from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
     Interventions,
@@ -33,10 +34,10 @@ from wscrl.estimator.scm import (
     whole,
 )
 from wscrl.io.environment_files import environments_of
-from wscrl.io.in_memory import aligned, names_of, pairs_of, rows_of
+from wscrl.io.in_memory import aligned, matrix_of, names_of, pairs_of, rows_of
 from wscrl.io.pair_files import checked, checked_pairs
+from wscrl.io.screens.h5ad import is_anndata
 from wscrl.io.tables.partners import columns_for
-from wscrl.io.targets_file import targets_from
 from wscrl.sorting.inputs import as_digraph, over_columns
 
 FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
@@ -46,11 +47,11 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     """Learns variables z0, z1, … and their graph, from pairs or from unpaired environments.
 
     Observations are arrays or DataFrames (samples, features), or images (samples, height, width,
-    3). DataFrames' columns are matched by name. An intervention maps a variable's name or column
-    to a number, or to one number per sample.
+    3). A screen may also be AnnData or a sparse matrix. Columns and genes are matched by name. An
+    intervention maps a variable's name or column to a number, or to one number per sample.
 
     Once it is fitted, it has the attributes `graph_`, `warnings_`, `assumptions_`,
-    `identification_`, `targets_` and `unidentified_`.
+    `identification_`, `targets_`, `unidentified_` and `preparation_`.
 
     Args:
         latents: The number of variables. By default it is estimated.
@@ -83,31 +84,36 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         reference: Any = None,
         targets: Mapping[Any, Any] | None = None,
         group: Any = None,
+        counts: bool | None = None,
     ) -> Self:
         """From pairs, or from observations and their environments.
 
         Args:
             x: The observations; of pairs, those before the intervention.
             x_after: Those after it.
-            environment: One label per row, or the name of a DataFrame's column of them.
+            environment: One label per row, or the name of a column of a DataFrame or of `obs`.
             reference: The label of the rows without an intervention. It is needed unless the
                 targets, an empty label or the data show it.
             targets: For each environment that has any, a variable's name or a list of them.
             group: The subject or block of each row or pair, given as `environment` is.
+            counts: Whether x holds a screen's raw counts, whose depth is taken out. By default
+                its values decide.
         """
         is_paired = x_after is not None
         has_grouping = environment is not None or reference is not None or bool(targets)
         if has_grouping if is_paired else environment is None:
             raise InputError("Give either x_after, or environment with any reference and targets.")
+        if counts and is_paired:
+            raise InputError("counts is for a screen, whose cells are unpaired. Give environment.")
         check_method(self.method, "pairs" if is_paired else "environments")
         data: UserData
-        known = None
+        known = screen = None
         if is_paired:
             data = pairs_of(x, x_after, group)
         else:
-            data = environments_of(rows_of(x, environment, group))
-            data = with_reference(data, reference, targets or None, "x")
-            known = targets_from(targets, data.titles, "targets") if targets else None
+            data = environments_of(rows_of(x, environment, group), reference, counts)
+            data, known = with_targets(data, reference, targets or None, "x", "targets")
+            screen = data.screen
         options = Options(
             self.method,
             None if self.latents is None else whole("latents", self.latents, 2),
@@ -115,7 +121,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             seed=whole("seed", self.seed, 0),
             targets=known,
         )
-        self.fitted_ = fitting.fit(data, options)
+        self.fitted_ = replace(fitting.fit(data, options), screen=screen)
         return self
 
     def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
@@ -152,6 +158,11 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         """What these environments cannot show."""
         return self._fitted.unidentified
 
+    @property
+    def preparation_(self) -> list[str]:
+        """What was done to a screen: to its depth, its genes and its guides."""
+        return self._fitted.preparation
+
     def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> Self:
         """Name variables, as in `rename(z0="load")`, for the graph, interventions and `save`."""
         self.fitted_ = self._fitted.renamed({**(names or {}), **more})
@@ -175,9 +186,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return self._fitted.encode(self._read(x, allow_extremes))
 
     def inverse_transform(self, z: Any) -> Floats:
-        """The likeliest observations of these variables; images as floats from 0 to 1."""
+        """The likeliest observations of these variables; images as floats from 0 to 1.
+
+        Of raw counts, they are those of a cell at the fitted depth.
+        """
         features = self._observed(checked_rows("z", z, (len(self._fitted.variables),)))
-        return self._shown(self._fitted.features.decode(features))
+        decoded, screen = self._fitted.features.decode(features), self._fitted.screen
+        return screen.typical_cells(decoded) if screen else self._shown(decoded)
 
     def infer_targets(self, x: Any, x_after: Any, *, allow_extremes: bool = False) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
@@ -195,7 +210,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def counterfactual(self, x: Any, do: Interventions, *, allow_extremes: bool = False) -> Floats:
         """What these observations would have been, with their own noise and details kept.
 
-        An array, whose columns are in the order that `fit` saw.
+        An array, whose columns are in the order that `fit` saw. Raw counts keep their cell's
+        depth, and are no longer whole.
         """
         observed = self._read(x, allow_extremes)
         z = torch.from_numpy(self._fitted.encode(observed))
@@ -204,7 +220,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         decode = self._fitted.features.decode
         # What the variables miss of the features stays, and so does what those miss of the data.
         moved = features + self._observed(changed) - self._observed(z)
-        return self._shown(observed + decode(moved) - decode(features))
+        result = observed + decode(moved) - decode(features)
+        if screen := self._fitted.screen:
+            return screen.changed_cells(*matrix_of(x, screen.genes), result)
+        return self._shown(result)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """As `wscrl fit` does, with the graph and the diagnostics."""
@@ -230,13 +249,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return self.fitted_
 
     def _read(self, x: Any, allow_extremes: bool) -> NDArray[Any]:
+        flag = None if allow_extremes else "allow_extremes=True"
+        if self._fitted.screen or is_anndata(x):
+            return familiar(self._fitted, *matrix_of(x, self._fitted.columns), "x", flag)
         if self._fitted.names and (names := names_of(x)):
             x = x.iloc[:, columns_for(self._fitted.names, names, "x")]
         observed = checked(x, "x", self._fitted.max_pixel_value)
-        check_shape(self._fitted, observed, "x")
-        if not allow_extremes:
-            check_familiar(self._fitted, observed, "x", "allow_extremes=True")
-        return observed
+        return familiar(self._fitted, observed, None, "x", flag)
 
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
         held = held_values(do, self._fitted.variables)

@@ -43,9 +43,11 @@ def read_npz(
         raise InputError(f"{path} is damaged, or was not written by numpy.savez.") from None
 
 
-def check_size(name: object, size: float, gigabytes: int = MAX_GIGABYTES) -> None:
+def check_size(
+    name: object, size: float, gigabytes: int = MAX_GIGABYTES, what: str = "pairs"
+) -> None:
     if size > gigabytes * 10**9:
-        raise InputError(f"{name} is over the limit of {gigabytes} GB. Keep fewer pairs.")
+        raise InputError(f"{name} is over the limit of {gigabytes} GB. Keep fewer {what}.")
 
 
 def _array(file: IO[bytes], name: object) -> Any:

@@ -15,10 +15,23 @@ from wscrl.arrays import Integers
 from wscrl.errors import InputError, with_suggestion
 from wscrl.io import pictures
 from wscrl.io.array_files import read_npz
-from wscrl.io.file_kinds import EXCEL, PARQUET, is_partitioned
+from wscrl.io.file_kinds import EXCEL, H5AD, PARQUET, is_partitioned
 from wscrl.io.graphs.graph_file import MODEL_FACTS
-from wscrl.io.labels import NONE, Titles, check_apart, group_numbers, is_blank, title_of, titles_of
+from wscrl.io.labelled_rows import LabelledRows
+from wscrl.io.labels import (
+    MAX_ENVIRONMENTS,
+    MIN_ROWS,
+    NONE,
+    check_apart,
+    group_numbers,
+    is_blank,
+    title_of,
+    titles_of,
+)
 from wscrl.io.pair_files import checked_pairs, read_observations
+from wscrl.io.screens.h5ad import read_screen
+from wscrl.io.screens.preparing import holds_counts, prepared
+from wscrl.io.screens.screen import Screen
 from wscrl.io.selection import Selection, ignore_flag
 from wscrl.io.tables.numeric_table import (
     NumericTable,
@@ -32,8 +45,6 @@ from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.progress import logger
 
 TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}
-MIN_ROWS = 50  # Of each environment.
-MAX_ENVIRONMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class UserEnvironments:
     """Features or images as in `UserPairs`, with their places in `titles`.
 
     Once the reference has been chosen, it is the first. Rows keep the order of their file, and
-    those of one subject or block share a number in `group`.
+    those of one subject or block share a number in `group`. Of a `screen`, x is the expression.
     """
 
     x: NDArray[Any]
@@ -60,25 +71,15 @@ class UserEnvironments:
     max_pixel_value: int | None = None
     warnings: list[str] = field(default_factory=list)
     group: Integers | None = None
-
-
-@dataclass(frozen=True)
-class LabelledRows:
-    """Unpaired data as they were read, with each row's environment and group by name."""
-
-    where: object
-    x: NDArray[Any]
-    labels: Any
-    names: list[str] | None = None
-    groups: Titles | None = None
-    max_pixel_value: int | None = None
-    warnings: list[str] = field(default_factory=list)
+    screen: Screen | None = None
 
 
 def is_unpaired(paths: Sequence[Path]) -> bool:
     """Whether the files alone show it. Two of them are pairs, unless a flag says otherwise."""
     if len(paths) != 1:
         return len(paths) > 2
+    if paths[0].suffix.lower() == H5AD:
+        return True
     if paths[0].suffix.lower() == ".npz" and is_zipfile(paths[0]):
         with ZipFile(paths[0]) as archive:
             return {"x_after.npy", "environment.npy"} & {*archive.namelist()} == {"environment.npy"}
@@ -95,18 +96,25 @@ def members_of(folder: Path) -> list[Path]:
 
 
 def read_environments(
-    paths: Sequence[Path], grouping: Grouping, selection: Selection
+    paths: Sequence[Path], grouping: Grouping, selection: Selection, counts: bool | None = None
 ) -> UserEnvironments:
-    return environments_of(read_rows(paths, grouping, selection))
+    return environments_of(read_rows(paths, grouping, selection), grouping.reference, counts)
 
 
-def environments_of(rows: LabelledRows) -> UserEnvironments:
+def environments_of(
+    rows: LabelledRows, reference: object = None, counts: bool | None = None
+) -> UserEnvironments:
+    """`counts` says whether the values are a screen's raw counts. By default they show it."""
+    screen = None
+    if (are_counts := holds_counts(rows, counts)) or rows.are_cells:
+        rows, screen = prepared(rows, reference, are_counts)
     return replace(
         grouped(rows.x, rows.labels, rows.where),
         names=rows.names,
         max_pixel_value=rows.max_pixel_value,
         warnings=rows.warnings,
         group=group_numbers(rows.groups, rows.where),
+        screen=screen,
     )
 
 
@@ -125,6 +133,8 @@ def read_rows(paths: Sequence[Path], grouping: Grouping, selection: Selection) -
                 "environments, give --reference."
             )
     if len(paths) > 1:
+        if any(path.suffix.lower() == H5AD for path in paths):
+            raise InputError("Give one .h5ad with all cells, such as anndata.concat makes.")
         if column:
             raise InputError(
                 "Each file is one environment, so leave --environment out. With two, give "
@@ -135,7 +145,9 @@ def read_rows(paths: Sequence[Path], grouping: Grouping, selection: Selection) -
         raise InputError(
             "Give one table or .npz, or one table or image folder for each environment."
         )
-    if (path := paths[0]).suffix.lower() == ".npz":
+    if (path := paths[0]).suffix.lower() == H5AD:
+        return read_screen(path, column, selection)
+    if path.suffix.lower() == ".npz":
         labels = read_npz(path, ["x", key := column or "environment"])[key]
         check_apart([key], [selection.group])
         seen = read_observations(paths, None, selection, ())
@@ -153,7 +165,8 @@ def read_rows(paths: Sequence[Path], grouping: Grouping, selection: Selection) -
     raw = read_table(path, [column], selection, text_columns=column)
     table, titles = split_table(raw, replace(grouping, column=column), (), selection)
     x = checked_pairs(table.values, table.values, f"{path}: ").x
-    return LabelledRows(path, x, titles, table.names, table.groups)
+    asked = selection.asked(table.names)
+    return LabelledRows(path, x, titles, table.names, table.groups, asked=asked)
 
 
 def split_table(
@@ -221,7 +234,7 @@ def grouped(x: NDArray[Any], labels: Any, where: object) -> UserEnvironments:
     codes, distinct = pd.factorize(titles_of(labels, len(x), where, "environments"))
     if len(distinct) > 2 * MAX_ENVIRONMENTS:
         raise InputError(
-            f"{where} names {len(distinct):,} environments; the limit is {MAX_ENVIRONMENTS}."
+            f"{where} names {len(distinct):,} environments; the limit is {MAX_ENVIRONMENTS:,}."
         )
     spelt = [*distinct]
     if "" in spelt and (codes == spelt.index("")).sum() < MIN_ROWS:
@@ -235,7 +248,7 @@ def grouped(x: NDArray[Any], labels: Any, where: object) -> UserEnvironments:
     counts = np.bincount(codes)
     if not 2 <= len(keys) <= MAX_ENVIRONMENTS:
         raise InputError(
-            f"{where} names {len(keys)} environment(s), but needs 2 to {MAX_ENVIRONMENTS}."
+            f"{where} names {len(keys)} environment(s), but needs 2 to {MAX_ENVIRONMENTS:,}."
         )
     if counts.min() < MIN_ROWS:
         raise InputError(

@@ -10,11 +10,13 @@ MAX_MEGABYTES = 250
 EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 ARRAYS = {".npy", ".npz"}
+H5AD = ".h5ad"
 UNREAD = {
     ".dag .dagitty": "dagitty's format. Write its edges as a table with the columns source,target",
     ".pkl .pickle .gpickle .pt": "a pickle, which could run code. Save it as CSV",
     ".rds .rdata .rda": "R's own format. Save it with write.csv",
-    ".mat .h5 .h5ad .feather .json .mtx .bif .gexf": "a format that is not read. Save it as CSV",
+    H5AD: "AnnData, which is read only as the one file of a screen. Save a table as CSV",
+    ".mat .h5 .feather .json .mtx .bif .gexf": "a format that is not read. Save it as CSV",
     ".zip .gz .bz2 .xz .tar": "an archive. Unpack it, and name a file in it",
 }
 
@@ -25,12 +27,12 @@ def is_partitioned(path: Path) -> bool:
 
 
 def check_file(path: Path) -> None:
-    files = path.rglob("*.parquet") if is_partitioned(path) else [path]
-    if sum(file.stat().st_size for file in files) > MAX_MEGABYTES * 10**6:
-        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
     for suffixes, reason in UNREAD.items():
         if path.suffix.lower() in suffixes.split() and not starts_with(path, b"source,target"):
             raise InputError(f"{path} is {reason}.")
+    files = path.rglob("*.parquet") if is_partitioned(path) else [path]
+    if sum(file.stat().st_size for file in files) > MAX_MEGABYTES * 10**6:
+        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
 
 
 def starts_with(path: Path, start: bytes) -> bool:

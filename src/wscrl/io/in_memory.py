@@ -1,12 +1,14 @@
-"""A user's arrays and DataFrames, read as their files would be."""
+"""A user's arrays, DataFrames and AnnData, read as their files would be."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from wscrl.errors import InputError
-from wscrl.io.environment_files import LabelledRows, counter_among
+from wscrl.io.environment_files import counter_among
+from wscrl.io.labelled_rows import LabelledRows
 from wscrl.io.labels import (
     Titles,
     check_apart,
@@ -15,12 +17,16 @@ from wscrl.io.labels import (
     shared_groups,
     titles_of,
 )
-from wscrl.io.pair_files import UserPairs, checked_pairs
+from wscrl.io.pair_files import UserPairs, checked, checked_pairs
+from wscrl.io.screens.h5ad import cells_of, is_anndata
+from wscrl.io.screens.matrices import Matrix, checked_matrix
 from wscrl.io.tables.partners import columns_for, partner_rows
 
 
 def pairs_of(x: Any, x_after: Any, group: Any = None) -> UserPairs:
     """Either half may have the column of the groups."""
+    if is_anndata(x) or is_anndata(x_after):
+        raise InputError("AnnData holds a screen. Give environment, in place of x_after.")
     x_after = aligned(x, x_after)
     is_only_after = not _has_column(x, group) and _has_column(x_after, group)
     groups_before = None if is_only_after else _groups(x, group)
@@ -39,7 +45,11 @@ def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
     """Both `environment` and `group` are a column's name, or one label per row."""
     if isinstance(environment, str) and isinstance(group, str):
         check_apart([environment.casefold()], [group.casefold()])
-    labels, groups = _labels(x, environment), _groups(x, group)
+    annotations = x.obs if is_anndata(x) else x
+    labels, groups = _labels(annotations, environment), _groups(annotations, group)
+    if is_anndata(x) or sparse.issparse(x):
+        matrix, genes = matrix_of(x, None)
+        return LabelledRows("x", matrix, labels, genes, groups, are_cells=True)
     x = _without(_without(x, environment), group)
     seen, names = checked_pairs(x, x), names_of(x)
     titles = titles_of(labels, len(seen.x), "x", "environments")
@@ -51,12 +61,26 @@ def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
     return LabelledRows("x", seen.x, titles, names, groups, seen.max_pixel_value, seen.warnings)
 
 
+def matrix_of(x: Any, genes: list[str] | None) -> tuple[Matrix, list[str] | None]:
+    """A screen's values, and their columns' names. Of a DataFrame, only these `genes` are read."""
+    if is_anndata(x):
+        cells = cells_of(x)
+        return cells.x, cells.genes
+    if names := names_of(x):
+        known = {*map(str.casefold, genes or names)}
+        if not (places := [i for i, name in enumerate(names) if name.casefold() in known]):
+            raise InputError(f"x has none of the model's genes; it has {', '.join(names[:30])}.")
+        return checked(x.iloc[:, places], "x"), [names[i] for i in places]
+    return checked_matrix(x, "x"), None
+
+
 def names_of(x: Any) -> list[str] | None:
     return [str(name) for name in x.columns] if hasattr(x, "iloc") and x.ndim == 2 else None
 
 
 def aligned(x: Any, x_after: Any) -> Any:
-    """DataFrames' rows are paired as those of two files are."""
+    """DataFrames' rows are paired as those of two files are, and so are AnnData's cells."""
+    x = x.obs.assign(cell=0) if is_anndata(x) else x  # Its obs may have no column.
     if not (names_of(x) and names_of(x_after)) or len(x) != len(x_after):
         return x_after
     return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]

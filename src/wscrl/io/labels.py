@@ -12,6 +12,8 @@ from wscrl.errors import InputError
 
 # The title of the rows whose label is empty.
 NONE = "none"
+MIN_ROWS = 50  # Of each environment.
+MAX_ENVIRONMENTS = 1000
 MIN_GROUPS = 4  # With fewer, none can be held out.
 Titles = NDArray[np.object_]
 

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from wscrl.errors import InputError
 from wscrl.io import pictures
 from wscrl.io.array_files import check_size, read_npy, read_npz
-from wscrl.io.file_kinds import ARRAYS, is_partitioned
+from wscrl.io.file_kinds import ARRAYS, H5AD, is_partitioned
 from wscrl.io.labels import Titles, group_numbers, group_titles, shared_groups
 from wscrl.io.pictures import as_images, image_files, max_pixel_value_of, read_image
+from wscrl.io.screens.h5ad import read_cells
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.store.shards import Arrays
 from wscrl.io.tables.numeric_table import NumericTable, as_numbers, without_incomplete
@@ -81,6 +83,11 @@ def read_pairs(
         if (kept := pairs.kept) is not None:
             arrays = {k: a[kept] if a.shape[:1] == kept.shape else a for k, a in arrays.items()}
         return _numbered(_with_groups(replace(pairs, extras=arrays), paths[0], selection), paths[0])
+    if H5AD in suffixes:
+        raise InputError(
+            "AnnData holds a screen, whose cells are unpaired. Give one .h5ad with all cells, and "
+            "`wscrl fit` the column of their guides with --environment."
+        )
     if suffixes & pictures.SUFFIXES:
         raise InputError("Give images as two folders with one file for each pair, or as an .npz.")
     if len(paths) == 1 and suffixes:
@@ -109,7 +116,10 @@ def read_pairs(
 def read_observations(
     paths: Sequence[Path], max_pixel_value: int | None, selection: Selection, names: Collection[str]
 ) -> UserPairs:
-    """The first halves of pairs, or one table, array or folder, which then stands for both."""
+    """The first halves of pairs, or one table, array or folder, which then stands for both.
+
+    A screen's matrix may be sparse.
+    """
     if len(paths) != 1 or not (path := paths[0]).exists():
         return read_pairs(paths, (), max_pixel_value, selection, names)
     suffix = path.suffix.lower()
@@ -118,6 +128,9 @@ def read_observations(
         raise InputError(NO_GROUPS.format(path))
     if holds_images:
         return _folders(path, path, max_pixel_value)
+    if suffix == H5AD:
+        cells = read_cells(path)
+        return UserPairs(cells.x, cells.x, cells.genes, [*map(str, cells.obs.index)])
     if suffix in ARRAYS:
         array = read_npy(path) if suffix == ".npy" else read_npz(path, ["x"])["x"]
         of_cells = selection if array.ndim == 2 else EVERYTHING
@@ -174,6 +187,9 @@ def checked(values: Any, name: str, max_pixel_value: int | None = None) -> NDArr
 
 
 def _finite(values: Any, name: str) -> NDArray[Any]:
+    if sparse.issparse(values):
+        check_size(name, math.prod(values.shape) * values.dtype.itemsize)
+        values = values.toarray()
     try:
         is_frame = hasattr(values, "iloc")
         array = values.to_numpy(float, na_value=np.nan) if is_frame else np.asarray(values)

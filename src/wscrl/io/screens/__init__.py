@@ -1,0 +1,1 @@
+"""Perturbation screens: cells by genes, with the guide that each cell received."""
