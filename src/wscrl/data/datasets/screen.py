@@ -54,11 +54,12 @@ def simulate_screen(
     inert: int = 5,
     cells: int = 400,
     controls: int = 2000,
+    draw: int = 0,
 ) -> SimulatedScreen:
     """So many `guides` for each variable and `inert` ones, each with so many `cells`.
 
     A guide cuts its target off from its causes. Each has a random stream of its own, so that more
-    of them leave the others' cells as they are.
+    of them leave the others' cells as they are. Another `draw` has other cells of the same system.
     """
     rng = np.random.default_rng(seed)
     weights = _weights(rng)
@@ -70,7 +71,7 @@ def simulate_screen(
     sizes |= {f"inert_{k + 1}": cells for k in range(inert)}
     z, counts = [], []
     for guide, size in sizes.items():
-        own = np.random.default_rng([seed, *guide.encode()])
+        own = np.random.default_rng([seed, *guide.encode(), draw])
         ones = np.ones(VARIABLES)
         scm = LinearScm(weights, ones, -own.uniform(*KNOCK_DOWN) * ones, NOISE_LEFT * ones)
         z.append(scm.sample(size, np.arange(VARIABLES) == targets.get(guide, -1), own))

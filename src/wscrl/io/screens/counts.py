@@ -15,7 +15,8 @@ LEAST_GENES = 20
 LEAST_GENES_OF_TABLES = 50
 MOST_ROWS = 2000  # That are looked at.
 LEAST_SMALL = 0.01  # The share of zeros, and that of ones.
-MOST_SATURATED = 1e-4  # The share of the values that equal the largest.
+MOST_SATURATED = 1e-4  # The share of the values that equal the largest,
+CHANCE_TIES = 5  # beside so many that may do so by chance.
 NEARLY_ALL = 0.9  # Of the columns.
 LEAST_DISPERSION = 0.8  # Variance over mean. Counting alone gives 1.
 LEAST_DEPTH_SPREAD = 0.15  # The deviation of the rows' log sums.
@@ -32,7 +33,7 @@ def doubt_of_counts(x: NDArray[Any]) -> str | None:
         return f"under {LEAST_GENES_OF_TABLES} columns are often above 0"
     if min((sample == 0).mean(), (sample == 1).mean()) < LEAST_SMALL:
         return "hardly any are 0, or 1"
-    if (sample == sample.max()).mean() > MOST_SATURATED:
+    if (sample == sample.max()).sum() > CHANCE_TIES + MOST_SATURATED * sample.size:
         return "they reach a ceiling"
     if (seen.var(axis=0) >= LEAST_DISPERSION * seen.mean(axis=0)).mean() < NEARLY_ALL:
         return "they vary less than counts do"
