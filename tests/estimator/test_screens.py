@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 from anndata import AnnData
 from scipy import sparse
+from sklearn.linear_model import LinearRegression
 
 from wscrl import CausalRepresentation
 from wscrl.data.datasets.screen import CONTROL, simulate_screen
+from wscrl.data.features import Features
 from wscrl.errors import InputError
 from wscrl.estimator import scm
 
@@ -41,6 +43,19 @@ def column_of(model, guide):
 
 def log_normalised(counts):
     return np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1000)
+
+
+def test_the_features_of_a_screen_no_longer_show_a_cells_depth():
+    counts = SCREEN.counts.toarray()[IS_CONTROL]
+    expression, depths = log_normalised(counts), np.log(counts.sum(axis=1))
+
+    def shown(is_screen):
+        features = Features(counts.shape[1:], is_screen)
+        features.fit(expression)
+        leading = features.encode(expression)[:, :10]
+        return LinearRegression().fit(leading, depths).score(leading, depths)
+
+    assert shown(is_screen=True) < 0.1 < 0.5 < shown(is_screen=False)
 
 
 def test_codes_follow_the_genes_names_and_not_a_cells_depth(model, cells):

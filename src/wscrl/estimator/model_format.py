@@ -60,6 +60,7 @@ def to_files(fitted: Fitted) -> dict[str, bytes]:
         "sizes": asdict(fitted.sizes),
         "shape": features.shape,
         "objects": [features.count, features.width] if isinstance(features, Objects) else None,
+        "hides_depth": isinstance(features, Features) and features.hides_depth,
         "screen": fitted.screen and asdict(fitted.screen),
         "checks": [*map(asdict, fitted.checks)],
         "diagnostics": asdict(fitted.diagnostics),
@@ -96,7 +97,8 @@ def _rebuild(facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Fitted:
     solver = facts["solver"]
     check_method(solver, facts["kind"])
     shape = tuple(facts["shape"])
-    features = Objects(shape, *facts["objects"]) if facts["objects"] else Features(shape)
+    objects, hides_depth = facts["objects"], facts.get("hides_depth", False)
+    features = Objects(shape, *objects) if objects else Features(shape, is_screen=hides_depth)
     spec = METHODS[solver].spec.model_validate(facts["settings"])
     stored_sizes = {"features": features.width, "variables": facts["latents"], **facts["sizes"]}
     sizes = TypeAdapter(SIZES[facts["kind"]]).validate_python(stored_sizes)
