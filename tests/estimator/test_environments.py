@@ -244,13 +244,15 @@ def test_a_hidden_common_cause_and_wrong_labels_get_warnings():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("method", ["auto", "invariant-noise"])
 @pytest.mark.parametrize(("blurred", "least"), [(False, 0.9), (True, 0.8)])
-def test_environments_that_do_not_overlap_get_no_network(blurred, least):
+def test_environments_that_do_not_overlap_get_no_network(blurred, least, method):
     x, environment, z = ranges(SEED, blurred=blurred)
 
-    model = CausalRepresentation().fit(x, environment=environment, reference=0)
+    model = CausalRepresentation(method=method).fit(x, environment=environment, reference=0)
 
-    assert (model.fitted_.spec.encoder, len(model.graph_)) == ("moments", 5)
+    assert not [*model.fitted_.model.parameters()]
+    assert len(model.graph_) == 5
     assert mcc(model.transform(x[:9000]), z[:9000]) > least
     assert all(model.targets_[str(e)] == model.targets_[str(e + 1)] for e in range(1, 11, 2))
     assert ("noise hides the difference" in str(model.warnings_)) == blurred
@@ -309,7 +311,7 @@ def test_a_folder_of_images_for_each_environment_is_read(tmp_path):
         (None, ["--environment", "rnu"], "did you mean 'run'"),
         (None, ["--environment", "s0"], "'run'"),
         (None, ["--environment", "run", "--reference", "bsae"], "did you mean 'base'"),
-        (None, ["--environment", "run", "--method", "ilcm"], "valid methods: invariant-noise"),
+        (None, ["--environment", "run", "--method", "ilcm"], "valid methods: mean-shifts"),
         (None, ["--environment", "run", "--method", "contrastive"], "4 environments for 3 latents"),
         (None, ["--environment", "run", "--latents", "7"], "there are 6 features"),
         ("bose", ["--environment", "run"], "'bose' of runs.csv has 1 row"),

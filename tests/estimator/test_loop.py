@@ -80,7 +80,7 @@ def test_networks_replace_a_closed_form_that_fails(monkeypatch):
     spec = PlusSpec(steps=500, width=32, blocks=2, learning_rate=0.01, solution_steps=60)
     monkeypatch.setattr(closed_form, "MOST_NONLINEAR", 0)  # Or a nonlinear closed form would pass.
     monkeypatch.setattr(pairs_kind, "specs_for_pairs", lambda *_: [spec])
-    closed, _ = pairs_kind.PairsKind(data, options).propose()
+    closed, *_ = pairs_kind.PairsKind(data, options).propose()
     assert not closed.fit().checks.passed
 
     fitted = fit(data, options)

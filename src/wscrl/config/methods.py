@@ -386,6 +386,22 @@ METHODS = {
         trained=False,
         needs_features=True,
     ),
+    "rare-changes": MethodEntry(
+        "Rare changes",
+        "wscrl.methods.paired.rare_changes.model:RareChanges",
+        MethodSpec,
+        {"rare-changes": "paired"},
+        trained=False,
+        needs_features=True,
+    ),
+    "mean-shifts": MethodEntry(
+        "Mean shifts",
+        "wscrl.methods.unpaired.mean_shifts.model:MeanShifts",
+        MethodSpec,
+        {"mean-shifts": None},
+        trained=False,
+        kinds=("environments",),
+    ),
     "invariant-noise": MethodEntry(
         "Invariant noise",
         "wscrl.methods.unpaired.invariance.model:InvariantNoise",
@@ -415,7 +431,10 @@ METHODS = {
         {AUTO: "explicit"},
         trained=False,
         kinds=("pairs", "environments"),
-        candidates=("pair-shifts", "pair-lines", "ilcm-plus", "invariant-noise"),
+        candidates=(
+            *("pair-shifts", "pair-lines", "rare-changes", "ilcm-plus"),
+            *("mean-shifts", "invariant-noise"),
+        ),
     ),
     "raw": MethodEntry(
         "Raw observations", "wscrl.methods.raw:Raw", MethodSpec, {"raw": None}, trained=False

@@ -25,10 +25,23 @@ AwkwardFamily = Literal[
     "small-objects",
     "dense",
     "large",
+    "traces",
+    "curves",
+    "doses",
+    "drift",
     "confounder",
     "unintervened",
     "circle",
+    "subjects",
 ]
+# The families that are modelled on real measurements, each with its kind of data.
+LIFELIKE: dict[AwkwardFamily, DataKind] = {
+    "traces": "pairs",
+    "curves": "pairs",
+    "doses": "environments",
+    "drift": "environments",
+    "subjects": "pairs",
+}
 EnvironmentsFamily = Literal[
     "buchholz", "quarter", "fivefold", "dense", "soft", "several", "strong", "tunnel"
 ]
@@ -65,10 +78,9 @@ class Task(Spec):
 
 
 class AwkwardTask(Task):
-    """Pairs from one drawn system of `trust`."""
+    """Pairs or environments from one drawn system of `trust`."""
 
     kind: Literal["awkward"] = "awkward"
-    implementation: ClassVar[str] = "wscrl.data.datasets.awkward:stored"
     family: AwkwardFamily
     draw: int
     seed: Seed
@@ -78,8 +90,13 @@ class AwkwardTask(Task):
         return f"trust-{self.family}-d{self.draw}"
 
     @property
+    def implementation(self) -> str:
+        module = "lifelike" if self.family in LIFELIKE else "awkward"
+        return f"wscrl.data.datasets.{module}:stored"
+
+    @property
     def data_kind(self) -> DataKind:
-        return "pairs"
+        return LIFELIKE.get(self.family, "pairs")
 
 
 class DrawnTask(Task):

@@ -8,7 +8,7 @@ from wscrl.config.base import Distinct, Seed
 from wscrl.config.tasks import AwkwardFamily, AwkwardTask, Benchmark, TaskSpec
 
 # These break an assumption, so a warning is due even if the variables and the graph are right.
-BROKEN: tuple[AwkwardFamily, ...] = ("confounder", "unintervened", "circle")
+BROKEN: tuple[AwkwardFamily, ...] = ("confounder", "unintervened", "circle", "subjects")
 
 
 class Trust(Benchmark):

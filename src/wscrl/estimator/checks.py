@@ -22,7 +22,13 @@ WORDING = {
     "outliers": "{subject} left out for extreme values: {value:.0f}, in rows {rows}.",
     "more_variables": "The {subject} are linear and show {value:.0f} variables, not {bound:.0f}.",
     "unsettled_edges": "The {subject} do not settle the edges {edges}. More {subject} would.",
+    "halves_differ": "Two halves of the data do not give the same {variables}. Such a variable may "
+    "be spurious, mixed with another, or too faint for so few data.",
     # Of pairs.
+    "nuisance": "Something lasts within a pair and is never intervened on, such as the subject. It "
+    "was set aside as a nuisance. If it acts on the variables, their edges may be wrong.",
+    "left_out_changes": "Something that the variables leave out still changes with the "
+    "interventions. A variable may be missing, or fold so that different states share a value.",
     "not_paired": "Nothing persists from before to after, so the rows do not look like pairs. "
     "Are both halves in the same order?",
     "never_moved": "{value:.0f} direction(s) of the data vary between pairs but never move within "
@@ -54,6 +60,8 @@ WORDING = {
     "elcm_search": "Above {bound:.0f} latents, elcm's search for the graph is not shown to work.",
     "elcm_unsteady": "elcm is the paper's form, which fails for many seeds. elcm-plus is steadier.",
     # Of environments.
+    "drift": "The rows of a run drift or follow each other, and the tests take them to be "
+    "independent. Runs that differ only by drift may have got variables and edges.",
     "ill_conditioned": "{variables} move the observations so alike that noise hides the "
     "difference. Each is only its best linear guess and holds some of the others, {names[0]} most "
     "of all. Weak edges are missed.",
@@ -67,6 +75,11 @@ WORDING = {
     "partly_explained_shift": "The environment {environment!r} shifts something that is no "
     "function of the variables. So {variables} may be only a part of what it changes, or there may "
     "be too few latents.",
+    "changed_spread": "In {environments}, the spread differs from the reference's but the mean "
+    "does not. Among related rows or levels, only shifts of the mean are found, so a variable may "
+    "be missing.",
+    "unclear_levels": "{variables} may be one variable, at levels that look unalike. If they are, "
+    "--targets can say so.",
     "deep_flow": "The observations are strongly curved. A flow has straightened them, but the "
     "variables are approximate.",
     "never_targeted": "No environment changes {variables}. Such a variable is known only as a "

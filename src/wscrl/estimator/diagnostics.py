@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
 from wscrl.estimator.checks import DOUBT
@@ -36,6 +36,8 @@ class Diagnostics:
             it is discrete.
         environments: Each one's title, rows, targets and their change. The reference is first.
         crosstalk: How far other environments move each variable, beside its own.
+        agreement: Of each variable's codes from fits to two halves of the data. Networks have none.
+        drifting_directions: That were set aside, since they wander within runs.
     """
 
     reconstruction_error: float | None
@@ -45,6 +47,8 @@ class Diagnostics:
     variables: list[dict[str, Any]] = field(default_factory=list)
     environments: list[dict[str, Any]] = field(default_factory=list)
     crosstalk: list[float] = field(default_factory=list)
+    agreement: list[float] = field(default_factory=list)
+    drifting_directions: int = 0
 
 
 @torch.no_grad()
@@ -62,6 +66,21 @@ def edge_records(
     return [
         {"source": i, "target": j} | {key: float(table[i, j]) for key, table in tables.items()}
         for i, j in np.argwhere(graph | (chances > DOUBT)).tolist()
+    ]
+
+
+def environment_records(
+    titles: list[str], rows: Integers, targets: Adjacency, changes: Floats
+) -> list[dict[str, Any]]:
+    """For `Diagnostics.environments`."""
+    return [
+        {
+            "title": title,
+            "rows": int(rows[e]),
+            "targets": np.flatnonzero(targets[e]).tolist(),
+            "change": float(changes[e]),
+        }
+        for e, title in enumerate(titles)
     ]
 
 

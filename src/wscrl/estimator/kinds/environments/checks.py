@@ -1,7 +1,7 @@
 """What held-out rows show of variables from unpaired environments, whatever method learned them."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -60,18 +60,6 @@ class Checks:
     @property
     def graph(self) -> Adjacency:
         return self.chances > 0.5
-
-    def records(self, titles: list[str], rows: Integers) -> list[dict[str, Any]]:
-        """For `Diagnostics.environments`."""
-        return [
-            {
-                "title": title,
-                "rows": int(rows[e]),
-                "targets": np.flatnonzero(self.targets[e]).tolist(),
-                "change": float(self.changes[e] @ self.targets[e]),
-            }
-            for e, title in enumerate(titles)
-        ]
 
     def failed(self, titles: list[str]) -> list[Check]:
         if self.is_ill_conditioned:  # Every other check would fail, and bury the reason.
@@ -150,7 +138,7 @@ def run_checks(
         labels=[labels[i] for i in back],
         changes=changes_of(tested)[:, back],
         post_intervention_r2=_post_intervention_r2(tested, targets)[back],
-        unexplained_shift=_unexplained_shift(z, x, environment, sizes.environments) / leeway,
+        unexplained_shift=unexplained_shift(z, x, environment, sizes.environments) / leeway,
         crosstalk=_crosstalk(whole, targets, edges.chances > 0.5)[back],
         effects=edges.effects[square],
         chances=edges.chances[square],
@@ -181,7 +169,8 @@ def _crosstalk(z: Moments, targets: Adjacency, graph: Adjacency) -> Floats:
     return np.divide((moves * ~reached).max(axis=0), own, out=np.zeros_like(own), where=own > 0)
 
 
-def _unexplained_shift(z: Floats, features: Tensor, environment: Integers, count: int) -> Floats:
+def unexplained_shift(z: Floats, features: Tensor, environment: Integers, count: int) -> Floats:
+    """As in `Checks`, from shuffled rows."""
     x = as_array(features[:REGRESSION_ROWS])
     environment = environment[: len(x)]
     n_features = min(MOST_FEATURES, len(x) // ROWS_PER_FEATURE)

@@ -3,7 +3,7 @@
 Variables are standardised, so sizes are in their deviations.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.estimator.checks import Check, check_edges, exceeded
+from wscrl.estimator.halves import LEAST_AGREEMENT
 from wscrl.estimator.restarts import Candidate
 from wscrl.evaluation.finders.evidence import EdgeEvidence, edge_evidence
 from wscrl.methods.base import Method
@@ -142,7 +143,15 @@ class Checks:
 
 @dataclass(frozen=True)
 class Checked(Candidate):
+    """`agreement` is as in `Diagnostics`."""
+
     checks: Checks
+    agreement: Floats = field(default_factory=lambda: np.zeros(0), kw_only=True)
+
+    @property
+    def repeatable(self) -> int:
+        """The number of its variables that both halves of the pairs give."""
+        return int((self.agreement >= LEAST_AGREEMENT).sum())
 
     @classmethod
     def of(cls, run: Candidate, checks: Checks) -> Self:

@@ -9,9 +9,12 @@ from joblib import Parallel, delayed
 from torch import Tensor
 
 from wscrl import training
+from wscrl.arrays import Floats
 from wscrl.config.methods import MethodSpec, ShiftsSpec
 from wscrl.config.own import MAX_LATENTS
+from wscrl.data.kinds import Pairs
 from wscrl.estimator.checks import Check
+from wscrl.estimator.halves import Mask, agreement_of
 from wscrl.estimator.kinds.pairs.checks import Checked, run_checks
 from wscrl.estimator.kinds.pairs.dimension import PAIRS, linear_count
 from wscrl.estimator.kinds.pairs.preparing import split
@@ -28,6 +31,7 @@ SLIGHT_CHANGE = 0.05  # A linear fit with more off-target change is set against 
 MARGIN = 0.15  # The less misfit that a later candidate needs, to replace one that passes.
 DEEP = 1.8  # Exact data may have so many times as many variables as shared directions.
 RANK_PAIRS = 2000  # Whose changes give the rank.
+DEGENERATE = (np.linalg.LinAlgError, torch.linalg.LinAlgError)  # type: ignore[attr-defined]
 
 
 def best_of(candidates: list[Checked]) -> Checked:
@@ -72,7 +76,7 @@ class ClosedForms:
             if not model.represent(self.pair[0, : self.held]).isfinite().all():
                 return None
             checks = run_checks(model, self.pair, self.held, is_nonlinear)
-        except (np.linalg.LinAlgError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+        except DEGENERATE:
             return None
         return Checked(method, spec, sizes, model, checks.misfit, checks)
 
@@ -87,6 +91,23 @@ class ClosedForms:
         losses = [each.loss if each else None for each in (first, *later)]
         others = [each.model for each in fitted if each is not best]
         return replace(best, losses=losses, others=others)
+
+    def agreement(self, best: Checked, is_first_half: Mask) -> Floats:
+        """Of the same closed form, fitted to each half of the pairs."""
+        x = self.pair[0, :PAIRS]
+
+        def refit(rows: Mask) -> Floats | None:
+            half = Pairs(*self.pair[:, torch.from_numpy(rows)])
+            model = build_method(best.method, best.spec, best.sizes, self.seed).requires_grad_(
+                False
+            )
+            try:
+                training.fit(model, best.spec, half, half, self.seed)
+            except DEGENERATE:
+                return None
+            return np.nan_to_num(as_array(model.represent(x)[..., 0]))
+
+        return agreement_of(as_array(best.model.represent(x)[..., 0]), is_first_half, refit)
 
     def check_count(self, latents: int) -> list[Check]:
         """That no more variables than these pass the checks, however faint the further ones are."""

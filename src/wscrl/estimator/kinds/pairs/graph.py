@@ -64,7 +64,7 @@ def diagnose(best: Checked, scm: LatentScm, held_out: Tensor) -> Diagnostics:
     has_several = (second > CHANGED) & (second > SECOND_SHARE * largest)
     single_share = 1 - float(has_several.float().mean())
     error = reconstruction_error(best.model, held_out[0])
-    diagnostics = Diagnostics(error, single_share=single_share)
+    diagnostics = Diagnostics(error, single_share=single_share, agreement=best.agreement.tolist())
     target = best.model.infer_targets(held_out[0], held_out[1])
     if target is None or not (edges := best.checks.edges):
         return diagnostics

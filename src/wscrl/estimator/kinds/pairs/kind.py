@@ -1,4 +1,4 @@
-"""Pairs are fitted in closed form, and by networks only if that fails the checks."""
+"""Pairs are fitted in closed form, then by their rare changes, and last by networks."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,23 +12,27 @@ from wscrl.data.features import Features
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check
 from wscrl.estimator.defaults import MOST_SEARCHED, RESTARTS, specs_for_pairs
-from wscrl.estimator.diagnostics import Confidence, loadings_of, reconstruction_error
+from wscrl.estimator.diagnostics import Confidence, edge_records, loadings_of, reconstruction_error
+from wscrl.estimator.halves import check_agreement
 from wscrl.estimator.kinds.base import IMAGE_LEEWAY, SCM_ROWS, Kind, Options, Proposal, Result
 from wscrl.estimator.kinds.pairs.checks import Checked, check_order, check_single, run_checks
 from wscrl.estimator.kinds.pairs.closed_form import SHIFTS, ClosedForms, best_of
 from wscrl.estimator.kinds.pairs.dimension import estimate_latents
 from wscrl.estimator.kinds.pairs.graph import diagnose, stable_graph
-from wscrl.estimator.kinds.pairs.preparing import prepare, split
+from wscrl.estimator.kinds.pairs.preparing import MOST_HELD, prepare, split
+from wscrl.estimator.kinds.pairs.rare_changes import RARE_CHANGES, Rare, RareFitter
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
 from wscrl.estimator.scm import fit_scm
 from wscrl.io.pair_files import UserPairs
 from wscrl.methods.base import Sizes
+from wscrl.methods.paired.rare_changes.search import MOST_VARIABLES
 
-HELD_SHARE = 0.15  # Which leaves 30 of the fewest pairs that are taken.
-MOST_HELD = 10_000  # Any further pairs serve training.
 # Of the variance. A restart whose decoding misses so much more than the best has lost a variable.
 LOST_SHARE = 0.05
 HOPELESS = {"not_paired", "never_moved"}  # No network mends data that fail these checks.
+# The variables of a closed form with a larger misfit are not exact, whatever the checks say.
+EXACT_MISFIT = -2.4
+BY_REDRAWS = Confidence("fairly sure", "so many directions have interventions of their own")
 
 
 class PairsKind(Kind[UserPairs, Checked]):
@@ -38,31 +42,73 @@ class PairsKind(Kind[UserPairs, Checked]):
 
     def __init__(self, data: UserPairs, options: Options) -> None:
         super().__init__(data, options)
-        self.features, self.pair, failed = prepare(data, options.latents, options.seed)
-        self.report(failed)
-        self.held = min(MOST_HELD, round(HELD_SHARE * self.pair.shape[1]))
+        prepared = prepare(data, options.latents, options.seed)
+        self.report(prepared.failed)
+        self.features = prepared.features
+        self.pair = prepared.pair
+        self.held = prepared.held
+        self.is_first_half = prepared.is_first_half
+        self.are_related = prepared.are_related
         self.splits = split(self.pair, self.held)
         self.closed_forms = ClosedForms(self.pair, self.held, options.seed)
+        self.rare = RareFitter(
+            self.pair, self.held, self.is_first_half, None, options.latents, options.seed
+        )
         # Images' principal components curl too strongly for closed forms.
         self.is_components = self.features.is_image and isinstance(self.features, Features)
 
     def propose(self) -> list[Proposal[Checked]]:
         method = self.options.method
+        rare = Proposal[Checked](
+            "the pairs' rare changes",
+            partial(self.rare.fit, self.options.restarts or RESTARTS),
+            suffices=self._needs_no_networks,
+            beats=_rare_beats,
+        )
+        if method == RARE_CHANGES:
+            if not self.rare.can_fit:
+                raise InputError(f"{method} finds too few directions that interventions redraw.")
+            return [rare]
         latents = self._count()
         networks = Proposal(
             "networks, since no fit in closed form passes the checks",
             partial(self._train, "ilcm-plus" if method == AUTO else method, latents),
-            beats=lambda new, best: new.checks.worst_ratio < best.checks.worst_ratio,
+            beats=_networks_beat,
         )
-        if method not in (AUTO, SHIFTS) or self.options.specs or not self.closed_forms.tried:
+        if method not in (AUTO, SHIFTS) or self.options.specs:
             return [networks]
-        closed_form = Proposal("closed forms", self._refit, lambda best: best.checks.passed)
-        if method == SHIFTS or self._failed & HOPELESS:
-            return [closed_form]
-        return [closed_form, networks]
+        closed_forms = [Proposal("closed forms", self._refit, self._closed_form_suffices)]
+        proposals = closed_forms if self.closed_forms.tried else []
+        if method == SHIFTS:
+            return proposals or [networks]
+        if self._may_be_rare and self.rare.can_fit:
+            proposals.append(rare)
+        elif proposals:
+            proposals = [replace(proposals[0], suffices=lambda best: best.checks.passed)]
+        return proposals if proposals and self._failed & HOPELESS else [*proposals, networks]
+
+    @property
+    def _may_be_rare(self) -> bool:
+        is_small = (self.options.latents or self.closed_forms.largest_passing) < MOST_VARIABLES
+        return is_small and "not_paired" not in self._failed
+
+    def _closed_form_suffices(self, best: Checked) -> bool:
+        is_exact = best.checks.misfit < EXACT_MISFIT and best.repeatable == best.latents
+        return is_exact and best.checks.passed and not self._shows_more_than(best)
+
+    def _needs_no_networks(self, best: Checked) -> bool:
+        """They may straighten what a linear fit leaves bent, but learn related rows by heart."""
+        return self.are_related and best.is_sound if isinstance(best, Rare) else best.checks.passed
+
+    def _shows_more_than(self, best: Checked) -> bool:
+        """Whether something that it left out is still redrawn by interventions of its own."""
+        is_counted = self.options.method == AUTO and not self.options.latents
+        return is_counted and self._may_be_rare and self.rare.count > best.latents
 
     def check(self, best: Checked) -> Result:
         check_sizes(len(self.data.x), self.features.width, best.latents)
+        if isinstance(best, Rare):
+            return self._result_of_rare(best)
         model, held_out = best.model, self.pair[:, : self.held]
         graph, stability = stable_graph(best, self.pair)
         scm = fit_scm(model, self.pair[0, :SCM_ROWS], graph)
@@ -77,8 +123,22 @@ class PairsKind(Kind[UserPairs, Checked]):
             checks += check_single(diagnostics.single_share)
             if not (self.options.latents or is_counted):
                 checks.append(Check("no_count_passes"))
+            if self._shows_more_than(best):
+                checks.append(Check("left_out_changes"))
+            checks += check_agreement(best.agreement)
         loadings = loadings_of(model, self.features, held_out[0])
         return Result(checks, _confidence(best, is_counted), diagnostics, scm, stability, loadings)
+
+    def _result_of_rare(self, best: Rare) -> Result:
+        edges, held_out = best.edges, self.pair[:, : self.held]
+        scm = fit_scm(best.model, self.pair[0, :SCM_ROWS], edges.graph)
+        diagnostics = replace(
+            diagnose(best, scm, held_out),
+            edges=edge_records(edges.graph, np.abs(edges.slopes), edges.chances, edges.p_values),
+        )
+        checks = [*best.failed, *check_single(diagnostics.single_share)]
+        loadings = loadings_of(best.model, self.features, held_out[0])
+        return Result(checks, BY_REDRAWS, diagnostics, scm, edges.graph.astype(float), loadings)
 
     @property
     def _failed(self) -> set[str]:
@@ -101,7 +161,8 @@ class PairsKind(Kind[UserPairs, Checked]):
         if options.method == AUTO:
             lines = self.closed_forms.fit("pair-lines", MethodSpec(), best.latents, options.seed)
             best = best_of([best, lines]) if lines else best
-        return self.closed_forms.restart(best, options.restarts or RESTARTS, options.workers)
+        best = self.closed_forms.restart(best, options.restarts or RESTARTS, options.workers)
+        return replace(best, agreement=self.closed_forms.agreement(best, self.is_first_half))
 
     def _train(self, method: str, latents: int | None) -> Checked:
         """The first of the ranked restarts that passes the checks, or else the first of all."""
@@ -126,6 +187,8 @@ class PairsKind(Kind[UserPairs, Checked]):
 
     def _count_nonlinear(self) -> int:
         count = estimate_latents(self.pair, self.is_components)
+        if count < 2 and self.options.method == AUTO and self.rare.can_fit:
+            count = max(2, self.rare.count)
         if not 2 <= count <= MAX_LATENTS:
             raise InputError(f"The pairs show {count} variable(s); give --latents from 2 up.")
         check_sizes(self.pair.shape[1], self.features.width, count)
@@ -143,6 +206,22 @@ def ranked(restarts: list[Candidate], x: Tensor) -> list[Candidate]:
     finished.sort(key=lambda run: run.loss or 0)
     errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
     return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]
+
+
+def _rare_beats(new: Checked, best: Checked) -> bool:
+    """By clearer variables, unless it lacks some that are sound, or else by more sound ones."""
+    if new.checks.misfit < best.checks.misfit:
+        is_best_sound = best.checks.passed and best.repeatable == best.latents
+        return new.latents >= best.latents or not is_best_sound
+    return new.repeatable > best.latents
+
+
+def _networks_beat(new: Checked, best: Checked) -> bool:
+    is_nearer = new.checks.worst_ratio < best.checks.worst_ratio
+    if isinstance(best, Rare):  # It is not meant to meet the bounds behind that ratio.
+        is_clearer = is_nearer and new.checks.misfit < best.checks.misfit
+        return new.latents >= best.latents and (new.checks.passed or is_clearer)
+    return is_nearer
 
 
 def _confidence(best: Checked, is_counted: bool) -> Confidence:

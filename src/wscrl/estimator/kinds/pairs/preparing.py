@@ -1,5 +1,6 @@
 """From a user's pairs to features, with what they show before any fit."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wscrl.arrays import Integers
 from wscrl.config.own import check_sizes
 from wscrl.data.features import Features
 from wscrl.data.kinds import Pairs
 from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check
+from wscrl.estimator.halves import Mask, Units
 from wscrl.estimator.kinds.base import MOST_OBSERVATIONS
 from wscrl.estimator.kinds.pairs.dimension import shared_directions
 from wscrl.estimator.outliers import check_outliers, outlying_rows
@@ -20,14 +23,31 @@ from wscrl.io.pair_files import UserPairs
 from wscrl.progress import logger
 
 MOST_PAIRS = MOST_OBSERVATIONS // 2
+HELD_SHARE = 0.15  # Which leaves 30 of the fewest pairs that are taken.
+MOST_HELD = 10_000  # Any further pairs serve training.
 # A direction is still if it moves by a deviation in under this part of its fair share of the pairs.
 LEAST_MOVES = 0.02
 
 
-def prepare(
-    data: UserPairs, latents: int | None, seed: int
-) -> tuple[Features | Objects, Tensor, list[Check]]:
-    """The map to features, all pairs' features (2, pairs, features), and the checks that failed."""
+@dataclass(frozen=True)
+class Prepared:
+    """`pair` holds the features, (2, pairs, features), of which the first `held` are held out.
+
+    Attributes:
+        rows: Each pair's place among the user's.
+        are_related: As in `Units`.
+    """
+
+    features: Features | Objects
+    pair: Tensor
+    held: int
+    rows: Integers
+    is_first_half: Mask
+    are_related: bool
+    failed: list[Check]
+
+
+def prepare(data: UserPairs, latents: int | None, seed: int) -> Prepared:
     plain = Features(data.x.shape[1:])
     check_sizes(len(data.x), plain.width, latents or 2)
     outliers = [] if plain.is_image else outlying_rows(data.x, data.x_after).tolist()
@@ -36,6 +56,12 @@ def prepare(
     rows = rows[~np.isin(rows, outliers)][:MOST_PAIRS]
     if len(data.x) > MOST_PAIRS:
         logger.info(f"using {len(rows):,} of the {len(data.x):,} pairs, drawn at random")
+    units = Units.of(data.x, np.zeros(len(data.x), int), data.group)
+    held = min(MOST_HELD, round(HELD_SHARE * len(rows)))
+    if units.are_related:
+        is_held = units.among(rows).share(held / len(rows), seed)
+        rows = np.r_[rows[is_held], rows[~is_held]]
+        held = int(is_held.sum())
     x = data.x[rows]
     plain.fit(x)
     features = _objects_or(plain, x, latents or 2) if plain.is_image else plain
@@ -44,7 +70,9 @@ def prepare(
         raise InputError("Before and after are identical in every pair, so nothing was changed.")
     if latents and (varying := int((pair.std(dim=(0, 1)) > 0).sum())) < latents:
         raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
-    return features, pair, _check_pairing(pair, latents) + check_outliers(outliers, "Pairs")
+    failed = _check_pairing(pair, latents) + check_outliers(outliers, "Pairs")
+    is_first_half = units.among(rows).share(1 / 2, seed)
+    return Prepared(features, pair, held, rows, is_first_half, units.are_related, failed)
 
 
 def split(pair: Tensor, held: int) -> tuple[Pairs, Pairs]:

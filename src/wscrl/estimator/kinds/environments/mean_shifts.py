@@ -1,0 +1,167 @@
+"""Environments fitted by `mean-shifts`, which takes rows to be related, and has checks to match."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.config.methods import MethodSpec
+from wscrl.estimator.checks import Check, check_edges, listed
+from wscrl.estimator.halves import Mask, agreement_of, check_agreement
+from wscrl.estimator.kinds.environments.checks import unexplained_shift
+from wscrl.estimator.restarts import Candidate
+from wscrl.methods.base import EnvironmentSizes
+from wscrl.methods.unpaired.mean_shifts.grouping import OPPOSITION
+from wscrl.methods.unpaired.mean_shifts.model import MeanShifts
+from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
+from wscrl.methods.unpaired.mean_shifts.solution import Solution, crosstalk_of, solve
+from wscrl.nn.random_features import as_array
+
+MEAN_SHIFTS = "mean-shifts"
+COMPARED_ROWS = 20_000  # Of the reference, on which the halves' variables are compared.
+SPREAD_DIRECTIONS = 10  # The widest, in which an environment without a shift is compared.
+
+# These were tuned with the method's own constants.
+MAX_CROSSTALK = 0.45
+MAX_UNEXPLAINED = 0.15  # Of one variable's variance, as in checks.py, which expects exact data.
+MAX_SPREAD_RATIO = 2.0  # Of two variances, beyond what so few rows give by chance.
+
+
+@dataclass(frozen=True)
+class Shifted(Candidate):
+    """`crosstalk` is as in `Diagnostics`, and `changes` are the environments' own, in nats."""
+
+    solution: Solution
+    failed: list[Check]
+    agreement: Floats
+    crosstalk: Floats
+    changes: Floats
+
+
+@dataclass(frozen=True)
+class ShiftFitter:
+    """Of features in the order of their file.
+
+    Attributes:
+        given: The targets, if the user knows them.
+    """
+
+    x: Tensor
+    environment: Integers
+    group: Integers | None
+    is_first_half: Mask
+    latents: int | None
+    given: Adjacency | None
+
+    @cached_property
+    def shifts(self) -> Shifts:
+        return Shifts.of(as_array(self.x), self.environment, self.group)
+
+    @cached_property
+    def solution(self) -> Solution:
+        return solve(self.shifts, self.latents, self.given)
+
+    @property
+    def count(self) -> int:
+        return int(self.solution.targets.shape[1])
+
+    @property
+    def can_fit(self) -> bool:
+        """Whether each variable that is asked for has environments which shift it alone."""
+        targets = self.solution.targets
+        is_shown = targets[self.shifts.is_shifted].any(axis=0).all()
+        is_single = targets.sum(axis=1).max() == 1
+        return bool(is_shown and is_single and self.count == (self.latents or max(2, self.count)))
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether most variables have several environments. Curved sensors can merge a few."""
+        return bool((self.solution.targets.sum(axis=0) > 1).mean() > 0.5)
+
+    def fit(self, sizes: EnvironmentSizes, titles: list[str]) -> Shifted:
+        shifts, solution = self.shifts, self.solution
+        model = MeanShifts(MethodSpec(), sizes).requires_grad_(False)
+        model.set_encoder(shifts.mean, solution.variables, self.x)
+        reference = as_array(self.x[self.environment == 0][:COMPARED_ROWS])
+        agreement = agreement_of(
+            reference @ solution.variables,
+            self.is_first_half,
+            lambda rows: self._refit(rows, reference),
+        )
+        crosstalk = self._crosstalk()
+        failed = [
+            *check_agreement(agreement),
+            *self._check_crosstalk(crosstalk),
+            *self._check_levels(),
+            *self._check_left_out(titles),
+            *check_edges(solution.edges.graph, solution.edges.chances, "rows"),
+        ]
+        changes = np.square(shifts.shifts @ solution.noises * solution.targets).sum(axis=1) / 2
+        fields = (MEAN_SHIFTS, MethodSpec(), sizes, model, None)
+        return Shifted(*fields, solution, failed, agreement, crosstalk, changes, losses=[None])
+
+    def _refit(self, rows: Mask, x: Floats) -> Floats | None:
+        """Half the rows show fewer shifts, so it takes the environments that all of them show."""
+        group = None if self.group is None else self.group[rows]
+        shifts = Shifts.of(as_array(self.x)[rows], self.environment[rows], group, self.shifts.drift)
+        solution = solve(shifts, self.latents, self.given, self.solution.targets.any(axis=1))
+        return x @ solution.variables
+
+    def _crosstalk(self) -> Floats:
+        """From the environments of variables that are not among its ancestors."""
+        shares = crosstalk_of(self.shifts, self.solution.targets, self.solution.variables)
+        for j in range(self.count):
+            shares[[j, *self.solution.edges.ancestors(j)], j] = 0
+        return shares.max(axis=0)
+
+    def _check_crosstalk(self, crosstalk: Floats) -> list[Check]:
+        """Ranked by that of the noises, which no false edge can excuse."""
+        if crosstalk.max() <= MAX_CROSSTALK:
+            return []
+        shares = crosstalk_of(self.shifts, self.solution.targets, self.solution.noises)
+        count = max(2, (crosstalk > MAX_CROSSTALK).sum())
+        worst_first = np.argsort(-np.square(shares).sum(axis=0))[:count].tolist()
+        return [Check("ill_conditioned", worst_first, crosstalk.max(), MAX_CROSSTALK)]
+
+    def _check_levels(self) -> list[Check]:
+        """That no variables with one environment each are shifted in nearly opposite ways."""
+        lone = np.flatnonzero(self.solution.targets.sum(axis=0) == 1)
+        own = self.solution.targets[:, lone].argmax(axis=0)
+        opposition = -self.shifts.cosines[np.ix_(own, own)]
+        variables = lone[(opposition > OPPOSITION).any(axis=0)].tolist()
+        if self.given is not None or not variables:
+            return []
+        return [Check("unclear_levels", variables, opposition.max(), OPPOSITION)]
+
+    def _check_left_out(self, titles: list[str]) -> list[Check]:
+        """That the variables explain each shift, and that the other environments change nothing."""
+        targets = self.solution.targets
+        rows = np.random.default_rng(0).permutation(len(self.x))
+        z = as_array(self.x[rows]) @ self.solution.variables
+        left = unexplained_shift(z, self.x[rows], self.environment[rows], len(titles))
+        failed = []
+        # Drift shifts features too, and was set aside.
+        if left.max() > MAX_UNEXPLAINED and not self.shifts.drift.directions:
+            e = int(left.argmax())
+            own = np.flatnonzero(targets[e]).tolist()
+            code = "partly_explained_shift" if own else "unexplained_shift"
+            where = {"environment": titles[e]}
+            failed.append(Check(code, own, left[e], MAX_UNEXPLAINED, details=where))
+        unshifted = np.flatnonzero(~targets.any(axis=1))[1:]
+        for code, is_spread in (("changed_spread", True), ("idle_environments", False)):
+            if named := [repr(titles[e]) for e in unshifted if self._has_spread(e) == is_spread]:
+                failed.append(Check(code, details={"environments": listed(named)}))
+        return failed
+
+    def _has_spread(self, e: int) -> bool:
+        """Whether it widens or narrows one of the reference's widest steady directions."""
+        shifts = self.shifts
+        steady = shifts.covariances[0] @ shifts.precision @ shifts.covariances[0]
+        axes = shifts.precision @ np.linalg.eigh(steady)[1][:, -SPREAD_DIRECTIONS:]
+        reference, own = (axes.T @ shifts.covariances[each] @ axes for each in (0, e))
+        ridge = 1e-3 * np.trace(reference) * np.eye(len(reference))
+        ratios = np.linalg.eigvals(np.linalg.solve(reference + ridge, own + ridge)).real
+        by_chance = 2 * np.sqrt(len(reference) * (1 / shifts.counts[0] + 1 / shifts.counts[e]))
+        return bool(np.abs(np.log(ratios)).max() > np.log(MAX_SPREAD_RATIO) + by_chance)

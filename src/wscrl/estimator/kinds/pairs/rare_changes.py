@@ -1,0 +1,186 @@
+"""Pairs fitted by `rare-changes`, which takes variables to be inexact, and has checks to match."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl.arrays import Floats, Integers
+from wscrl.config.methods import MethodSpec
+from wscrl.estimator.checks import Check, check_edges, exceeded
+from wscrl.estimator.halves import Mask, agreement_of, check_agreement
+from wscrl.estimator.kinds.pairs.checks import MAX_DEPENDENCE, MIN_TARGETED, Checked, run_checks
+from wscrl.estimator.restarts import seed_of_restart
+from wscrl.methods.base import Sizes
+from wscrl.methods.linear import Edges
+from wscrl.methods.paired.rare_changes.model import RareChanges
+from wscrl.methods.paired.rare_changes.moves import FAR, Moves
+from wscrl.methods.paired.rare_changes.search import MOST_PAIRS, Direction, Search
+from wscrl.methods.paired.rare_changes.solution import Solution, solve, solve_with_targets
+from wscrl.methods.paired.shifts.signal import shared_covariance
+from wscrl.nn.random_features import as_array, residuals
+
+RARE_CHANGES = "rare-changes"
+MOST_SOLVED = 30_000  # Pairs. More add time and no accuracy.
+CURVE_FEATURES = 200  # Random features of the curves that explain the observations.
+MEDIAN_SIZE = 0.6745  # Of a standard normal variable.
+
+# These were tuned with the method's own constants.
+MAX_NOISE = 0.36  # In deviations. A fainter variable could hide in more.
+MAX_LEFT_OUT = 0.15  # Of the variance that one variable explains on average.
+NUISANCE_RATE = 0.4  # Of the variables' usual rate of redraws. What has less is a nuisance.
+LEAST_RESPONSE = 0.4  # Of an edge's slope, by which its effect must follow a change of its cause.
+
+
+@dataclass(frozen=True)
+class Rare(Checked):
+    """`checks` are those that any method gets, for comparisons. `failed` are its own."""
+
+    edges: Edges
+    failed: list[Check]
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it seems to have all variables, however noisy and whatever their graph."""
+        return not {"halves_differ", "left_out_changes"} & {check.code for check in self.failed}
+
+
+@dataclass(frozen=True)
+class RareFitter:
+    """Of features (2, pairs, features). It fits all of them, since halves are its test.
+
+    Attributes:
+        held: So many of the first are those that the other methods are checked on.
+        target: Of each pair, if the user knows them.
+    """
+
+    pair: Tensor
+    held: int
+    is_first_half: Mask
+    target: Integers | None
+    latents: int | None
+    seed: int
+
+    @cached_property
+    def first_search(self) -> Search:
+        return self._search(np.arange(self.pair.shape[1]), 0)
+
+    @property
+    def count(self) -> int:
+        """As the first search finds it."""
+        return len(self.first_search.found) if self.target is None else int(self.target.max())
+
+    @property
+    def can_fit(self) -> bool:
+        if self.target is not None:
+            return True
+        return self.count > 0 and len(self._chosen(self.first_search)) >= (self.latents or 2)
+
+    def _search(self, rows: Integers, restart: int) -> Search:
+        rng = np.random.default_rng(seed_of_restart(self.seed, restart))
+        return Search(self._centred(rows[:MOST_PAIRS]), rng)
+
+    def _chosen(self, search: Search) -> list[Direction]:
+        """At least two, of which the halves will doubt any that the search had rejected."""
+        return search.best(self.latents or max(2, len(search.found)))
+
+    def _directions(self, restarts: int) -> list[Direction]:
+        """Of several searches, the clearest among those that find the median count."""
+        rows = np.arange(self.pair.shape[1])
+        searches = [self.first_search, *(self._search(rows, i) for i in range(1, restarts))]
+        found = [each for each in map(self._chosen, searches) if len(each) >= (self.latents or 2)]
+        count = sorted(map(len, found))[len(found) // 2]
+        return min((each for each in found if len(each) == count), key=_total_change)
+
+    def fit(self, restarts: int) -> Rare:
+        rows = np.arange(self.pair.shape[1])[:MOST_SOLVED]
+        directions = self._directions(restarts) if self.target is None else []
+        solution = self._solve(rows, directions)
+        sizes = Sizes(self.pair.shape[2], solution.variables.shape[1])
+        model = RareChanges(MethodSpec(), sizes).requires_grad_(False)
+        model.take(solution, as_array(self.pair[0, rows]).mean(axis=0), self.pair[0, rows])
+        checks = run_checks(model, self.pair, self.held, is_nonlinear=True)
+        pair = self._centred(rows)
+        z = pair @ solution.variables
+        agreement = agreement_of(z[0], self.is_first_half, lambda rows: self._refit(rows, pair[0]))
+        target = model.infer_targets(*self.pair[:, : pair.shape[1]]).numpy()
+        noise = np.median(np.abs(z[1] - z[0])[_is_quiet(target)], axis=0) / MEDIAN_SIZE
+        failed = [
+            *check_agreement(agreement),
+            *_check_left_out(pair[:, :MOST_PAIRS], z[:, :MOST_PAIRS]),
+            *_check_counts(checks.targeted),
+            *exceeded("noisy", noise, MAX_NOISE),
+            *_check_responses(z, target, solution.edges),
+            *check_edges(solution.edges.graph, solution.edges.chances, "pairs"),
+        ]
+        fields = (RARE_CHANGES, MethodSpec(), sizes, model, checks.misfit)
+        checks = replace(checks, noise=noise)
+        return Rare(
+            *fields, checks, solution.edges, failed, agreement=agreement, losses=[checks.misfit]
+        )
+
+    def _centred(self, rows: Integers) -> Floats:
+        pair = as_array(self.pair[:, torch.from_numpy(rows[:MOST_SOLVED])])
+        return pair - pair[0].mean(axis=0)
+
+    def _solve(self, rows: Integers, directions: list[Direction]) -> Solution:
+        if self.target is None:
+            return solve(self._centred(rows), directions)
+        return solve_with_targets(self._centred(rows), self.target[rows[:MOST_SOLVED]])
+
+    def _refit(self, is_used: Mask, x: Floats) -> Floats | None:
+        """As it counts for itself, so that a variable which half the pairs miss is doubted."""
+        rows = np.flatnonzero(is_used)
+        directions = []
+        if self.target is None:
+            directions = self._search(rows, 0).found
+            if not directions:
+                return None
+        elif len(np.setdiff1d(self.target, self.target[rows])):
+            return None
+        return x @ self._solve(rows, directions).variables
+
+
+def _total_change(directions: list[Direction]) -> float:
+    return sum(each.moves.change for each in directions)
+
+
+def _is_quiet(target: Integers) -> Mask:
+    """The pairs without an intervention, or all if those are too few for a median."""
+    return (target == 0) | ((target == 0).sum() < MIN_TARGETED)
+
+
+def _check_counts(targeted: Integers) -> list[Check]:
+    rare = np.flatnonzero(targeted < MIN_TARGETED).tolist()
+    return [Check("few_interventions", rare, int(targeted.min()), MIN_TARGETED)] if rare else []
+
+
+def _check_left_out(pair: Floats, z: Floats) -> list[Check]:
+    """The most that lasts within a pair and is no curve of the variables, and whether it moves."""
+    count = z.shape[1]
+    left = residuals(z, pair, min(CURVE_FEATURES, count // 8))
+    variances, axes = np.linalg.eigh(shared_covariance(left))
+    share = variances[-1] * z.shape[2] / (pair[0].var(axis=0).sum() - left[0].var(axis=0).sum())
+    if share <= MAX_LEFT_OUT:
+        return []
+    partners = np.random.default_rng(0).permutation(count)
+    codes = (left @ axes[:, -1], *z.transpose(2, 0, 1))
+    rate, *usual = (Moves.of(code, partners).rate(np.ones(count, bool), FAR) for code in codes)
+    code = "nuisance" if rate < NUISANCE_RATE * np.median(usual) else "left_out_changes"
+    return [Check(code, (), share, MAX_LEFT_OUT)]
+
+
+def _check_responses(z: Floats, target: Integers, edges: Edges) -> list[Check]:
+    """That each effect follows its cause's interventions. Under a hidden cause it does not."""
+    changes = z[1] - z[0]
+    links = []
+    for i, j in np.argwhere(edges.graph).tolist():
+        parents = np.flatnonzero(edges.graph[:, j]).tolist()
+        moved = changes[np.isin(target - 1, edges.ancestors(j))]
+        responses = np.linalg.lstsq(moved[:, parents], moved[:, j], rcond=None)[0]
+        if responses[parents.index(i)] / edges.slopes[i, j] < LEAST_RESPONSE:
+            links.append((i, j, abs(float(edges.slopes[i, j]))))
+    largest = max((size for _, _, size in links), default=0)
+    return [Check("correlated_noises", (), largest, MAX_DEPENDENCE, links)] if links else []

@@ -1,0 +1,1 @@
+"""Rare changes: a linear method for pairs of real measurements."""

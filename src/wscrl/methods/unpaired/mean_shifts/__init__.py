@@ -1,0 +1,1 @@
+"""Mean shifts: a linear method for environments of real measurements."""

@@ -1,0 +1,151 @@
+"""How far each environment's mean lies from the reference's, beside how much untouched runs differ.
+
+Rows that follow each other, or share a subject, are not independent. So the differences that chance
+gives are drawn by flipping the signs of whole blocks of rows: a wild cluster bootstrap.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import t
+
+from wscrl.arrays import Floats, Integers
+from wscrl.methods.unpaired.mean_shifts.blocks import blocks_of, count_distinct, sums_by, units_of
+from wscrl.methods.unpaired.mean_shifts.drift import Drift
+
+BLOCKS = 30  # Of each run, if its rows have no groups,
+SERIAL_BLOCKS = 6  # or fewer and longer ones if they follow each other.
+DRAWS = 100  # Of the bootstrap.
+
+# The rest were tuned on the unsealed sources of `real` and on `trust`, with seeds from 100 up.
+RIDGE = 1e-3  # Of the features' whole variance.
+FALSE_ALARMS = 0.05  # The level of all environments' tests together.
+SELECTION = 1.3  # Widens them, since each direction is chosen for its shift.
+COSINE_ERRORS = 2.5  # Standard errors of a product of two shifts that are no chance.
+STRAY_SHARE = 0.05  # Of an environment's rows, which may be left out
+STRAY_DISTANCE = 8.0  # if their squared distance is so many times the median one.
+LEAST_SHIFT = 0.2  # In deviations. A smaller one is no intervention, however sure it is.
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """Environment 0 is the reference, and its shift is 0.
+
+    Attributes:
+        mean: The reference's.
+        shifts: Shape (environments, features).
+        covariances: Within each environment.
+        by_chance: Shifts as untouched runs would have them, (draws, environments, features).
+        blocks: How many of them each environment has in those draws.
+    """
+
+    mean: Floats
+    shifts: Floats
+    covariances: Floats
+    counts: Integers
+    by_chance: Floats
+    blocks: Integers
+    drift: Drift
+
+    @classmethod
+    def of(
+        cls,
+        x: Floats,
+        environment: Integers,
+        group: Integers | None = None,
+        drift: Drift | None = None,
+    ) -> Self:
+        """The rows are in the order in which they were measured, unless they have groups."""
+        is_usual = _is_usual(x, environment)
+        x, environment = x[is_usual], environment[is_usual]
+        group = None if group is None else group[is_usual]
+        counts = np.bincount(environment)
+        means = sums_by(x, environment) / counts[:, None]
+        residuals = x - means[environment]
+        parts = (residuals[environment == e] for e in range(len(counts)))
+        covariances = np.array([part.T @ part / len(part) for part in parts])
+        if drift is None and group is None:
+            drift = Drift.of(residuals, environment, RIDGE)
+        drift = drift or Drift.none(x.shape[1])
+        stretch = blocks_of(environment, SERIAL_BLOCKS if drift.is_serial else BLOCKS)
+        block = units_of(stretch, environment, group)
+        by_chance = _bootstrap(residuals, environment, block)
+        blocks = count_distinct(block, environment)
+        shifts = means - means[0]
+        # Taking drift out is an extrapolation, whose error grows with how far a run has drifted.
+        leverages = np.square(shifts @ drift.drifting).sum(axis=1) / len(x)
+        by_chance *= np.sqrt(1 + leverages / (1 / counts + 1 / counts[0]))[:, None]
+        return cls(means[0], shifts, covariances, counts, by_chance, blocks, drift)
+
+    @cached_property
+    def precision(self) -> Floats:
+        """A metric in which different variables' shifts are nearly orthogonal.
+
+        It is half the reference's, where they would be exactly. The other half turns down what
+        spreads in other environments only, such as a sensor's curvature. It is blind to drift.
+        """
+        covariance = (self.covariances[0] + self.covariances.mean(axis=0)) / 2
+        covariance += RIDGE * np.trace(self.covariances[0]) * np.eye(len(covariance))
+        steady = self.drift.steady
+        return steady @ np.linalg.inv(steady.T @ covariance @ steady) @ steady.T
+
+    @cached_property
+    def products(self) -> Floats:
+        """Of any two environments' shifts, less what chance gives."""
+        weighted = self.by_chance @ self.precision
+        by_chance = np.tensordot(weighted, self.by_chance, ((0, 2), (0, 2))) / len(weighted)
+        return self.shifts @ self.precision @ self.shifts.T - by_chance
+
+    @cached_property
+    def cosines(self) -> Floats:
+        """Between any two environments' shifts, or 0 where chance could give it."""
+        drawn = self.by_chance @ (self.precision @ self.shifts.T)
+        errors = (drawn + drawn.swapaxes(1, 2)).std(axis=0)
+        sizes = np.sqrt(self.products.diagonal().clip(min=1e-30))
+        is_sure = np.abs(self.products) > COSINE_ERRORS * errors
+        return is_sure * self.products / np.outer(sizes, sizes)
+
+    @cached_property
+    def is_shifted(self) -> NDArray[np.bool_]:
+        directions = self.shifts @ self.precision
+        errors = np.einsum("def,ef->de", self.by_chance, directions).std(axis=0)
+        freedom = (self.blocks + self.blocks[0] - 2).clip(min=1)
+        least_errors = SELECTION * t.isf(FALSE_ALARMS / len(freedom), freedom)
+        squares = self.products.diagonal()
+        return (squares > least_errors * errors) & (squares > LEAST_SHIFT**2)
+
+    def design_effect(self, weights: Floats) -> float:
+        """How many times more a code's shifts vary by chance than among independent rows."""
+        variances = np.einsum("f,efg,g->e", weights, self.covariances, weights) / self.counts
+        independent = (variances[1:] + variances[0]).mean()
+        return max(1.0, float(np.square(self.by_chance[:, 1:] @ weights).mean() / independent))
+
+
+def _is_usual(x: Floats, environment: Integers) -> NDArray[np.bool_]:
+    """A glitch of a kind that the reference lacks would rule its environment's covariance."""
+    covariance = np.atleast_2d(np.cov(x[environment == 0].T))
+    precision = np.linalg.inv(covariance + RIDGE * np.trace(covariance) * np.eye(len(covariance)))
+    is_usual = np.empty(len(x), bool)
+    for e in range(environment.max() + 1):
+        rows = np.flatnonzero(environment == e)
+        centred = x[rows] - np.median(x[rows], axis=0)
+        distances = (centred @ precision * centred).sum(axis=1)
+        median, far = np.quantile(distances, [0.5, 1 - STRAY_SHARE])
+        is_usual[rows] = distances <= max(far, STRAY_DISTANCE * median)
+    return is_usual
+
+
+def _bootstrap(residuals: Floats, environment: Integers, block: Integers) -> Floats:
+    """A block that appears in several environments has one sign in all of them."""
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (block.max() + 1, DRAWS))
+    means = []
+    for e in range(environment.max() + 1):
+        rows = environment == e
+        own, numbers = np.unique(block[rows], return_inverse=True)
+        # Residuals about the run's own mean lack one block's worth of freedom.
+        scale = np.sqrt(len(own) / max(len(own) - 1, 1)) / rows.sum()
+        means.append(scale * signs[own].T @ sums_by(residuals[rows], numbers))
+    return np.stack(means, axis=1) - means[0][:, None]
