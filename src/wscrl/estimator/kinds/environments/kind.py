@@ -79,7 +79,7 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
 
     def __init__(self, data: UserEnvironments, options: Options) -> None:
         super().__init__(data, options)
-        self.features = Features(data.x.shape[1:])
+        self.features = Features(data.x.shape[1:], is_screen=data.screen is not None)
         kept = self._draw_rows()
         self.features.fit(data.x[kept[:FEATURE_ROWS]])
         x = self.features.encode(data.x[kept])
