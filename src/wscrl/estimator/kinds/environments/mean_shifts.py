@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from torch import Tensor
+import torch
 
-from wscrl.arrays import Adjacency, Floats, Integers
+from wscrl.arrays import Adjacency, Floats
 from wscrl.config.methods import MethodSpec
 from wscrl.estimator.checks import Check, check_edges, listed
 from wscrl.estimator.halves import Mask, agreement_of, check_agreement
-from wscrl.estimator.kinds.environments.checks import unexplained_shift
+from wscrl.estimator.kinds.environments.checks import REGRESSION_ROWS, unexplained_shift
+from wscrl.estimator.kinds.environments.preparing import OrderedRows
 from wscrl.estimator.restarts import Candidate
 from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.unpaired.mean_shifts.grouping import OPPOSITION
@@ -42,22 +43,15 @@ class Shifted(Candidate):
 
 @dataclass(frozen=True)
 class ShiftFitter:
-    """Of features in the order of their file.
+    """`given` are the targets, if the user knows them."""
 
-    Attributes:
-        given: The targets, if the user knows them.
-    """
-
-    x: Tensor
-    environment: Integers
-    group: Integers | None
-    is_first_half: Mask
+    rows: OrderedRows
     latents: int | None
     given: Adjacency | None
 
     @cached_property
     def shifts(self) -> Shifts:
-        return Shifts.of(as_array(self.x), self.environment, self.group)
+        return Shifts.of(as_array(self.rows.x), self.rows.environment, self.rows.group)
 
     @cached_property
     def solution(self) -> Solution:
@@ -83,11 +77,11 @@ class ShiftFitter:
     def fit(self, sizes: EnvironmentSizes, titles: list[str]) -> Shifted:
         shifts, solution = self.shifts, self.solution
         model = MeanShifts(MethodSpec(), sizes).requires_grad_(False)
-        model.set_encoder(shifts.mean, solution.variables, self.x)
-        reference = as_array(self.x[self.environment == 0][:COMPARED_ROWS])
+        model.set_encoder(shifts.mean, solution.variables, self.rows.x)
+        reference = as_array(self.rows.x[self.rows.environment == 0][:COMPARED_ROWS])
         agreement = agreement_of(
             reference @ solution.variables,
-            self.is_first_half,
+            self.rows.is_first_half,
             lambda rows: self._refit(rows, reference),
         )
         crosstalk = self._crosstalk()
@@ -102,10 +96,12 @@ class ShiftFitter:
         fields = (MEAN_SHIFTS, MethodSpec(), sizes, model, None)
         return Shifted(*fields, solution, failed, agreement, crosstalk, changes, losses=[None])
 
-    def _refit(self, rows: Mask, x: Floats) -> Floats | None:
+    def _refit(self, is_used: Mask, x: Floats) -> Floats | None:
         """Half the rows show fewer shifts, so it takes the environments that all of them show."""
-        group = None if self.group is None else self.group[rows]
-        shifts = Shifts.of(as_array(self.x)[rows], self.environment[rows], group, self.shifts.drift)
+        rows = self.rows
+        group = None if rows.group is None else rows.group[is_used]
+        half = as_array(rows.x[torch.from_numpy(is_used)])
+        shifts = Shifts.of(half, rows.environment[is_used], group, self.shifts.drift)
         solution = solve(shifts, self.latents, self.given, self.solution.targets.any(axis=1))
         return x @ solution.variables
 
@@ -138,9 +134,10 @@ class ShiftFitter:
     def _check_left_out(self, titles: list[str]) -> list[Check]:
         """That the variables explain each shift, and that the other environments change nothing."""
         targets = self.solution.targets
-        rows = np.random.default_rng(0).permutation(len(self.x))
-        z = as_array(self.x[rows]) @ self.solution.variables
-        left = unexplained_shift(z, self.x[rows], self.environment[rows], len(titles))
+        order = np.random.default_rng(0).permutation(len(self.rows.x))[:REGRESSION_ROWS]
+        x = self.rows.x[torch.from_numpy(order)]
+        z = as_array(x) @ self.solution.variables
+        left = unexplained_shift(z, x, self.rows.environment[order], len(titles))
         failed = []
         # Drift shifts features too, and was set aside.
         if left.max() > MAX_UNEXPLAINED and not self.shifts.drift.directions:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from torch import Tensor
@@ -209,10 +210,10 @@ def ranked(restarts: list[Candidate], x: Tensor) -> list[Candidate]:
 
 
 def _rare_beats(new: Checked, best: Checked) -> bool:
-    """By clearer variables, unless it lacks some that are sound, or else by more sound ones."""
+    """By clearer variables, unless it lacks some that are there, or else by more sound ones."""
     if new.checks.misfit < best.checks.misfit:
         is_best_sound = best.checks.passed and best.repeatable == best.latents
-        return new.latents >= best.latents or not is_best_sound
+        return new.latents >= best.latents or not (is_best_sound or cast(Rare, new).lacks_some)
     return new.repeatable > best.latents
 
 

@@ -42,9 +42,13 @@ class Rare(Checked):
     failed: list[Check]
 
     @property
+    def lacks_some(self) -> bool:
+        return any(check.code == "left_out_changes" for check in self.failed)
+
+    @property
     def is_sound(self) -> bool:
         """Whether it seems to have all variables, however noisy and whatever their graph."""
-        return not {"halves_differ", "left_out_changes"} & {check.code for check in self.failed}
+        return self.repeatable == self.latents and not self.lacks_some
 
 
 @dataclass(frozen=True)
