@@ -128,7 +128,7 @@ def test_right_needs_the_count_the_ceiling_and_the_graph(fit, right):
     rows = [{"method": method, "mcc": score} for method, score in scores.items()]
     rows[-1] |= {"latents": 4, "variables": 4, "shd": 0, "edges": 3} | fit
 
-    table = judged(pd.DataFrame(rows).assign(task="rig", warnings=""))
+    table = judged(pd.DataFrame(rows).assign(task="rig", doubts=0))
 
     assert table["right"].dropna().tolist() == [right]
     assert table["below_floors"].dropna().tolist() == ["mcc" in fit]

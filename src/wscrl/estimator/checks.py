@@ -29,6 +29,8 @@ WORDING = {
     "was set aside as a nuisance. If it acts on the variables, their edges may be wrong.",
     "left_out_changes": "Something that the variables leave out still changes with the "
     "interventions. A variable may be missing, or fold so that different states share a value.",
+    "other_targets": "{variables} also moves in many pairs that were said to have another target, "
+    "or none. It may be noisy or mixed with others, or the targets may be in another order.",
     "not_paired": "Nothing persists from before to after, so the rows do not look like pairs. "
     "Are both halves in the same order?",
     "never_moved": "{value:.0f} direction(s) of the data vary between pairs but never move within "

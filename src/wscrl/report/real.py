@@ -26,7 +26,7 @@ REFERENCES = {"raw": "Raw", "pca": "PCA", "fastica": "FastICA", "supervised": "C
 COLUMNS = [
     *("task", "method", "encoder", "latents", "mcc", "worst", "shd", "sid", "warnings", "edges"),
     *("credit", "preset", "found", "var_sortability", "r2_sortability", "cev_sortability"),
-    *("variables", "pearson"),
+    *("variables", "pearson", "solver", "doubts"),
 ]
 SCORES = {
     "mcc": ("MCC", 2),
@@ -69,6 +69,7 @@ def real_table(experiments: list[Collected]) -> Table:
         "with the truth, and the ceiling is a supervised ridge regression. A fit is right with "
         f"the true count, an MCC within {CEILING_MARGIN} of the ceiling, and at most one wrong "
         "edge, or none where the empty graph has at most one. "
+        "The notice of outliers does not count as a warning. "
         "Only the default and invariant noise are told neither the count nor the "
         "targets. Sorting, PC and BOSS read the reference, and the other finders all environments "
         "with their targets. Undirected edges are directed at random, and a cycle leaves SID "
@@ -85,7 +86,7 @@ def judged(scores: pd.DataFrame) -> pd.DataFrame:
     is_near = data["mcc"] >= data["supervised"] - CEILING_MARGIN
     recovered = is_near & (data["latents"] == data["variables"])
     verdicts = {
-        "warned": data["warnings"] != "",
+        "warned": data["doubts"] != 0,
         "below_floors": data["mcc"] < data[["pca", "fastica"]].max(axis=1) - FLOOR_MARGIN,
         "recovered": recovered,
         "right": recovered & (data["shd"] <= (data["edges"] > 1).astype(int)),
@@ -122,8 +123,10 @@ def _scores(experiment: Collected) -> Iterator[dict[str, Any]]:
         }
         fit = fits.get((manifest.path.parent.name, row["method"]))
         if fit and fit.content["diverged"]:
-            row["latents"] = 0
+            row |= {"latents": 0, "doubts": 1}
         elif fit:
+            # That a few rows were left out casts no doubt, and must not excuse a wrong fit.
+            row["doubts"] = sum(code != "outliers" for code in fit.content["checks"])
             codes = read_codes(fit, "test")["z"][..., 0]
             graph = np.array(fit.content["graph"], dtype=bool)
             factors = read_truth(manifest, "test")["z"]

@@ -67,9 +67,9 @@ def trust_table(experiments: list[Collected]) -> Table:
     ]
     caption = (
         "wscrl fit with default flags on drawn systems, most of 2 to 10 variables and 1,000 to "
-        "10,000 pairs. Right means the right count, an MCC of 0.95 and the exact graph, or one "
-        "error from eight edges up, or one in twenty edges. The features' own MCC and the number "
-        "of edges are the floors. † breaks an assumption, so a warning is due. "
+        "10,000 pairs or rows. Right means the right count, an MCC of 0.95 and the exact graph, or "
+        "one error from eight edges up, or one in twenty edges. The features' own MCC and the "
+        "number of edges are the floors. † breaks an assumption, so a warning is due. "
         f"Data seed {seed}, preset {experiments[0].label}."
     )
     return Table(data.assign(preset=experiments[0].label), rows, caption)

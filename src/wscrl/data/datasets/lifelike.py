@@ -73,13 +73,14 @@ def recording(family: AwkwardFamily, rng: np.random.Generator) -> Recording:
 def _traces(count: int, rng: np.random.Generator) -> Floats:
     """What each level adds to the sensors, shape (levels, sensors)."""
     places = np.linspace(0, 1, count)[:, None]
+    traces: Floats
     if count == POSES:
         traces = np.exp(-np.square((places - rng.uniform(-0.2, 1.2, SENSORS)) / BUMP_WIDTH) / 2)
     else:
         traces = places / places.std() * rng.standard_normal(SENSORS)
         traces += OWN_TRACE * rng.standard_normal((count, SENSORS))
     traces -= traces.mean(axis=0)
-    return np.asarray(traces / traces.std(), float)
+    return traces / traces.std()
 
 
 def drifting_runs(rng: np.random.Generator) -> Task:

@@ -39,7 +39,7 @@ class Options:
     Attributes:
         latents: By default it is estimated.
         specs: The method's settings, in place of the defaults. Held-out data choose among several.
-        targets: Of each environment, if they are known.
+        targets: Of each environment or pair, if they are known.
         scratch: A folder from which a later fit with the same arguments goes on.
         workers: As joblib counts them.
     """

@@ -91,11 +91,11 @@ AS_USER_DATA: dict[DataKind, Callable[..., Any]] = {
 
 
 def codes_of(fitted: Fitted, data: Arrays) -> Arrays:
-    """For pairs also the features that the model starts from, whose score is the floor."""
+    """Also the features that the model starts from, whose score is the floor."""
     codes: Arrays = {"z": fitted.encode(data["x"])[..., None]}
+    codes["features"] = fitted.features.encode(data["x"]).numpy()
     if "x_after" in data:
         codes["z_after"] = fitted.encode(data["x_after"])[..., None]
-        codes["features"] = fitted.features.encode(data["x"]).numpy()
         if (target := fitted.infer_targets(data["x"], data["x_after"])) is not None:
             codes["target"] = target
     return {name: np.ascontiguousarray(array) for name, array in codes.items()}
@@ -107,4 +107,5 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
         "encoder": getattr(fitted.spec, "encoder", None),
         "graph": fitted.adjacency.astype(int).tolist(),
         "warnings": fitted.warnings,
+        "checks": [check.code for check in fitted.checks],
     }

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 from torch import Tensor
@@ -20,8 +19,10 @@ from wscrl.estimator.kinds.pairs.checks import Checked, check_order, check_singl
 from wscrl.estimator.kinds.pairs.closed_form import SHIFTS, ClosedForms, best_of
 from wscrl.estimator.kinds.pairs.dimension import estimate_latents
 from wscrl.estimator.kinds.pairs.graph import diagnose, stable_graph
+from wscrl.estimator.kinds.pairs.known_targets import KnownTargets, with_their_count
 from wscrl.estimator.kinds.pairs.preparing import MOST_HELD, prepare, split
 from wscrl.estimator.kinds.pairs.rare_changes import RARE_CHANGES, Rare, RareFitter
+from wscrl.estimator.kinds.pairs.rivals import networks_beat, rare_beats
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
 from wscrl.estimator.scm import fit_scm
 from wscrl.io.pair_files import UserPairs
@@ -42,6 +43,7 @@ class PairsKind(Kind[UserPairs, Checked]):
     name = "pairs"
 
     def __init__(self, data: UserPairs, options: Options) -> None:
+        options = with_their_count(options)
         super().__init__(data, options)
         prepared = prepare(data, options.latents, options.seed)
         self.report(prepared.failed)
@@ -52,8 +54,10 @@ class PairsKind(Kind[UserPairs, Checked]):
         self.are_related = prepared.are_related
         self.splits = split(self.pair, self.held)
         self.closed_forms = ClosedForms(self.pair, self.held, options.seed)
+        self.known = options.targets and KnownTargets.of(options.targets, prepared.rows)
+        target = self.known.target if self.known else None
         self.rare = RareFitter(
-            self.pair, self.held, self.is_first_half, None, options.latents, options.seed
+            self.pair, self.held, self.is_first_half, target, options.latents, options.seed
         )
         # Images' principal components curl too strongly for closed forms.
         self.is_components = self.features.is_image and isinstance(self.features, Features)
@@ -64,7 +68,7 @@ class PairsKind(Kind[UserPairs, Checked]):
             "the pairs' rare changes",
             partial(self.rare.fit, self.options.restarts or RESTARTS),
             suffices=self._needs_no_networks,
-            beats=_rare_beats,
+            beats=self._known_targets_beat if self.known else rare_beats,
         )
         if method == RARE_CHANGES:
             if not self.rare.can_fit:
@@ -74,7 +78,7 @@ class PairsKind(Kind[UserPairs, Checked]):
         networks = Proposal(
             "networks, since no fit in closed form passes the checks",
             partial(self._train, "ilcm-plus" if method == AUTO else method, latents),
-            beats=_networks_beat,
+            beats=lambda new, best: networks_beat(new, best) and not self._contradicts_targets(new),
         )
         if method not in (AUTO, SHIFTS) or self.options.specs:
             return [networks]
@@ -95,7 +99,16 @@ class PairsKind(Kind[UserPairs, Checked]):
 
     def _closed_form_suffices(self, best: Checked) -> bool:
         is_exact = best.checks.misfit < EXACT_MISFIT and best.repeatable == best.latents
-        return is_exact and best.checks.passed and not self._shows_more_than(best)
+        is_doubted = self._shows_more_than(best) or self._contradicts_targets(best)
+        return is_exact and best.checks.passed and not is_doubted
+
+    def _known_targets_beat(self, new: Checked, best: Checked) -> bool:
+        """A fit that used them gives way only to one that did without and passes every check."""
+        is_sound = best.checks.passed and not best.checks.of_variables()
+        return not is_sound or self._contradicts_targets(best) or rare_beats(new, best)
+
+    def _contradicts_targets(self, candidate: Checked) -> bool:
+        return bool(self.known and self.known.matched(candidate.model, self.pair)[1])
 
     def _needs_no_networks(self, best: Checked) -> bool:
         """They may straighten what a linear fit leaves bent, but learn related rows by heart."""
@@ -108,8 +121,13 @@ class PairsKind(Kind[UserPairs, Checked]):
 
     def check(self, best: Checked) -> Result:
         check_sizes(len(self.data.x), self.features.width, best.latents)
-        if isinstance(best, Rare):
-            return self._result_of_rare(best)
+        result = self._result_of_rare(best) if isinstance(best, Rare) else self._result(best)
+        if not self.known:
+            return result
+        names, failed = self.known.matched(best.model, self.pair)
+        return replace(result, checks=result.checks + failed, names=names)
+
+    def _result(self, best: Checked) -> Result:
         model, held_out = best.model, self.pair[:, : self.held]
         graph, stability = stable_graph(best, self.pair)
         scm = fit_scm(model, self.pair[0, :SCM_ROWS], graph)
@@ -137,7 +155,8 @@ class PairsKind(Kind[UserPairs, Checked]):
             diagnose(best, scm, held_out),
             edges=edge_records(edges.graph, np.abs(edges.slopes), edges.chances, edges.p_values),
         )
-        checks = [*best.failed, *check_single(diagnostics.single_share)]
+        checks = check_order(best.model, self.pair[:, :MOST_HELD]) + best.failed
+        checks += check_single(diagnostics.single_share)
         loadings = loadings_of(best.model, self.features, held_out[0])
         return Result(checks, BY_REDRAWS, diagnostics, scm, edges.graph.astype(float), loadings)
 
@@ -207,22 +226,6 @@ def ranked(restarts: list[Candidate], x: Tensor) -> list[Candidate]:
     finished.sort(key=lambda run: run.loss or 0)
     errors = np.nan_to_num([reconstruction_error(r.model, x) or 0 for r in finished], nan=np.inf)
     return [finished[i] for i in np.argsort(errors > errors.min() + LOST_SHARE, kind="stable")]
-
-
-def _rare_beats(new: Checked, best: Checked) -> bool:
-    """By clearer variables, unless it lacks some that are there, or else by more sound ones."""
-    if new.checks.misfit < best.checks.misfit:
-        is_best_sound = best.checks.passed and best.repeatable == best.latents
-        return new.latents >= best.latents or not (is_best_sound or cast(Rare, new).lacks_some)
-    return new.repeatable > best.latents
-
-
-def _networks_beat(new: Checked, best: Checked) -> bool:
-    is_nearer = new.checks.worst_ratio < best.checks.worst_ratio
-    if isinstance(best, Rare):  # It is not meant to meet the bounds behind that ratio.
-        is_clearer = is_nearer and new.checks.misfit < best.checks.misfit
-        return new.latents >= best.latents and (new.checks.passed or is_clearer)
-    return is_nearer
 
 
 def _confidence(best: Checked, is_counted: bool) -> Confidence:
