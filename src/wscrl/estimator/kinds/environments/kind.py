@@ -66,7 +66,9 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         prepared = prepare(data, options.seed)
         self.report(prepared.failed)
         self.features = prepared.features
-        self.shift_fitter = ShiftFitter(prepared.in_order, options.latents, self._sizes(0).given)
+        self.shift_fitter = ShiftFitter(
+            prepared.in_order, options.latents, self._sizes(0).given, data.screen is not None
+        )
         self.drift = self.shift_fitter.shifts.drift
         self.are_related = prepared.units.are_related or self.drift.is_serial
         self.splits = prepared.split(self.are_related, options.seed)
@@ -114,7 +116,7 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         if self.options.method not in (AUTO, MEAN_SHIFTS):
             return False
         if fitter.can_fit:
-            is_needed = self.options.method == MEAN_SHIFTS or self.are_related
+            is_needed = self.options.method == MEAN_SHIFTS or self.are_related or fitter.is_screen
             return is_needed or (fitter.has_levels and not self._do_moments_suffice())
         if self.options.method == MEAN_SHIFTS or self.data.group is not None:
             raise InputError(
@@ -127,8 +129,7 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
 
     def _do_moments_suffice(self) -> bool:
         """Whether they too take the levels for one variable, or else explain everything."""
-        # Counts are far from Gaussian, and too noisy for a covariance of each guide.
-        if len(self.data.titles) > MOST_SEARCHED or self.data.screen:
+        if len(self.data.titles) > MOST_SEARCHED:
             return False
         targets = (self.linear_model.targets, self.shift_fitter.solution.targets)
         by_moments, by_shifts = (sorted(each.T.tolist()) for each in targets)

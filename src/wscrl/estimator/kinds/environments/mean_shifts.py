@@ -48,6 +48,7 @@ class ShiftFitter:
     rows: OrderedRows
     latents: int | None
     given: Adjacency | None
+    is_screen: bool
 
     @cached_property
     def shifts(self) -> Shifts:
@@ -55,7 +56,7 @@ class ShiftFitter:
 
     @cached_property
     def solution(self) -> Solution:
-        return solve(self.shifts, self.latents, self.given)
+        return self._solve(self.shifts)
 
     @property
     def count(self) -> int:
@@ -96,13 +97,19 @@ class ShiftFitter:
         fields = (MEAN_SHIFTS, MethodSpec(), sizes, model, None)
         return Shifted(*fields, solution, failed, agreement, crosstalk, changes, losses=[None])
 
+    def _solve(self, shifts: Shifts, is_shifted: Mask | None = None) -> Solution:
+        solution = solve(shifts, self.latents, self.given, is_shifted)
+        if not (self.is_screen and solution.targets.size):
+            return solution
+        return solve(shifts.within_span(solution.targets), given=solution.targets)
+
     def _refit(self, is_used: Mask, x: Floats) -> Floats | None:
         """Half the rows show fewer shifts, so it takes the environments that all of them show."""
         rows = self.rows
         group = None if rows.group is None else rows.group[is_used]
         half = as_array(rows.x[torch.from_numpy(is_used)])
         shifts = Shifts.of(half, rows.environment[is_used], group, self.shifts.drift)
-        solution = solve(shifts, self.latents, self.given, self.solution.targets.any(axis=1))
+        solution = self._solve(shifts, self.solution.targets.any(axis=1))
         return x @ solution.variables
 
     def _crosstalk(self) -> Floats:

@@ -4,12 +4,13 @@ Rows that follow each other, or share a subject, are not independent. So the dif
 gives are drawn by flipping the signs of whole blocks of rows: a wild cluster bootstrap.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import orth
 from scipy.stats import t
 
 from wscrl.arrays import Floats, Integers
@@ -116,6 +117,17 @@ class Shifts:
         least_errors = SELECTION * t.isf(FALSE_ALARMS / len(freedom), freedom)
         squares = self.products.diagonal()
         return (squares > least_errors * errors) & (squares > LEAST_SHIFT**2)
+
+    def within_span(self, targets: NDArray[np.bool_]) -> Self:
+        """Blind to all but the leading direction of each variable's shifts.
+
+        Log counts bend, and a bend hardly varies in the reference. So a discriminant among all
+        directions would read the bend, which tells the guides apart, in place of the variable.
+        """
+        steady = self.drift.steady
+        own = (self.shifts[is_own] @ steady for is_own in targets.T if is_own.any())
+        leading = np.array([np.linalg.svd(each, full_matrices=False)[2][0] for each in own])
+        return replace(self, drift=replace(self.drift, steady=steady @ orth(leading.T)))
 
     def design_effect(self, weights: Floats) -> float:
         """How many times more a code's shifts vary by chance than among independent rows."""

@@ -63,12 +63,12 @@ def _solve(shifts: Shifts, targets: Adjacency) -> Solution:
     for j in range(n):
         noises[:, j] = unit_variance(_noise(shifts, targets[:, j]), reference)
     cuts = [_Cut(shifts, targets[:, j], noises[:, j]) for j in range(n)]
-    guesses = noises.copy()
+    inherited = np.zeros_like(noises)
     for j, cut in enumerate(cuts):
-        guesses[:, j] = cut.variable(np.delete(noises, j, axis=1))
+        inherited[:, j] = cut.inherited(np.delete(noises, j, axis=1))
     variables = noises.copy()
     edges = Edges.none(n)
-    order = causal_order(np.square(noises.T @ reference @ (guesses - noises)))
+    order = causal_order(np.square(noises.T @ reference @ inherited))
     for place, j in enumerate(order):
         parents = edges.choose_parents(j, order[:place], partial(cuts[j].slopes, variables))
         variables[:, j] = cuts[j].variable(variables[:, parents])
@@ -98,13 +98,19 @@ class _Cut:
         self.pattern = along @ shifts.shifts[is_own] / max(along @ along, 1e-30)
 
     def variable(self, causes: Floats) -> Floats:
-        return unit_variance(self.noise + causes @ self._lost_slopes(causes), self.reference)
+        """The noise, made independent of these causes in its own environments."""
+        return unit_variance(self.noise - causes @ self._regress(causes, self.own), self.reference)
+
+    def inherited(self, others: Floats) -> Floats:
+        """What it has from other noises, beside a variance of 1 in all."""
+        part = others @ self._lost_slopes(others)
+        return part / np.sqrt((self.noise + part) @ self.reference @ (self.noise + part))
 
     def slopes(self, variables: Floats, parents: list[int]) -> tuple[Floats, Floats]:
         """In deviations of the variable that these parents would make."""
         causes = variables[:, parents]
         slopes = self._lost_slopes(causes)
-        whole = self.noise + causes @ slopes
+        whole = self.noise - causes @ self._regress(causes, self.own)
         deviation = np.sqrt(whole @ self.reference @ whole)
         apart = self._apart(causes)
         precision = np.linalg.pinv(apart.T @ self.reference @ apart, hermitian=True)
@@ -115,10 +121,9 @@ class _Cut:
         return causes - np.outer(self.noise, self.pattern @ causes)
 
     def _lost_slopes(self, causes: Floats) -> Floats:
+        return self._regress(causes, self.reference) - self._regress(causes, self.own)
+
+    def _regress(self, causes: Floats, covariance: Floats) -> Floats:
         causes = self._apart(causes)
-
-        def slopes(covariance: Floats) -> Floats:
-            among = causes.T @ covariance @ causes + RIDGE * np.eye(causes.shape[1])
-            return np.linalg.solve(among, causes.T @ covariance @ self.noise)
-
-        return slopes(self.reference) - slopes(self.own)
+        among = causes.T @ covariance @ causes + RIDGE * np.eye(causes.shape[1])
+        return np.linalg.solve(among, causes.T @ covariance @ self.noise)
