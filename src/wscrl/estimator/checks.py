@@ -94,6 +94,22 @@ WORDING = {
 # These say what the environments cannot show, however good the fit is.
 UNIDENTIFIED = {"never_targeted", "targeted_together", "idle_environments", "unidentified_text"}
 
+# These cast no doubt on the variables that they do not name.
+LOCAL = {
+    *UNIDENTIFIED,
+    *("outliers", "unsettled_edges", "halves_differ", "few_interventions", "noisy", "nuisance"),
+    *("never_moved", "left_out_changes", "unexplained_shift", "partly_explained_shift"),
+    *("changed_spread", "unclear_levels", "ill_conditioned", "other_targets", "rare_discrete"),
+    *("correlated_noises", "off_target_change", "off_target_mechanism", "more_variables"),
+    *("depends_on_non_effects", "depends_on_earlier"),
+}
+# The methods that miss weaker edges than the others, and what they assume in place of the last.
+COARSE = ("rare-changes", "mean-shifts")
+COARSE_EDGES = (
+    "Edges that move their effect by under a quarter of its deviation are missed, and so are those "
+    "that neither rise nor fall."
+)
+
 ASSUMPTIONS: dict[DataKind, tuple[str, ...]] = {
     "pairs": (
         "An intervention cuts its target off from its causes. A soft one gives the same pairs as a "
