@@ -16,6 +16,7 @@ nav:
   - Overview: README.md
   - Get started:
       - docs/tutorial.md
+      - docs/screens.md
       - docs/glossary.md
   - Use it:
       - docs/fitting.md

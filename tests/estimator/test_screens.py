@@ -45,7 +45,21 @@ def log_normalised(counts):
     return np.log1p(counts / counts.sum(axis=1, keepdims=True) * 1000)
 
 
-def test_the_features_of_a_screen_no_longer_show_a_cells_depth():
+def test_raw_counts_give_the_variables_their_guides_and_the_graph(model):
+    of_truth = [column_of(model, f"{name}_1") for name in "ABCDE"]
+    unseen = simulate_screen(100, genes=300, guides=0, inert=0, controls=500, draw=1)
+
+    z = model.transform(unseen.as_anndata())[:, of_truth]
+
+    assert sorted(of_truth) == [*range(len(model.graph_))]
+    assert (model.fitted_.adjacency[np.ix_(of_truth, of_truth)] == SCREEN.adjacency).all()
+    for guide, target in SCREEN.targets.items():
+        assert column_of(model, guide) == of_truth[target]
+    assert model.targets_["inert_1"] == model.targets_["inert_2"] == []
+    assert np.abs(np.corrcoef(z.T, unseen.z.T).diagonal(5)).min() > 0.85
+
+
+def test_the_features_of_a_screen_hide_a_cells_depth():
     counts = SCREEN.counts.toarray()[IS_CONTROL]
     expression, depths = log_normalised(counts), np.log(counts.sum(axis=1))
 
