@@ -42,7 +42,8 @@ def fit(
         The environment without an intervention. It is needed unless the data show it. In a screen,
         a pattern such as 'NT*' pools several.
     targets
-        A table with the columns environment and target, if you know them.
+        A table with the columns environment and target, if you know them. For pairs, one with the
+        column target alone, and a row for each pair.
     group
         The column or array that names each row's or pair's subject or block.
     counts

@@ -103,7 +103,7 @@ LOCAL = {
     *("correlated_noises", "off_target_change", "off_target_mechanism", "more_variables"),
     *("depends_on_non_effects", "depends_on_earlier"),
 }
-# The methods that miss weaker edges than the others, and what they assume in place of the last.
+# These methods miss more edges than the last of each kind's assumptions says.
 COARSE = ("rare-changes", "mean-shifts")
 COARSE_EDGES = (
     "Edges that move their effect by under a quarter of its deviation are missed, and so are those "

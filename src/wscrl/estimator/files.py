@@ -27,7 +27,7 @@ from wscrl.io.atomic import write_npz
 from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
 from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
-from wscrl.io.targets_file import read_targets
+from wscrl.io.targets_file import pair_targets, read_pair_targets, read_targets
 
 # True variables are saved under the same names as codes, so only this tells them apart.
 CODES_MARK = b"wscrl codes, format version 1"
@@ -51,7 +51,11 @@ def fit_files(
     method = options.method
     check_free(out, overwrite)
     load_plugins(map(str, plugins))
-    is_paired = grouping == Grouping() and not is_unpaired(paths)
+    is_paired = replace(grouping, targets=None) == Grouping() and not is_unpaired(paths)
+    labels = None
+    if is_paired and grouping.targets:
+        labels = read_pair_targets(grouping.targets, selection)
+        is_paired = labels is not None
     check_method(method, "pairs" if is_paired else "environments")
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
@@ -62,6 +66,9 @@ def fit_files(
                 "--counts is for a screen, whose cells are unpaired. Give --environment."
             )
         data, targets, screen = read_pairs(paths, selection=selection), None, None
+        if labels is not None:
+            kept = np.ones(len(data.x), bool) if data.kept is None else data.kept
+            targets = pair_targets(labels, kept, grouping.targets)
     else:
         given = read_targets(grouping.targets, selection) if grouping.targets else None
         data = read_environments(paths, grouping, selection, counts)
@@ -83,6 +90,7 @@ def fit_files(
         **({} if is_paired else {"targets": fitted.targets, "unidentified": fitted.unidentified}),
         **({"preparation": fitted.preparation} if screen else {}),
         "variables": fitted.identification,
+        "trusted": fitted.trusted,
         "warnings": fitted.warnings,
         "assumptions": fitted.assumptions,
         "diagnostics": str(out / PAGE),
@@ -105,6 +113,7 @@ def as_text(result: dict[str, Any]) -> str:
             *(edges or [NO_EDGE_SEEN]),
             *(f"{name}: {said}" for name, said in result["variables"].items()),
             "assumed, since no data can show it: a cut leaves none of the causes acting",
+            *([f"still trusted: {', '.join(result['trusted']) or 'none'}"] if count else []),
             f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
         ]
     )

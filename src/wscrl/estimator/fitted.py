@@ -15,8 +15,9 @@ from wscrl.config.methods import MethodSpec
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
 from wscrl.errors import InputError
-from wscrl.estimator.checks import ASSUMPTIONS, UNIDENTIFIED, Check
+from wscrl.estimator.checks import ASSUMPTIONS, COARSE, COARSE_EDGES, LOCAL, UNIDENTIFIED, Check
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
+from wscrl.estimator.halves import LEAST_AGREEMENT
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.screens.screen import Screen
 from wscrl.methods.base import Method, Sizes
@@ -159,6 +160,20 @@ class Fitted:
         return any(check.is_about(variable) for check in self.checks)
 
     @property
+    def trusted(self) -> list[str]:
+        """Beside a warning, those that both halves of the data give and no warning names."""
+        if not self.checks:
+            return self.variables
+        if any(check.code not in LOCAL for check in self.checks):
+            return []
+        doubts = [check for check in self.checks if check.code != "unsettled_edges"]
+        return [
+            self.variables[i]
+            for i, agreement in enumerate(self.diagnostics.agreement)
+            if agreement >= LEAST_AGREEMENT and not any(check.is_about(i) for check in doubts)
+        ]
+
+    @property
     def sureness(self) -> str:
         """Of the number of variables. No count is sure while a check fails."""
         if self.confidence is None:
@@ -187,4 +202,6 @@ class Fitted:
     @property
     def assumptions(self) -> tuple[str, ...]:
         has_depth = self.screen is not None and self.screen.depth is not None
-        return ASSUMPTIONS[self.kind] + (DEPTH_IS_TECHNICAL,) * has_depth
+        *usual, of_edges = ASSUMPTIONS[self.kind]
+        of_edges = COARSE_EDGES if self.solver in COARSE else of_edges
+        return (*usual, of_edges) + (DEPTH_IS_TECHNICAL,) * has_depth

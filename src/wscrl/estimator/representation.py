@@ -34,10 +34,11 @@ from wscrl.estimator.scm import (
     whole,
 )
 from wscrl.io.environment_files import environments_of
-from wscrl.io.in_memory import aligned, matrix_of, names_of, pairs_of, rows_of
+from wscrl.io.in_memory import aligned, labels_of, matrix_of, names_of, pairs_of, rows_of
 from wscrl.io.pair_files import checked, checked_pairs
 from wscrl.io.screens.h5ad import is_anndata
 from wscrl.io.tables.partners import columns_for
+from wscrl.io.targets_file import pair_targets
 from wscrl.sorting.inputs import as_digraph, over_columns
 
 FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
@@ -50,7 +51,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     3). A screen may also be AnnData or a sparse matrix. Columns and genes are matched by name. An
     intervention maps a variable's name or column to a number, or to one number per sample.
 
-    Once it is fitted, it has the attributes `graph_`, `warnings_`, `assumptions_`,
+    Once it is fitted, it has the attributes `graph_`, `warnings_`, `trusted_`, `assumptions_`,
     `identification_`, `targets_`, `unidentified_` and `preparation_`.
 
     Args:
@@ -82,7 +83,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         *,
         environment: Any = None,
         reference: Any = None,
-        targets: Mapping[Any, Any] | None = None,
+        targets: Any = None,
         group: Any = None,
         counts: bool | None = None,
     ) -> Self:
@@ -94,15 +95,16 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             environment: One label per row, or the name of a column of a DataFrame or of `obs`.
             reference: The label of the rows without an intervention. It is needed unless the
                 targets, an empty label or the data show it.
-            targets: For each environment that has any, a variable's name or a list of them.
+            targets: For each environment that has any, a variable's name or a list of them. For
+                pairs, one name or None for each.
             group: The subject or block of each row or pair, given as `environment` is.
             counts: Whether x holds a screen's raw counts, whose depth is taken out. By default
                 its values decide.
         """
         is_paired = x_after is not None
-        has_grouping = environment is not None or reference is not None or bool(targets)
+        has_grouping = environment is not None or reference is not None
         if has_grouping if is_paired else environment is None:
-            raise InputError("Give either x_after, or environment with any reference and targets.")
+            raise InputError("Give either x_after, or environment with any reference.")
         if counts and is_paired:
             raise InputError("counts is for a screen, whose cells are unpaired. Give environment.")
         check_method(self.method, "pairs" if is_paired else "environments")
@@ -110,7 +112,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         known = screen = None
         if is_paired:
             data = pairs_of(x, x_after, group)
+            if targets is not None and len(targets):
+                # A Series is matched by its index, as a column of groups is.
+                labels = labels_of(x, targets) if hasattr(targets, "to_frame") else targets
+                known = pair_targets(labels, np.ones(len(data.x), bool), "targets")
         else:
+            if not isinstance(targets, Mapping | None):
+                raise InputError("targets must map each environment to its variables.")
             data = environments_of(rows_of(x, environment, group), reference, counts)
             data, known = with_targets(data, reference, targets or None, "x", "targets")
             screen = data.screen
@@ -137,6 +145,11 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def warnings_(self) -> list[str]:
         """What the checks found. Without any, the fit can be trusted under `assumptions_`."""
         return self._fitted.warnings
+
+    @property
+    def trusted_(self) -> list[str]:
+        """The variables that can be trusted in spite of any warnings."""
+        return self._fitted.trusted
 
     @property
     def assumptions_(self) -> list[str]:

@@ -49,7 +49,7 @@ TABLES = {".csv", ".tsv", ".txt", ".dat", ".npy", ".npz", *EXCEL, *PARQUET}
 
 @dataclass(frozen=True)
 class Grouping:
-    """The flags that make data unpaired: `--environment`, `--reference` and `--targets`."""
+    """`--environment` and `--reference` make data unpaired, and so may `--targets`."""
 
     column: str | None = None
     reference: str | None = None

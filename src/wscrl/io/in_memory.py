@@ -46,7 +46,7 @@ def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
     if isinstance(environment, str) and isinstance(group, str):
         check_apart([environment.casefold()], [group.casefold()])
     annotations = x.obs if is_anndata(x) else x
-    labels, groups = _labels(annotations, environment), _groups(annotations, group)
+    labels, groups = labels_of(annotations, environment), _groups(annotations, group)
     if is_anndata(x) or sparse.issparse(x):
         matrix, genes = matrix_of(x, None)
         return LabelledRows("x", matrix, labels, genes, groups, are_cells=True)
@@ -86,7 +86,7 @@ def aligned(x: Any, x_after: Any) -> Any:
     return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]
 
 
-def _labels(x: Any, given: Any, where: str = "x") -> Any:
+def labels_of(x: Any, given: Any, where: str = "x") -> Any:
     """The column that is named, or a Series in the order of x, or else the labels as they are."""
     if isinstance(given, str):
         if not (names := names_of(x)):
@@ -101,7 +101,7 @@ def _groups(x: Any, group: Any, where: str = "x") -> Titles | None:
     if group is None:
         return None
     rows = next(iter(np.shape(x)), 0)
-    return group_titles(_labels(x, group, where), rows, where)
+    return group_titles(labels_of(x, group, where), rows, where)
 
 
 def _has_column(x: Any, given: Any) -> bool:

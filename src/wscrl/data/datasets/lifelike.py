@@ -104,4 +104,5 @@ def drifting_runs(rng: np.random.Generator) -> Task:
 
 
 def _in_units(x: Floats, rng: np.random.Generator) -> Floats:
-    return (x + rng.uniform(-100, 100, SENSORS)) * 10.0 ** rng.uniform(-3, 3, SENSORS)
+    offset = rng.uniform(-100, 100, SENSORS)
+    return np.multiply(x + offset, 10.0 ** rng.uniform(-3, 3, SENSORS))

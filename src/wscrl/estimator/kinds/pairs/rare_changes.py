@@ -1,6 +1,6 @@
 """Pairs fitted by `rare-changes`, which takes variables to be inexact, and has checks to match."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ from wscrl.methods.paired.shifts.signal import shared_covariance
 from wscrl.nn.random_features import as_array, residuals
 
 RARE_CHANGES = "rare-changes"
+LEFT_OUT = "left_out_changes"
 MOST_SOLVED = 30_000  # Pairs. More add time and no accuracy.
 CURVE_FEATURES = 200  # Random features of the curves that explain the observations.
 MEDIAN_SIZE = 0.6745  # Of a standard normal variable.
@@ -43,7 +44,7 @@ class Rare(Checked):
 
     @property
     def lacks_some(self) -> bool:
-        return any(check.code == "left_out_changes" for check in self.failed)
+        return any(check.code == LEFT_OUT for check in self.failed)
 
     @property
     def is_sound(self) -> bool:
@@ -58,6 +59,7 @@ class RareFitter:
     Attributes:
         held: So many of the first are those that the other methods are checked on.
         target: Of each pair, if the user knows them.
+        counts: Of the variables that each search so far has found.
     """
 
     pair: Tensor
@@ -66,6 +68,7 @@ class RareFitter:
     target: Integers | None
     latents: int | None
     seed: int
+    counts: list[int] = field(default_factory=list)
 
     @cached_property
     def first_search(self) -> Search:
@@ -84,7 +87,9 @@ class RareFitter:
 
     def _search(self, rows: Integers, restart: int) -> Search:
         rng = np.random.default_rng(seed_of_restart(self.seed, restart))
-        return Search(self._centred(rows[:MOST_PAIRS]), rng)
+        search = Search(self._centred(rows[:MOST_PAIRS]), rng)
+        self.counts.append(len(search.found))
+        return search
 
     def _chosen(self, search: Search) -> list[Direction]:
         """At least two, of which the halves will doubt any that the search had rejected."""
@@ -111,9 +116,13 @@ class RareFitter:
         agreement = agreement_of(z[0], self.is_first_half, lambda rows: self._refit(rows, pair[0]))
         target = model.infer_targets(*self.pair[:, : pair.shape[1]]).numpy()
         noise = np.median(np.abs(z[1] - z[0])[_is_quiet(target)], axis=0) / MEDIAN_SIZE
+        left_out = _check_left_out(pair[:, :MOST_PAIRS], z[:, :MOST_PAIRS])
+        # That misses a faint variable, which two searches will hardly invent.
+        if sum(count > sizes.variables for count in self.counts) > 1:
+            left_out = [each for each in left_out if each.code != LEFT_OUT] + [Check(LEFT_OUT)]
         failed = [
             *check_agreement(agreement),
-            *_check_left_out(pair[:, :MOST_PAIRS], z[:, :MOST_PAIRS]),
+            *left_out,
             *_check_counts(checks.targeted),
             *exceeded("noisy", noise, MAX_NOISE),
             *_check_responses(z, target, solution.edges),
@@ -172,7 +181,7 @@ def _check_left_out(pair: Floats, z: Floats) -> list[Check]:
     partners = np.random.default_rng(0).permutation(count)
     codes = (left @ axes[:, -1], *z.transpose(2, 0, 1))
     rate, *usual = (Moves.of(code, partners).rate(np.ones(count, bool), FAR) for code in codes)
-    code = "nuisance" if rate < NUISANCE_RATE * np.median(usual) else "left_out_changes"
+    code = "nuisance" if rate < NUISANCE_RATE * np.median(usual) else LEFT_OUT
     return [Check(code, (), share, MAX_LEFT_OUT)]
 
 

@@ -23,7 +23,9 @@ DRAWS = 100  # Of the bootstrap.
 
 # The rest were tuned on the unsealed sources of `real` and on `trust`, with seeds from 100 up.
 RIDGE = 1e-3  # Of the features' whole variance.
-FALSE_ALARMS = 0.05  # The level of all environments' tests together.
+FALSE_ALARMS = 0.002  # The level of all environments' tests together.
+FEW_BLOCKS = 30  # With fewer degrees of freedom a test at that level would see little,
+FEW_BLOCKS_ALARMS = 0.05  # so it has this one.
 SELECTION = 1.3  # Widens them, since each direction is chosen for its shift.
 COSINE_ERRORS = 2.5  # Standard errors of a product of two shifts that are no chance.
 STRAY_SHARE = 0.05  # Of an environment's rows, which may be left out
@@ -114,7 +116,8 @@ class Shifts:
         directions = self.shifts @ self.precision
         errors = np.einsum("def,ef->de", self.by_chance, directions).std(axis=0)
         freedom = (self.blocks + self.blocks[0] - 2).clip(min=1)
-        least_errors = SELECTION * t.isf(FALSE_ALARMS / len(freedom), freedom)
+        level = np.where(freedom < FEW_BLOCKS, FEW_BLOCKS_ALARMS, FALSE_ALARMS)
+        least_errors = SELECTION * t.isf(level / len(freedom), freedom)
         squares = self.products.diagonal()
         return (squares > least_errors * errors) & (squares > LEAST_SHIFT**2)
 
