@@ -171,10 +171,11 @@ class Planting(Spec):
     draw: int = 1
 
 
+# Nothing may be tuned on these sources, so nothing runs on them by default.
+SEALED = ("vowels", "digits")
 PLANTINGS = {
     source + suffix: Planting(source=source, data_kind=kind, is_chain="chain" in suffix)
-    # The last two are sealed: nothing may be tuned on them, so nothing runs on them by default.
-    for source in ("hydraulic", "tunnel", "mice", "faces", "objects", "vowels", "digits")
+    for source in ("hydraulic", "tunnel", "mice", "faces", "objects", *SEALED)
     for suffix, kind in dict[str, DataKind](
         {
             "-pairs": "pairs",

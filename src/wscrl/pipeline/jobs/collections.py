@@ -285,7 +285,8 @@ COLLECTIONS = {
     ),
     "real": Collection(
         "real",
-        lambda config: config.real.model_copy(update={"folder": None}),
+        # Its table names each task, and neither of these changes a task's scores.
+        lambda config: config.real.model_copy(update={"folder": None, "tasks": ()}),
         lambda plan, real: _tasks(
             plan, real.model_copy(update={"tasks": plan.config.real.at_hand()})
         ),
