@@ -240,7 +240,7 @@ class InvariantSpec(TrainedSpec):
     encoder: Literal["auto", "moments", "linear", "flow"] = "auto"
     """In closed form, or a trained linear map or flow. `auto` tries them in turn."""
     steps: int = Field(2000, ge=20)
-    """Gradient steps of the flow. Under `auto`, the simpler encoders take fewer and larger ones."""
+    """Gradient steps. Under `auto`, the deep flow takes three times as many, and others fewer."""
     batch_size: int = Field(768, ge=16)
     """Rows per step, or more if an environment would have too few."""
     learning_rate: PositiveFloat = 0.02
@@ -253,6 +253,8 @@ class InvariantSpec(TrainedSpec):
     """The principal components that the flow reads for each variable."""
     thickness: PositiveFloat = 0.01
     """Noise on the flow's inputs. Without it, it would spend itself on making exact data flat."""
+    scm_share: float = Field(0, ge=0, lt=1)
+    """The share of the flow's steps, at the end, that it takes under a linear SCM as its prior."""
 
 
 class ContrastiveSpec(TrainedSpec):

@@ -27,6 +27,8 @@ PROMISING = 0.05  # What a shallow flow must gain for a deep one to be tried.
 LEAST_OVERLAP = 0.3
 # For gently curved data, whose faint components are noisy but tell of the curves.
 SHALLOW = {"encoder": "flow", "layers": 3, "spread": 4, "thickness": 0.1, "learning_rate": 0.01}
+# For strongly curved data. Steps under the SCM prior gain more than further ones without it.
+DEEP = {"encoder": "flow", "scm_share": 2 / 3}
 
 Train = Callable[[str, Sequence[MethodSpec], EnvironmentSizes], list[Candidate]]
 
@@ -80,7 +82,7 @@ class Encoders:
             ),
             Proposal(
                 "a deep flow",
-                partial(train, self._encoders({"encoder": "flow"})),
+                partial(train, self._deep_flows()),
                 beats=lambda new, best: (
                     _gain(new, best) > -PROMISING and _misfit(new) < _misfit(best)
                 ),
@@ -88,7 +90,10 @@ class Encoders:
         ]
 
     def is_deep_flow(self, candidate: Candidate) -> bool:
-        return self.chooses_encoder and candidate.spec in self._encoders({"encoder": "flow"})
+        return self.chooses_encoder and candidate.spec in self._deep_flows()
+
+    def _deep_flows(self) -> list[MethodSpec]:
+        return self._encoders(DEEP, steps=3)
 
     def _restarted(self) -> list[MethodSpec]:
         restarts = self.options.restarts if METHODS[self.method].trained else None

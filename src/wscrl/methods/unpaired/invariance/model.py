@@ -1,8 +1,10 @@
 """Features → coordinates in which each environment is Gaussian → the linear causal model.
 
 The coordinates are trained without any target or graph, so no wrong guess at those can trap them.
+A flow may then go on under the causal model that they show, which leaves it less freedom.
 """
 
+from copy import deepcopy
 from typing import cast
 
 import torch
@@ -15,19 +17,24 @@ from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes, Phase, TrainedMethod
 from wscrl.methods.paired.ilcm_plus.losses import non_gaussianity
 from wscrl.methods.unpaired.base import BalancedSampler, Projection, Unpaired
-from wscrl.methods.unpaired.invariance.mechanisms import solve
+from wscrl.methods.unpaired.invariance.mechanisms import Solution, solve
 from wscrl.methods.unpaired.invariance.moments import Moments
+from wscrl.methods.unpaired.invariance.prior import ScmPrior
 from wscrl.nn.flow import Flow
 
 MIN_FLOW_WIDTH = 10  # Components that the flow reads, however few the variables.
 ROWS_PER_VARIABLE = 8  # Of each environment in a batch, which must give a covariance.
 # Of the classifier's loss beside the likelihood, which alone would keep much of the curvature.
 CLASSIFIER_WEIGHT = 7.0
+SCM_CLASSIFIER_WEIGHT = 30.0  # The same under the SCM prior. At 10 it straightens less.
+# In nats of held-out loss. The SCM prior may cost a little and still give better variables.
+OVERFITTED = 0.05
 SHAPE_WEIGHT = 0.5  # The weight of the linear map's Gaussian shape.
 SLICES = 8  # Random directions along which that shape is measured.
 SCALE_WEIGHT = 0.01  # The weight that holds its scale, which no other term sees.
 WHITENING = 0.5  # How far its inputs are whitened.
 RIDGE = 1e-4  # Keeps a batch's covariances invertible.
+CHUNK = 5000  # Rows that are encoded at once.
 MOMENT_ROWS = 2000  # Of each environment, behind the validation loss.
 # So that the trainer clips nearly every gradient, whose size swings with the rows far out.
 LOSS_SCALE = 30.0
@@ -61,6 +68,18 @@ class InvariantNoise(Unpaired, TrainedMethod):
         self.misfit = nn.Buffer(torch.tensor(0.0))
         self.is_blurred = nn.Buffer(torch.tensor(False))
         self.phases = (Phase(1, 0, spec.steps, restarts=True),) * is_trained
+        self.scm_start = spec.steps
+        if spec.encoder == "flow" and (scm_steps := int(spec.scm_share * spec.steps)):
+            self.scm_start -= scm_steps
+            self.prior = ScmPrior(sizes.environments, n)
+            self.first_flow = deepcopy(self.flow).requires_grad_(False)
+            self.first_loss = nn.Buffer(torch.tensor(0.0))
+            self.phases = (
+                Phase(1, 0, self.scm_start, restarts=True),
+                Phase(2, self.scm_start, spec.steps, restarts=True),
+                # No steps: it chooses the flow whose validation loss the trainer reports.
+                Phase(3, spec.steps, spec.steps, restarts=False),
+            )
 
     @property
     def is_ill_conditioned(self) -> bool:
@@ -75,6 +94,26 @@ class InvariantNoise(Unpaired, TrainedMethod):
             self._solve(data)
         self.rows = BalancedSampler(type(data)(self.components(data.x), data[1]))
 
+    def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
+        """On few rows the second phase learns them by heart, and is then undone."""
+        if phase.number == 2:
+            self.first_flow.load_state_dict(self.flow.state_dict())
+            self.first_loss.copy_(self._held_out_loss(pairs))
+            self._start_prior()
+        elif phase.number == 3 and self._held_out_loss(pairs) > self.first_loss + OVERFITTED:
+            self.flow.load_state_dict(self.first_flow.state_dict())
+
+    def _held_out_loss(self, held_out: Data) -> Tensor:
+        """From the same training rows' moments each time."""
+        x, environment = cast(tuple[Tensor, Tensor], held_out)
+        return self.validation_loss(x, environment, torch.Generator(x.device).manual_seed(0))
+
+    def _start_prior(self) -> None:
+        u = torch.cat([*map(self._encode, self.rows.x.split(CHUNK))])
+        if u.isfinite().all():  # Otherwise the trainer will see that it has diverged.
+            moments, solution = self._solution(u, torch.repeat_interleave(self.rows.counts[:, 0]))
+            self.prior.start_from(moments, solution.unmixing, solution.targets)
+
     def conclude(self, data: Data, generator: torch.Generator) -> None:
         if self.phases:
             self._solve(data)
@@ -82,8 +121,17 @@ class InvariantNoise(Unpaired, TrainedMethod):
 
     @torch.no_grad()
     def _solve(self, data: Data) -> None:
-        u = torch.cat([*map(self._coordinates, cast(Tensor, data.x).split(5000))])
-        moments = Moments.of(u.cpu().numpy(), cast(Tensor, data[1]).cpu().numpy())
+        u = torch.cat([*map(self._coordinates, cast(Tensor, data.x).split(CHUNK))])
+        moments, solution = self._solution(u, cast(Tensor, data[1]))
+        self.unmixing.mean.copy_(torch.from_numpy(moments.means[0]))
+        self.unmixing.matrix.copy_(torch.from_numpy(solution.unmixing))
+        self.targets.copy_(torch.from_numpy(solution.targets))
+        self.labels.copy_(torch.tensor(solution.labels))
+        self.misfit.fill_(solution.misfit)
+        self.is_blurred.fill_(solution.is_ill_conditioned)
+
+    def _solution(self, u: Tensor, environment: Tensor) -> tuple[Moments, Solution]:
+        moments = Moments.of(u.cpu().numpy(), environment.cpu().numpy())
         solution = solve(
             moments, self.sizes.variables, self.sizes.given, may_search=not self.phases
         )
@@ -92,12 +140,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
                 f"The data vary in only {found} directions that the smallest environment can show, "
                 f"which is too few for {self.sizes.variables} latents."
             )
-        self.unmixing.mean.copy_(torch.from_numpy(moments.means[0]))
-        self.unmixing.matrix.copy_(torch.from_numpy(solution.unmixing))
-        self.targets.copy_(torch.from_numpy(solution.targets))
-        self.labels.copy_(torch.tensor(solution.labels))
-        self.misfit.fill_(solution.misfit)
-        self.is_blurred.fill_(solution.is_ill_conditioned)
+        return moments, solution
 
     def represent(self, x: Tensor) -> Tensor:
         return self.unmixing(self._coordinates(x))[..., None]
@@ -112,6 +155,8 @@ class InvariantNoise(Unpaired, TrainedMethod):
         if self.spec.encoder == "flow":
             noise = torch.randn(rows.shape, generator=generator, device=rows.device)
             outputs, stretch = self.flow(rows + self.spec.thickness * noise)
+            if step >= self.scm_start:
+                return _with_total(self._scm_terms(outputs, stretch))
         else:
             outputs = self._encode(rows)
         u = outputs[:, :n].view(count, each, n)
@@ -122,8 +167,7 @@ class InvariantNoise(Unpaired, TrainedMethod):
         densities = _log_densities(u.flatten(0, 1), means, whiteners, volumes)
         terms = {"telling": functional.cross_entropy(densities, labels)}
         if self.spec.encoder == "flow":
-            # The further outputs are alike in all environments, given the first.
-            rest = -_whiteners(outputs.T.cov())[0].diagonal()[n:].log().sum()
+            rest = _further_volume(outputs, n)
             terms["likelihood"] = (volumes.mean() + rest - stretch) / CLASSIFIER_WEIGHT
         else:
             slices = torch.randn(n, SLICES, generator=generator, device=u.device)
@@ -131,7 +175,18 @@ class InvariantNoise(Unpaired, TrainedMethod):
             terms["shape"] = SHAPE_WEIGHT * non_gaussianity(sliced.flatten(0, 1))
             off_unit = covariances[0] - torch.eye(n, device=u.device)
             terms["scale"] = SCALE_WEIGHT * off_unit.square().mean()
-        return {"total": LOSS_SCALE * torch.stack([*terms.values()]).sum(), **terms}
+        return _with_total(terms)
+
+    def _scm_terms(self, outputs: Tensor, stretch: Tensor) -> dict[str, Tensor]:
+        """Of the flow's outputs for as many rows of each environment, in their order."""
+        n, count = self.sizes.variables, self.sizes.environments
+        labels = torch.arange(count, device=outputs.device).repeat_interleave(len(outputs) // count)
+        densities = self.prior(outputs[:, :n])
+        likelihood = functional.nll_loss(densities, labels) + _further_volume(outputs, n) - stretch
+        return {
+            "telling": functional.cross_entropy(densities, labels),
+            "likelihood": likelihood / SCM_CLASSIFIER_WEIGHT,
+        }
 
     def validation_loss(self, x: Tensor, environment: Tensor, generator: torch.Generator) -> Tensor:
         """How badly Gaussians with the training rows' moments tell the environments apart."""
@@ -153,6 +208,15 @@ class InvariantNoise(Unpaired, TrainedMethod):
         if self.spec.encoder == "flow":
             return self.flow(components)[0][:, : self.sizes.variables]
         return components @ self.linear
+
+
+def _with_total(terms: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {"total": LOSS_SCALE * torch.stack([*terms.values()]).sum(), **terms}
+
+
+def _further_volume(outputs: Tensor, n: int) -> Tensor:
+    """Its logarithm, for the outputs beyond n. Given the first, they are alike everywhere."""
+    return -_whiteners(outputs.T.cov())[0].diagonal()[n:].log().sum()
 
 
 def _whiteners(covariances: Tensor) -> tuple[Tensor, Tensor]:
