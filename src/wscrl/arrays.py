@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
+Booleans = NDArray[np.bool_]
 Integers = NDArray[np.integer[Any]]
 # `adjacency[i, j]` always means i → j.
 Adjacency = NDArray[np.bool_]

@@ -6,25 +6,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from marks import thorough
 
-from wscrl import CausalRepresentation
+from wscrl import CausalRepresentation, training
+from wscrl.config.methods import MethodSpec
 from wscrl.config.tasks import AwkwardTask
 from wscrl.data.datasets.lifelike import drifting_runs
+from wscrl.data.kinds import Environments, Pairs
 from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
 from wscrl.estimator.files import fit_files
 from wscrl.estimator.fitting import fit
-from wscrl.estimator.halves import Units, agreement_of
+from wscrl.estimator.halves import agreement_of
 from wscrl.estimator.kinds.base import Options
 from wscrl.estimator.kinds.pairs.preparing import prepare
+from wscrl.estimator.units import Units
 from wscrl.evaluation.metrics.matching import correlations_of, mcc
 from wscrl.io.environment_files import Grouping
 from wscrl.io.pair_files import checked_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.targets_file import Targets, pair_targets, read_pair_targets
+from wscrl.methods.base import EnvironmentSizes, Sizes, build_method
 from wscrl.pipeline.stages.fit_as_user import AS_USER_DATA, codes_of, summary_of
 from wscrl.pipeline.stages.score_task import scores_of
 from wscrl.report.trust import is_right
@@ -128,7 +133,7 @@ def test_drift_is_set_aside_and_a_sham_run_changes_nothing():
     alone = fitted_to({"x": task.x[is_real], "environment": task.environment[is_real]})
     beside = fitted_to({"x": task.x, "environment": task.environment})
 
-    assert beside.diagnostics.drifting_directions == 2
+    assert beside.warnings[0].startswith("2 direction(s) drift")
     assert beside.targets == alone.targets | {str(sham): []}
     np.testing.assert_array_equal(beside.adjacency, alone.adjacency)
     assert len(beside.variables) == len(task.adjacency)
@@ -282,3 +287,110 @@ def test_the_command_keeps_targets_with_their_pairs_when_rows_are_dropped(tmp_pa
     model = CausalRepresentation.load(tmp_path / "model")
     assert [*result["variables"]] == [*names[1 : test["z"].shape[1] + 1]]
     assert correlations_of(model.transform(test["x"]), test["z"]).diagonal().min() > 0.95
+
+
+def linear_runs(targets, rows=1000, noise=0.0, seed=1):
+    """A chain of three variables behind ten sensors. Each run shifts these variables."""
+    rng = np.random.default_rng(seed)
+    environment = np.arange(len(targets) + 1).repeat(rows)
+    z = rng.standard_normal((len(environment), 3))
+    for j in range(3):
+        is_hit = np.array([j in each for each in ((), *targets)])[environment]
+        z[:, j] = np.where(
+            is_hit, 0.6 * z[:, j] - 2 * (-1) ** j, z[:, j] + 0.8 * z[:, j - 1] * (j > 0)
+        )
+    x = z @ rng.standard_normal((3, 10))
+    return x + noise * rng.standard_normal(x.shape), environment, z
+
+
+SINGLE = [(0,), (1,), (2,)]
+
+
+@pytest.mark.parametrize("column", [0, 3])
+def test_rows_that_are_sorted_by_a_column_are_not_taken_for_drift(column):
+    x, environment, z = linear_runs(SINGLE)
+    order = np.lexsort((x[:, column], environment))
+
+    model = CausalRepresentation().fit(x[order], environment=environment[order], reference=0)
+
+    assert (model.warnings_, len(model.graph_)) == ([], 3)
+    assert mcc(model.transform(x), z) > 0.99
+
+
+def test_groups_do_not_cost_an_environment_its_second_target():
+    x, environment, _ = linear_runs([*SINGLE, (0, 2)])
+    group = np.arange(len(x)) % 10
+
+    model = CausalRepresentation().fit(x, environment=environment, reference=0, group=group)
+
+    assert [*map(len, model.targets_.values())] == [0, 1, 1, 1, 2]
+
+
+def test_means_that_merge_several_targets_are_not_trusted():
+    x, environment, _ = linear_runs([(0,), (0, 1), (1, 2)], noise=0.05)
+
+    fitted = fitted_to({"x": x, "environment": environment}, "mean-shifts")
+
+    assert fitted.warnings or len(fitted.variables) == 3
+
+
+def test_copies_of_rows_do_not_make_a_sham_significant():
+    x, environment, _ = linear_runs([*SINGLE, ()], rows=100, noise=0.2)
+    copies = np.random.default_rng(SEED).permutation(np.arange(len(x)).repeat(10))
+
+    fitted = fitted_to({"x": x[copies], "environment": environment[copies]})
+
+    assert [*map(len, fitted.targets.values())] == [0, 1, 1, 1, 0]
+
+
+def test_drift_is_found_among_subjects_who_take_turns():
+    task = drifting_runs(np.random.default_rng(SEED))
+    group = np.arange(len(task.x)) % 10
+
+    model = CausalRepresentation()
+    model.fit(task.x, environment=task.environment, reference=0, group=group)
+
+    assert mcc(model.transform(task.test_x), task.test_z) > 0.95
+    assert len(model.graph_) == len(task.adjacency)
+
+
+def test_a_flag_that_names_an_environment_is_no_variable():
+    x, environment, z = linear_runs(SINGLE, noise=0.05)
+    x = np.c_[x, environment == 2]
+
+    fitted = fitted_to({"x": x, "environment": environment}, "mean-shifts")
+
+    assert correlations_of(fitted.encode(x), z).max(axis=0).min() > 0.95
+
+
+@pytest.mark.parametrize("sizes", [(997, 1, 1, 1), (940, 20, 20, 20), (700, 100, 100, 100)])
+def test_uneven_groups_leave_enough_on_both_sides(sizes):
+    x = np.random.default_rng(SEED).random((1000, 2))
+    units = Units.of(x, np.zeros(1000, int), np.arange(4).repeat(sizes))
+
+    for seed in range(8):
+        assert 50 <= units.share(0.15, seed).sum() <= 250
+        assert 165 <= units.share(0.5, seed).sum() <= 835
+
+
+@pytest.mark.parametrize(
+    ("method", "family"), [("rare-changes", "traces"), ("mean-shifts", "doses")]
+)
+def test_the_workflow_can_train_the_method_by_itself(method, family):
+    train, test, graph = drawn(family, 0)
+    mean, scale = train["x"].mean(axis=0), train["x"].std(axis=0)
+
+    def features(x):
+        return torch.from_numpy((x - mean) / scale).float()
+
+    if family == "traces":
+        sizes = Sizes(len(mean), len(graph))
+        data = Pairs(features(train["x"]), features(train["x_after"]))
+    else:
+        sizes = EnvironmentSizes(len(mean), len(graph), environments=2 * len(graph) + 1)
+        data = Environments(features(train["x"]), torch.from_numpy(train["environment"]))
+    model = build_method(method, MethodSpec(), sizes, 0)
+
+    training.fit(model, MethodSpec(), data, data, 0)
+
+    assert mcc(model.represent(features(test["x"]))[..., 0].numpy(), test["z"]) > 0.95

@@ -100,10 +100,9 @@ def test_only_a_random_walk_is_drift():
     sources[:, 0] = sources[:, 0].cumsum() / 20
     sources[:, 1] = lfilter([0.6], [1, -0.8], sources[:, 1])
     mixing = rng.standard_normal((3, 8))
-    x = (sources @ mixing + 0.1 * rng.standard_normal((12_000, 8))).reshape(8, -1, 8)
-    residuals = (x - x.mean(axis=1, keepdims=True)).reshape(-1, 8)
+    x = sources @ mixing + 0.1 * rng.standard_normal((12_000, 8))
 
-    drift = Drift.of(residuals, np.arange(8).repeat(1500), 1e-3)
+    drift = Drift.of(x, np.arange(8).repeat(1500), None, 1e-3)
 
     assert drift.directions == 1
     assert np.linalg.norm(mixing[0] @ drift.steady) < 0.1 * np.linalg.norm(mixing[0])

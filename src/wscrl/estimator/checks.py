@@ -77,6 +77,11 @@ WORDING = {
     "partly_explained_shift": "The environment {environment!r} shifts something that is no "
     "function of the variables. So {variables} may be only a part of what it changes, or there may "
     "be too few latents.",
+    "drift_set_aside": "{value:.0f} direction(s) drift within the runs, and were set aside. A "
+    "variable that is as slow would be lost with them. If the rows are sorted and not in the order "
+    "of time, shuffle them.",
+    "unalike_levels": "The environments of {variables} change the data in different ways. They "
+    "were taken for levels of one variable, but may have several targets, or two that look alike.",
     "changed_spread": "In {environments}, the spread differs from the reference's but the mean "
     "does not. Among related rows or levels, only shifts of the mean are found, so a variable may "
     "be missing.",
@@ -95,13 +100,26 @@ WORDING = {
 UNIDENTIFIED = {"never_targeted", "targeted_together", "idle_environments", "unidentified_text"}
 
 # These cast no doubt on the variables that they do not name.
-LOCAL = {
-    *UNIDENTIFIED,
-    *("outliers", "unsettled_edges", "halves_differ", "few_interventions", "noisy", "nuisance"),
-    *("never_moved", "left_out_changes", "unexplained_shift", "partly_explained_shift"),
-    *("changed_spread", "unclear_levels", "ill_conditioned", "other_targets", "rare_discrete"),
-    *("correlated_noises", "off_target_change", "off_target_mechanism", "more_variables"),
-    *("depends_on_non_effects", "depends_on_earlier"),
+LOCAL = UNIDENTIFIED | {
+    "changed_spread",
+    "correlated_noises",
+    "depends_on_earlier",
+    "depends_on_non_effects",
+    "few_interventions",
+    "halves_differ",
+    "ill_conditioned",
+    "left_out_changes",
+    "more_variables",
+    "never_moved",
+    "noisy",
+    "nuisance",
+    "off_target_change",
+    "off_target_mechanism",
+    "other_targets",
+    "partly_explained_shift",
+    "rare_discrete",
+    "unclear_levels",
+    "unexplained_shift",
 }
 # These methods miss more edges than the last of each kind's assumptions says.
 COARSE = ("rare-changes", "mean-shifts")

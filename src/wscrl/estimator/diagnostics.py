@@ -37,7 +37,6 @@ class Diagnostics:
         environments: Each one's title, rows, targets and their change. The reference is first.
         crosstalk: How far other environments move each variable, beside its own.
         agreement: Of each variable's codes from fits to two halves of the data. Networks have none.
-        drifting_directions: That were set aside, since they wander within runs.
     """
 
     reconstruction_error: float | None
@@ -48,7 +47,6 @@ class Diagnostics:
     environments: list[dict[str, Any]] = field(default_factory=list)
     crosstalk: list[float] = field(default_factory=list)
     agreement: list[float] = field(default_factory=list)
-    drifting_directions: int = 0
 
 
 @torch.no_grad()

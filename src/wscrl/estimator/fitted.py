@@ -162,11 +162,11 @@ class Fitted:
     @property
     def trusted(self) -> list[str]:
         """Beside a warning, those that both halves of the data give and no warning names."""
-        if not self.checks:
+        doubts = [each for each in self.checks if each.code not in ("outliers", "unsettled_edges")]
+        if not doubts:
             return self.variables
-        if any(check.code not in LOCAL for check in self.checks):
+        if any(check.code not in LOCAL for check in doubts):
             return []
-        doubts = [check for check in self.checks if check.code != "unsettled_edges"]
         return [
             self.variables[i]
             for i, agreement in enumerate(self.diagnostics.agreement)

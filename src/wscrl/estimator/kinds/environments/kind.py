@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from torch import Tensor
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Booleans, Floats
 from wscrl.config.methods import AUTO
 from wscrl.config.own import MAX_LATENTS
 from wscrl.errors import InputError
@@ -24,7 +24,7 @@ from wscrl.estimator.diagnostics import (
     loadings_of,
     reconstruction_error,
 )
-from wscrl.estimator.halves import Mask, agreement_of, check_agreement
+from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.base import (
     IMAGE_LEEWAY,
     SCM_ROWS,
@@ -44,7 +44,6 @@ from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.unpaired.invariance.mechanisms import EXACT, Solution, solve
 from wscrl.methods.unpaired.invariance.model import InvariantNoise
 from wscrl.methods.unpaired.invariance.moments import Moments
-from wscrl.progress import logger
 
 MOST_SEARCHED = 101  # Environments. With more, some share a target, and the moments take minutes.
 EXACTLY_LINEAR = Confidence(
@@ -84,7 +83,7 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         if self._takes_shifts():
             sizes = self._sizes(self._checked(self.shift_fitter.count))
             return [Proposal(MEAN_SHIFTS, partial(self.shift_fitter.fit, sizes, self.data.titles))]
-        if self.drift.is_serial:
+        if self.drift.is_serial and not self._is_exact():
             self.report([Check("drift")])
         return self.encoders.proposals(self._sizes(self._count()))
 
@@ -115,30 +114,35 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         fitter = self.shift_fitter
         if self.options.method not in (AUTO, MEAN_SHIFTS):
             return False
-        if fitter.can_fit:
-            is_needed = self.options.method == MEAN_SHIFTS or self.are_related or fitter.is_screen
-            return is_needed or (fitter.has_levels and not self._do_moments_suffice())
-        if self.options.method == MEAN_SHIFTS or self.data.group is not None:
+        is_asked = self.options.method == MEAN_SHIFTS
+        is_needed = is_asked or self.are_related or fitter.is_screen
+        if not is_asked and (is_needed or fitter.has_levels) and self._is_exact():
+            return False
+        if not fitter.obstacle:
+            return is_needed or (fitter.has_levels and not self._do_moments_see_levels())
+        if is_asked or self.data.group is not None:
             raise InputError(
-                f"The means of {fitter.shifts.is_shifted.sum()} environment(s) differ from the "
-                "reference's by more than groups or stretches of a run differ among themselves. "
-                "Each of at least two variables needs one that shifts it alone. With --method "
-                "invariant-noise, rows are taken to be independent."
+                f"{fitter.obstacle} With --method invariant-noise, rows count as independent."
             )
         return False
 
-    def _do_moments_suffice(self) -> bool:
-        """Whether they too take the levels for one variable, or else explain everything."""
-        if len(self.data.titles) > MOST_SEARCHED:
+    @property
+    def _can_search(self) -> bool:
+        return len(self.data.titles) <= MOST_SEARCHED and not self.data.screen
+
+    def _is_exact(self) -> bool:
+        """Whether the moments explain everything, and with no change that chance could give."""
+        if not self._can_search or self.linear_model.misfit > EXACT:
             return False
-        targets = (self.linear_model.targets, self.shift_fitter.solution.targets)
-        by_moments, by_shifts = (sorted(each.T.tolist()) for each in targets)
-        do_agree = by_moments == by_shifts and not self.options.targets
-        return do_agree or self.linear_model.misfit <= EXACT
+        return not self.drift.directions and self.shift_fitter.confirms(self.linear_model.targets)
+
+    def _do_moments_see_levels(self) -> bool:
+        if not self._can_search or self.options.targets:
+            return False
+        by_moments = sorted(self.linear_model.targets.T.tolist())
+        return bool(by_moments == sorted(self.shift_fitter.solution.targets.T.tolist()))
 
     def _result_of_shifts(self, best: Shifted) -> Result:
-        if self.drift.directions:
-            logger.info(f"set aside {self.drift.directions} direction(s) that drift within runs")
         edges = best.solution.edges
         diagnostics = Diagnostics(
             None,
@@ -146,10 +150,19 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
             environments=self._records(best.solution.targets, best.changes),
             crosstalk=best.crosstalk.tolist(),
             agreement=best.agreement.tolist(),
-            drifting_directions=self.drift.directions,
         )
         labels = list(range(best.latents))
-        return self._result(best, best.failed, BY_SHIFTS, diagnostics, edges.graph, labels)
+        checks = best.failed + self._check_merges(best)
+        return self._result(best, checks, BY_SHIFTS, diagnostics, edges.graph, labels)
+
+    def _check_merges(self, best: Shifted) -> list[Check]:
+        """Where levels are the exception, the moments must see no more variables than the means."""
+        merged = np.flatnonzero(best.solution.targets.sum(axis=0) > 1).tolist()
+        is_told = any(check.code == "unalike_levels" for check in best.failed)
+        if is_told or self.options.targets or self.shift_fitter.has_levels or not self._can_search:
+            return []
+        is_doubted = merged and len(self.linear_model.labels) > best.latents
+        return [Check("unalike_levels", merged)] if is_doubted else []
 
     def _result(
         self,
@@ -185,9 +198,13 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         ordered = self.shift_fitter.rows
         reference = self.x[self.environment == 0][:FEATURE_ROWS]
 
-        def refit(rows: Mask) -> Floats:
+        # Where environments have several targets, the search for those is the frail part.
+        targets = best.model.targets.numpy()
+        given = targets[:, targets.any(axis=0)] if targets.sum(axis=1).max() > 1 else None
+
+        def refit(rows: Booleans) -> Floats:
             moments = Moments.of(ordered.x.numpy()[rows], ordered.environment[rows])
-            return reference.numpy() @ solve(moments, best.latents, self._sizes(0).given).unmixing
+            return reference.numpy() @ solve(moments, best.latents, given).unmixing
 
         z = best.model.represent(reference)[..., 0].numpy()
         return agreement_of(z, ordered.is_first_half, refit)

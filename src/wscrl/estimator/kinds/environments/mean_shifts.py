@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Booleans, Floats
 from wscrl.config.methods import MethodSpec
 from wscrl.estimator.checks import Check, check_edges, listed
-from wscrl.estimator.halves import Mask, agreement_of, check_agreement
+from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.environments.checks import REGRESSION_ROWS, unexplained_shift
 from wscrl.estimator.kinds.environments.preparing import OrderedRows
 from wscrl.estimator.restarts import Candidate
@@ -17,17 +17,16 @@ from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.unpaired.mean_shifts.grouping import OPPOSITION
 from wscrl.methods.unpaired.mean_shifts.model import MeanShifts
 from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
-from wscrl.methods.unpaired.mean_shifts.solution import Solution, crosstalk_of, solve
+from wscrl.methods.unpaired.mean_shifts.solution import Solution, crosstalk_of, solve, why_unfit
 from wscrl.nn.random_features import as_array
 
 MEAN_SHIFTS = "mean-shifts"
 COMPARED_ROWS = 20_000  # Of the reference, on which the halves' variables are compared.
-SPREAD_DIRECTIONS = 10  # The widest, in which an environment without a shift is compared.
 
 # These were tuned with the method's own constants.
 MAX_CROSSTALK = 0.45
 MAX_UNEXPLAINED = 0.15  # Of one variable's variance, as in checks.py, which expects exact data.
-MAX_SPREAD_RATIO = 2.0  # Of two variances, beyond what so few rows give by chance.
+LEAST_LIKENESS = 0.85  # A cosine. An environment with one of two targets has 0.71.
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,8 @@ class ShiftFitter:
 
     @cached_property
     def shifts(self) -> Shifts:
-        return Shifts.of(as_array(self.rows.x), self.rows.environment, self.rows.group)
+        rows = self.rows
+        return Shifts.of(as_array(rows.x), rows.environment, rows.group, rows.original)
 
     @cached_property
     def solution(self) -> Solution:
@@ -63,17 +63,19 @@ class ShiftFitter:
         return int(self.solution.targets.shape[1])
 
     @property
-    def can_fit(self) -> bool:
-        """Whether each variable that is asked for has environments which shift it alone."""
-        targets = self.solution.targets
-        is_shown = targets[self.shifts.is_shifted].any(axis=0).all()
-        is_single = targets.sum(axis=1).max() == 1
-        return bool(is_shown and is_single and self.count == (self.latents or max(2, self.count)))
+    def obstacle(self) -> str | None:
+        return why_unfit(self.shifts, self.solution, self.latents)
+
+    def confirms(self, targets: Adjacency) -> bool:
+        """Whether each environment that has one of these targets differs by more than chance."""
+        shifts = self.shifts
+        changed = np.flatnonzero(targets.any(axis=1)).tolist()
+        return all(shifts.is_shifted[e] or shifts.has_spread(e) for e in changed)
 
     @property
     def has_levels(self) -> bool:
         """Whether most variables have several environments. Curved sensors can merge a few."""
-        return bool((self.solution.targets.sum(axis=0) > 1).mean() > 0.5)
+        return bool(2 * (self.solution.targets.sum(axis=0) > 1).sum() > self.count)
 
     def fit(self, sizes: EnvironmentSizes, titles: list[str]) -> Shifted:
         shifts, solution = self.shifts, self.solution
@@ -86,29 +88,43 @@ class ShiftFitter:
             lambda rows: self._refit(rows, reference),
         )
         crosstalk = self._crosstalk()
+        drifting = shifts.drift.directions
         failed = [
+            *[Check("drift_set_aside", (), drifting, 0)] * bool(drifting),
             *check_agreement(agreement),
             *self._check_crosstalk(crosstalk),
-            *self._check_levels(),
+            *(self._check_lone() + self._check_levels() if self.given is None else []),
             *self._check_left_out(titles),
             *check_edges(solution.edges.graph, solution.edges.chances, "rows"),
         ]
         changes = np.square(shifts.shifts @ solution.noises * solution.targets).sum(axis=1) / 2
-        fields = (MEAN_SHIFTS, MethodSpec(), sizes, model, None)
-        return Shifted(*fields, solution, failed, agreement, crosstalk, changes, losses=[None])
+        return Shifted(
+            MEAN_SHIFTS,
+            MethodSpec(),
+            sizes,
+            model,
+            loss=None,
+            losses=[None],
+            solution=solution,
+            failed=failed,
+            agreement=agreement,
+            crosstalk=crosstalk,
+            changes=changes,
+        )
 
-    def _solve(self, shifts: Shifts, is_shifted: Mask | None = None) -> Solution:
+    def _solve(self, shifts: Shifts, is_shifted: Booleans | None = None) -> Solution:
         solution = solve(shifts, self.latents, self.given, is_shifted)
         if not (self.is_screen and solution.targets.size):
             return solution
         return solve(shifts.within_span(solution.targets), given=solution.targets)
 
-    def _refit(self, is_used: Mask, x: Floats) -> Floats | None:
+    def _refit(self, is_used: Booleans, x: Floats) -> Floats | None:
         """Half the rows show fewer shifts, so it takes the environments that all of them show."""
         rows = self.rows
         group = None if rows.group is None else rows.group[is_used]
         half = as_array(rows.x[torch.from_numpy(is_used)])
-        shifts = Shifts.of(half, rows.environment[is_used], group, self.shifts.drift)
+        original = None if rows.original is None else rows.original[is_used]
+        shifts = Shifts.of(half, rows.environment[is_used], group, original, self.shifts.drift)
         solution = self._solve(shifts, self.solution.targets.any(axis=1))
         return x @ solution.variables
 
@@ -129,12 +145,23 @@ class ShiftFitter:
         return [Check("ill_conditioned", worst_first, crosstalk.max(), MAX_CROSSTALK)]
 
     def _check_levels(self) -> list[Check]:
+        """That levels on one side of the reference shift the data alike."""
+        cosines = self.shifts.cosines - np.eye(len(self.solution.targets))
+        likeness = np.ones(self.count)
+        for j, is_own in enumerate(self.solution.targets.T):
+            among = cosines[np.ix_(is_own, is_own)]
+            if len(among) > 1 and among.min() > -OPPOSITION:
+                likeness[j] = among.max(axis=1).min()
+        unalike = np.flatnonzero(likeness < LEAST_LIKENESS).tolist()
+        return [Check("unalike_levels", unalike, likeness.min(), LEAST_LIKENESS)] if unalike else []
+
+    def _check_lone(self) -> list[Check]:
         """That no variables with one environment each are shifted in nearly opposite ways."""
         lone = np.flatnonzero(self.solution.targets.sum(axis=0) == 1)
         own = self.solution.targets[:, lone].argmax(axis=0)
         opposition = -self.shifts.cosines[np.ix_(own, own)]
         variables = lone[(opposition > OPPOSITION).any(axis=0)].tolist()
-        if self.given is not None or not variables:
+        if not variables:
             return []
         return [Check("unclear_levels", variables, opposition.max(), OPPOSITION)]
 
@@ -146,7 +173,7 @@ class ShiftFitter:
         z = as_array(x) @ self.solution.variables
         left = unexplained_shift(z, x, self.rows.environment[order], len(titles))
         failed = []
-        # Drift shifts features too, and was set aside.
+        # Drift shifts the features too, and has its own warning.
         if left.max() > MAX_UNEXPLAINED and not self.shifts.drift.directions:
             e = int(left.argmax())
             own = np.flatnonzero(targets[e]).tolist()
@@ -154,18 +181,9 @@ class ShiftFitter:
             where = {"environment": titles[e]}
             failed.append(Check(code, own, left[e], MAX_UNEXPLAINED, details=where))
         unshifted = np.flatnonzero(~targets.any(axis=1))[1:]
-        for code, is_spread in (("changed_spread", True), ("idle_environments", False)):
-            if named := [repr(titles[e]) for e in unshifted if self._has_spread(e) == is_spread]:
+        spread = [e for e in unshifted if self.shifts.has_spread(e)]
+        idle = [e for e in unshifted if e not in spread]
+        for code, environments in (("changed_spread", spread), ("idle_environments", idle)):
+            if named := [repr(titles[e]) for e in environments]:
                 failed.append(Check(code, details={"environments": listed(named)}))
         return failed
-
-    def _has_spread(self, e: int) -> bool:
-        """Whether it widens or narrows one of the reference's widest steady directions."""
-        shifts = self.shifts
-        steady = shifts.covariances[0] @ shifts.precision @ shifts.covariances[0]
-        axes = shifts.precision @ np.linalg.eigh(steady)[1][:, -SPREAD_DIRECTIONS:]
-        reference, own = (axes.T @ shifts.covariances[each] @ axes for each in (0, e))
-        ridge = 1e-3 * np.trace(reference) * np.eye(len(reference))
-        ratios = np.linalg.eigvals(np.linalg.solve(reference + ridge, own + ridge)).real
-        by_chance = 2 * np.sqrt(len(reference) * (1 / shifts.counts[0] + 1 / shifts.counts[e]))
-        return bool(np.abs(np.log(ratios)).max() > np.log(MAX_SPREAD_RATIO) + by_chance)

@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Integers
+from wscrl.arrays import Booleans, Integers
 from wscrl.data.features import Features
 from wscrl.data.kinds import Environments
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check
-from wscrl.estimator.halves import Mask, Units
 from wscrl.estimator.kinds.base import (
     MOST_OBSERVATIONS,
 )
 from wscrl.estimator.outliers import check_outliers, outlying_rows
+from wscrl.estimator.units import Units
 from wscrl.io.environment_files import UserEnvironments
 
 HELD_OUT = 7  # Every so many rows of each environment.
@@ -24,12 +24,13 @@ FEATURE_ROWS = 10_000  # That give the features' scales and the loadings.
 
 @dataclass(frozen=True)
 class OrderedRows:
-    """Features in the order of their file, which shows drift."""
+    """Features in the order of their file, which shows drift. `original` is as in `Units`."""
 
     x: Tensor
     environment: Integers
     group: Integers | None
-    is_first_half: Mask
+    original: Integers | None
+    is_first_half: Booleans
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,27 @@ def prepare(data: UserEnvironments, seed: int) -> Prepared:
     if not x[torch.from_numpy(units.environment == 0)].std(dim=0).any():
         raise InputError(f"Nothing varies in the reference, {data.titles[0]!r}. Name another.")
     order = kept.argsort()
-    group = None if data.group is None else data.group[kept[order]]
-    is_first_half = units.share(1 / 2, seed)[order]
+    # Cells are stored by their kind or their guide, and a sorted table's order is no time either.
+    if data.screen or _is_sorted(data):
+        order = np.arange(len(kept))
     in_order = OrderedRows(
-        x[torch.from_numpy(order)], units.environment[order], group, is_first_half
+        x[torch.from_numpy(order)],
+        units.environment[order],
+        group=None if data.group is None else data.group[kept[order]],
+        original=units.among(order).original,
+        is_first_half=units.share(1 / 2, seed)[order],
     )
     return Prepared(features, x, units, in_order, check_outliers(outliers, "Rows"))
+
+
+def _is_sorted(data: UserEnvironments) -> bool:
+    """Whether some column never falls, or never rises, within the reference."""
+    if data.x.ndim != 2:
+        return False
+    reference = data.x[data.environment == 0]
+    rises = (reference[1:] > reference[:-1]).any(axis=0)
+    falls = (reference[1:] < reference[:-1]).any(axis=0)
+    return bool((rises != falls).any())
 
 
 def _draw_rows(
@@ -82,7 +98,7 @@ def _draw_rows(
     return rows[np.isin(rows, np.concatenate(runs))], outliers
 
 
-def _every_so_many(environment: Integers) -> Mask:
+def _every_so_many(environment: Integers) -> Booleans:
     is_held = np.zeros(len(environment), bool)
     for e in np.unique(environment):
         is_held[np.flatnonzero(environment == e)[::HELD_OUT]] = True

@@ -9,12 +9,12 @@ from joblib import Parallel, delayed
 from torch import Tensor
 
 from wscrl import training
-from wscrl.arrays import Floats
+from wscrl.arrays import Booleans, Floats
 from wscrl.config.methods import MethodSpec, ShiftsSpec
 from wscrl.config.own import MAX_LATENTS
 from wscrl.data.kinds import Pairs
 from wscrl.estimator.checks import Check
-from wscrl.estimator.halves import Mask, agreement_of
+from wscrl.estimator.halves import agreement_of
 from wscrl.estimator.kinds.pairs.checks import Checked, run_checks
 from wscrl.estimator.kinds.pairs.dimension import PAIRS, linear_count
 from wscrl.estimator.kinds.pairs.preparing import split
@@ -92,11 +92,11 @@ class ClosedForms:
         others = [each.model for each in fitted if each is not best]
         return replace(best, losses=losses, others=others)
 
-    def agreement(self, best: Checked, is_first_half: Mask) -> Floats:
+    def agreement(self, best: Checked, is_first_half: Booleans) -> Floats:
         """Of the same closed form, fitted to each half of the pairs."""
         x = self.pair[0, :PAIRS]
 
-        def refit(rows: Mask) -> Floats | None:
+        def refit(rows: Booleans) -> Floats | None:
             half = Pairs(*self.pair[:, torch.from_numpy(rows)])
             model = build_method(best.method, best.spec, best.sizes, self.seed).requires_grad_(
                 False

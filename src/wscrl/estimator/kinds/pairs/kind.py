@@ -21,7 +21,7 @@ from wscrl.estimator.kinds.pairs.dimension import estimate_latents
 from wscrl.estimator.kinds.pairs.graph import diagnose, stable_graph
 from wscrl.estimator.kinds.pairs.known_targets import KnownTargets, with_their_count
 from wscrl.estimator.kinds.pairs.preparing import MOST_HELD, prepare, split
-from wscrl.estimator.kinds.pairs.rare_changes import RARE_CHANGES, Rare, RareFitter
+from wscrl.estimator.kinds.pairs.rare_changes import LEFT_OUT, RARE_CHANGES, Rare, RareFitter
 from wscrl.estimator.kinds.pairs.rivals import networks_beat, rare_beats
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
 from wscrl.estimator.scm import fit_scm
@@ -82,14 +82,15 @@ class PairsKind(Kind[UserPairs, Checked]):
         )
         if method not in (AUTO, SHIFTS) or self.options.specs:
             return [networks]
-        closed_forms = [Proposal("closed forms", self._refit, self._closed_form_suffices)]
-        proposals = closed_forms if self.closed_forms.tried else []
+        tries_rare = method == AUTO and self._may_be_rare and self.rare.can_fit
+        suffices = self._closed_form_suffices if tries_rare else self._needs_no_networks
+        proposals = (
+            [Proposal("closed forms", self._refit, suffices)] if self.closed_forms.tried else []
+        )
         if method == SHIFTS:
             return proposals or [networks]
-        if self._may_be_rare and self.rare.can_fit:
+        if tries_rare:
             proposals.append(rare)
-        elif proposals:
-            proposals = [replace(proposals[0], suffices=lambda best: best.checks.passed)]
         return proposals if proposals and self._failed & HOPELESS else [*proposals, networks]
 
     @property
@@ -112,12 +113,14 @@ class PairsKind(Kind[UserPairs, Checked]):
 
     def _needs_no_networks(self, best: Checked) -> bool:
         """They may straighten what a linear fit leaves bent, but learn related rows by heart."""
-        return self.are_related and best.is_sound if isinstance(best, Rare) else best.checks.passed
+        if isinstance(best, Rare):
+            return best.is_sound and (self.are_related or best.checks.passed)
+        return best.checks.passed
 
     def _shows_more_than(self, best: Checked) -> bool:
         """Whether something that it left out is still redrawn by interventions of its own."""
         is_counted = self.options.method == AUTO and not self.options.latents
-        return is_counted and self._may_be_rare and self.rare.count > best.latents
+        return is_counted and self._may_be_rare and self.rare.finds_more_than(best.latents)
 
     def check(self, best: Checked) -> Result:
         check_sizes(len(self.data.x), self.features.width, best.latents)
@@ -143,7 +146,7 @@ class PairsKind(Kind[UserPairs, Checked]):
             if not (self.options.latents or is_counted):
                 checks.append(Check("no_count_passes"))
             if self._shows_more_than(best):
-                checks.append(Check("left_out_changes"))
+                checks.append(Check(LEFT_OUT))
             checks += check_agreement(best.agreement)
         loadings = loadings_of(model, self.features, held_out[0])
         return Result(checks, _confidence(best, is_counted), diagnostics, scm, stability, loadings)

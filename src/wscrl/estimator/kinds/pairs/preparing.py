@@ -8,17 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wscrl.arrays import Integers
+from wscrl.arrays import Booleans, Integers
 from wscrl.config.own import check_sizes
 from wscrl.data.features import Features
 from wscrl.data.kinds import Pairs
 from wscrl.data.objects import SAMPLE, Objects
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check
-from wscrl.estimator.halves import Mask, Units
 from wscrl.estimator.kinds.base import MOST_OBSERVATIONS
 from wscrl.estimator.kinds.pairs.dimension import shared_directions
 from wscrl.estimator.outliers import check_outliers, outlying_rows
+from wscrl.estimator.units import Units
 from wscrl.io.pair_files import UserPairs
 from wscrl.progress import logger
 
@@ -42,7 +42,7 @@ class Prepared:
     pair: Tensor
     held: int
     rows: Integers
-    is_first_half: Mask
+    is_first_half: Booleans
     are_related: bool
     failed: list[Check]
 
@@ -71,7 +71,9 @@ def prepare(data: UserPairs, latents: int | None, seed: int) -> Prepared:
     if latents and (varying := int((pair.std(dim=(0, 1)) > 0).sum())) < latents:
         raise InputError(f"Only {varying} features vary, which is too few for {latents} latents.")
     failed = _check_pairing(pair, latents) + check_outliers(outliers, "Pairs")
-    is_first_half = units.among(rows).share(1 / 2, seed)
+    is_first_half = np.arange(len(rows)) % 2 == 0
+    if units.are_related:
+        is_first_half = units.among(rows).share(1 / 2, seed)
     return Prepared(features, pair, held, rows, is_first_half, units.are_related, failed)
 
 

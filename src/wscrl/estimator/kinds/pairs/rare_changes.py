@@ -1,16 +1,16 @@
 """Pairs fitted by `rare-changes`, which takes variables to be inexact, and has checks to match."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Booleans, Floats, Integers
 from wscrl.config.methods import MethodSpec
 from wscrl.estimator.checks import Check, check_edges, exceeded
-from wscrl.estimator.halves import Mask, agreement_of, check_agreement
+from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.pairs.checks import MAX_DEPENDENCE, MIN_TARGETED, Checked, run_checks
 from wscrl.estimator.restarts import seed_of_restart
 from wscrl.methods.base import Sizes
@@ -59,16 +59,14 @@ class RareFitter:
     Attributes:
         held: So many of the first are those that the other methods are checked on.
         target: Of each pair, if the user knows them.
-        counts: Of the variables that each search so far has found.
     """
 
     pair: Tensor
     held: int
-    is_first_half: Mask
+    is_first_half: Booleans
     target: Integers | None
     latents: int | None
     seed: int
-    counts: list[int] = field(default_factory=list)
 
     @cached_property
     def first_search(self) -> Search:
@@ -79,6 +77,16 @@ class RareFitter:
         """As the first search finds it."""
         return len(self.first_search.found) if self.target is None else int(self.target.max())
 
+    @cached_property
+    def second_search(self) -> Search:
+        return self._search(np.arange(self.pair.shape[1]), 1)
+
+    def finds_more_than(self, latents: int) -> bool:
+        """Two searches will hardly both invent a variable."""
+        if self.target is not None:
+            return False
+        return self.count > latents and len(self.second_search.found) > latents
+
     @property
     def can_fit(self) -> bool:
         if self.target is not None:
@@ -87,9 +95,7 @@ class RareFitter:
 
     def _search(self, rows: Integers, restart: int) -> Search:
         rng = np.random.default_rng(seed_of_restart(self.seed, restart))
-        search = Search(self._centred(rows[:MOST_PAIRS]), rng)
-        self.counts.append(len(search.found))
-        return search
+        return Search(self._centred(rows[:MOST_PAIRS]), rng)
 
     def _chosen(self, search: Search) -> list[Direction]:
         """At least two, of which the halves will doubt any that the search had rejected."""
@@ -98,7 +104,8 @@ class RareFitter:
     def _directions(self, restarts: int) -> list[Direction]:
         """Of several searches, the clearest among those that find the median count."""
         rows = np.arange(self.pair.shape[1])
-        searches = [self.first_search, *(self._search(rows, i) for i in range(1, restarts))]
+        searches = [self.first_search, self.second_search][:restarts]
+        searches += [self._search(rows, i) for i in range(2, restarts)]
         found = [each for each in map(self._chosen, searches) if len(each) >= (self.latents or 2)]
         count = sorted(map(len, found))[len(found) // 2]
         return min((each for each in found if len(each) == count), key=_total_change)
@@ -113,12 +120,11 @@ class RareFitter:
         checks = run_checks(model, self.pair, self.held, is_nonlinear=True)
         pair = self._centred(rows)
         z = pair @ solution.variables
-        agreement = agreement_of(z[0], self.is_first_half, lambda rows: self._refit(rows, pair[0]))
+        agreement = agreement_of(z[0], self.is_first_half, partial(self._refit, x=pair[0]))
         target = model.infer_targets(*self.pair[:, : pair.shape[1]]).numpy()
         noise = np.median(np.abs(z[1] - z[0])[_is_quiet(target)], axis=0) / MEDIAN_SIZE
         left_out = _check_left_out(pair[:, :MOST_PAIRS], z[:, :MOST_PAIRS])
-        # That misses a faint variable, which two searches will hardly invent.
-        if sum(count > sizes.variables for count in self.counts) > 1:
+        if self.finds_more_than(sizes.variables):  # The curves' remainder hides a faint variable.
             left_out = [each for each in left_out if each.code != LEFT_OUT] + [Check(LEFT_OUT)]
         failed = [
             *check_agreement(agreement),
@@ -128,10 +134,17 @@ class RareFitter:
             *_check_responses(z, target, solution.edges),
             *check_edges(solution.edges.graph, solution.edges.chances, "pairs"),
         ]
-        fields = (RARE_CHANGES, MethodSpec(), sizes, model, checks.misfit)
-        checks = replace(checks, noise=noise)
         return Rare(
-            *fields, checks, solution.edges, failed, agreement=agreement, losses=[checks.misfit]
+            RARE_CHANGES,
+            MethodSpec(),
+            sizes,
+            model,
+            loss=checks.misfit,
+            losses=[checks.misfit],
+            checks=replace(checks, noise=noise),
+            agreement=agreement,
+            edges=solution.edges,
+            failed=failed,
         )
 
     def _centred(self, rows: Integers) -> Floats:
@@ -143,7 +156,7 @@ class RareFitter:
             return solve(self._centred(rows), directions)
         return solve_with_targets(self._centred(rows), self.target[rows[:MOST_SOLVED]])
 
-    def _refit(self, is_used: Mask, x: Floats) -> Floats | None:
+    def _refit(self, is_used: Booleans, x: Floats) -> Floats | None:
         """As it counts for itself, so that a variable which half the pairs miss is doubted."""
         rows = np.flatnonzero(is_used)
         directions = []
@@ -160,7 +173,7 @@ def _total_change(directions: list[Direction]) -> float:
     return sum(each.moves.change for each in directions)
 
 
-def _is_quiet(target: Integers) -> Mask:
+def _is_quiet(target: Integers) -> Booleans:
     """The pairs without an intervention, or all if those are too few for a median."""
     return (target == 0) | ((target == 0).sum() < MIN_TARGETED)
 

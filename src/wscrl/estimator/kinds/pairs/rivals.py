@@ -5,18 +5,23 @@ from typing import cast
 from wscrl.estimator.kinds.pairs.checks import Checked
 from wscrl.estimator.kinds.pairs.rare_changes import Rare
 
-# The less misfit that a fit with fewer variables needs, since those are the clearest anyway. It was
-# tuned with the constants of `rare-changes`.
+# The less misfit that `rare-changes` needs to replace a sound fit, or one with more variables. Its
+# own is measured on pairs that it has seen. This was tuned with that method's constants.
 MARGIN = 0.25
 
 
 def rare_beats(new: Checked, best: Checked) -> bool:
     """By clearer variables, unless it lacks some that are there, or else by more sound ones."""
-    gain = best.checks.misfit - new.checks.misfit
-    if new.latents >= best.latents:
-        return gain > 0 or new.repeatable > best.latents
+    rare = cast(Rare, new)
+    gain = best.checks.misfit - rare.checks.misfit
     is_best_sound = best.checks.passed and best.repeatable == best.latents
-    return gain > MARGIN and not (is_best_sound or cast(Rare, new).lacks_some)
+    if rare.repeatable > best.latents:
+        return True
+    if rare.latents < best.latents:
+        return gain > MARGIN and not (is_best_sound or rare.lacks_some)
+    if is_best_sound:
+        return gain > MARGIN and (rare.is_sound or rare.latents > best.latents)
+    return gain > 0
 
 
 def networks_beat(new: Checked, best: Checked) -> bool:

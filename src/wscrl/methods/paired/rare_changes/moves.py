@@ -11,9 +11,8 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Booleans, Floats, Integers
 
 FAR = 1.3  # About a third of all redraws move further than this, and little noise does.
 NEAR = FAR / 2
@@ -27,7 +26,6 @@ LEAST_OWN = 0.5
 LEAST_LASTING = 0.35
 LEAST_ODDS = 2.6
 
-Mask = NDArray[np.bool_]
 Verdict = Literal["variable", "nuisance", "mixture", "side effect"]
 
 
@@ -56,18 +54,18 @@ class Moves:
         return float(np.clip(NOISE_MARGIN * np.median(self.sizes), *MOVED))
 
     @cached_property
-    def is_far(self) -> Mask:
+    def is_far(self) -> Booleans:
         return self.sizes > FAR
 
     @cached_property
-    def has_moved(self) -> Mask:
+    def has_moved(self) -> Booleans:
         return self.sizes > self.least_move
 
-    def rate(self, rows: Mask, size: float) -> float:
+    def rate(self, rows: Booleans, size: float) -> float:
         """The share of these pairs that redraw it, as changes beyond this size suggest."""
         return _share(self.sizes[rows] > size) / max(_share(self.shuffled > size), 1e-9)
 
-    def memory(self, rows: Mask, known: Sequence[Self]) -> float:
+    def memory(self, rows: Booleans, known: Sequence[Self]) -> float:
         """The correlation of its halves in these pairs, beyond what the known codes explain."""
         given = np.concatenate([np.ones((1, len(rows))), *(each.values for each in known)]).T[rows]
         values = self.values[:, rows].T
@@ -115,7 +113,7 @@ def _odds_of_moving_alone(new: Moves, other: Moves, known: Sequence[Moves]) -> f
     return float(alone / together * together_by_chance / alone_by_chance)
 
 
-def quiet_pairs(codes: Sequence[Moves], pairs: int) -> Mask:
+def quiet_pairs(codes: Sequence[Moves], pairs: int) -> Booleans:
     return ~np.any([np.zeros(pairs, bool), *(each.has_moved for each in codes)], axis=0)
 
 
@@ -129,5 +127,5 @@ def erased(codes: Floats, column: int) -> Floats:
     return np.linalg.lstsq(old, codes[0, :, column] - codes[1, :, column], rcond=None)[0]
 
 
-def _share(mask: Mask) -> float:
+def _share(mask: Booleans) -> float:
     return float(mask.sum() / max(len(mask), 1))

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from scipy.linalg import eigh
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Booleans, Floats, Integers
 from wscrl.methods.linear import Edges, causal_order, unit_variance
-from wscrl.methods.paired.rare_changes.moves import MOVED, NOISE_MARGIN, Mask, erased
+from wscrl.methods.paired.rare_changes.moves import MOVED, NOISE_MARGIN, erased
 from wscrl.methods.paired.rare_changes.search import Direction, quiet_change
 
 # These four were tuned with the bounds in moves.py.
@@ -107,17 +107,17 @@ class _Solver:
     def _typical_changes(self, noises: Floats) -> Floats:
         return np.median(np.abs(self.changes @ noises), axis=0)
 
-    def _unsteadiness(self, j: int, is_spared: Mask) -> Floats:
+    def _unsteadiness(self, j: int, is_spared: Booleans) -> Floats:
         changes = self.changes[is_spared]
         noise = changes.T @ changes / max(len(changes), 1)
         return noise + SPREAD_WEIGHT * self.covariance + self.ridges[j] * np.eye(len(noise))
 
-    def _steadier(self, j: int, weights: Floats, is_spared: Mask) -> Floats:
+    def _steadier(self, j: int, weights: Floats, is_spared: Booleans) -> Floats:
         """A like code that changes less in these pairs. More steps would find a nuisance."""
         steadier = np.linalg.solve(self._unsteadiness(j, is_spared), self.covariance @ weights)
         return unit_variance(steadier, self.covariance)
 
-    def _erased(self, basis: Floats, column: int, is_own: Mask) -> tuple[Floats, float]:
+    def _erased(self, basis: Floats, column: int, is_own: Booleans) -> tuple[Floats, float]:
         """What the own pairs erase of one column's code, and the error of that fit's slopes."""
         count = int(is_own.sum())
         if count < LEAST_PAIRS * (basis.shape[1] + 1):
@@ -130,7 +130,7 @@ class _Solver:
         return weights / size, float(left.std() / size / np.sqrt(count))
 
     def _slopes(
-        self, noise: Floats, is_own: Mask, variables: Floats, parents: list[int]
+        self, noise: Floats, is_own: Booleans, variables: Floats, parents: list[int]
     ) -> tuple[Floats, Floats]:
         causes = variables[:, parents]
         effect, error = self._erased(np.c_[noise, causes], 0, is_own)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh, null_space
 
 from wscrl.arrays import Floats, Integers
-from wscrl.methods.unpaired.mean_shifts.blocks import blocks_of, sums_by
+from wscrl.data.blocks import blocks_of, sums_by
 
 # Blocks in each run.
 SHORT_BLOCKS = 30
@@ -21,6 +21,7 @@ LONG_BLOCKS = 5
 SERIAL_MARGIN = 1.5  # Over the widest spread that independent rows give.
 DRIFT_GROWTH = 2.2  # From short blocks to long. Without drift it is 1, and in a random walk 5.
 DRIFT_SHARE = 0.6  # Of a direction's variance that lies between short blocks. It is drift too.
+DRIFT_SHIFT = 0.5  # In deviations. Half of the runs must lie further from the reference.
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,15 @@ class Drift:
         return cls(is_serial, np.zeros((features, 0)), np.eye(features))
 
     @classmethod
-    def of(cls, residuals: Floats, environment: Integers, ridge: float) -> Self:
-        """From rows less their run's mean. `ridge` is a share of their whole variance."""
+    def of(cls, x: Floats, environment: Integers, group: Integers | None, ridge: float) -> Self:
+        """`ridge` is a share of the rows' whole variance within runs."""
+        residuals = _less_means(x, environment)
+        scale = residuals.var(axis=0).sum()
+        means = sums_by(x, environment) / np.bincount(environment)[:, None]
+        if group is not None:  # Or subjects who were measured in turn would pass for drift.
+            residuals = _less_means(x, environment * (group.max() + 1) + group)
         covariance = residuals.T @ residuals / len(residuals)
-        covariance += ridge * np.trace(covariance) * np.eye(len(covariance))
+        covariance += ridge * scale * np.eye(len(covariance))
         short, freedom = _spread_of_blocks(residuals, environment, SHORT_BLOCKS)
         ratios, axes = eigh(short, covariance)
         is_serial = ratios > SERIAL_MARGIN * _widest_by_chance(len(axes), freedom)
@@ -54,7 +60,9 @@ class Drift:
         long, _ = _spread_of_blocks(residuals, environment, LONG_BLOCKS)
         growths = (serial * (long @ serial)).sum(axis=0) / (serial * (short @ serial)).sum(axis=0)
         shares = ratios[is_serial] * SHORT_BLOCKS * (environment.max() + 1) / len(residuals)
-        drifting = serial[:, (growths > DRIFT_GROWTH) | (shares > DRIFT_SHARE)]
+        # A slow variable wanders too, but most runs spare it.
+        is_everywhere = np.median(np.abs((means[1:] - means[0]) @ serial), axis=0) > DRIFT_SHIFT
+        drifting = serial[:, ((growths > DRIFT_GROWTH) | (shares > DRIFT_SHARE)) & is_everywhere]
         if not drifting.size:
             return cls.none(len(axes), is_serial=True)
         return cls(True, drifting, null_space(drifting.T @ short))
@@ -63,6 +71,11 @@ class Drift:
     def directions(self) -> int:
         """How many drift."""
         return int(self.drifting.shape[1])
+
+
+def _less_means(x: Floats, labels: Integers) -> Floats:
+    _, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return x - (sums_by(x, numbers) / sizes[:, None])[numbers]
 
 
 def _spread_of_blocks(residuals: Floats, environment: Integers, each: int) -> tuple[Floats, int]:

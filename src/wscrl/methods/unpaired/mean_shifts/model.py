@@ -12,7 +12,7 @@ from wscrl.errors import InputError
 from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.linear import LinearMethod
 from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
-from wscrl.methods.unpaired.mean_shifts.solution import solve
+from wscrl.methods.unpaired.mean_shifts.solution import solve, why_unfit
 from wscrl.nn.random_features import as_array
 
 
@@ -27,9 +27,6 @@ class MeanShifts(LinearMethod):
         x, environment = cast(tuple[Tensor, Tensor], data)
         shifts = Shifts.of(as_array(x), environment.cpu().numpy())
         solution = solve(shifts, self.sizes.variables, self.sizes.given)
-        if (found := solution.targets.shape[1]) != self.sizes.variables:
-            raise InputError(
-                f"mean-shifts needs an environment that shifts each variable's mean, and finds "
-                f"{found} for {self.sizes.variables} latents."
-            )
+        if reason := why_unfit(shifts, solution, self.sizes.variables):
+            raise InputError(reason)
         self.set_encoder(shifts.mean, solution.variables, x)

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Booleans, Floats
 from wscrl.methods.linear import Edges, causal_order, unit_variance
 from wscrl.methods.unpaired.mean_shifts.grouping import groups_of
 from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
@@ -31,7 +31,7 @@ def solve(
     shifts: Shifts,
     count: int | None = None,
     given: Adjacency | None = None,
-    is_shifted: Adjacency | None = None,
+    is_shifted: Booleans | None = None,
 ) -> Solution:
     """With fewer variables than `count` if fewer environments are shifted.
 
@@ -47,6 +47,21 @@ def solve(
     for j, group in enumerate(groups):
         targets[shifted[group], j] = True
     return _solve(shifts, targets)
+
+
+def why_unfit(shifts: Shifts, solution: Solution, count: int | None) -> str | None:
+    """None if each variable that is asked for has environments which shift it alone."""
+    targets = solution.targets
+    if targets.sum(axis=1).max() > 1:
+        return "mean-shifts takes one target for each environment, and some have several."
+    shown = int(targets[shifts.is_shifted].any(axis=0).sum())
+    wanted = count or max(2, targets.shape[1])
+    if shown == wanted == targets.shape[1]:
+        return None
+    return (
+        f"{wanted} variables need an environment each whose mean differs from the reference's by "
+        f"more than groups or stretches of a run differ among themselves, and {shown} have one."
+    )
 
 
 def crosstalk_of(shifts: Shifts, targets: Adjacency, codes: Floats) -> Floats:
@@ -75,7 +90,7 @@ def _solve(shifts: Shifts, targets: Adjacency) -> Solution:
     return Solution(noises, variables, targets, edges)
 
 
-def _noise(shifts: Shifts, is_own: Adjacency) -> Floats:
+def _noise(shifts: Shifts, is_own: Booleans) -> Floats:
     """Fisher's first discriminant, which on a curve runs from one end to the other."""
     own = shifts.shifts[is_own]
     directions = shifts.precision @ own.T
@@ -85,7 +100,7 @@ def _noise(shifts: Shifts, is_own: Adjacency) -> Floats:
 class _Cut:
     """What one variable's environments do to its dependence on other codes."""
 
-    def __init__(self, shifts: Shifts, is_own: Adjacency, noise: Floats) -> None:
+    def __init__(self, shifts: Shifts, is_own: Booleans, noise: Floats) -> None:
         self.noise = noise
         self.reference = shifts.covariances[0]
         self.own = np.average(shifts.covariances[is_own], axis=0, weights=shifts.counts[is_own])

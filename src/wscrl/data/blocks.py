@@ -5,6 +5,8 @@ from scipy.sparse import csr_array
 
 from wscrl.arrays import Floats, Integers
 
+MOST_SHARE = 0.8  # Of a run's rows in one group.
+
 
 def blocks_of(environment: Integers, each: int) -> Integers:
     """So many stretches of successive rows in each environment, numbered through all of them."""
@@ -16,11 +18,12 @@ def blocks_of(environment: Integers, each: int) -> Integers:
 
 
 def units_of(block: Integers, environment: Integers, group: Integers | None) -> Integers:
-    """The groups, if any. A run that is all one group shows nothing of how groups differ."""
+    """The groups, if any. A run that is nearly all one group shows nothing of how groups differ."""
     if group is None:
         return block
-    has_several = count_distinct(group, environment) > 1
-    return np.where(has_several[environment], block.max() + 1 + group, block)
+    (runs, _), sizes = np.unique([environment, group], axis=1, return_counts=True)
+    is_lopsided = np.isin(environment, runs[sizes > MOST_SHARE * np.bincount(environment)[runs]])
+    return np.where(is_lopsided, block, block.max() + 1 + group)
 
 
 def count_distinct(labels: Integers, environment: Integers) -> Integers:
