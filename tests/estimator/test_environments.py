@@ -244,7 +244,7 @@ def test_a_hidden_common_cause_and_wrong_labels_get_warnings():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["auto", "invariant-noise"])
+@pytest.mark.parametrize("method", ["auto", thorough("invariant-noise")])
 @pytest.mark.parametrize(("blurred", "least"), [(False, 0.9), (True, 0.8)])
 def test_environments_that_do_not_overlap_get_no_network(blurred, least, method):
     x, environment, z = ranges(SEED, blurred=blurred)

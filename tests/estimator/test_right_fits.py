@@ -8,6 +8,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from marks import thorough
 from runs import CHAIN, runs_of, sensors_of
 from systems import ranges
 from tasks import fit_and_judge
@@ -179,7 +180,9 @@ def test_a_plain_chain_with_few_rows_never_gets_a_spare_variable():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("variables", "pairs", "most_wrong"), [(15, 8000, 4), (20, 40_000, 5)])
+@pytest.mark.parametrize(
+    ("variables", "pairs", "most_wrong"), [(15, 8000, 4), thorough(20, 40_000, 5)]
+)
 def test_the_papers_dense_systems_get_their_count_and_their_graph(variables, pairs, most_wrong):
     model = build_model(ScalingSpec(variables=variables, seed=200))
     truth = model.sample_pairs(pairs, np.random.default_rng(0))

@@ -61,6 +61,7 @@ def test_a_solvable_system_is_solved(family):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("without_networks")
 def test_discrete_variables_that_few_pairs_change_are_not_wrong_in_silence():
     row = fit_and_judge(draw_system("discrete", SEED, 0))
 

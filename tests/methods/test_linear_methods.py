@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 from wscrl.methods.linear import causal_order
 from wscrl.methods.paired.rare_changes.moves import Moves, erased, verdict_on
 from wscrl.methods.unpaired.mean_shifts.drift import Drift
-from wscrl.methods.unpaired.mean_shifts.grouping import groups_of
+from wscrl.methods.unpaired.mean_shifts.grouping import falls_apart, groups_of
 from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
 from wscrl.methods.unpaired.mean_shifts.solution import solve
 
@@ -80,6 +80,14 @@ def test_levels_are_shifts_that_stand_apart_together(shifts, groups):
     units = np.array(shifts) / np.linalg.norm(shifts, axis=1, keepdims=True)
 
     assert groups_of(units @ units.T) == groups
+
+
+@pytest.mark.parametrize(("tilt", "is_two"), [(0.05, False), (0.4, True)])
+def test_two_look_alikes_in_one_group_show(tilt, is_two):
+    shifts = np.array([[1, 0], [-1, 0], [1, tilt], [-1, -tilt]])
+    units = shifts / np.linalg.norm(shifts, axis=1, keepdims=True)
+
+    assert falls_apart(units @ units.T) == is_two
 
 
 def test_the_bootstrap_gives_the_long_run_variance_of_rows_that_follow_each_other():

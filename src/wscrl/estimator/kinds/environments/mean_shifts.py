@@ -14,7 +14,7 @@ from wscrl.estimator.kinds.environments.checks import REGRESSION_ROWS, unexplain
 from wscrl.estimator.kinds.environments.preparing import OrderedRows
 from wscrl.estimator.restarts import Candidate
 from wscrl.methods.base import EnvironmentSizes
-from wscrl.methods.unpaired.mean_shifts.grouping import OPPOSITION
+from wscrl.methods.unpaired.mean_shifts.grouping import OPPOSITION, falls_apart
 from wscrl.methods.unpaired.mean_shifts.model import MeanShifts
 from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
 from wscrl.methods.unpaired.mean_shifts.solution import Solution, crosstalk_of, solve, why_unfit
@@ -145,15 +145,15 @@ class ShiftFitter:
         return [Check("ill_conditioned", worst_first, crosstalk.max(), MAX_CROSSTALK)]
 
     def _check_levels(self) -> list[Check]:
-        """That levels on one side of the reference shift the data alike."""
-        cosines = self.shifts.cosines - np.eye(len(self.solution.targets))
-        likeness = np.ones(self.count)
+        """That a variable's levels on one side of the reference are alike, and not of two kinds."""
+        unalike = []
         for j, is_own in enumerate(self.solution.targets.T):
-            among = cosines[np.ix_(is_own, is_own)]
-            if len(among) > 1 and among.min() > -OPPOSITION:
-                likeness[j] = among.max(axis=1).min()
-        unalike = np.flatnonzero(likeness < LEAST_LIKENESS).tolist()
-        return [Check("unalike_levels", unalike, likeness.min(), LEAST_LIKENESS)] if unalike else []
+            cosines = self.shifts.cosines[np.ix_(is_own, is_own)]
+            is_one_sided = len(cosines) > 1 and cosines.min() > -OPPOSITION
+            likeness = (cosines - np.eye(len(cosines))).max(axis=1).min()
+            if (is_one_sided and likeness < LEAST_LIKENESS) or falls_apart(cosines):
+                unalike.append(j)
+        return [Check("unalike_levels", unalike)] if unalike else []
 
     def _check_lone(self) -> list[Check]:
         """That no variables with one environment each are shifted in nearly opposite ways."""

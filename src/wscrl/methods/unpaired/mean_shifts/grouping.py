@@ -17,6 +17,7 @@ from wscrl.arrays import Floats
 ISOLATION = 1.4  # The nearest outsider must be so many times as far as the cluster's widest link.
 MOST_DISTANCE = 0.55  # Of a link. Curved sensors bring different variables almost this near.
 OPPOSITION = 0.3  # Minus the cosine from which two shifts go opposite ways.
+SURE_DISTANCE = 0.02  # Chance alone puts parallel shifts about this far apart.
 LEAST_DISTANCE = 0.004  # One less the cosine, which is not known more exactly.
 
 
@@ -24,12 +25,26 @@ def groups_of(cosines: Floats, count: int | None = None) -> list[list[int]]:
     """From the cosines between shifts. With `count`, the weakest links are cut until it is met."""
     if len(cosines) < 2:
         return [[0]] * len(cosines)
-    distances = (1 - np.abs(cosines)).clip(min=LEAST_DISTANCE)
-    root = to_tree(linkage(squareform(distances, checks=False), "single"))
+    root = _tree_of(cosines)
     groups = _with_opposites([each.pre_order() for each in _most_isolated(root, 1.0)[1]], cosines)
     if count is not None and count != len(groups):
         groups = [each.pre_order() for each in _cut(root, count)]
     return sorted(map(sorted, groups))
+
+
+def falls_apart(cosines: Floats) -> bool:
+    """Whether one group's shifts are also two tight clusters, as two look-alikes would give."""
+    if len(cosines) < 4:
+        return False
+    root = _tree_of(cosines)
+    parts = (root.left, root.right)
+    widest = max(SURE_DISTANCE, *(part.dist for part in parts))
+    return bool(min(part.count for part in parts) > 1 and root.dist > ISOLATION**2 * widest)
+
+
+def _tree_of(cosines: Floats) -> ClusterNode:
+    distances = (1 - np.abs(cosines)).clip(min=LEAST_DISTANCE)
+    return to_tree(linkage(squareform(distances, checks=False), "single"))
 
 
 def _with_opposites(groups: list[list[int]], cosines: Floats) -> list[list[int]]:
