@@ -1,6 +1,7 @@
 # The snapshot's tasks: those of real.yaml, both graph tasks, and the sealed ones. Never tune on it.
 #   snakemake real --configfile benchmarks/real_sealed.yaml --config preset=laptop "real={folder: DIR}"
 real:
+  methods: [auto]
   tasks:
     - sensors
     - hydraulic-pairs

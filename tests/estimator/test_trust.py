@@ -50,8 +50,8 @@ def without_networks(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "family",
-    ["discrete", "two-targets", "faint", "flicker", "nonlinear-sensors"]
-    + [thorough(name) for name in ("exact", "noisy", "nonlinear-mechanisms", "uneven")],
+    ["discrete", "two-targets", "flicker", "nonlinear-sensors"]
+    + [thorough(name) for name in ("exact", "noisy", "faint", "nonlinear-mechanisms", "uneven")],
 )
 @pytest.mark.usefixtures("without_networks")
 def test_a_solvable_system_is_solved(family):

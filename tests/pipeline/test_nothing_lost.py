@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+from marks import thorough
 from stages import RUN, run, tiny_plan
 from workflows import REPOSITORY, files_in, local_rules, planned, snakemake, start, wait_for
 
@@ -65,7 +66,7 @@ def test_a_damaged_file_is_not_up_to_date(job_of, name, damage, finished):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [thorough(signal.SIGINT), signal.SIGKILL])
 def test_a_trial_that_is_stopped_leaves_the_finished_model_and_retrains_nothing(stop, tmp_path):
     snakemake(tmp_path, FIT)
     log = tmp_path / "results/quick/logs/runs/toy/ilcm/seed-0/fit.log"
@@ -106,7 +107,11 @@ run_stage(job, 1, Path("job.log"))
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "expected"),
-    [("wscrl/data/datasets/toy.py", True), ("slow_features.py", True), ("wscrl/nn/conv.py", False)],
+    [
+        ("wscrl/data/datasets/toy.py", True),
+        thorough("slow_features.py", True),
+        ("wscrl/nn/conv.py", False),
+    ],
 )
 def test_code_that_is_edited_and_restored_during_a_run_is_not_taken_for_the_original(
     file, expected, tmp_path

@@ -285,10 +285,10 @@ COLLECTIONS = {
     ),
     "real": Collection(
         "real",
-        # Its table names each task, and neither of these changes a task's scores.
-        lambda config: config.real.model_copy(update={"folder": None, "tasks": ()}),
-        lambda plan, real: _tasks(
-            plan, real.model_copy(update={"tasks": plan.config.real.at_hand()})
+        # Its table names each task and method, and which of them run changes no score.
+        lambda config: config.real.model_copy(update={"folder": None, "tasks": (), "methods": ()}),
+        lambda plan, _: _tasks(
+            plan, plan.config.real.model_copy(update={"tasks": plan.config.real.at_hand()})
         ),
         obstacle=lambda config: (
             None if config.real.at_hand() else "\n".join(config.real.missing().values())
