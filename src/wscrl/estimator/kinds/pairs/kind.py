@@ -114,7 +114,8 @@ class PairsKind(Kind[UserPairs, Checked]):
     def _needs_no_networks(self, best: Checked) -> bool:
         """They may straighten what a linear fit leaves bent, but learn related rows by heart."""
         if isinstance(best, Rare):
-            return best.is_sound and (self.are_related or best.checks.passed)
+            is_clean = best.checks.passed and not best.failed
+            return best.is_sound and (self.are_related or is_clean)
         return best.checks.passed
 
     def _shows_more_than(self, best: Checked) -> bool:
