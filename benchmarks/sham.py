@@ -26,8 +26,8 @@ from wscrl.process import prepare_process
 TRIALS = 20
 SEED = 0
 LEAST_MCC = 0.98
-# Whether the sham got a variable, and whether the count, the variables or the graph changed.
-Outcome = tuple[bool, bool]
+# Whether the sham got a variable, the count or the graph changed, and any variable did.
+Outcome = tuple[bool, bool, bool]
 
 
 def fitted(x: Floats, environment: Integers) -> Fitted:
@@ -37,14 +37,17 @@ def fitted(x: Floats, environment: Integers) -> Fitted:
 def outcome(plain: Fitted, shammed: Fitted, x: Floats) -> Outcome:
     z, other = plain.encode(x), shammed.encode(x)
     graph = graph_over_factors(shammed.adjacency, correlations_of(other, z))
-    is_alike = z.shape == other.shape and mcc(other, z) > LEAST_MCC
     has_variable = bool([*shammed.targets.values()][-1])
-    return has_variable, has_variable or not is_alike or (graph != plain.adjacency).any()
+    has_other_graph = z.shape != other.shape or (graph != plain.adjacency).any()
+    return has_variable, has_other_graph, mcc(other, z) < LEAST_MCC
 
 
 def report(title: str, outcomes: list[Outcome]) -> None:
-    with_variable, changed = np.sum(outcomes, axis=0)
-    print(f"{title}: a variable in {with_variable} of {len(outcomes)}, any change in {changed}")
+    variables, graphs, codes = np.sum(outcomes, axis=0)
+    print(
+        f"{title}, of {len(outcomes)}: the sham got a variable in {variables}, the count or the "
+        f"graph changed in {graphs}, and the MCC between both fits was under {LEAST_MCC} in {codes}"
+    )
 
 
 def drifting() -> Iterator[Outcome]:

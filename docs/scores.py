@@ -12,6 +12,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from wscrl.config.methods import AUTO
+from wscrl.config.real import source_of
+from wscrl.config.tasks import REAL_TASKS, SEALED
 from wscrl.config.trust import BROKEN
 from wscrl.report.answer import answers, sentences
 from wscrl.report.claims import Claim, read_claims
@@ -238,9 +240,53 @@ def trust() -> str:
     )
 
 
+def _real_fits() -> pd.DataFrame:
+    """The default's fits to real measurements, each with its source."""
+    fits = read("tables/table_real").query("method == @AUTO")
+    return fits.assign(
+        source=fits["task"].map(source_of),
+        floor=fits[["pca", "fastica"]].max(axis=1),
+        **{key: fits[key].astype(bool) for key in ("right", "warned", "below_floors")},
+    )
+
+
 def real() -> str:
+    fits = _real_fits()
+    titles = fits["task"].map(lambda task: REAL_TASKS[task].title)
+    return table(
+        {
+            "Task": title + " (sealed)" * (runs["source"].iloc[0] in SEALED),
+            "MCC": spread(runs["mcc"]),
+            "Raw": spread(runs["raw"]),
+            "PCA or FastICA": spread(runs["floor"]),
+            "Ceiling": spread(runs["supervised"]),
+            "Variables": f"{spread(runs['latents'], 0)} of {runs['variables'].iloc[0]}",
+            "Wrong edges": f"{spread(runs[SHD], 0)} ({runs['edges'].iloc[0]})",
+            "Right": f"{runs['right'].sum()} of {len(runs)}",
+            "Warned": f"{runs['warned'].sum()} of {len(runs)}",
+        }
+        for title, runs in fits.groupby(titles, sort=False)
+    )
+
+
+def real_counts() -> str:
+    fits = _real_fits()
+    return table(
+        {
+            "Real tasks": f"{len(part)} on {'sealed sources' if is_sealed else 'tuning sources'}",
+            "Right": (part["right"] & ~part["warned"]).sum(),
+            "Right but warned": (part["right"] & part["warned"]).sum(),
+            "Wrong and warned": (~part["right"] & part["warned"]).sum(),
+            "Wrong in silence": (~part["right"] & ~part["warned"]).sum(),
+            "Below PCA or FastICA": part["below_floors"].sum(),
+        }
+        for is_sealed, part in fits.groupby(fits["source"].isin(SEALED))
+    )
+
+
+def real_graphs() -> str:
     rows = read("tables/table_real").set_index(["task", "method"]).sort_index()
-    mcc, lines = rows.loc["sensors", "mcc"], []
+    lines = []
     for task, title in (("tunnel-graph", "the tunnel's"), ("sachs", "Sachs's")):
         errors = rows.loc[task, SHD].drop("empty")
         lines.append(
@@ -248,13 +294,7 @@ def real() -> str:
             f"`{errors.idxmin()}`, gets {errors.min():.0f} wrong, and sorting by variance "
             f"{errors['var-sortnregress']:.0f}."
         )
-    ours = mcc[_default_in("table_real")]
-    sensors = (
-        f"- From the tunnel's sensors, `wscrl fit` reaches an MCC of {ours:.2f}. "
-        f"The raw sensors have {mcc['raw']:.2f}, and a supervised linear fit "
-        f"{mcc['supervised']:.2f}."
-    )
-    return "\n".join([sensors, *lines])
+    return "\n".join(lines)
 
 
 def sortability() -> str:
@@ -280,7 +320,8 @@ BLOCKS = {
     block.__name__: block
     for block in (
         *(answer, headline, verdicts, scorecard, ilcm, baselines, scaling, paper_scaling),
-        *(limits, frontier, environments, trust, real, sortability, provenance),
+        *(limits, frontier, environments, trust, real, real_counts, real_graphs),
+        *(sortability, provenance),
     )
 }
 
