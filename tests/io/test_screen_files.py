@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from anndata import AnnData, read_h5ad
+from anndata import AnnData, read_h5ad, settings
 from scipy import sparse
 from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_digits
@@ -29,6 +29,13 @@ CELLS = len(COUNTS)
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def with_the_strings_of_pandas_3():
+    """anndata writes them only when it is told to."""
+    with settings.override(allow_write_nullable_strings=True):
+        yield
 
 
 def log_normalised(counts):
