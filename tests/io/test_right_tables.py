@@ -128,6 +128,7 @@ def test_a_total_is_refused_though_the_graph_never_names_its_column(wscrl):
     assert "the row 'Total' is no sample" in measured(wscrl)
 
 
+@pytest.mark.slow
 def test_a_few_columns_can_be_picked_from_a_table_of_genes(tmp_path):
     header = ",".join(f"gene{i}" for i in range(51_000))
     path = save(tmp_path, f"{header}\n" + ("1.5," * 50_999 + "2\n") * 3)

@@ -206,6 +206,7 @@ def test_rare_columns_are_named_when_they_spoil_the_bootstrap(wscrl, tmp_path):
     assert "'event 4'`" in warnings
 
 
+@pytest.mark.slow
 def test_five_thousand_long_names_are_within_the_limits(tmp_path):
     names = [f"{'a_long_name_of_a_sensor_' * 3}{i}" for i in range(5000)]
     frame = pd.DataFrame(RNG.normal(size=(3, 5000)).round(3), columns=names)
