@@ -11,7 +11,13 @@ from wscrl.arrays import Booleans, Floats, Integers
 from wscrl.config.methods import MethodSpec
 from wscrl.estimator.checks import Check, check_edges, exceeded
 from wscrl.estimator.halves import agreement_of, check_agreement
-from wscrl.estimator.kinds.pairs.checks import MAX_DEPENDENCE, MIN_TARGETED, Checked, run_checks
+from wscrl.estimator.kinds.pairs.checks import (
+    MAX_DEPENDENCE,
+    MEDIAN_SIZE,
+    MIN_TARGETED,
+    Checked,
+    run_checks,
+)
 from wscrl.estimator.restarts import seed_of_restart
 from wscrl.methods.base import Sizes
 from wscrl.methods.linear import Edges
@@ -26,7 +32,6 @@ RARE_CHANGES = "rare-changes"
 LEFT_OUT = "left_out_changes"
 MOST_SOLVED = 30_000  # Pairs. More add time and no accuracy.
 CURVE_FEATURES = 200  # Random features of the curves that explain the observations.
-MEDIAN_SIZE = 0.6745  # Of a standard normal variable.
 
 # These were tuned with the method's own constants.
 MAX_NOISE = 0.36  # In deviations. A fainter variable could hide in more.
@@ -104,7 +109,9 @@ class RareFitter:
     def _directions(self, restarts: int) -> list[Direction]:
         """Of several searches, the clearest among those that find the median count."""
         rows = np.arange(self.pair.shape[1])
-        searches = [self.first_search, self.second_search][:restarts]
+        searches = [self.first_search]
+        if restarts > 1:
+            searches.append(self.second_search)
         searches += [self._search(rows, i) for i in range(2, restarts)]
         found = [each for each in map(self._chosen, searches) if len(each) >= (self.latents or 2)]
         count = sorted(map(len, found))[len(found) // 2]
