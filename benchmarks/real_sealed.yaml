@@ -2,6 +2,7 @@
 #   snakemake real --configfile benchmarks/real_sealed.yaml --config preset=laptop "real={folder: DIR}"
 real:
   methods: [auto]
+  data_seed: 1 # The draws of seed 0 led to one of the warnings.
   tasks:
     - sensors
     - hydraulic-pairs

@@ -9,7 +9,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from marks import thorough
 
 from wscrl import CausalRepresentation, training
 from wscrl.config.methods import MethodSpec
@@ -18,18 +17,21 @@ from wscrl.data.datasets.lifelike import drifting_runs
 from wscrl.data.kinds import Environments, Pairs
 from wscrl.errors import InputError
 from wscrl.estimator import scm as latent_scm
+from wscrl.estimator.checks import Check
 from wscrl.estimator.files import fit_files
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.halves import agreement_of
 from wscrl.estimator.kinds.base import Options
 from wscrl.estimator.kinds.pairs.preparing import prepare
 from wscrl.estimator.units import Units
-from wscrl.evaluation.metrics.matching import correlations_of, mcc
+from wscrl.evaluation.metrics.matching import correlations_of, graph_over_factors, mcc
 from wscrl.io.environment_files import Grouping
 from wscrl.io.pair_files import checked_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.targets_file import Targets, pair_targets, read_pair_targets
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method
+from wscrl.methods.paired.rare_changes.search import Search
+from wscrl.methods.paired.rare_changes.solution import solve
 from wscrl.pipeline.stages.fit_as_user import AS_USER_DATA, codes_of, summary_of
 from wscrl.pipeline.stages.score_task import scores_of
 from wscrl.report.trust import is_right
@@ -42,9 +44,9 @@ def brief_mechanisms(monkeypatch):
     monkeypatch.setattr(latent_scm, "STEPS", 20)
 
 
-def drawn(family, draw):
+def drawn(family, draw, seed=SEED):
     """The training rows with their truth, the test rows with theirs, and the graph."""
-    spec = AwkwardTask(family=family, draw=draw, seed=SEED)
+    spec = AwkwardTask(family=family, draw=draw, seed=seed)
     splits, facts = pkgutil.resolve_name(spec.implementation)(spec)
     train, test = (observed | true for observed, true in splits.values())
     return train, test, np.array(facts["adjacency"], bool)
@@ -64,7 +66,6 @@ def codes(fitted):
     ("family", "draw", "solver"),
     [
         ("traces", 0, "rare-changes"),
-        thorough("traces", 1, "rare-changes"),
         ("curves", 1, "rare-changes"),
         ("doses", 0, "mean-shifts"),
         ("doses", 1, "mean-shifts"),
@@ -79,6 +80,33 @@ def test_levels_and_curves_are_one_variable_each(family, draw, solver):
     assert is_right(row, len(graph), graph.sum()), row
     assert (fitted.solver, fitted.warnings) == (solver, [])
     assert fitted.trusted == fitted.variables
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("method", ["auto", "rare-changes"])
+def test_a_chain_of_levels_is_found_whichever_method_fits_it(method):
+    """A closed form passes every check here, so `auto` stops before it tries `rare-changes`."""
+    train, test, graph = drawn("traces", 1)
+
+    fitted = fitted_to(train, method)
+
+    row = scores_of(summary_of(fitted), codes_of(fitted, test), test["z"], graph)
+    assert is_right(row, len(graph), graph.sum()), row
+    assert fitted.warnings == []
+    assert fitted.trusted == fitted.variables
+
+
+@pytest.mark.parametrize(("family", "draw"), [("traces", 27), ("curves", 25)])
+def test_a_faint_cause_is_kept_apart_from_its_strong_effect(family, draw):
+    train, test, graph = drawn(family, draw, seed=100)
+    mean, scale = train["x"].mean(axis=0), train["x"].std(axis=0)
+    pair = (np.stack([train["x"], train["x_after"]]) - mean) / scale
+
+    solution = solve(pair, Search(pair, np.random.default_rng(0)).found)
+
+    correlations = correlations_of((test["x"] - mean) / scale @ solution.variables, test["z"])
+    assert correlations.max(axis=0).min() > 0.88
+    np.testing.assert_array_equal(graph_over_factors(solution.edges.graph, correlations), graph)
 
 
 def test_what_lasts_and_is_never_intervened_on_is_set_aside():
@@ -341,6 +369,16 @@ def test_copies_of_rows_do_not_make_a_sham_significant():
     fitted = fitted_to({"x": x[copies], "environment": environment[copies]})
 
     assert [*map(len, fitted.targets.values())] == [0, 1, 1, 1, 0]
+
+
+def test_an_idle_environment_is_named_and_leaves_the_count_fairly_sure():
+    x, environment, _ = linear_runs([*SINGLE, ()], noise=0.05)
+
+    fitted = fitted_to({"x": x, "environment": environment}, "mean-shifts")
+
+    assert codes(fitted) == ["idle_environments"]
+    assert fitted.sureness.startswith("fairly sure")
+    assert replace(fitted, checks=[Check("drift")]).sureness.startswith("unsure")
 
 
 def test_drift_is_found_among_subjects_who_take_turns():

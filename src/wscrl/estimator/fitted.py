@@ -175,10 +175,15 @@ class Fitted:
 
     @property
     def sureness(self) -> str:
-        """Of the number of variables. No count is sure while a check fails."""
+        """Of the number of variables. No count is sure while a check fails.
+
+        Most screens have inert guides, so an idle environment leaves a count fairly sure.
+        """
         if self.confidence is None:
             return "given"
-        if self.checks and self.confidence.level != "unsure":
+        level = self.confidence.level
+        is_only_idle = all(check.code == "idle_environments" for check in self.checks)
+        if self.checks and level != "unsure" and not (is_only_idle and level == "fairly sure"):
             return "unsure: see the warnings"
         return ": ".join(self.confidence)
 

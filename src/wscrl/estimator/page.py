@@ -8,6 +8,7 @@ import torch
 from matplotlib.figure import Figure
 
 from wscrl.arrays import Floats
+from wscrl.estimator.checks import COARSE
 from wscrl.estimator.fitted import Fitted
 from wscrl.io.pages import render_page
 
@@ -24,6 +25,7 @@ def page(fitted: Fitted, drawing: bytes) -> str:
         "diagnostics.html",
         fitted=fitted,
         drawing=drawing,
+        is_linear=fitted.solver in COARSE,
         strongest=None if is_image else [_strongest(row, names) for row in fitted.loadings],
         traversals=_traversals(fitted) if is_image else None,
         loadings=_pixels(fitted) if is_image else _columns(fitted, names),

@@ -11,14 +11,12 @@ from torch import Tensor, nn
 
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.base import Method, Sizes
-from wscrl.nn.random_features import RandomFeatures, as_array
+from wscrl.nn.random_features import DECODER_FEATURES, DECODER_ROWS, RandomFeatures, as_array
 
 # In deviations of the effect. A noisy code of a parent leaves its own parents almost this slope.
 LEAST_SLOPE = 0.27
 LEAST_ERRORS = 3.0  # An edge's slope is also so many standard errors from 0.
 MODEL_ERROR = 0.04  # Of a slope, however many rows there are, since the codes are not exact.
-DECODER_FEATURES = 150
-DECODER_ROWS = 10_000
 
 # From a variable's possible parents to their slopes and those slopes' standard errors.
 Slopes = Callable[[list[int]], tuple[Floats, Floats]]

@@ -7,6 +7,9 @@ from torch import Tensor, nn
 from wscrl.arrays import Floats
 
 HINGE_RIDGE = 1e-4
+# Of a decoder that is regressed on finished variables.
+DECODER_FEATURES = 150
+DECODER_ROWS = 10_000
 
 
 class RandomFeatures(nn.Module):

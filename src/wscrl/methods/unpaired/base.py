@@ -9,10 +9,7 @@ from torch import Tensor, nn
 from wscrl.config.base import DataKind
 from wscrl.data.kinds import Data
 from wscrl.methods.base import EnvironmentSizes, Method
-from wscrl.nn.random_features import RandomFeatures, as_array
-
-DECODER_FEATURES = 150
-DECODER_ROWS = 10_000
+from wscrl.nn.random_features import DECODER_FEATURES, DECODER_ROWS, RandomFeatures, as_array
 
 
 class Unpaired(Method):

@@ -17,6 +17,7 @@ from wscrl.estimator.halves import LEAST_AGREEMENT
 from wscrl.estimator.restarts import Candidate
 from wscrl.evaluation.finders.evidence import EdgeEvidence, edge_evidence
 from wscrl.methods.base import Method
+from wscrl.methods.paired.ilcm_plus.pair_lines import MEDIAN_SIZE
 from wscrl.methods.paired.shifts.signal import n_features_for, shared_covariance
 from wscrl.nn.random_features import as_array, residuals
 
@@ -39,7 +40,6 @@ R2_P = 0.001  # The level at which an R² is no chance.
 DEPENDENCE_ERRORS = 4.5  # Standard errors of a correlation that are no chance.
 POSSIBLE_EDGE = 0.2  # With this chance, a variable may be another's effect.
 LEAST_NOISE = 0.01  # So that exact data give finite ratios.
-MEDIAN_SIZE = 0.6745  # Of a standard normal variable.
 MIN_GROUP = 8  # Pairs of one target that a median is taken of.
 
 # These limit time and memory.

@@ -19,7 +19,7 @@ from wscrl.estimator.kinds.pairs.checks import Checked, run_checks
 from wscrl.estimator.kinds.pairs.dimension import PAIRS, linear_count
 from wscrl.estimator.kinds.pairs.preparing import split
 from wscrl.estimator.restarts import seed_of_restart
-from wscrl.methods.base import Sizes, build_method
+from wscrl.methods.base import Method, Sizes, build_method
 from wscrl.methods.paired.shifts.signal import MOST_NONLINEAR, Signal, dimensions_of, signal_of
 from wscrl.nn.random_features import as_array
 
@@ -42,6 +42,14 @@ def best_of(candidates: list[Checked]) -> Checked:
         if is_rival and each.checks.misfit < best.checks.misfit - MARGIN:
             best = each
     return best
+
+
+def _solved(
+    method: str, spec: MethodSpec, sizes: Sizes, splits: tuple[Pairs, Pairs], seed: int
+) -> Method:
+    model = build_method(method, spec, sizes, seed).requires_grad_(False)
+    training.fit(model, spec, *splits, seed)
+    return model
 
 
 @dataclass
@@ -69,10 +77,9 @@ class ClosedForms:
     def fit(self, method: str, spec: MethodSpec, latents: int, seed: int) -> Checked | None:
         """None if the data are too degenerate for it. Its loss is its misfit."""
         sizes = Sizes(self.pair.shape[2], latents)
-        model = build_method(method, spec, sizes, seed).requires_grad_(False)
         is_nonlinear = isinstance(spec, ShiftsSpec) and spec.bends > 0
         try:
-            training.fit(model, spec, *split(self.pair, self.held), seed)
+            model = _solved(method, spec, sizes, split(self.pair, self.held), seed)
             if not model.represent(self.pair[0, : self.held]).isfinite().all():
                 return None
             checks = run_checks(model, self.pair, self.held, is_nonlinear)
@@ -98,11 +105,8 @@ class ClosedForms:
 
         def refit(rows: Booleans) -> Floats | None:
             half = Pairs(*self.pair[:, torch.from_numpy(rows)])
-            model = build_method(best.method, best.spec, best.sizes, self.seed).requires_grad_(
-                False
-            )
             try:
-                training.fit(model, best.spec, half, half, self.seed)
+                model = _solved(best.method, best.spec, best.sizes, (half, half), self.seed)
             except DEGENERATE:
                 return None
             return np.nan_to_num(as_array(model.represent(x)[..., 0]))

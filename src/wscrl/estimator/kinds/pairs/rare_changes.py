@@ -11,19 +11,14 @@ from wscrl.arrays import Booleans, Floats, Integers
 from wscrl.config.methods import MethodSpec
 from wscrl.estimator.checks import Check, check_edges, exceeded
 from wscrl.estimator.halves import agreement_of, check_agreement
-from wscrl.estimator.kinds.pairs.checks import (
-    MAX_DEPENDENCE,
-    MEDIAN_SIZE,
-    MIN_TARGETED,
-    Checked,
-    run_checks,
-)
+from wscrl.estimator.kinds.pairs.checks import MAX_DEPENDENCE, MIN_TARGETED, Checked, run_checks
 from wscrl.estimator.restarts import seed_of_restart
 from wscrl.methods.base import Sizes
 from wscrl.methods.linear import Edges
+from wscrl.methods.paired.ilcm_plus.pair_lines import MEDIAN_SIZE
 from wscrl.methods.paired.rare_changes.model import RareChanges
 from wscrl.methods.paired.rare_changes.moves import FAR, Moves
-from wscrl.methods.paired.rare_changes.search import MOST_PAIRS, Direction, Search
+from wscrl.methods.paired.rare_changes.search import MOST_PAIRS, Direction, Search, mean_change
 from wscrl.methods.paired.rare_changes.solution import Solution, solve, solve_with_targets
 from wscrl.methods.paired.shifts.signal import shared_covariance
 from wscrl.nn.random_features import as_array, residuals
@@ -115,7 +110,7 @@ class RareFitter:
         searches += [self._search(rows, i) for i in range(2, restarts)]
         found = [each for each in map(self._chosen, searches) if len(each) >= (self.latents or 2)]
         count = sorted(map(len, found))[len(found) // 2]
-        return min((each for each in found if len(each) == count), key=_total_change)
+        return min((each for each in found if len(each) == count), key=mean_change)
 
     def fit(self, restarts: int) -> Rare:
         rows = np.arange(self.pair.shape[1])[:MOST_SOLVED]
@@ -174,10 +169,6 @@ class RareFitter:
         elif len(np.setdiff1d(self.target, self.target[rows])):
             return None
         return x @ self._solve(rows, directions).variables
-
-
-def _total_change(directions: list[Direction]) -> float:
-    return sum(each.moves.change for each in directions)
 
 
 def _is_quiet(target: Integers) -> Booleans:

@@ -41,6 +41,10 @@ class Direction:
     moves: Moves
 
 
+def mean_change(directions: list[Direction]) -> float:
+    return float(np.mean([each.moves.change for each in directions]))
+
+
 def quiet_change(pair: Floats) -> float:
     """The squared change of all features together, in a pair that hardly changes."""
     return float(np.quantile(np.square(pair[1] - pair[0]).sum(axis=1), 0.25))
@@ -67,6 +71,8 @@ class Search:
         self._rejected: list[Direction] = []
         for ridge in self._ridges():
             self._search_at(ridge)
+        if self.found:
+            self._search_afresh()
 
     def best(self, count: int) -> list[Direction]:
         """With rejected directions if more are asked for than were found, or fewer if none is."""
@@ -88,11 +94,15 @@ class Search:
             yield ridge
             ridge /= RIDGE_STEP
 
-    def _search_at(self, ridge: float) -> None:
+    def _lasting(self, ridge: float) -> Floats:
+        """The directions in which the halves of a pair agree most."""
         ridged = self.covariance + ridge * np.eye(len(self.covariance))
         correlations, axes = eigh(self.shared, ridged)
         most = 2 * len(self.found) + SPARE_DIRECTIONS
-        basis = axes[:, correlations > LEAST_CORRELATION][:, -most:]
+        return axes[:, correlations > LEAST_CORRELATION][:, -most:]
+
+    def _search_at(self, ridge: float) -> None:
+        basis = self._lasting(ridge)
         for j, each in enumerate(self.found):
             self.found[j] = self._purer(each, basis, RIDGE_SHARE * ridge)
             basis = self._uncorrelated(basis, self.found[j].weights)
@@ -104,6 +114,18 @@ class Search:
                 self.found.append(new)
             elif not (verdict == "mixture" and self._unmix(new)):
                 self._rejected.append(new)
+
+    def _search_afresh(self) -> None:
+        """A large ridge may have taken a faint cause and its strong effect for one variable."""
+        ridge = min(each.ridge for each in self.found) / RIDGE_STEP**2
+        fresh: list[Direction] = []
+        for new in self._directions(self._lasting(ridge), ridge, RIDGE_SHARE * ridge):
+            is_variable = verdict_on(new.moves, self._variables(fresh)) == "variable"
+            if is_variable and len(fresh) < MOST_VARIABLES:
+                fresh.append(new)
+        is_as_many = len(fresh) >= len(self.found)
+        if is_as_many and mean_change(fresh) < (1 - PURER) * mean_change(self.found):
+            self.found = fresh
 
     def _purer(self, known: Direction, basis: Floats, noise: float) -> Direction:
         """A large ridge favours a variable together with its effects, and a smaller one less so."""

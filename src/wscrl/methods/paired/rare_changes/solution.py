@@ -44,7 +44,9 @@ def targets_of(changes: Floats, typical: Floats) -> Integers:
 
 def solve(pair: Floats, directions: list[Direction]) -> Solution:
     """From centred features (2, pairs, features), and a first guess at each noise."""
-    solver = _Solver(pair, OWN_RIDGE * np.array([each.ridge for each in directions]))
+    # A faint cause shows at the ridge of its strong effect, which would mix that effect in again.
+    strengths = [min(each.ridge, 1 / np.square(each.weights).sum()) for each in directions]
+    solver = _Solver(pair, OWN_RIDGE * np.array(strengths))
     guesses = np.array([each.weights for each in directions]).T
     noises = solver.refined(guesses, solver.targets(guesses))
     noises = solver.sharpened(noises, solver.targets(noises))
