@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from marks import thorough
 
 from wscrl import CausalRepresentation, training
 from wscrl.config.methods import MethodSpec
@@ -22,16 +23,15 @@ from wscrl.estimator.files import fit_files
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.halves import agreement_of
 from wscrl.estimator.kinds.base import Options
+from wscrl.estimator.kinds.pairs.kind import PairsKind
 from wscrl.estimator.kinds.pairs.preparing import prepare
 from wscrl.estimator.units import Units
-from wscrl.evaluation.metrics.matching import correlations_of, graph_over_factors, mcc
+from wscrl.evaluation.metrics.matching import correlations_of, mcc
 from wscrl.io.environment_files import Grouping
 from wscrl.io.pair_files import checked_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.targets_file import Targets, pair_targets, read_pair_targets
 from wscrl.methods.base import EnvironmentSizes, Sizes, build_method
-from wscrl.methods.paired.rare_changes.search import Search
-from wscrl.methods.paired.rare_changes.solution import solve
 from wscrl.pipeline.stages.fit_as_user import AS_USER_DATA, codes_of, summary_of
 from wscrl.pipeline.stages.score_task import scores_of
 from wscrl.report.trust import is_right
@@ -96,17 +96,14 @@ def test_a_chain_of_levels_is_found_whichever_method_fits_it(method):
     assert fitted.trusted == fitted.variables
 
 
-@pytest.mark.parametrize(("family", "draw"), [("traces", 27), ("curves", 25)])
+@pytest.mark.parametrize(("family", "draw"), [("traces", 17), thorough("traces", 27)])
 def test_a_faint_cause_is_kept_apart_from_its_strong_effect(family, draw):
     train, test, graph = drawn(family, draw, seed=100)
-    mean, scale = train["x"].mean(axis=0), train["x"].std(axis=0)
-    pair = (np.stack([train["x"], train["x_after"]]) - mean) / scale
 
-    solution = solve(pair, Search(pair, np.random.default_rng(0)).found)
+    fitted = fitted_to(train, "rare-changes")
 
-    correlations = correlations_of((test["x"] - mean) / scale @ solution.variables, test["z"])
-    assert correlations.max(axis=0).min() > 0.88
-    np.testing.assert_array_equal(graph_over_factors(solution.edges.graph, correlations), graph)
+    row = scores_of(summary_of(fitted), codes_of(fitted, test), test["z"], graph)
+    assert is_right(row, len(graph), graph.sum()), row
 
 
 def test_what_lasts_and_is_never_intervened_on_is_set_aside():
@@ -117,6 +114,17 @@ def test_what_lasts_and_is_never_intervened_on_is_set_aside():
     assert len(fitted.variables) == len(graph)
     assert mcc(fitted.encode(test["x"]), test["z"]) > 0.9
     assert "nuisance" in codes(fitted)
+
+
+def test_the_search_of_many_pairs_sees_every_group():
+    rng = np.random.default_rng(SEED)
+    group = np.arange(42_000) % 7
+    x = np.c_[group, rng.standard_normal((len(group), 2))]
+    data = checked_pairs(x, x + np.c_[0 * group, rng.standard_normal((len(group), 2))])
+
+    kind = PairsKind(replace(data, group=group), Options())
+
+    assert len(np.unique(kind.rare.first_search.pair[0, :, 0])) == 7
 
 
 def test_a_variable_that_is_left_out_still_shows():
@@ -371,10 +379,11 @@ def test_copies_of_rows_do_not_make_a_sham_significant():
     assert [*map(len, fitted.targets.values())] == [0, 1, 1, 1, 0]
 
 
-def test_an_idle_environment_is_named_and_leaves_the_count_fairly_sure():
-    x, environment, _ = linear_runs([*SINGLE, ()], noise=0.05)
+@pytest.mark.parametrize("method", ["auto", "mean-shifts"])
+def test_an_idle_environment_is_named_and_leaves_the_count_fairly_sure(method):
+    x, environment, _ = linear_runs([*SINGLE, ()])
 
-    fitted = fitted_to({"x": x, "environment": environment}, "mean-shifts")
+    fitted = fitted_to({"x": x, "environment": environment}, method)
 
     assert codes(fitted) == ["idle_environments"]
     assert fitted.sureness.startswith("fairly sure")

@@ -181,11 +181,11 @@ class Fitted:
         """
         if self.confidence is None:
             return "given"
-        level = self.confidence.level
-        is_only_idle = all(check.code == "idle_environments" for check in self.checks)
-        if self.checks and level != "unsure" and not (is_only_idle and level == "fairly sure"):
-            return "unsure: see the warnings"
-        return ": ".join(self.confidence)
+        if not self.checks or self.confidence.level == "unsure":
+            return ": ".join(self.confidence)
+        if all(check.code == "idle_environments" for check in self.checks):
+            return f"fairly sure: {self.confidence.reason}"
+        return "unsure: see the warnings"
 
     @property
     def identification(self) -> dict[str, str]:

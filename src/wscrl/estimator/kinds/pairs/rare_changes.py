@@ -11,14 +11,20 @@ from wscrl.arrays import Booleans, Floats, Integers
 from wscrl.config.methods import MethodSpec
 from wscrl.estimator.checks import Check, check_edges, exceeded
 from wscrl.estimator.halves import agreement_of, check_agreement
-from wscrl.estimator.kinds.pairs.checks import MAX_DEPENDENCE, MIN_TARGETED, Checked, run_checks
+from wscrl.estimator.kinds.pairs.checks import (
+    MAX_DEPENDENCE,
+    MIN_TARGETED,
+    Checked,
+    Checks,
+    run_checks,
+)
 from wscrl.estimator.restarts import seed_of_restart
 from wscrl.methods.base import Sizes
 from wscrl.methods.linear import Edges
 from wscrl.methods.paired.ilcm_plus.pair_lines import MEDIAN_SIZE
 from wscrl.methods.paired.rare_changes.model import RareChanges
 from wscrl.methods.paired.rare_changes.moves import FAR, Moves
-from wscrl.methods.paired.rare_changes.search import MOST_PAIRS, Direction, Search, mean_change
+from wscrl.methods.paired.rare_changes.search import MOST_PAIRS, Direction, Search
 from wscrl.methods.paired.rare_changes.solution import Solution, solve, solve_with_targets
 from wscrl.methods.paired.shifts.signal import shared_covariance
 from wscrl.nn.random_features import as_array, residuals
@@ -95,14 +101,14 @@ class RareFitter:
 
     def _search(self, rows: Integers, restart: int) -> Search:
         rng = np.random.default_rng(seed_of_restart(self.seed, restart))
-        return Search(self._centred(rows[:MOST_PAIRS]), rng)
+        return Search(self._centred(_spread(rows, MOST_PAIRS)), rng)
 
     def _chosen(self, search: Search) -> list[Direction]:
         """At least two, of which the halves will doubt any that the search had rejected."""
         return search.best(self.latents or max(2, len(search.found)))
 
-    def _directions(self, restarts: int) -> list[Direction]:
-        """Of several searches, the clearest among those that find the median count."""
+    def _starts(self, restarts: int) -> list[list[Direction]]:
+        """Of several searches, those that find the median count or more."""
         rows = np.arange(self.pair.shape[1])
         searches = [self.first_search]
         if restarts > 1:
@@ -110,23 +116,31 @@ class RareFitter:
         searches += [self._search(rows, i) for i in range(2, restarts)]
         found = [each for each in map(self._chosen, searches) if len(each) >= (self.latents or 2)]
         count = sorted(map(len, found))[len(found) // 2]
-        return min((each for each in found if len(each) == count), key=mean_change)
+        return [each for each in found if len(each) >= count]
 
-    def fit(self, restarts: int) -> Rare:
-        rows = np.arange(self.pair.shape[1])[:MOST_SOLVED]
-        directions = self._directions(restarts) if self.target is None else []
+    def _checked(
+        self, rows: Integers, directions: list[Direction]
+    ) -> tuple[Solution, RareChanges, Checks]:
         solution = self._solve(rows, directions)
         sizes = Sizes(self.pair.shape[2], solution.variables.shape[1])
         model = RareChanges(MethodSpec(), sizes).requires_grad_(False)
         model.take(solution, as_array(self.pair[0, rows]).mean(axis=0), self.pair[0, rows])
-        checks = run_checks(model, self.pair, self.held, is_nonlinear=True)
+        return solution, model, run_checks(model, self.pair, self.held, is_nonlinear=True)
+
+    def fit(self, restarts: int) -> Rare:
+        """The restart whose mechanisms leave least of the changes."""
+        rows = _spread(np.arange(self.pair.shape[1]), MOST_SOLVED)
+        starts = self._starts(restarts) if self.target is None else [[]]
+        fits = (self._checked(rows, directions) for directions in starts)
+        solution, model, checks = min(fits, key=lambda each: each[2].misfit)
         pair = self._centred(rows)
         z = pair @ solution.variables
         agreement = agreement_of(z[0], self.is_first_half, partial(self._refit, x=pair[0]))
-        target = model.infer_targets(*self.pair[:, : pair.shape[1]]).numpy()
+        target = model.infer_targets(*self.pair[:, rows]).numpy()
         noise = np.median(np.abs(z[1] - z[0])[_is_quiet(target)], axis=0) / MEDIAN_SIZE
-        left_out = _check_left_out(pair[:, :MOST_PAIRS], z[:, :MOST_PAIRS])
-        if self.finds_more_than(sizes.variables):  # The curves' remainder hides a faint variable.
+        checked = _spread(np.arange(len(rows)), MOST_PAIRS)
+        left_out = _check_left_out(pair[:, checked], z[:, checked])
+        if self.finds_more_than(z.shape[2]):  # The curves' remainder hides a faint variable.
             left_out = [each for each in left_out if each.code != LEFT_OUT] + [Check(LEFT_OUT)]
         failed = [
             *check_agreement(agreement),
@@ -139,7 +153,7 @@ class RareFitter:
         return Rare(
             RARE_CHANGES,
             MethodSpec(),
-            sizes,
+            model.sizes,
             model,
             loss=checks.misfit,
             losses=[checks.misfit],
@@ -150,17 +164,17 @@ class RareFitter:
         )
 
     def _centred(self, rows: Integers) -> Floats:
-        pair = as_array(self.pair[:, torch.from_numpy(rows[:MOST_SOLVED])])
+        pair = as_array(self.pair[:, torch.from_numpy(rows)])
         return pair - pair[0].mean(axis=0)
 
     def _solve(self, rows: Integers, directions: list[Direction]) -> Solution:
         if self.target is None:
             return solve(self._centred(rows), directions)
-        return solve_with_targets(self._centred(rows), self.target[rows[:MOST_SOLVED]])
+        return solve_with_targets(self._centred(rows), self.target[rows])
 
     def _refit(self, is_used: Booleans, x: Floats) -> Floats | None:
         """As it counts for itself, so that a variable which half the pairs miss is doubted."""
-        rows = np.flatnonzero(is_used)
+        rows = _spread(np.flatnonzero(is_used), MOST_SOLVED)
         directions = []
         if self.target is None:
             directions = self._search(rows, 0).found
@@ -169,6 +183,11 @@ class RareFitter:
         elif len(np.setdiff1d(self.target, self.target[rows])):
             return None
         return x @ self._solve(rows, directions).variables
+
+
+def _spread(rows: Integers, most: int) -> Integers:
+    """Evenly through them, since the first may all be of the groups that are held out."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
 
 
 def _is_quiet(target: Integers) -> Booleans:

@@ -26,6 +26,7 @@ LEAST_CORRELATION = 0.15  # Between the halves, along a direction that is search
 RIDGE_SHARE = 0.4  # Of the ridge, which counts as noise in a rate.
 ALIKE = 0.85  # The correlation from which a code is a better form of another.
 PURER = 0.05  # The share by which such a form must change less.
+UNMIXED = 0.15  # The same for one of a fresh search. Any small ridge gains about 0.1.
 MOST_RATE = 0.8  # Noise has 1.
 SMOOTHING = 0.005  # Under the root of a squared change, so that the descent stays finite.
 DESCENT_STEPS = 12
@@ -39,10 +40,6 @@ class Direction:
     rate: float
     ridge: float
     moves: Moves
-
-
-def mean_change(directions: list[Direction]) -> float:
-    return float(np.mean([each.moves.change for each in directions]))
 
 
 def quiet_change(pair: Floats) -> float:
@@ -123,9 +120,13 @@ class Search:
             is_variable = verdict_on(new.moves, self._variables(fresh)) == "variable"
             if is_variable and len(fresh) < MOST_VARIABLES:
                 fresh.append(new)
-        is_as_many = len(fresh) >= len(self.found)
-        if is_as_many and mean_change(fresh) < (1 - PURER) * mean_change(self.found):
+        if len(fresh) < len(self.found):
+            return
+        ratios = _sorted_changes(fresh)[: len(self.found)] / _sorted_changes(self.found)
+        if ratios.mean() < 1 and ratios.min() < 1 - UNMIXED:
             self.found = fresh
+            for smaller in (each for each in self._ridges() if each < ridge):
+                self._search_at(smaller)
 
     def _purer(self, known: Direction, basis: Floats, noise: float) -> Direction:
         """A large ridge favours a variable together with its effects, and a smaller one less so."""
@@ -188,6 +189,10 @@ class Search:
         return (
             basis @ null_space((weights @ self.covariance @ basis)[None]) if basis.size else basis
         )
+
+
+def _sorted_changes(directions: list[Direction]) -> Floats:
+    return np.sort([each.moves.change for each in directions])
 
 
 def _descend(changes: Floats, shuffled: Floats, penalty: Floats, w: Floats) -> tuple[float, Floats]:
