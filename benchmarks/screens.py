@@ -3,7 +3,7 @@
 python benchmarks/screens.py recovery   # count and graph, without and with inert guides
 python benchmarks/screens.py size       # time and memory at 100,000 cells by 2,000 genes
 
-Settings were chosen on seeds from 100 up.
+Settings were chosen on seeds from 100 up, and one after seeing seeds 0 to 4.
 """
 
 import argparse
@@ -112,7 +112,7 @@ def size(seed: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["recovery", "size"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[5, 6, 7, 8, 9])
     arguments = parser.parse_args()
     logging.getLogger("wscrl").setLevel(logging.ERROR)
     if arguments.what == "recovery":

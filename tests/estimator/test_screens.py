@@ -72,6 +72,52 @@ def test_the_features_of_a_screen_hide_a_cells_depth():
     assert shown(is_screen=True) < 0.1 < 0.5 < shown(is_screen=False)
 
 
+def test_a_constant_gene_does_not_bring_the_depth_back():
+    expression = log_normalised(SCREEN.counts.toarray()[IS_CONTROL])[:, :100]
+    expression[:, :3] = 0
+    features = Features((100,), is_screen=True)
+    features.fit(expression)
+    mean = expression.mean(axis=0, keepdims=True)
+
+    deeper = features.encode(mean - np.expm1(-mean))
+
+    np.testing.assert_allclose(deeper, features.encode(mean), atol=1e-3)
+
+
+def fitted_briefly(cells, monkeypatch, **hints):
+    monkeypatch.setattr(scm, "STEPS", 20)
+    return CausalRepresentation().fit(cells, environment="guide", **hints)
+
+
+@pytest.mark.parametrize("how", ["by all cells", "by the controls", "after regressing out depth"])
+def test_scaled_genes_give_the_graph_too(how, monkeypatch):
+    screen = simulate_screen(102, genes=300, guides=2, inert=0)
+    counts = screen.counts.toarray()
+    logs = log_normalised(counts)
+    if how == "after regressing out depth":
+        depths = counts.sum(axis=1, keepdims=True)
+        logs -= LinearRegression().fit(depths, logs).predict(depths)
+    usual = logs[screen.guides == CONTROL] if how == "by the controls" else logs
+    scaled = (logs - usual.mean(axis=0)) / usual.std(axis=0)
+
+    model = fitted_briefly(AnnData(scaled, screen.as_anndata().obs), monkeypatch)
+
+    of_truth = [column_of(model, f"{name}_1") for name in "ABCDE"]
+    assert (model.fitted_.adjacency[np.ix_(of_truth, of_truth)] == screen.adjacency).all()
+
+
+def test_a_target_whose_guides_do_nothing_gets_no_variable(cells, monkeypatch):
+    targets = {"inert_1": "F", "inert_2": "F"} | {guide: guide[0] for guide in SCREEN.targets}
+
+    model = fitted_briefly(cells, monkeypatch, targets=targets)
+
+    assert [*model.graph_] == [*"ABCDE"]
+    assert (model.fitted_.adjacency == SCREEN.adjacency).all()
+    assert "'inert_1', 'inert_2'" in str(model.warnings_)
+    with pytest.raises(InputError, match="only 1 of the targets"):
+        fitted_briefly(cells, monkeypatch, targets={"A_1": "A", "inert_1": "F"})
+
+
 def test_codes_follow_the_genes_names_and_not_a_cells_depth(model, cells):
     some = cells[:300]
     z = model.transform(some)

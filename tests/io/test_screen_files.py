@@ -194,6 +194,8 @@ def test_two_hundred_perturbations_are_read_and_too_many_refused():
         (None, "--environment giude", "did you mean 'guide'"),
         (None, "--environment cell", "needs controls and a perturbation with 50 cells each"),
         (None, "--environment guide --reference contrl", "did you mean 'control'"),
+        (None, "--environment guide --reference control,inrt_1", "did you mean 'inert_1'"),
+        (None, "--environment guide,dose", "cell 1 (counting from 1) names only a part"),
         (None, "--environment guide --group guide", "both the environments and the groups"),
         (None, "--environment guide --columns gene1", "1 genes to read"),
         (None, "screen.h5ad", "Give one .h5ad with all cells"),
@@ -209,6 +211,7 @@ def test_two_hundred_perturbations_are_read_and_too_many_refused():
 def test_a_screen_that_cannot_be_fitted_is_refused(fault, flags, message, wscrl, monkeypatch):
     cells = SCREEN.as_anndata().copy()
     cells.obs["cell"] = cells.obs_names
+    cells.obs["dose"] = np.where(SCREEN.guides == "control", np.nan, 1)
     cells.X.data[0] = {"nan": np.nan, "negative": -1}.get(fault, 1)
     cells.write_h5ad("screen.h5ad")
     with h5py.File("screen.h5ad", "r+") as file:

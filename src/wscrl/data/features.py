@@ -49,9 +49,12 @@ class Features(nn.Module):
             rows = np.resize(rows, (max(len(rows), self.width + 10), *self.shape))
             scaled = torch.cat([*map(self._scaled, self._chunks(rows))])
             if self.hides_depth:
-                axes = self._depth_axes()
-                scaled -= scaled @ axes @ axes.T
-            self.pca.fit(scaled, 0.25 * self.is_image)
+                axes = _axes_by_skew(scaled) if rows.min() < 0 else self._depth_axes()
+                self.pca.fit(scaled - scaled @ axes @ axes.T, 0)
+                # Beside a constant gene, the last components could take those directions up again.
+                self.pca.axes.sub_(axes @ (axes.T @ self.pca.axes))
+            else:
+                self.pca.fit(scaled, 0.25 * self.is_image)
 
     def encode(self, x: NDArray[Any]) -> Tensor:
         parts = map(self._scaled, self._chunks(x))
@@ -79,3 +82,9 @@ class Features(nn.Module):
 
     def _scaled(self, x: NDArray[Any]) -> Tensor:
         return ((torch.from_numpy(x.astype(float)).flatten(1) - self.mean) / self.scale).float()
+
+
+def _axes_by_skew(scaled: Tensor) -> Tensor:
+    """The depth's axes for genes that were centred: the rarer a gene, the more it is skewed."""
+    ranks = scaled.pow(3).mean(dim=0).argsort().argsort() / scaled.shape[1]
+    return torch.linalg.qr(ranks[:, None] ** torch.arange(DEPTH_DIRECTIONS)).Q

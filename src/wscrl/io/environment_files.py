@@ -181,10 +181,7 @@ def split_table(
     Several columns name it together. Among columns of 0 and 1, those that hold 1 name it.
     """
     column = grouping.column or ""
-    try:
-        Selection((column,)).check(raw.names, raw.path)
-    except InputError as error:
-        raise InputError(str(error).replace("--columns", "--environment", 1)) from None
+    Selection((column,)).check(raw.names, raw.path, "--environment")
     selection.check(raw.names, raw.path)
     naming = [name for name in raw.names if name in Selection((column,)).asked(raw.names)]
     check_apart(naming, selection.naming_groups(raw.names))

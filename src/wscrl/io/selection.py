@@ -61,9 +61,9 @@ class Selection:
         """A table with none of `columns` stays whole, since they may all be its partner's."""
         return (self.asked(names) or set(names)) - self.ignored(names)
 
-    def check(self, names: Collection[str], where: object) -> None:
-        """That every word names something."""
-        flags = {"--columns": self.columns, "--ignore": self.ignore, "--group": self._group_words}
+    def check(self, names: Collection[str], where: object, of_columns: str = "--columns") -> None:
+        """That every word names something. `of_columns` is the flag that gave `columns`."""
+        flags = {of_columns: self.columns, "--ignore": self.ignore, "--group": self._group_words}
         for flag, words in flags.items():
             for word in (part for given in words for part in _parts(given, names)):
                 if not _named([word], names):

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,12 @@ class Targets:
 
     variables: list[str]
     of: tuple[tuple[int, ...], ...]
+
+    def among(self, is_active: NDArray[np.bool_]) -> Self:
+        """Without the variables that none of these environments or pairs targets."""
+        kept = sorted({place for each in compress(self.of, is_active) for place in each})
+        of = (tuple(kept.index(place) for place in each if place in kept) for each in self.of)
+        return type(self)([self.variables[place] for place in kept], tuple(of))
 
 
 def read_targets(path: Path, selection: Selection = EVERYTHING) -> dict[str, list[str]]:

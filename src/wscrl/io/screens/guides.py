@@ -38,7 +38,7 @@ class Guides:
     def among(cls, titles: Titles, reference: object, where: object) -> Self:
         spelt = {_key(title): title or NONE for title in reversed([*dict.fromkeys(titles)])}
         sizes = Counter(map(_key, titles))
-        controls = _controls(sorted(spelt.values()), reference)
+        controls = _controls(sorted(spelt.values()), reference, where)
         if controls and (count := sum(sizes[_key(each)] for each in controls)) < MIN_ROWS:
             raise InputError(
                 f"The controls of {where} ({some(controls)}) have {count} cell(s), but need "
@@ -83,8 +83,11 @@ def _key(title: str) -> str:
     return title.casefold() or NONE
 
 
-def _controls(titles: list[str], reference: object) -> list[str]:
+def _controls(titles: list[str], reference: object, where: object) -> list[str]:
     """A reference that names none is left to the message that suggests another."""
     if reference is None:
         return [title for title in titles if CONTROL.fullmatch(title)]
-    return sorted(Selection((title_of(reference) or NONE,)).asked(titles))
+    named = Selection((title_of(reference) or NONE,))
+    if controls := named.asked(titles):
+        named.check(titles, where, "--reference")
+    return sorted(controls)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wscrl.arrays import Booleans, Integers
 from wscrl.errors import InputError, with_suggestion
 from wscrl.io.array_files import check_size
 from wscrl.io.file_kinds import parsing
 from wscrl.io.labelled_rows import LabelledRows
-from wscrl.io.labels import Titles, check_apart, joint_titles, titles_of
+from wscrl.io.labels import check_apart, joint_titles, titles_of
 from wscrl.io.screens.matrices import Matrix, checked_matrix
 from wscrl.io.selection import Selection
 from wscrl.progress import logger
@@ -64,22 +65,24 @@ def read_screen(path: Path, column: str | None, selection: Selection) -> Labelle
     with _opened(path) as (file, read):
         obs = read(file["obs"]).rename(columns=str)
     naming = _obs_columns(obs, column, "--environment", path)
-    if len(naming) > 1:
-        labels = joint_titles(obs[naming])
-    else:
-        labels = titles_of(obs[naming[0]], len(obs), path, "environments")
+    parts = np.array([titles_of(obs[name], len(obs), path, "environments") for name in naming])
+    is_named = parts != ""
+    labels = np.array(["+".join(row) if any(row) else "" for row in parts.T], dtype=object)
+    lacking = {"only a part of an environment": is_named.any(axis=0) & ~is_named.all(axis=0)}
     groups = None
     if selection.group is not None:
         check_apart(naming, of_groups := _obs_columns(obs, selection.group, "--group", path))
         groups = joint_titles(obs[of_groups])
-    rows = _rows_with_groups(groups, selection.drop_incomplete, path)
+        lacking["no group"] = groups == ""
+    rows = _complete_rows(lacking, selection.drop_incomplete, path)
     cells = read_cells(path)
     of_genes = Selection(selection.columns, selection.ignore)
     of_genes.check(cells.genes, path)
     ignored = of_genes.ignored(cells.genes)
     x = cells.x[:, np.array([gene not in ignored for gene in cells.genes])] if ignored else cells.x
-    if rows is not None and groups is not None:
-        x, labels, groups = x[rows], labels[rows], groups[rows]
+    if len(rows) < len(obs):
+        x, labels = x[rows], labels[rows]
+        groups = None if groups is None else groups[rows]
     if 0 in x.shape:
         raise InputError(f"{path} has no cell or no gene left.")
     genes = [gene for gene in cells.genes if gene not in ignored]
@@ -113,17 +116,17 @@ def _obs_columns(obs: pd.DataFrame, words: str | None, flag: str, path: Path) ->
     return [name for name in obs if name in asked]
 
 
-def _rows_with_groups(groups: Titles | None, may_lack: bool, path: Path) -> Any:
-    """None if no cell lacks one."""
-    if groups is None or not (lacks := groups == "").any():
-        return None
-    if not may_lack:
-        raise InputError(
-            f"{path}, cell {lacks.argmax() + 1} (counting from 1) names no group. Name it, or "
-            "leave such cells out with `--drop-incomplete`."
-        )
-    logger.warning(f"{path}: {lacks.sum():,} cells name no group, and are dropped.")
-    return np.flatnonzero(~lacks)
+def _complete_rows(lacking: dict[str, Booleans], may_lack: bool, path: Path) -> Integers:
+    """`lacking` marks the cells with each fault, under the words for what they name."""
+    for what, lacks in lacking.items():
+        if lacks.any() and not may_lack:
+            raise InputError(
+                f"{path}, cell {lacks.argmax() + 1} (counting from 1) names {what}. Fill that in, "
+                "or leave such cells out with `--drop-incomplete`."
+            )
+        if lacks.any():
+            logger.warning(f"{path}: {lacks.sum():,} cells name {what}, and are dropped.")
+    return np.flatnonzero(~np.any([*lacking.values()], axis=0))
 
 
 def _distinct(genes: pd.Index) -> list[str]:

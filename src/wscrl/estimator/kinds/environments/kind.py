@@ -44,6 +44,8 @@ from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.unpaired.invariance.mechanisms import EXACT, Solution, solve
 from wscrl.methods.unpaired.invariance.model import InvariantNoise
 from wscrl.methods.unpaired.invariance.moments import Moments
+from wscrl.methods.unpaired.mean_shifts.shifts import Shifts
+from wscrl.nn.random_features import as_array
 
 MOST_SEARCHED = 101  # Environments. With more, some share a target, and the moments take minutes.
 EXACTLY_LINEAR = Confidence(
@@ -65,10 +67,14 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         prepared = prepare(data, options.seed)
         self.report(prepared.failed)
         self.features = prepared.features
+        rows = prepared.in_order
+        shifts = Shifts.of(as_array(rows.x), rows.environment, rows.group, rows.original)
+        if data.screen and options.method in (AUTO, MEAN_SHIFTS):
+            self.options = _without_inert_targets(options, shifts.is_shifted)
         self.shift_fitter = ShiftFitter(
-            prepared.in_order, options.latents, self._sizes(0).given, data.screen is not None
+            rows, shifts, options.latents, self._sizes(0).given, data.screen is not None
         )
-        self.drift = self.shift_fitter.shifts.drift
+        self.drift = shifts.drift
         self.are_related = prepared.units.are_related or self.drift.is_serial
         self.splits = prepared.split(self.are_related, options.seed)
         self.x, self.environment = cast(tuple[Tensor, Tensor], self.splits[0])
@@ -245,3 +251,16 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         targets = self.options.targets.of if self.options.targets else None
         count = len(self.data.titles)
         return EnvironmentSizes(self.features.width, latents, environments=count, targets=targets)
+
+
+def _without_inert_targets(options: Options, is_shifted: Booleans) -> Options:
+    """Most genes that a screen targets do nothing. Their guides are then reported as idle."""
+    if not options.targets:
+        return options
+    active = options.targets.among(is_shifted)
+    if len(active.variables) < 2:
+        raise InputError(
+            f"The guides of only {len(active.variables)} of the targets differ from the controls, "
+            "and a fit needs two."
+        )
+    return replace(options, targets=active)

@@ -45,14 +45,10 @@ class ShiftFitter:
     """`given` are the targets, if the user knows them."""
 
     rows: OrderedRows
+    shifts: Shifts
     latents: int | None
     given: Adjacency | None
     is_screen: bool
-
-    @cached_property
-    def shifts(self) -> Shifts:
-        rows = self.rows
-        return Shifts.of(as_array(rows.x), rows.environment, rows.group, rows.original)
 
     @cached_property
     def solution(self) -> Solution:
