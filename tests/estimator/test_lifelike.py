@@ -161,6 +161,20 @@ def test_a_hidden_cause_is_not_passed_off_as_an_edge():
     assert "hidden common cause" in str(model.warnings_)
 
 
+@pytest.mark.parametrize("method", ["pair-shifts", "rare-changes"])
+def test_one_noisy_variable_among_clean_ones_is_named(method):
+    rng = np.random.default_rng(SEED)
+    z = rng.standard_normal((2000, 4))
+    is_hit = rng.integers(5, size=2000)[:, None] == np.arange(1, 5)
+    x = np.stack([z, np.where(is_hit, rng.standard_normal(z.shape), z)])
+    x += [0.02, 0.02, 0.02, 0.33] * rng.standard_normal(x.shape)
+
+    fitted = fitted_to({"x": x[0], "x_after": x[1]}, method)
+
+    noisiest = correlations_of(fitted.encode(x[0]), z)[:, 3].argmax()
+    assert [check.variables for check in fitted.checks if check.code == "noisy"] == [[noisiest]]
+
+
 def test_drift_is_set_aside_and_a_sham_run_changes_nothing():
     task = drifting_runs(np.random.default_rng(SEED))
     sham = task.environment.max()

@@ -27,8 +27,7 @@ MAX_UNEXPLAINED = 0.03  # Of one variable's variance. Beyond it, one is missing 
 MAX_R2 = 0.1  # Of a target's new values. Beyond it, causes are mixed in.
 MIN_TARGETED = 30  # Pairs for each variable.
 MIN_DISCRETE = 100  # Of a discrete one, which answers its causes only now and then.
-MIN_RELIABILITY = 0.96  # The variables' mean correlation with their values without noise.
-MAX_NOISE = 0.7  # Of any one of them, which a mean over many would hide.
+MAX_NOISE = 0.36  # Of any variable. Real sensors hid a fainter one in more.
 MAX_DEPENDENCE = 0.25  # The correlation of two noises. Beyond it, a common cause is hidden.
 MIN_SINGLE = 0.5  # Most pairs must look like one intervention or none.
 MIN_MARK = 0.03  # So that a ratio of two marks near 0 shows no swap.
@@ -117,11 +116,8 @@ class Checks:
         if changes.max() > MAX_OFF_TARGET:
             worst = np.argwhere(changes == changes.max())[0].tolist()
             failed.append(Check("off_target_change", worst, changes.max(), MAX_OFF_TARGET))
-        reliability = (1 + np.square(self.noise) / 2) ** -0.5
-        if reliability.mean() < MIN_RELIABILITY or self.noise.max() > MAX_NOISE:
-            noisy = np.flatnonzero(reliability < MIN_RELIABILITY).tolist()
-            bound = np.sqrt(2 / MIN_RELIABILITY**2 - 2)  # The noise at that reliability.
-            failed.append(Check("noisy", noisy, self.noise[noisy].min(), bound))
+        if noisy := np.flatnonzero(self.noise > MAX_NOISE).tolist():
+            failed.append(Check("noisy", noisy, self.noise[noisy].min(), MAX_NOISE))
         return failed + exceeded("depends_on_non_effects", self.post_intervention_r2, MAX_R2)
 
     def of_graph(self, graph: Adjacency) -> list[Check]:

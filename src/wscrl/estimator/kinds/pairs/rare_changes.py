@@ -13,6 +13,7 @@ from wscrl.estimator.checks import Check, check_edges, exceeded
 from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.pairs.checks import (
     MAX_DEPENDENCE,
+    MAX_NOISE,
     MIN_TARGETED,
     Checked,
     Checks,
@@ -35,7 +36,6 @@ MOST_SOLVED = 30_000  # Pairs. More add time and no accuracy.
 CURVE_FEATURES = 200  # Random features of the curves that explain the observations.
 
 # These were tuned with the method's own constants.
-MAX_NOISE = 0.36  # In deviations. A fainter variable could hide in more.
 MAX_LEFT_OUT = 0.15  # Of the variance that one variable explains on average.
 NUISANCE_RATE = 0.4  # Of the variables' usual rate of redraws. What has less is a nuisance.
 LEAST_RESPONSE = 0.4  # Of an edge's slope, by which its effect must follow a change of its cause.
