@@ -137,6 +137,17 @@ def test_a_variable_that_is_left_out_still_shows():
     assert "leave out still changes" in str(model.warnings_)
 
 
+def test_a_fit_with_fewer_variables_than_a_closed_form_passed_with_is_doubted(monkeypatch):
+    train, _, graph = drawn("traces", 1)
+    kind = PairsKind(checked_pairs(train["x"], train["x_after"]), Options())
+    rare = kind.rare.fit(restarts=1)
+    assert kind.check(rare).checks == []
+
+    monkeypatch.setattr(type(kind.closed_forms), "largest_passing", len(graph) + 1)
+
+    assert [check.code for check in kind.check(rare).checks] == ["left_out_changes"]
+
+
 def test_a_spare_variable_is_not_trusted():
     train, test, graph = drawn("traces", 0)
 

@@ -160,6 +160,8 @@ class PairsKind(Kind[UserPairs, Checked]):
             edges=edge_records(edges.graph, np.abs(edges.slopes), edges.chances, edges.p_values),
         )
         checks = check_order(best.model, self.pair[:, :MOST_HELD]) + best.failed
+        if self.closed_forms.largest_passing > best.latents and not best.lacks_some:
+            checks.append(Check(LEFT_OUT))  # The fit that it replaced had more, and passed.
         checks += check_single(diagnostics.single_share)
         loadings = loadings_of(best.model, self.features, held_out[0])
         return Result(checks, BY_REDRAWS, diagnostics, scm, edges.graph.astype(float), loadings)

@@ -108,15 +108,21 @@ class RareFitter:
         return search.best(self.latents or max(2, len(search.found)))
 
     def _starts(self, restarts: int) -> list[list[Direction]]:
-        """Of several searches, those that find the median count or more."""
+        """Of several searches, the clearest of each count from the median up.
+
+        Among equal counts the misfit would not do, since a folded variable has less of it.
+        """
         rows = np.arange(self.pair.shape[1])
         searches = [self.first_search]
         if restarts > 1:
             searches.append(self.second_search)
         searches += [self._search(rows, i) for i in range(2, restarts)]
         found = [each for each in map(self._chosen, searches) if len(each) >= (self.latents or 2)]
-        count = sorted(map(len, found))[len(found) // 2]
-        return [each for each in found if len(each) >= count]
+        counts = sorted(map(len, found))
+        return [
+            min((each for each in found if len(each) == count), key=_total_change)
+            for count in sorted({*counts[len(counts) // 2 :]})
+        ]
 
     def _checked(
         self, rows: Integers, directions: list[Direction]
@@ -128,7 +134,7 @@ class RareFitter:
         return solution, model, run_checks(model, self.pair, self.held, is_nonlinear=True)
 
     def fit(self, restarts: int) -> Rare:
-        """The restart whose mechanisms leave least of the changes."""
+        """With the count whose mechanisms leave least of the changes."""
         rows = _spread(np.arange(self.pair.shape[1]), MOST_SOLVED)
         starts = self._starts(restarts) if self.target is None else [[]]
         fits = (self._checked(rows, directions) for directions in starts)
@@ -183,6 +189,10 @@ class RareFitter:
         elif len(np.setdiff1d(self.target, self.target[rows])):
             return None
         return x @ self._solve(rows, directions).variables
+
+
+def _total_change(directions: list[Direction]) -> float:
+    return sum(each.moves.change for each in directions)
 
 
 def _spread(rows: Integers, most: int) -> Integers:
