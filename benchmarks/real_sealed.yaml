@@ -2,7 +2,6 @@
 #   snakemake real --configfile benchmarks/real_sealed.yaml --config preset=laptop "real={folder: DIR}"
 real:
   methods: [auto]
-  data_seed: 2 # Seeds 0 and 1 each led to a warning, through an unsealed task.
   tasks:
     - sensors
     - hydraulic-pairs
