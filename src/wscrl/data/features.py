@@ -50,7 +50,8 @@ class Features(nn.Module):
             scaled = torch.cat([*map(self._scaled, self._chunks(rows))])
             if self.hides_depth:
                 axes = _axes_by_skew(scaled) if rows.min() < 0 else self._depth_axes()
-                self.pca.fit(scaled - scaled @ axes @ axes.T, 0)
+                scaled -= scaled @ axes @ axes.T
+                self.pca.fit(scaled, 0)
                 # Beside a constant gene, the last components could take those directions up again.
                 self.pca.axes.sub_(axes @ (axes.T @ self.pca.axes))
             else:

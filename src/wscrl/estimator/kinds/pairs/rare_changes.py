@@ -124,7 +124,7 @@ class RareFitter:
             for count in sorted({*counts[len(counts) // 2 :]})
         ]
 
-    def _checked(
+    def _fit_from(
         self, rows: Integers, directions: list[Direction]
     ) -> tuple[Solution, RareChanges, Checks]:
         solution = self._solve(rows, directions)
@@ -137,7 +137,7 @@ class RareFitter:
         """With the count whose mechanisms leave least of the changes."""
         rows = _spread(np.arange(self.pair.shape[1]), MOST_SOLVED)
         starts = self._starts(restarts) if self.target is None else [[]]
-        fits = (self._checked(rows, directions) for directions in starts)
+        fits = (self._fit_from(rows, directions) for directions in starts)
         solution, model, checks = min(fits, key=lambda each: each[2].misfit)
         pair = self._centred(rows)
         z = pair @ solution.variables
