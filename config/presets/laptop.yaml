@@ -214,7 +214,7 @@ environments:
   unpaired: [toy, scaling-n10-d0, causal3dident-chain]
 
 real:
-  data_seed: 2 # The scores on seeds 0 and 1 each led to a new warning.
+  data_seed: 3 # The scores on seeds 0, 1 and 2 each led to a new rule.
 
 frontier:
   sizes:
