@@ -23,7 +23,7 @@ from wscrl.errors import with_suggestion
 from wscrl.migrations.settings import FIRST_SETTINGS
 
 T = TypeVar("T")
-DataKind = Literal["pairs", "environments"]
+DataKind = Literal["pairs", "environments", "series"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 # Each combination of a sweep is a whole training, and one job runs them all.

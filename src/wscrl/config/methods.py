@@ -224,7 +224,7 @@ class AutoSpec(MethodSpec):
     """The default of `wscrl fit`, which chooses its candidates' settings from the data."""
 
     restarts: PositiveInt | None = None
-    """Runs of each candidate to choose from. By default 3 for pairs, and 1 for environments."""
+    """Runs of each candidate to choose from. By default 3 for pairs, and otherwise 1."""
 
 
 class ShiftsSpec(MethodSpec):
@@ -268,6 +268,57 @@ class ContrastiveSpec(TrainedSpec):
     """Adam's rate at the start of the cosine schedule."""
     width: PositiveInt = 128
     """Width of the encoder's hidden layer."""
+
+
+class NextStepSpec(TrainedSpec):
+    """Next step, for curved time series."""
+
+    steps: int = Field(4000, ge=20)
+    """Gradient steps."""
+    batch_size: int = Field(256, ge=16)
+    """Rows per step."""
+    learning_rate: PositiveFloat = 0.006
+    """Adam's rate at the start of the cosine schedule."""
+    hidden: tuple[PositiveInt, ...] = Field((128, 128), min_length=1)
+    """Widths of the encoder's hidden layers."""
+    candidates: int = Field(16, ge=2)
+    """The rows among which the true next one is picked."""
+
+
+class BiscuitSpec(TrainedSpec):
+    """BISCUIT, of Lippe et al."""
+
+    steps: int = Field(4000, ge=20)
+    """Gradient steps. Its authors take about 59,000."""
+    batch_size: int = Field(256, ge=16)
+    """Rows per step."""
+    learning_rate: PositiveFloat = 0.003
+    """Adam's rate at the start of the cosine schedule."""
+    hidden: tuple[PositiveInt, ...] = Field((128, 128), min_length=1)
+    """Widths of the encoder's and the decoder's hidden layers."""
+    width: PositiveInt = 32
+    """Hidden width of each latent's gate and prior."""
+    decoder_std: PositiveFloat = 0.1
+    """The decoder's deviation, where features have about 1."""
+
+
+class TdrlSpec(TrainedSpec):
+    """TDRL, of Yao et al."""
+
+    steps: int = Field(6000, ge=20)
+    """Gradient steps. Its authors take about 155,000, of 64 rows."""
+    batch_size: int = Field(128, ge=16)
+    """Rows per step."""
+    learning_rate: PositiveFloat = 0.003
+    """Adam's rate at the start of the cosine schedule."""
+    hidden: tuple[PositiveInt, ...] = Field((64, 64, 64), min_length=1)
+    """Widths of the encoder's and the decoder's hidden layers."""
+    width: PositiveInt = 48
+    """Hidden width of each latent's map to its noise."""
+    beta: NonNegativeFloat = 0.003
+    """Weight of the earlier rows' KL divergence."""
+    gamma: NonNegativeFloat = 0.01
+    """Weight of the transition's."""
 
 
 class SlotSpec(TrainedSpec):
@@ -426,16 +477,42 @@ METHODS = {
         {"contrastive": None},
         kinds=("environments",),
     ),
+    "innovations": MethodEntry(
+        "Innovations",
+        "wscrl.methods.sequential.innovations.model:Innovations",
+        MethodSpec,
+        {"innovations": None},
+        trained=False,
+        kinds=("series",),
+    ),
+    "next-step": MethodEntry(
+        "Next step",
+        "wscrl.methods.sequential.next_step:NextStep",
+        NextStepSpec,
+        {"next-step": None},
+        kinds=("series",),
+    ),
+    "biscuit": MethodEntry(
+        "BISCUIT",
+        "wscrl.methods.sequential.biscuit:Biscuit",
+        BiscuitSpec,
+        {"biscuit": None},
+        kinds=("series",),
+    ),
+    "tdrl": MethodEntry(
+        "TDRL", "wscrl.methods.sequential.tdrl:Tdrl", TdrlSpec, {"tdrl": None}, kinds=("series",)
+    ),
     AUTO: MethodEntry(
         "Auto",
         "wscrl.estimator.fitting:fit",
         AutoSpec,
         {AUTO: "explicit"},
         trained=False,
-        kinds=("pairs", "environments"),
+        kinds=("pairs", "environments", "series"),
         candidates=(
             *("pair-shifts", "pair-lines", "rare-changes", "ilcm-plus"),
             *("mean-shifts", "invariant-noise"),
+            *("innovations", "next-step", "tdrl"),
         ),
     ),
     "raw": MethodEntry(
@@ -456,6 +533,15 @@ METHODS = {
         {"floors": None},
         trained=False,
         kinds=("environments",),
+        reads_truth=True,
+    ),
+    "series-floors": MethodEntry(
+        "Floors of series",
+        "wscrl.pipeline.stages.series_floors:floors",
+        MethodSpec,
+        {"series-floors": None},
+        trained=False,
+        kinds=("series",),
         reads_truth=True,
     ),
     "real-floors": MethodEntry(

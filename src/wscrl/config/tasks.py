@@ -29,10 +29,18 @@ AwkwardFamily = Literal[
     "curves",
     "doses",
     "drift",
+    "log-labels",
+    "log-set-points",
+    "log-held",
+    "log-operator",
+    "log-drift",
+    "log-sticky",
     "confounder",
     "unintervened",
     "circle",
     "subjects",
+    "log-no-action",
+    "log-confounder",
 ]
 # The families that are modelled on real measurements, each with its kind of data.
 LIFELIKE: dict[AwkwardFamily, DataKind] = {
@@ -45,10 +53,11 @@ LIFELIKE: dict[AwkwardFamily, DataKind] = {
 EnvironmentsFamily = Literal[
     "buchholz", "quarter", "fivefold", "dense", "soft", "several", "strong", "tunnel"
 ]
+SeriesFamily = Literal["linear", "strong", "dead-times", "tdrl", "voronoi", "tunnel"]
 # What a fit may be told beside the observations: the number of variables, and known targets.
 Hint = Literal["count", "targets"]
 # The methods that count the variables and find the targets themselves.
-NEED_NO_HINTS = (AUTO, "invariant-noise")
+NEED_NO_HINTS = (AUTO, "invariant-noise", "innovations")
 
 
 class Task(Spec):
@@ -91,12 +100,14 @@ class AwkwardTask(Task):
 
     @property
     def implementation(self) -> str:
+        if self.data_kind == "series":
+            return "wscrl.data.datasets.series.awkward:stored"
         module = "lifelike" if self.family in LIFELIKE else "awkward"
         return f"wscrl.data.datasets.{module}:stored"
 
     @property
     def data_kind(self) -> DataKind:
-        return LIFELIKE.get(self.family, "pairs")
+        return "series" if self.family.startswith("log-") else LIFELIKE.get(self.family, "pairs")
 
 
 class DrawnTask(Task):
@@ -113,6 +124,30 @@ class DrawnTask(Task):
     @property
     def name(self) -> str:
         return f"environments-{self.family}-n{self.variables}-d{self.draw}"
+
+
+class SeriesTask(Task):
+    """A log of one drawn system of `sequences`."""
+
+    kind: Literal["series"] = "series"
+    family: SeriesFamily
+    variables: int
+    rows: int
+    draw: int
+    seed: Seed
+
+    @property
+    def name(self) -> str:
+        return f"sequences-{self.family}-n{self.variables}-d{self.draw}"
+
+    @property
+    def implementation(self) -> str:
+        module = self.family if self.family in ("tdrl", "voronoi", "tunnel") else "redraws"
+        return f"wscrl.data.datasets.series.{module}:stored"
+
+    @property
+    def data_kind(self) -> DataKind:
+        return "series"
 
 
 class DerivedTask(Task):
@@ -227,7 +262,9 @@ class RealTask(Task):
         return () if method in NEED_NO_HINTS else ("count", "targets")
 
 
-TaskSpec = Annotated[AwkwardTask | DrawnTask | DerivedTask | RealTask, Field(discriminator="kind")]
+TaskSpec = Annotated[
+    AwkwardTask | DrawnTask | SeriesTask | DerivedTask | RealTask, Field(discriminator="kind")
+]
 AnyDataset = Annotated[DatasetSpec | TaskSpec, Field(discriminator="kind")]
 
 

@@ -8,7 +8,10 @@ from wscrl.config.base import Distinct, Seed
 from wscrl.config.tasks import AwkwardFamily, AwkwardTask, Benchmark, TaskSpec
 
 # These break an assumption, so a warning is due even if the variables and the graph are right.
-BROKEN: tuple[AwkwardFamily, ...] = ("confounder", "unintervened", "circle", "subjects")
+BROKEN: tuple[AwkwardFamily, ...] = (
+    *("confounder", "unintervened", "circle", "subjects"),
+    *("log-no-action", "log-confounder"),
+)
 
 
 class Trust(Benchmark):

@@ -137,6 +137,16 @@ class Environments(Data):
     keys = ("x", "environment")
 
 
+class Series(Data):
+    """Rows of a log in the order of time, and the context of each.
+
+    A context is the rows before, the latest first, and then the actions that act on this row.
+    `SeriesSizes.split` takes it apart.
+    """
+
+    keys = ("x", "context")
+
+
 KINDS: dict[DataKind, type[Data]] = {"pairs": Pairs, "environments": Environments}
 
 

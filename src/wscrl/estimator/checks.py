@@ -16,7 +16,7 @@ MANY_EDGES = 8  # From so many up, one more error is no fault, as `trust` judges
 MOST_LISTED = 5  # In one sentence.
 
 # Beside a check's value, bound and details, these can show its `variables` as a list, each of their
-# `names`, and its links as `edges` or `correlations`.
+# `names`, and its links as `edges`, `correlations`, `arrows` or `pairs`.
 WORDING = {
     # Of any data.
     "outliers": "{subject} left out for extreme values: {value:.0f}, in rows {rows}.",
@@ -95,29 +95,60 @@ WORDING = {
     "each other.",
     "idle_environments": "No variable differs from the reference in {environments}. If it has a "
     "target, that one is missed.",
+    # Of series.
+    "short_runs": "Gaps or episodes cut the log so often that lags beyond {value:.0f} row(s) cannot "
+    "be searched. A later effect is missed. If there is none, give that many lags.",
+    "mostly_stale": "{value:.0f} sensors often repeat their last reading, which is too many to do "
+    "without. Such readings look like delays, so variables and lags may be wrong.",
+    "drift_in_series": "{value:.0f} direction(s) drift and follow no action, and were set aside. A "
+    "variable that is as slow would be lost with them.",
+    "no_interventions": "No action moves a variable. Without interventions, linear variables with "
+    "Gaussian noise are known only up to a rotation, and instant edges are not known at all. The "
+    "variables rest on their noise being independent, and the edges show prediction, not cause.",
+    "never_acted_on": "No action moves {variables}. Such a variable may be a mixture with others "
+    "like it, and its instant causes cannot be told from a mixture either.",
+    "dependent_innovations": "In held-out stretches of time, the surprises of {pairs} depend on each "
+    "other. The variables may be mixed or bent, a common cause hidden, or an action not logged.",
+    "no_response": "The edges {arrows} predict their effects, but much less so after an action on "
+    "their cause. They may come from a hidden common cause.",
+    "longer_lag": "{variables} also depends on what happened {value:.0f} rows earlier, and only "
+    "{bound:.0f} lags were searched. Keep every second or third row of the log.",
+    "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. Such "
+    "a variable may be mixed with others, and its causes may seem to act on its effects.",
+    "left_out_of_series": "Much of what the sensors share is no line of the variables. A variable "
+    "may be missing, or the sensors may be curved.",
+    "network": "A network has learned the variables, so they are approximate, and known only up to "
+    "a monotone warp.",
 }
 # These say what the environments cannot show, however good the fit is.
 UNIDENTIFIED = {"never_targeted", "targeted_together", "idle_environments", "unidentified_text"}
+UNIDENTIFIED |= {"never_acted_on", "no_interventions"}
 
 # These cast no doubt on the variables that they do not name.
-LOCAL = UNIDENTIFIED | {
+LOCAL = UNIDENTIFIED - {"no_interventions"} | {
     "changed_spread",
     "correlated_noises",
     "depends_on_earlier",
     "depends_on_non_effects",
+    "dependent_innovations",
+    "drift_in_series",
     "few_interventions",
     "halves_differ",
     "ill_conditioned",
     "left_out_changes",
+    "longer_lag",
     "more_variables",
     "never_moved",
+    "no_response",
     "noisy",
+    "noisy_sensors",
     "nuisance",
     "off_target_change",
     "off_target_mechanism",
     "other_targets",
     "partly_explained_shift",
     "rare_discrete",
+    "short_runs",
     "unclear_levels",
     "unexplained_shift",
 }
@@ -141,6 +172,13 @@ ASSUMPTIONS: dict[DataKind, tuple[str, ...]] = {
         "Mechanisms are linear, and environments differ in nothing but their targets' mechanisms.",
         "A variable is known only up to its sign and its scale.",
         "Edges that move their effect by under a seventh of its noise are missed.",
+    ),
+    "series": (
+        "An instant edge shows only if an action cuts its effect off from its causes. Otherwise "
+        "that effect is found without its cause's share, and the edge is missed.",
+        "An action that only shifts a variable, as a set-point does, shifts no second one.",
+        "A variable is known only up to its sign and its scale.",
+        "Edges that explain under 3% of what is new in a row of their effect are missed.",
     ),
 }
 
@@ -185,6 +223,8 @@ class Check:
             variables=listed(names),
             edges=listed(f"{a} → {b} ({chance:.0%} likely)" for a, b, chance in links),
             correlations=listed(f"{a} and {b} ({size:.2f})" for a, b, size in links),
+            arrows=listed(f"{a} → {b}" for a, b, _ in links),
+            pairs=listed(f"{a} and {b}" for a, b, _ in links),
             **self.details,
         )
 

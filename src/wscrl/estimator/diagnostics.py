@@ -29,7 +29,8 @@ class Diagnostics:
 
     Attributes:
         reconstruction_error: The share of the features' variance that decoding misses.
-        edges: For each edge that is there or may be: cause, effect, size, chance and p-value.
+        edges: For each edge that is there or may be: cause, effect, size, chance, p-value and
+            of a series its lag.
         target_shares: Of pairs: of no intervention, then of each variable.
         single_share: Of the pairs in which at most one mechanism's noise changes clearly.
         variables: Of pairs: each one's noise, its clear held-out moves, their p-value and whether
@@ -37,6 +38,9 @@ class Diagnostics:
         environments: Each one's title, rows, targets and their change. The reference is first.
         crosstalk: How far other environments move each variable, beside its own.
         agreement: Of each variable's codes from fits to two halves of the data. Networks have none.
+        actions: Of a series: each label's or set-point's title, delay and targets.
+        trace: Of a series: a stretch of its variables, and of its actions, for the page.
+        notes: What was done to the data, and is no warning.
     """
 
     reconstruction_error: float | None
@@ -47,6 +51,9 @@ class Diagnostics:
     environments: list[dict[str, Any]] = field(default_factory=list)
     crosstalk: list[float] = field(default_factory=list)
     agreement: list[float] = field(default_factory=list)
+    actions: list[dict[str, Any]] = field(default_factory=list)
+    trace: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 @torch.no_grad()

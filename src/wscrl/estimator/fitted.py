@@ -15,7 +15,15 @@ from wscrl.config.methods import MethodSpec
 from wscrl.data.features import Features
 from wscrl.data.objects import Objects
 from wscrl.errors import InputError
-from wscrl.estimator.checks import ASSUMPTIONS, COARSE, COARSE_EDGES, LOCAL, UNIDENTIFIED, Check
+from wscrl.estimator.checks import (
+    ASSUMPTIONS,
+    COARSE,
+    COARSE_EDGES,
+    LOCAL,
+    UNIDENTIFIED,
+    Check,
+    listed,
+)
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
 from wscrl.estimator.halves import LEAST_AGREEMENT
 from wscrl.estimator.scm import LatentScm
@@ -120,18 +128,26 @@ class Fitted:
 
     @property
     def preparation(self) -> list[str]:
-        """What was done to a screen before the fit."""
-        return self.screen.notes if self.screen else []
+        """What was done to a screen or a log before the fit."""
+        return self.screen.notes if self.screen else self.diagnostics.notes
 
     @property
     def adjacency(self) -> Adjacency:
         return self.scm.parents.numpy()
 
     @property
+    def lags(self) -> Integers:
+        """Of a series' edges, and 0 where there is none."""
+        return nx.to_numpy_array(self.graph, dtype=int, weight="lag")
+
+    @property
     def graph(self) -> nx.DiGraph:
-        """Edges have their `stability` and, if tested, their `effect`, `chance` and `p_value`."""
+        """Edges have their `stability` and, if tested, their `effect`, `chance` and `p_value`.
+
+        Those of a series have their `lag`, and may form cycles.
+        """
         tests = {(e["source"], e["target"]): e for e in self.diagnostics.edges}
-        graph = nx.DiGraph()
+        graph = nx.DiGraph(has_lags=True) if self.kind == "series" else nx.DiGraph()
         graph.add_nodes_from(self.variables)
         for i, j in np.argwhere(self.adjacency).tolist():
             test = {k: v for k, v in tests.get((i, j), {}).items() if k not in ("source", "target")}
@@ -141,10 +157,10 @@ class Fitted:
 
     @property
     def targets(self) -> dict[str, list[str]]:
-        """Of each environment, the reference first."""
+        """Of each environment, the reference first; or of each label and set-point."""
         return {
             each["title"]: [self.variables[i] for i in each["targets"]]
-            for each in self.diagnostics.environments
+            for each in self.diagnostics.environments or self.diagnostics.actions
         }
 
     @property
@@ -196,7 +212,10 @@ class Fitted:
         targeted = {name for names in self.targets.values() for name in names}
         said = {}
         for name, causes in self.graph.pred.items():
-            if self.targets and name not in targeted:
+            if self.kind == "series":
+                movers = [title for title, names in self.targets.items() if name in names]
+                said[name] = f"moved by {listed(movers) or 'no action, so it may be a mixture'}"
+            elif self.targets and name not in targeted:
                 said[name] = "no environment changes it, so it may be a mixture with others"
             elif causes:
                 said[name] = f"its intervention was seen to cut it off from {', '.join(causes)}"

@@ -10,11 +10,17 @@ from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.kinds.base import C, Kind, Options, Proposal, UserData
 from wscrl.estimator.kinds.environments.kind import EnvironmentsKind
 from wscrl.estimator.kinds.pairs.kind import PairsKind
+from wscrl.estimator.kinds.series.kind import SeriesKind
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import UserPairs
+from wscrl.io.series_files import UserSeries
 from wscrl.progress import logger
 
-KINDS: dict[type, type[Kind[Any, Any]]] = {UserPairs: PairsKind, UserEnvironments: EnvironmentsKind}
+KINDS: dict[type, type[Kind[Any, Any]]] = {
+    UserPairs: PairsKind,
+    UserEnvironments: EnvironmentsKind,
+    UserSeries: SeriesKind,
+}
 
 
 def fit(data: UserData, options: Options) -> Fitted:

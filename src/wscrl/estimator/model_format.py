@@ -24,7 +24,7 @@ from wscrl.io.graphs.graph_file import MODEL_FACTS
 from wscrl.io.screens.screen import Screen
 from wscrl.io.store.provenance import library_versions
 from wscrl.io.store.records import checksum, seal_of
-from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
+from wscrl.methods.base import EnvironmentSizes, SeriesSizes, Sizes, build_method, weights_of
 from wscrl.migrations.models import is_sealed, upgrade_facts
 
 FORMAT_VERSION = 3
@@ -41,7 +41,7 @@ PLAIN_FIELDS = (
     "seed",
     "losses",
 )
-SIZES = {"pairs": Sizes, "environments": EnvironmentSizes}
+SIZES = {"pairs": Sizes, "environments": EnvironmentSizes, "series": SeriesSizes}
 SCREEN: TypeAdapter[Screen | None] = TypeAdapter(Screen | None)
 LOADINGS = "drives"  # Their name among the tensors.
 

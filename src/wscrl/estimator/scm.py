@@ -38,10 +38,14 @@ class LatentScm(nn.Module):
         with seeded(0):
             self.nets = StackedMlp(variables, [variables, HIDDEN, HIDDEN, 2], "silu")
 
-    def fit(self, z: Tensor, graph: Adjacency) -> None:
+    def describe(self, z: Tensor, graph: Adjacency) -> None:
+        """The graph and the variables' scales, which is all that it holds of a series."""
         self.parents.copy_(torch.from_numpy(graph))
         self.mean.copy_(z.mean(dim=0))
         self.spread.copy_(z.std(dim=0).clamp(min=1e-12))
+
+    def fit(self, z: Tensor, graph: Adjacency) -> None:
+        self.describe(z, graph)
         centred = z - self.mean
         for j, parents in enumerate(self.parents.T):
             self.weights[parents, j] = centred[:, parents].pinverse() @ centred[:, j]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from wscrl.errors import InputError
@@ -20,6 +21,7 @@ from wscrl.io.labels import (
 from wscrl.io.pair_files import UserPairs, checked, checked_pairs
 from wscrl.io.screens.h5ad import cells_of, is_anndata
 from wscrl.io.screens.matrices import Matrix, checked_matrix
+from wscrl.io.series_files import UserSeries, named_columns, series_of
 from wscrl.io.tables.partners import columns_for, partner_rows
 
 
@@ -59,6 +61,35 @@ def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
             "id. Drop it; or, if it is a variable, give an array."
         )
     return LabelledRows("x", seen.x, titles, names, groups, seen.max_pixel_value, seen.warnings)
+
+
+def log_of(x: Any, time: Any, action: Any = None, episode: Any = None) -> UserSeries:
+    """Each of the three names columns of a DataFrame, or has one entry for each row."""
+    names_several = isinstance(action, list | tuple) and {*action} <= {*(names_of(x) or ())}
+    given = [*action] if names_several else [action] * (action is not None)
+    parts = [_cells(x, each, "action") for each in given]
+    actions = pd.concat(parts, axis=1) if parts else pd.DataFrame()
+    episodes = None if episode is None else _cells(x, episode, "episode", 1).iloc[:, 0]
+    times = _cells(x, time, "time", 1).iloc[:, 0]
+    for each in (time, episode, *given):
+        x = _without(x, each)
+    if names_of(x):
+        x = x.drop(columns=actions.columns, errors="ignore")
+    seen = replace(checked_pairs(x, x), names=names_of(x))
+    return series_of(seen, times, actions, episodes, "x, row")
+
+
+def _cells(x: Any, given: Any, what: str, most_axes: int = 2) -> pd.DataFrame:
+    """With the rows of x, counted from 1."""
+    cells = given if isinstance(given, pd.Index) else labels_of(x, given)
+    rows = next(iter(np.shape(x)), 0)
+    if np.shape(cells)[:1] != (rows,) or np.ndim(cells) > most_axes:
+        raise InputError(f"x has {rows:,} rows, but {what} has the shape {np.shape(cells)}.")
+    if names_of(cells):
+        cells = aligned(x, cells)
+    else:
+        cells = named_columns(cells, str(getattr(cells, "name", None) or what))
+    return cells.set_axis(range(1, rows + 1))
 
 
 def matrix_of(x: Any, genes: list[str] | None) -> tuple[Matrix, list[str] | None]:

@@ -70,6 +70,26 @@ class EnvironmentSizes(Sizes):
         return np.array([np.isin(np.arange(count), each) for each in self.targets])
 
 
+@dataclass(frozen=True)
+class SeriesSizes(Sizes):
+    """For a time series.
+
+    Attributes:
+        lags: The earlier rows in each row's context.
+        actions: The columns of actions there. A label's is 0 or 1, and a set-point's standardised.
+        stale: The features that often repeat an earlier reading, and are best not read.
+    """
+
+    lags: int = 1
+    actions: int = 0
+    stale: tuple[int, ...] = ()
+
+    def split(self, context: Tensor) -> tuple[Tensor, Tensor]:
+        """The earlier rows (batch, lags, features), and the actions (batch, actions)."""
+        past, action = context.split([self.lags * self.features, self.actions], dim=1)
+        return past.unflatten(1, (self.lags, self.features)), action
+
+
 class Method(nn.Module, ABC):
     """Maps observations to one code per causal variable. It is built as `cls(spec, sizes)`.
 
@@ -155,7 +175,7 @@ def checked_codes(method: Method, x: Tensor, sizes: Sizes) -> Tensor:
     z = method.represent(x)
     width = z.shape[2] if getattr(z, "ndim", 0) == 3 else 1
     check_shape(f"{name}.represent", z, (len(x), sizes.variables, width), Tensor)
-    if isinstance(sizes, EnvironmentSizes):
+    if isinstance(sizes, EnvironmentSizes | SeriesSizes):
         pass  # Their targets are found afterwards, from the variables.
     elif (target := method.infer_targets(x, x)) is not None:
         check_shape(f"{name}.infer_targets", target, (len(x),), Tensor)

@@ -18,10 +18,11 @@ from wscrl.estimator.restarts import Candidate, run_restarts
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import UserPairs
+from wscrl.io.series_files import UserSeries
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import Sizes
 
-UserData = UserPairs | UserEnvironments
+UserData = UserPairs | UserEnvironments | UserSeries
 D = TypeVar("D", bound=UserData)
 C = TypeVar("C", bound=Candidate)
 
@@ -42,6 +43,7 @@ class Options:
         targets: Of each environment or pair, if they are known.
         scratch: A folder from which a later fit with the same arguments goes on.
         workers: As joblib counts them.
+        lags: Of a series, the most rows that an effect may take.
     """
 
     method: str = AUTO
@@ -52,6 +54,7 @@ class Options:
     targets: Targets | None = None
     scratch: Path | None = None
     workers: int = -1
+    lags: int | None = None
 
 
 @dataclass(frozen=True)

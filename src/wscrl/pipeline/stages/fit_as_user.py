@@ -17,9 +17,11 @@ from wscrl.estimator.fitting import fit
 from wscrl.estimator.kinds.base import Options
 from wscrl.estimator.model_format import FACTS, WEIGHTS, to_files
 from wscrl.io.environment_files import UserEnvironments
+from wscrl.io.in_memory import log_of
 from wscrl.io.pair_files import checked_pairs
+from wscrl.io.series_files import UserSeries
 from wscrl.io.store.layout import HISTORY, MODEL, codes_file, manifest_path
-from wscrl.io.store.shards import Arrays, scored_split
+from wscrl.io.store.shards import Arrays, read_observations, scored_split
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import weights_of
 from wscrl.pipeline.jobs.runs import FitJob
@@ -30,10 +32,7 @@ from wscrl.progress import logger
 
 def run(job: FitJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)]
-    splits = {
-        name: {key: np.asarray(part) for key, part in zip(data.keys, data, strict=True)}
-        for name, data in load_splits(workspace, job.dataset, CPU).items()
-    }
+    splits = _splits(workspace, job.dataset)
     scratch = workspace.path.with_name(f"restarts-{resume_key(workspace, CPU)}")
     scratch.mkdir(parents=True, exist_ok=True)
     try:
@@ -57,6 +56,16 @@ def run(job: FitJob, workspace: Workspace) -> None:
     # An earlier run's model must not outlast a refusal.
     for name in {FACTS, WEIGHTS} - files.keys():
         workspace.path.with_name(name).unlink(missing_ok=True)
+
+
+def _splits(workspace: Workspace, dataset: str) -> dict[str, Arrays]:
+    manifest = workspace.inputs[manifest_path(dataset)]
+    if manifest.content.get("kind") == "series":  # Only the fit gives its rows their contexts.
+        return {name: read_observations(manifest, name) for name in manifest.content["splits"]}
+    return {
+        name: {key: np.asarray(part) for key, part in zip(data.keys, data, strict=True)}
+        for name, data in load_splits(workspace, dataset, CPU).items()
+    }
 
 
 def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fitted:
@@ -84,9 +93,15 @@ def numbered(x: NDArray[Any], environment: NDArray[Any]) -> UserEnvironments:
     return UserEnvironments(x, environment, [*map(str, range(environment.max() + 1))])
 
 
+def logged(x: NDArray[Any], action: NDArray[Any], episode: NDArray[Any]) -> UserSeries:
+    """With their rows' numbers for times."""
+    return log_of(x, np.arange(len(x)), action if action.size else None, episode)
+
+
 AS_USER_DATA: dict[DataKind, Callable[..., Any]] = {
     "pairs": checked_pairs,
     "environments": numbered,
+    "series": logged,
 }
 
 
@@ -106,6 +121,7 @@ def summary_of(fitted: Fitted) -> dict[str, Any]:
         "solver": fitted.solver,
         "encoder": getattr(fitted.spec, "encoder", None),
         "graph": fitted.adjacency.astype(int).tolist(),
+        **({"lags": fitted.lags.tolist()} if fitted.kind == "series" else {}),
         "warnings": fitted.warnings,
         "checks": [check.code for check in fitted.checks],
     }

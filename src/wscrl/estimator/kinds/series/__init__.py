@@ -1,0 +1,1 @@
+"""Time series, with or without actions."""

@@ -1,0 +1,153 @@
+"""What a series shows of a model's variables, whatever method learned them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from wscrl.arrays import Booleans, Floats, Integers, standardise
+from wscrl.estimator.checks import Check, check_edges, exceeded
+from wscrl.estimator.kinds.series.graph import LaggedEdges, action_records, least_gains
+from wscrl.estimator.kinds.series.preparing import Prepared, windows_of
+from wscrl.estimator.kinds.series.timing import Timing
+from wscrl.methods.sequential.gates import Gates
+from wscrl.methods.sequential.mechanisms import Mechanisms
+from wscrl.methods.sequential.steps import Steps, ridge_solution
+
+MOST_ROWS = 40_000
+# These were tuned on the logs of `sequences` and `trust`, with seeds from 100 up.
+MAX_DEPENDENCE = 0.12  # The correlation of two variables' innovations, or of their sizes.
+CHANCE_ERRORS = 4.5  # Standard errors that are no chance.
+MAX_ALIKE = 0.9  # The correlation of two variables' chances of an intervention.
+LEAST_RESPONSE = 0.6  # Of an edge's effect, which must follow an intervention on its cause.
+MAX_NOISE = 0.3  # The sensors' part of a variable's innovations, as a share of their variance.
+MAX_LEFT_OUT = 0.25  # Of the variance that one variable explains on average,
+NOISE_MARGIN = 5.0  # and so many times that of a usual direction of noise.
+FURTHER = 4  # Times the lags that were searched, up to which longer ones are looked for.
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of standardised variables `z`, one row for each of the log's."""
+
+    z: Floats
+    log: Prepared
+    timing: Timing
+
+    @cached_property
+    def rows(self) -> Integers:
+        return self.log.rows_with(self.log.lags, MOST_ROWS)
+
+    @cached_property
+    def mechanisms(self) -> Mechanisms:
+        action = self.timing.matrix(self.log.actions, self.rows)
+        steps = Steps(windows_of(self.z, self.rows, self.log.lags), action)
+        return Mechanisms(steps, Gates(action), ~self.log.is_held(self.rows))
+
+    @cached_property
+    def edges(self) -> LaggedEdges:
+        return LaggedEdges.of(self.mechanisms)
+
+    @cached_property
+    def actions(self) -> list[dict[str, Any]]:
+        return action_records(self.log.actions, self.timing, self.rows, self.mechanisms)
+
+    @cached_property
+    def dependence(self) -> Floats:
+        """For each two variables in the held-out blocks, as a multiple of its bound."""
+        held = self.mechanisms.standardised[self.log.is_held(self.rows)]
+        signed, sizes = (np.corrcoef(rankdata(each, axis=0).T) for each in (held, np.abs(held)))
+        bound = max(MAX_DEPENDENCE, CHANCE_ERRORS / np.sqrt(len(held)))
+        return np.triu(np.nan_to_num(np.maximum(np.abs(signed), sizes)), 1) / bound
+
+    def failed(self) -> list[Check]:
+        return [
+            *self._check_identified(),
+            *_linked("dependent_innovations", self.dependence, self.dependence > 1),
+            *self._check_responses(),
+            *self._check_longer_lags(),
+            *check_edges(self.edges.graph, self.edges.chances, "rows"),
+        ]
+
+    def _check_identified(self) -> list[Check]:
+        n = self.mechanisms.n
+        moves = np.array([np.isin(np.arange(n), each["targets"]) for each in self.actions])
+        if not moves.any():
+            return [Check("no_interventions")]
+        never = np.flatnonzero(~moves.any(axis=0)).tolist()
+        chances = standardise(self.mechanisms.gates.mean_of(self.mechanisms.posterior))
+        is_gated = self.mechanisms.gates.explained(np.abs(self.mechanisms.innovations)) > 0
+        # A position moves all variables, each from another place.
+        is_apart = np.outer(is_gated, is_gated) & (chances.T @ chances < MAX_ALIKE * len(chances))
+        together = {
+            variable
+            for i, j in combinations(sorted({*range(n)} - {*never}), 2)
+            if (moves[:, i] == moves[:, j]).all() and not is_apart[i, j]
+            for variable in (i, j)
+        }
+        named = {"never_acted_on": never, "targeted_together": sorted(together)}
+        return [Check(code, variables) for code, variables in named.items() if variables]
+
+    def _check_responses(self) -> list[Check]:
+        """That each effect follows its cause's interventions. Under a hidden cause it does not."""
+        mechanisms = self.mechanisms
+        posterior = np.zeros_like(self.z)
+        posterior[self.rows] = mechanisms.posterior
+        responses = np.ones((mechanisms.n,) * 2)
+        is_doubted = np.zeros_like(self.edges.graph)
+        for i, j in np.argwhere(self.edges.graph):
+            lag = self.edges.lags[i, j]
+            part = mechanisms.each[j].part_of(mechanisms.terms_of(i)[lag])
+            weights = posterior[self.rows - lag, i] * (1 - mechanisms.posterior[:, j]) + 1e-12
+            part = part - np.average(part, weights=weights)
+            size = weights @ part**2
+            responses[i, j] += weights @ (part * mechanisms.innovations[:, j]) / size
+            error = np.sqrt(mechanisms.each[j].variance / size)
+            is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - CHANCE_ERRORS * error)
+        self.__dict__['responses'] = responses
+        return _linked("no_response", responses, is_doubted)
+
+    def _check_longer_lags(self) -> list[Check]:
+        """That no variable beyond the lags that were searched predicts an innovation."""
+        mechanisms, searched = self.mechanisms, self.log.lags
+        has_past = self.log.history[self.rows] >= FURTHER * searched
+        if (count := has_past.sum()) < len(self.rows) / 2:
+            return []
+        innovations = standardise((mechanisms.innovations * (1 - mechanisms.posterior))[has_past])
+        lags = np.arange(searched + 1, FURTHER * searched + 1)
+        gains = np.array([innovations.T @ self.z[self.rows[has_past] - lag] for lag in lags]) / count
+        bounds = np.maximum(least_gains(mechanisms) / 2, 2 * CHANCE_ERRORS**2 / count)
+        late = np.flatnonzero((gains**2).max(axis=(0, 2)) > bounds).tolist()
+        return [Check("longer_lag", late, lags[(gains**2).max(axis=(1, 2)).argmax()], searched)] * bool(late)
+
+    def check_sensors(self, weights: Floats, spare: Floats) -> list[Check]:
+        """Of a linear encoder, and the weights of what it set aside as drift.
+
+        Where sensors are noisy, a cause's own causes seem to act on its effects too.
+        """
+        x = self.log.x.numpy()[self.rows].astype(float)
+        x -= x.mean(axis=0)
+        is_fresh = x != self.log.x.numpy()[self.rows - 1] - self.log.x.numpy()[self.rows].mean(axis=0, dtype=float)
+        codes = x @ np.c_[weights, spare]
+        left = x - codes @ ridge_solution(codes, x)
+        for i in self.log.stale:
+            fresh: Booleans = is_fresh[:, i]
+            left[:, i] = fresh * (x[:, i] - codes @ ridge_solution(codes[fresh], x[fresh, i]))
+        free = max(1, (x.std(axis=0) > 0).sum() - codes.shape[1])
+        noise = left.var(axis=0) @ weights**2 * x.shape[1] / free
+        variances = np.array([each.variance for each in self.mechanisms.each])
+        self.__dict__['noise'] = noise / variances
+        failed = exceeded("noisy_sensors", noise / variances, MAX_NOISE)
+        widths = np.linalg.eigvalsh(np.atleast_2d(np.cov(left.T)))[-free:]
+        share = widths[-1] * codes.shape[1] / (x.var(axis=0).sum() - widths.sum())
+        if share > MAX_LEFT_OUT and (free < 3 or widths[-1] > NOISE_MARGIN * np.median(widths)):
+            failed.append(Check("left_out_of_series", (), share, MAX_LEFT_OUT))
+        return failed
+
+
+def _linked(code: str, values: Floats, is_failed: Booleans) -> list[Check]:
+    links = [(i, j, float(values[i, j])) for i, j in np.argwhere(is_failed).tolist()]
+    return [Check(code, links=links)] if links else []

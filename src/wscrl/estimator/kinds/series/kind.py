@@ -1,0 +1,199 @@
+"""A series is fitted by a linear encoder, and by a network if that leaves its innovations dependent."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wscrl.arrays import Booleans, Floats, Integers, standardise
+from wscrl.config.methods import AUTO, METHODS, MethodSpec
+from wscrl.config.own import MAX_LATENTS
+from wscrl.data.kinds import Series
+from wscrl.errors import InputError
+from wscrl.estimator.checks import Check, listed
+from wscrl.estimator.diagnostics import Confidence, Diagnostics, loadings_of, reconstruction_error
+from wscrl.estimator.halves import agreement_of, check_agreement
+from wscrl.estimator.kinds.base import Kind, Options, Proposal, Result
+from wscrl.estimator.kinds.series.checks import Findings
+from wscrl.estimator.kinds.series.preparing import FEATURE_ROWS, prepare, windows_of
+from wscrl.estimator.kinds.series.timing import Timing
+from wscrl.estimator.manifold import POINTS, curved_count
+from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
+from wscrl.estimator.scm import LatentScm
+from wscrl.io.series_files import UserSeries
+from wscrl.methods.base import Method, SeriesSizes
+from wscrl.methods.sequential.innovations.model import Innovations, Unmixing
+from wscrl.methods.sequential.steps import Steps
+from wscrl.nn.random_features import as_array
+
+INNOVATIONS = "innovations"
+MOST_CURVED = 12  # Variables. With more, neighbours cannot count them.
+TRACE_ROWS = 200  # That the page plots.
+BY_COMPONENTS = Confidence("sure", "so many directions have a past and innovations of their own")
+BY_NEIGHBOURS = Confidence("unsure", "the data are curved, and so many dimensions fit them best")
+
+
+@dataclass(frozen=True)
+class Examined(Candidate):
+    findings: Findings
+
+
+class SeriesKind(Kind[UserSeries, Examined]):
+    """Whole blocks of time are held out."""
+
+    name = "series"
+
+    def __init__(self, data: UserSeries, options: Options) -> None:
+        super().__init__(data, options)
+        self.log = log = prepare(data, options.lags)
+        self.report(log.failed)
+        self.features = log.features
+        self.timing = Timing.of(log)
+        rows = log.rows_with(max([self.timing.lags, *self.timing.delays]))
+        self.fitted_rows = rows[~log.is_held(rows)]
+        self.splits = self._series(self.fitted_rows), self._series(rows[log.is_held(rows)])
+
+    def propose(self) -> list[Proposal[Examined]]:
+        method = self.options.method
+        linear = Proposal(INNOVATIONS, self._fit_linear, suffices=self._needs_no_network)
+        if method == INNOVATIONS:
+            return [linear]
+        if method != AUTO:
+            return [Proposal(method, partial(self._train, method))]
+        # Where nothing is done, the next row is too easy to pick for that to teach the variables.
+        network = "next-step" if self.log.actions else "tdrl"
+        title = "a network, since a linear encoder leaves the variables dependent"
+        return [linear, Proposal(title, partial(self._train, network), beats=_is_less_dependent)]
+
+    def check(self, best: Examined) -> Result:
+        findings, model = best.findings, best.model
+        checks = findings.failed()
+        agreement = np.zeros(0)
+        if isinstance(model, Innovations):
+            agreement = self._agreement(best)
+            checks += check_agreement(agreement) + self._check_linear(model, findings)
+        else:
+            checks.append(Check("network"))
+        diagnostics = Diagnostics(
+            reconstruction_error(model, cast(Tensor, self.splits[1].x)),
+            findings.edges.records,
+            agreement=agreement.tolist(),
+            actions=findings.actions,
+            trace=self._trace(findings),
+            notes=self._notes(),
+        )
+        x = self.log.x[:: -(-len(self.log.x) // FEATURE_ROWS)]
+        scm = LatentScm(best.latents).requires_grad_(False)
+        scm.describe(_codes(model, x), graph := findings.edges.graph)
+        confidence = BY_COMPONENTS if isinstance(model, Innovations) else BY_NEIGHBOURS
+        loadings = loadings_of(model, self.features, x)
+        return Result(checks, confidence, diagnostics, scm, graph.astype(float), loadings)
+
+    @cached_property
+    def unmixing(self) -> Unmixing:
+        return self._unmixing(self.fitted_rows, self.options.latents or 2)
+
+    def _unmixing(self, rows: Integers, least: int) -> Unmixing:
+        return Unmixing(Steps.of(self._series(rows), self._sizes(least)), self.log.stale, least)
+
+    def _fit_linear(self) -> Examined:
+        sizes = self._sizes(self.options.latents or self._checked(self.unmixing.components.count))
+        model = Innovations(MethodSpec(), sizes).requires_grad_(False)
+        model.take(self.unmixing, self.splits[0])
+        return self._examined(Candidate(INNOVATIONS, MethodSpec(), sizes, model, None), [None])
+
+    def _needs_no_network(self, linear: Examined) -> bool:
+        return linear.findings.dependence.max() <= 1 or self._curved_count > MOST_CURVED
+
+    @cached_property
+    def _curved_count(self) -> int:
+        if self.options.latents:
+            return self.options.latents
+        most = self._checked(self.unmixing.components.count)
+        x = cast(Tensor, self.splits[0].x)
+        x = x[torch.from_numpy(np.random.default_rng(0).permutation(len(x)))]
+        return curved_count(as_array(x[:POINTS]), x, most, self.features.is_image)
+
+    def _train(self, method: str) -> Examined:
+        """The restart with the lowest held-out loss."""
+        is_linear = self.options.method != AUTO and not self.options.latents
+        is_linear = is_linear and (linear := self._fit_linear()).findings.dependence.max() <= 1
+        sizes = self._sizes(linear.latents if is_linear else self._curved_count)
+        specs = [*(self.options.specs or [METHODS[method].spec()])]
+        restarts = self.options.restarts if METHODS[method].trained else None
+        runs = self.train(method, specs * (restarts or 1), sizes)
+        runs.sort(key=lambda run: run.loss or 0)
+        if runs[0].has_diverged:
+            raise InputError(ALL_DIVERGED)
+        return self._examined(runs[0], losses_of(runs))
+
+    def _examined(self, run: Candidate, losses: list[float | None]) -> Examined:
+        z = standardise(as_array(_codes(run.model, self.log.x)))
+        findings = Findings(z, self.log, self.timing)
+        return Examined(run.method, run.spec, run.sizes, run.model, run.loss, findings, losses=losses)
+
+    def _check_linear(self, model: Innovations, findings: Findings) -> list[Check]:
+        components = self.unmixing.components
+        is_aside = components.is_drift & (np.arange(len(components.is_drift)) >= findings.z.shape[1])
+        checks = findings.check_sensors(as_array(model.weights), components.weights[:, is_aside])
+        if is_aside.any():
+            checks.append(Check("drift_in_series", (), int(is_aside.sum())))
+        if components.count > findings.z.shape[1]:
+            details = {"subject": "rows"}
+            checks.append(Check("more_variables", (), components.count, findings.z.shape[1], details=details))
+        return checks
+
+    def _agreement(self, best: Examined) -> Floats:
+        """Between the first half of the log and the second."""
+        rows = self.fitted_rows
+        shown = rows[:: -(-len(rows) // FEATURE_ROWS)]
+
+        def refit(is_used: Booleans) -> Floats | None:
+            half = self._unmixing(rows[is_used], best.latents)
+            if half.components.weights.shape[1] < best.latents:
+                return None
+            return self.log.x.numpy()[shown] @ half.weights(best.latents, rounds=1)
+
+        return agreement_of(best.findings.z[shown], rows < np.median(rows), refit)
+
+    def _series(self, rows: Integers) -> Series:
+        window = windows_of(self.log.x.numpy(), rows, self.timing.lags)
+        action = self.timing.matrix(self.log.actions, rows)
+        context = np.concatenate([window[:, 1:].reshape(len(rows), -1), action], 1, dtype=np.float32)
+        return Series(self.log.x[torch.from_numpy(rows)], torch.from_numpy(context))
+
+    def _sizes(self, latents: int) -> SeriesSizes:
+        features, lags = self.features.width, self.timing.lags
+        actions = self.splits[0][1].shape[1] - lags * features
+        return SeriesSizes(features, latents, lags=lags, actions=actions, stale=self.log.stale)
+
+    def _checked(self, count: int) -> int:
+        if not 2 <= count <= MAX_LATENTS:
+            raise InputError(
+                f"The log shows {count} variable(s), and a fit takes 2 to {MAX_LATENTS}. Are its "
+                "rows in the order of time? If so, give --latents."
+            )
+        return count
+
+    def _trace(self, findings: Findings) -> dict[str, list[list[float]]]:
+        """The variables in the last rows of the longest run, and where they were acted on."""
+        last = int(self.log.history.argmax())
+        rows = np.arange(last - min(TRACE_ROWS - 1, self.log.history[last]), last + 1)
+        return {"z": findings.z[rows].round(3).tolist()}
+
+    def _notes(self) -> list[str]:
+        names = self.data.names or [f"column {i + 1}" for i in range(self.features.width)]
+        stale = listed(names[i] for i in self.log.stale)
+        return [f"These sensors stick, so the variables are read from the others: {stale}."] * bool(stale)
+
+
+@torch.no_grad()
+def _codes(model: Method, x: Tensor) -> Tensor:
+    return torch.cat([model.represent(part)[..., 0] for part in x.split(FEATURE_ROWS)])
+
+
+def _is_less_dependent(new: Examined, best: Examined) -> bool:
+    return bool(new.findings.dependence.max() < best.findings.dependence.max())

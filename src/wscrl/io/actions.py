@@ -1,0 +1,87 @@
+"""The columns of a log that say what was done: labels, and set-points."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from wscrl.arrays import Floats
+from wscrl.errors import InputError
+from wscrl.io.labels import NONE, is_blank, title_of
+from wscrl.io.tables.numeric_table import MISSING, number_in
+
+MOST_CODES = 32  # So many whole numbers are still labels. More are a set-point.
+MOST_LABELS = 100  # Of all columns together, with one for each set-point.
+
+
+@dataclass(frozen=True)
+class Action:
+    """One column. `values` are places among its `labels`, or else a set-point, NaN where blank."""
+
+    name: str
+    values: Floats
+    labels: list[str] | None = None
+
+    def at(self, rows: Any) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def title(self, label: int) -> str:
+        return f"{self.name} = {(self.labels or [])[label]}"
+
+    @property
+    def columns(self) -> Floats:
+        """An indicator for each label, or the standardised set-point.
+
+        A blank may mean that nothing is set, or that nothing changed, so then there are three:
+        whether it is set, its value or 0, and its last value.
+        """
+        if self.labels:
+            return np.eye(len(self.labels), dtype=np.float32)[self.values.astype(int)]
+        values = pd.Series(self.values - np.nanmean(self.values)) / (np.nanstd(self.values) or 1)
+        parts = [values.notna(), values, values.ffill()] if values.isna().any() else [values]
+        return pd.concat(parts, axis=1).astype(np.float32).fillna(0).to_numpy()
+
+
+def actions_of(cells: pd.DataFrame, where: object) -> list[Action]:
+    """Columns that never change are refused, since they are most likely the wrong ones."""
+    actions = [_action(str(name), column, where) for name, column in cells.items()]
+    if (count := sum(len(each.labels or [0]) for each in actions)) > MOST_LABELS:
+        raise InputError(
+            f"{where}: the actions have {count:,} labels and set-points; the limit is "
+            f"{MOST_LABELS}. Merge labels, or give a set-point as a number without its unit."
+        )
+    return actions
+
+
+def _action(name: str, column: pd.Series, where: object) -> Action:
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    if column.dtype.kind in "iuf":
+        numbers = np.asarray(distinct.astype(float))
+    else:
+        texts = [*map(title_of, distinct)]
+        numbers = np.array([np.nan if _is_idle(text) else number_in(text) for text in texts])
+    is_text = np.isinf(numbers)
+    given = np.unique(numbers[np.isfinite(numbers)])
+    if len(given) > MOST_CODES and is_text.any():
+        raise InputError(
+            f"{where}: the set-point {name!r} is {title_of(distinct[is_text.argmax()])!r} in row "
+            f"{is_text[codes].argmax() + 1}. Write a number there, or leave it blank."
+        )
+    if not is_text.any() and len(given) > 2 and (len(given) > MOST_CODES or (given % 1).any()):
+        return Action(name, numbers[codes])
+    titles = [
+        NONE if np.isnan(number) else title_of(cell if np.isinf(number) else number)
+        for cell, number in zip(distinct, numbers, strict=True)
+    ]
+    # Labels that differ only in letter case are one, and keep their first spelling.
+    spelling = {title.casefold(): title for title in reversed(titles)}
+    place_of = {key: place for place, key in enumerate(sorted(spelling))}
+    if len(place_of) < 2:
+        raise InputError(f"{where}: the action {name!r} never changes. Leave it out.")
+    places = np.array([place_of[title.casefold()] for title in titles], float)
+    return Action(name, places[codes], [spelling[key] for key in place_of])
+
+
+def _is_idle(title: str) -> bool:
+    return is_blank(title) or title.casefold() in MISSING - {"na"}

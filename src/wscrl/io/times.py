@@ -1,0 +1,97 @@
+"""A log's times as people write them, and the runs of rows that follow each other without a gap."""
+
+import re
+from contextlib import suppress
+from warnings import catch_warnings, simplefilter
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from wscrl.arrays import Floats, Integers
+from wscrl.errors import InputError
+
+GAP = 1.5  # In usual steps.
+CLOCK = re.compile(r"\d{1,3}:\d\d(:\d\d)?(\.\d+)?")
+DAY = 86_400.0
+SAMPLE = 1000  # Cells, which show the form of all.
+EXAMPLES = "Write numbers, or times such as 2024-03-01 14:05:00 or 14:05:00."
+
+
+def readings_of(cells: pd.Series) -> list[Floats]:
+    """As numbers or seconds, NaN where a cell is no time.
+
+    There are two readings where days and months could be either way round.
+    """
+    if cells.dtype.kind in "iuf":
+        return [cells.to_numpy(float, na_value=np.nan)]
+    if cells.dtype.kind in "Mm":
+        return [_seconds(cells)]
+    texts = cells.astype(str).str.strip().str.replace(r"(?<=\d),(?=\d+$)", ".", regex=True)
+    first = next(iter(texts[cells.notna()]), "")
+    with suppress(ValueError):
+        float(first)
+        return [pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)]
+    if CLOCK.fullmatch(first):
+        whole = texts.where(texts.str.count(":") > 1, "0:" + texts if "." in first else texts + ":00")
+        return [_past_midnight(_seconds(pd.to_timedelta(whole, errors="coerce")))]
+    with catch_warnings():
+        simplefilter("ignore")  # pandas warns when a date is not in the order that was tried.
+        forms = [guess_datetime_format(first, dayfirst=each) for each in (False, True)]
+    if re.match(r"\d{4}-\d\d-\d\d", first) and not first.lower().endswith("m"):
+        forms = ["ISO8601"]  # Which also takes fractions of a second that come and go.
+    forms = [form for form in dict.fromkeys(forms) if form] or ["mixed"]
+    return [_seconds(pd.to_datetime(texts, format=form, utc=True, errors="coerce")) for form in forms]
+
+
+def times_of(cells: pd.Series, where: str) -> Floats:
+    """Of the readings that fit every cell, the one with the fewest steps back and the evenest steps.
+
+    The index of `cells` has the numbers that messages give, and `where` is what they follow.
+    """
+    readings = readings_of(cells)
+    complete = [each for each in readings if np.isfinite(each).all()]
+    if not complete:
+        row = max(int(np.isfinite(each).argmin()) for each in readings)
+        problem = "the time is missing" if pd.isna(cells.iloc[row]) else f"{cells.iloc[row]!r} is no time like the first"
+        raise InputError(f"{where} {cells.index[row]}: {problem}. {EXAMPLES}")
+    return min(complete, key=lambda each: ((np.diff(each) < 0).sum(), np.ptp(each)))
+
+
+def runs_of(times: Floats, episode: Integers, cells: pd.Series, where: str) -> Integers:
+    """Rows that follow each other at the usual step share a number. Episodes must be in one piece."""
+    steps = np.diff(times)
+    is_within = episode[1:] == episode[:-1]
+    for row in np.flatnonzero(is_within & (steps <= 0))[:1]:
+        before, here = (f"{cells.index[i]} ({str(cells.iloc[i]).strip()})" for i in (row, row + 1))
+        count = int((is_within & (steps <= 0)).sum())
+        fault, remedy = (
+            ("repeats the time of", "Remove repeated rows, or write the times more finely")
+            if steps[row] == 0
+            else ("is earlier than", "Sort the rows by time")
+        )
+        more = f", as {count - 1:,} more rows do not follow the one before" * (count > 1)
+        raise InputError(
+            f"{where} {here} {fault} {before}{more}. {remedy}. If a new episode starts there, "
+            "name the column of the episodes."
+        )
+    usual = np.median(steps[is_within]) if is_within.any() else np.inf
+    return np.r_[0, np.cumsum(~is_within | (steps > GAP * usual))]
+
+
+def looks_like_times(cells: pd.Series) -> bool:
+    """Whether its first cells are times, or numbers in even steps, that nearly always rise."""
+    sample = cells.dropna()[:SAMPLE]
+    if len(sample) < 10 or sample.dtype.kind == "b":
+        return False
+    steps = np.diff(readings_of(sample)[-1])
+    return bool((steps > 0).mean() > 0.8 and (np.abs(steps / np.nanmedian(steps) - 1) < 0.5).mean() > 0.7)
+
+
+def _seconds(times: pd.Series) -> Floats:
+    return (times - times.min()).dt.total_seconds().to_numpy(float, na_value=np.nan)
+
+
+def _past_midnight(seconds: Floats) -> Floats:
+    """A clock that goes back by most of a day has gone on to the next."""
+    return seconds + DAY * np.r_[0, np.cumsum(np.diff(seconds) < -0.9 * DAY)]

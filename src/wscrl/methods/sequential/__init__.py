@@ -1,0 +1,1 @@
+"""Methods for time series, with or without actions."""

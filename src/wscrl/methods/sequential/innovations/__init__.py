@@ -1,0 +1,1 @@
+"""Innovations: a linear method for time series."""

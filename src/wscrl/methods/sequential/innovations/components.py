@@ -1,0 +1,113 @@
+"""All that is predictable in a series, as independent components, and which are variables."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+
+from wscrl.arrays import Booleans, Floats
+from wscrl.methods.linear import unit_variance
+from wscrl.methods.sequential.gates import Gates
+from wscrl.methods.sequential.innovations.rotation import unmixing_of
+from wscrl.methods.sequential.steps import Steps, ridge_solution
+
+ROUNDS = 80
+# These were tuned on the logs of `sequences` and `trust`, with seeds from 100 up.
+FAINTEST = 1e-7  # Of the widest direction's variance. What has less holds only rounding errors.
+LEAST_LINK = 0.02  # The summed squared correlations of a direction with other rows and actions,
+CHANCE_MARGIN = 2.0  # beside so many times what chance gives.
+CLEAR_SHIFT = 8.0  # In standard errors.
+OWN_SHIFT = 0.3  # The share of such a shift that makes a component one of its targets.
+LEAST_VISIBLE = 0.2  # Of some feature's variance. An unmoved component with less is noise.
+SLOW_ROWS = 50  # Drift keeps a correlation of `SLOW` over so many rows.
+SLOW = 0.3
+
+
+def whitening_of(x: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(x.T)))
+    is_real = variances > FAINTEST * variances[-1]
+    return axes[:, is_real] / np.sqrt(variances[is_real])
+
+
+def linked_directions(steps: Steps, least: int) -> Floats:
+    """Those that earlier rows or actions predict, or that predict later rows; at least so many."""
+    whitening = whitening_of(steps.now)
+    white = steps @ whitening.astype(steps.window.dtype)
+    rows, length, width = white.window.shape
+    links = (white.now.T @ white.past / rows).reshape(width, length - 1, width)
+    action = steps.action - steps.action.mean(axis=0)
+    stacked = [links.reshape(width, -1), links.transpose(2, 1, 0).reshape(width, -1)]
+    if action.size:
+        stacked.append(white.now.T @ action @ whitening_of(action) / rows)
+    joined = np.concatenate(stacked, axis=1)
+    strengths, axes = np.linalg.eigh(joined @ joined.T)
+    chance = (np.sqrt(width) + np.sqrt(joined.shape[1])) ** 2 / rows
+    count = max(least, (strengths > LEAST_LINK + CHANCE_MARGIN * chance).sum())
+    return whitening @ axes[:, ::-1][:, :count]
+
+
+def innovations_and_shifts(steps: Steps, gates: Gates) -> tuple[Floats, Floats]:
+    """What the past and the actions leave of each row, and the actions' clear shifts.
+
+    An action that mostly changes the innovations' size may shift several variables, as a position
+    does. It needs no shift to show its targets.
+    """
+    inputs = np.c_[steps.action, steps.past]
+    inputs -= inputs.mean(axis=0)
+    count = steps.action.shape[1]
+    slopes = ridge_solution(inputs, steps.now)
+    innovations = steps.now - steps.now.mean(axis=0) - inputs @ slopes
+    whitening = whitening_of(innovations)
+    errors = np.linalg.inv(inputs.T @ inputs + 1e-6 * np.eye(len(slopes))).diagonal()[:count]
+    by_mean = np.square(slopes[:count] @ whitening).sum(axis=1) / errors
+    sizes = np.abs(innovations @ whitening)
+    is_gated = gates.explained(sizes).sum() * len(steps) > by_mean.sum()
+    is_clear = (by_mean > CLEAR_SHIFT**2 + 2 * whitening.shape[1]) & ~is_gated
+    return innovations, slopes[:count][is_clear]
+
+
+@dataclass(frozen=True)
+class Components:
+    """Weights are (features, components), and the likeliest variables come first.
+
+    Attributes:
+        count: Of those that are variables.
+        is_drift: Those that are slow, and that no action moves.
+    """
+
+    weights: Floats
+    count: int
+    is_drift: Booleans
+
+    @classmethod
+    def of(cls, steps: Steps, gates: Gates, least: int = 2) -> Self:
+        """From centred features."""
+        weights = linked_directions(steps, least)
+        innovations, shifts = innovations_and_shifts(steps @ weights, gates)
+        # From no particular rotation, since one that the data's symmetry suggests may be a saddle.
+        start = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(innovations.T)))).T
+        start = start @ np.linalg.qr(np.random.default_rng(0).standard_normal(start.shape)).Q
+        unmixing = start @ unmixing_of(innovations @ start, shifts @ start, gates, ROUNDS)
+        shares = np.square(shifts @ unmixing)
+        shares = (shares / shares.sum(axis=1, keepdims=True)).max(axis=0, initial=0)
+        moved = gates.explained(np.abs(innovations @ unmixing)) + shares * (shares > OWN_SHIFT)
+        weights = weights @ unmixing
+        is_drift = np.zeros(len(moved), bool)
+        if (moved == 0).any():
+            weights[:, moved == 0], is_drift[moved == 0] = _by_pace(steps.now, weights[:, moved == 0])
+        weights = unit_variance(weights, np.cov(steps.now.T))
+        codes = steps.now @ weights
+        visible = (ridge_solution(codes, steps.now) ** 2 / steps.now.var(axis=0).clip(1e-9)).max(axis=1)
+        is_variable = (moved > 0) | ((visible > LEAST_VISIBLE) & ~is_drift)
+        order = np.lexsort([-visible, -moved, ~is_variable])
+        return cls(weights[:, order], int(is_variable.sum()), is_drift[order])
+
+
+def _by_pace(x: Floats, weights: Floats) -> tuple[Floats, Booleans]:
+    """Turned so that drift has components of its own, if there is any, and which those are."""
+    codes = x @ weights
+    lasting = codes[SLOW_ROWS:].T @ codes[:-SLOW_ROWS]
+    correlations, axes = eigh((lasting + lasting.T) / 2, codes.T @ codes)
+    is_slow = correlations > SLOW
+    return weights @ axes if is_slow.any() else weights, is_slow
