@@ -55,3 +55,6 @@ environments:
   sizes: {quarter: [3]}
   systems: 1
   samples: 500
+sequences:
+  sizes: {dead-times: [3]}
+  rows: {dead-times: 4000}

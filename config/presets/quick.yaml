@@ -64,6 +64,11 @@ frontier:
   enco: {epochs: 4}
   dci: {fit_samples: 500}
 
+sequences:
+  sizes: {linear: [], strong: [], dead-times: [4], tdrl: [], voronoi: [], tunnel: []}
+  systems: 1
+  rows: {dead-times: 8000}
+
 environments:
   sizes: {buchholz: [], quarter: [5], fivefold: [], dense: [], soft: [], several: [], strong: [], tunnel: []}
   systems: 2

@@ -3,7 +3,7 @@
 from wscrl.config.methods import MethodSpec, TrainedSpec
 from wscrl.config.plugins import load_plugins
 from wscrl.data.datasets.scm import LatentCausalModel
-from wscrl.methods.base import EnvironmentSizes, Method, Phase, Sizes, TrainedMethod
+from wscrl.methods.base import EnvironmentSizes, Method, Phase, SeriesSizes, Sizes, TrainedMethod
 
 __all__ = [
     "EnvironmentSizes",
@@ -11,6 +11,7 @@ __all__ = [
     "Method",
     "MethodSpec",
     "Phase",
+    "SeriesSizes",
     "Sizes",
     "TrainedMethod",
     "TrainedSpec",

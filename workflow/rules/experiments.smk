@@ -61,6 +61,12 @@ rule environments:
         wiring.target("environments"),
 
 
+rule sequences:
+    """Time series with actions."""
+    input:
+        wiring.target("sequences"),
+
+
 rule own:
     """Your own datasets, from `own.data` and `plugins`."""
     input:

@@ -85,6 +85,12 @@ rule figure_environments:
         wiring.target("figure_environments"),
 
 
+rule figure_sequences:
+    """The methods for time series, beside trivial floors."""
+    input:
+        wiring.target("figure_sequences"),
+
+
 rule figure_chains:
     """Variance and R² along random causal chains."""
     input:

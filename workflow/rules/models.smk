@@ -44,7 +44,7 @@ encode_job = wiring.stage("fit")
 
 
 rule encode:
-    """The same as `fit`, without a GPU: for closed forms, `auto` and methods of environments."""
+    """The same as `fit`, without a GPU: for closed forms, `auto`, environments and series."""
     input:
         dataset=encode_job.needs("generate"),
         images=encode_job.needs("assemble"),

@@ -61,6 +61,12 @@ rule table_environments:
         wiring.target("table_environments"),
 
 
+rule table_sequences:
+    """The methods for time series, beside trivial floors."""
+    input:
+        wiring.target("table_sequences"),
+
+
 rule table_real:
     """The methods and graph finders on real measurements."""
     input:

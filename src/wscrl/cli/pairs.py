@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from wscrl.cli.conventions import NO_FLAGS, NOT_NEGATIVE, Plugins, TableFlags, Threshold, show
+from wscrl.cli.conventions import (
+    NO_FLAGS,
+    NOT_NEGATIVE,
+    Plugins,
+    TableFlags,
+    Threshold,
+    Words,
+    show,
+)
 from wscrl.errors import InputError
 
 
@@ -19,6 +27,10 @@ def fit(
     reference: str | None = None,
     targets: Path | None = None,
     group: str | None = None,
+    time: str | None = None,
+    action: Words = (),
+    episode: str | None = None,
+    lags: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=10))] = None,
     counts: Annotated[bool | None, Parameter(negative="--no-counts")] = None,
     method: str = "auto",
     restarts: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=100))] = None,
@@ -28,14 +40,14 @@ def fit(
     overwrite: bool = False,
     json: bool = False,
 ) -> None:
-    """Learn causal variables and their graph from your own pairs or environments.
+    """Learn causal variables and their graph from your own pairs, environments or log.
 
     Parameters
     ----------
     pairs
         An .npz with x and x_after, or two tables or two image folders: before, then after.
         Unpaired: a table, an .npz with x and environment, or a table or folder per environment.
-        A screen: an .h5ad.
+        A screen: an .h5ad. A log: a table, an .npz or a folder of frames.
     environment
         The column, of a table or of a screen's obs, that names each row's environment.
     reference
@@ -46,6 +58,14 @@ def fit(
         column target alone, and a row for each pair.
     group
         The column or array that names each row's or pair's subject or block.
+    time
+        The column or array of a log's times; or, for a folder of frames, the word name.
+    action
+        The columns or arrays that say what was done: labels or set-points. For frames, a table.
+    episode
+        The column or array that tells a log's separate runs apart.
+    lags
+        The most rows that an effect may take. By default 10.
     counts
         Whether the values are a screen's raw counts, whose depth is taken out. By default the
         values decide.
@@ -73,11 +93,24 @@ def fit(
     from wscrl.estimator.files import as_text, fit_files
     from wscrl.estimator.kinds.base import Options
     from wscrl.io.environment_files import Grouping
+    from wscrl.io.series_files import Timeline
 
-    options = Options(method, latents, restarts, seed)
+    options = Options(method, latents, restarts, seed, lags=lags)
     grouping = Grouping(environment, reference, targets)
+    if time is None and (action or episode or lags):
+        raise InputError(
+            "--action, --episode and --lags are for a log. Name its times with --time."
+        )
+    if time is not None and (grouping != Grouping() or group or counts):
+        raise InputError(
+            "A log takes --action and --episode, and none of --environment, --reference, --targets, "
+            "--group and --counts."
+        )
+    timeline = None if time is None else Timeline(time, action, episode)
     selection = replace(reading, group=group)
-    result = fit_files(pairs, out, options, plugin, overwrite, selection, grouping, counts)
+    result = fit_files(
+        pairs, out, options, plugin, overwrite, selection, grouping, counts, timeline
+    )
     show(result, json, as_text)
 
 
@@ -97,7 +130,7 @@ def apply(
         A folder that `wscrl fit` wrote.
     pairs
         An .npz with x and x_after, or two tables or two image folders: before, then after.
-        For a model of environments, one table, array, folder or .h5ad.
+        For a model of environments or of a log, one table, array, folder or .h5ad.
     out
         The .npz to write, with z and, of pairs, z_after and target.
     plugin

@@ -1,11 +1,12 @@
 """Settings of the experiments on unpaired data: `environments` and `real`."""
 
 import os
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from wscrl.config.base import Distinct, Seed, sweep
+from wscrl.config.base import DataKind, Distinct, Seed, sweep
 from wscrl.config.datasets import VariableCount
 from wscrl.config.experiments import MethodName
 from wscrl.config.methods import AUTO, METHODS, AutoSpec, MethodSpec
@@ -52,6 +53,17 @@ MOST_VALUES = 10**9
 Folder = Annotated[str, AfterValidator(os.path.expanduser)]
 
 
+def check_methods(methods: Iterable[str], settings: Mapping[str, Any], kind: DataKind) -> None:
+    """That they take this kind of data, and those settings."""
+    for method in (*methods, *settings):
+        if kind not in (entry := METHODS[method]).kinds:
+            raise ValueError(f"{method} takes only {' and '.join(entry.kinds)}")
+        try:
+            sweep(entry.spec, settings.get(method, {}))
+        except ValidationError as error:
+            raise ValueError("; ".join(describe(error, "per_method", method))) from None
+
+
 class UnpairedMethods(Benchmark):
     methods: Distinct[MethodName] = ("invariant-noise", "score-differences", "contrastive")
     """The methods to run."""
@@ -73,13 +85,7 @@ class UnpairedMethods(Benchmark):
 
     @model_validator(mode="after")
     def _check_methods(self) -> Self:
-        for method in (*self.methods, *self.per_method):
-            if "environments" not in METHODS[method].kinds:
-                raise ValueError(f"{method} takes only pairs")
-            try:
-                self.method_specs(method)
-            except ValidationError as error:
-                raise ValueError("; ".join(describe(error, "per_method", method))) from None
+        check_methods(self.methods, self.per_method, "environments")
         return self
 
 

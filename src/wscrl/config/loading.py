@@ -19,6 +19,8 @@ from wscrl.errors import InputError, describe
 # Each preset's file holds only what differs from the one before it.
 PRESET_LAYERS = ("paper", "laptop", "quick")
 ON_IMAGES = {"reads", "channels", "stem_stride", "coordinates"}
+# The benchmarks whose methods can be set, and the kind of plug-in that joins them.
+BENCHMARK_KINDS = {"environments": "environments", "real": "environments", "sequences": "series"}
 RUN_BY_OTHER_TARGETS = {"elcm", "elcm-plus", "ilcm-plus", *ABLATIONS, *DEPARTURE_ABLATIONS}
 
 
@@ -45,9 +47,10 @@ def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False
 
 def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[str]:
     """Keys that the user set, and that do not reach a method as they would expect."""
-    for name, benchmark in (("environments", config.environments), ("real", config.real)):
+    peers = {method for each in config.sequences.peers.values() for method in each}
+    for name in BENCHMARK_KINDS:
         named = (overrides.get(name) or {}).get("per_method") or {}
-        for method in sorted({*named} - {*benchmark.methods}):
+        for method in sorted({*named} - {*getattr(config, name).methods} - peers):
             yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
     for source, reason in config.real.missing().items():
         yield f"The tasks on {source} in real.tasks are left out. {reason}"
@@ -56,7 +59,7 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
         trained = [method for method in experiment.methods if METHODS[method].trained]
         run = {*experiment.methods, *RUN_BY_OTHER_TARGETS}
         for method in (m for m in experiment.methods if "pairs" not in METHODS[m].kinds):
-            yield f"{method} in {name}.methods is ignored: it takes only unpaired environments."
+            yield f"{method} in {name}.methods is ignored: it takes no pairs."
         for method in sorted({*(given.get("per_method") or {})} - run):
             yield f"{name}.per_method.{method} is ignored: it is not in {name}.methods."
         for key, value in (given.get("training") or {}).items():
@@ -96,13 +99,15 @@ def _with_plugins(config: Config) -> Config:
     """Their methods join every experiment that has features, but for ILCM's limits."""
     plugins = [PLUGINS[source] for source in config.plugins]
     offered = [name for plugin in plugins for name in plugin.methods]
-    methods, unpaired = (
-        [m for m in offered if kind in METHODS[m].kinds] for kind in get_args(DataKind)
-    )
-    changes: dict[str, Any] = {
-        name: each.model_copy(update={"methods": tuple(dict.fromkeys([*each.methods, *unpaired]))})
-        for name, each in (("environments", config.environments), ("real", config.real))
+    of_kind = {
+        kind: [m for m in offered if kind in METHODS[m].kinds] for kind in get_args(DataKind)
     }
+    methods = of_kind["pairs"]
+    changes: dict[str, Any] = {}
+    for name, kind in BENCHMARK_KINDS.items():
+        benchmark = getattr(config, name)
+        every = tuple(dict.fromkeys([*benchmark.methods, *of_kind[kind]]))
+        changes[name] = benchmark.model_copy(update={"methods": every})
     for name, experiment in config.experiments().items():
         on_pixels = isinstance(experiment, ImageExperiment) and experiment.reduce.method == "none"
         if methods and name != "limits" and not on_pixels:

@@ -279,10 +279,26 @@ class NextStepSpec(TrainedSpec):
     """Rows per step."""
     learning_rate: PositiveFloat = 0.006
     """Adam's rate at the start of the cosine schedule."""
-    hidden: tuple[PositiveInt, ...] = Field((128, 128), min_length=1)
+    hidden: tuple[PositiveInt, ...] = Field((64, 64, 64), min_length=1)
     """Widths of the encoder's hidden layers."""
     candidates: int = Field(16, ge=2)
     """The rows among which the true next one is picked."""
+    interactions: bool = True
+
+
+class TimeFlowSpec(TrainedSpec):
+    """Time flow, for curved time series without actions."""
+
+    steps: int = Field(7000, ge=20)
+    """Gradient steps."""
+    batch_size: int = Field(128, ge=16)
+    """Rows per step."""
+    learning_rate: PositiveFloat = 0.015
+    """Adam's rate at the start of the cosine schedule."""
+    layers: PositiveInt = 5
+    """Layers of hinges."""
+    width: PositiveInt = 96
+    """Hidden width of the prior."""
 
 
 class BiscuitSpec(TrainedSpec):
@@ -492,6 +508,13 @@ METHODS = {
         {"next-step": None},
         kinds=("series",),
     ),
+    "time-flow": MethodEntry(
+        "Time flow",
+        "wscrl.methods.sequential.time_flow:TimeFlow",
+        TimeFlowSpec,
+        {"time-flow": None},
+        kinds=("series",),
+    ),
     "biscuit": MethodEntry(
         "BISCUIT",
         "wscrl.methods.sequential.biscuit:Biscuit",
@@ -512,7 +535,7 @@ METHODS = {
         candidates=(
             *("pair-shifts", "pair-lines", "rare-changes", "ilcm-plus"),
             *("mean-shifts", "invariant-noise"),
-            *("innovations", "next-step", "tdrl"),
+            *("innovations", "next-step", "time-flow"),
         ),
     ),
     "raw": MethodEntry(

@@ -130,7 +130,7 @@ def _load(source: Path | str) -> Plugin:
             if cls.finder not in (None, "paired", "enco", "empty"):
                 raise InputError(f"{source}: finder must be 'paired', 'enco', 'empty' or None.")
             if isinstance(cls.kinds, str) or not cls.kinds or {*cls.kinds} - {*get_args(DataKind)}:
-                raise InputError(f"{source}: kinds must list 'pairs', 'environments' or both.")
+                raise InputError(f"{source}: kinds must list some of {get_args(DataKind)}.")
             METHODS[name] = MethodEntry(
                 name,
                 implementation,

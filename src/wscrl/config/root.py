@@ -20,6 +20,7 @@ from wscrl.config.experiments import (
     Scaling,
     Toy,
 )
+from wscrl.config.sequences import Sequences
 from wscrl.config.sortability import Sortability
 from wscrl.config.tasks import Benchmark
 from wscrl.config.trust import Trust
@@ -49,6 +50,7 @@ class Config(Spec):
     trust: Trust = Trust()
     environments: EnvironmentsSpec = EnvironmentsSpec()
     real: Real = Real()
+    sequences: Sequences = Sequences()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
     custom: dict[str, Any] = Field(default_factory=dict)

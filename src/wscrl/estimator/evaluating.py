@@ -41,11 +41,11 @@ def evaluate(
         # A spare variable stays a node of its own, so that each of its edges is a wrong one.
         factor_of = {variable: name for name, variable in matching.items() if variable}
         nodes = [factor_of.get(each, (each, "spare")) for each in fitted.variables]
-        guess = nx.relabel_nodes(nx.DiGraph(fitted.adjacency), dict(enumerate(nodes)))
+        guess = nx.relabel_nodes(fitted.graph, dict(zip(fitted.variables, nodes, strict=True)))
         every = [*dict.fromkeys([*names, *nodes])]
         whole = true.copy()
         for graph in (whole, guess):
             graph.add_nodes_from(every)
         result |= distances(whole, guess, every, ("the true graph", "the matched graph"))
-        result["empty_shd"] = len(true.to_undirected().edges)
+        result["empty_shd"] = len((true if fitted.kind == "series" else true.to_undirected()).edges)
     return result | {"matching": matching, "correlations": strengths}

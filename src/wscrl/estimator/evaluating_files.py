@@ -17,6 +17,7 @@ from wscrl.evaluation.metrics.files import constants
 from wscrl.io.graphs.graph_file import named_after, read_graph
 from wscrl.io.pair_files import UserPairs, read_observations
 from wscrl.io.selection import Selection
+from wscrl.io.series_files import frames_in_order
 from wscrl.io.tables.dropouts import refuse_dropouts
 from wscrl.io.tables.partners import partners_of
 from wscrl.io.tables.table_file import RawTable, read_table
@@ -39,6 +40,8 @@ def evaluate_files(
     true = read_graph(graph, selection.beside_a_table()) if graph else None
     of_rows = replace(selection, columns=(), ignore=())
     seen = read_observations(data, fitted.max_pixel_value or 255, of_rows, fitted.columns or ())
+    if fitted.kind == "series" and fitted.features.is_image and seen.labels:
+        seen = frames_in_order(seen)
     x = familiar_rows(fitted, seen.x, seen, data[0], selection)
     of_factors = selection.of_table(len(data))
     raws = [_rows_of(seen, data[0]), read_table(factors, list(true or ()), of_factors)]

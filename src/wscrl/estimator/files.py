@@ -27,6 +27,7 @@ from wscrl.io.atomic import write_npz
 from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
 from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
+from wscrl.io.series_files import Timeline, frames_in_order, read_series, refuse_log
 from wscrl.io.targets_file import pair_targets, read_pair_targets, read_targets
 
 # True variables are saved under the same names as codes, so only this tells them apart.
@@ -47,6 +48,7 @@ def fit_files(
     selection: Selection,
     grouping: Grouping,
     counts: bool | None = None,
+    timeline: Timeline | None = None,
 ) -> dict[str, Any]:
     method = options.method
     check_free(out, overwrite)
@@ -56,16 +58,21 @@ def fit_files(
     if is_paired and grouping.targets:
         labels = read_pair_targets(grouping.targets, selection)
         is_paired = labels is not None
-    check_method(method, "pairs" if is_paired else "environments")
+    if is_paired and not timeline:
+        refuse_log(paths, selection)
+    check_method(method, "series" if timeline else "pairs" if is_paired else "environments")
     if plugins and method in BUILT_IN:
         raise InputError(f"--method is {method}, so --plugin would do nothing. Name your method.")
     data: UserData
-    if is_paired:
+    targets = screen = None
+    if timeline:
+        data = read_series(paths, timeline, selection)
+    elif is_paired:
         if counts:
             raise InputError(
                 "--counts is for a screen, whose cells are unpaired. Give --environment."
             )
-        data, targets, screen = read_pairs(paths, selection=selection), None, None
+        data = read_pairs(paths, selection=selection)
         if labels is not None:
             kept = np.ones(len(data.x), bool) if data.kept is None else data.kept
             targets = pair_targets(labels, kept, grouping.targets)
@@ -87,8 +94,13 @@ def fit_files(
         "edges": [
             {"source": s, "target": t, **rest} for s, t, rest in fitted.graph.edges(data=True)
         ],
-        **({} if is_paired else {"targets": fitted.targets, "unidentified": fitted.unidentified}),
-        **({"preparation": fitted.preparation} if screen else {}),
+        **(
+            {}
+            if fitted.is_paired
+            else {"targets": fitted.targets, "unidentified": fitted.unidentified}
+        ),
+        **({"delays": fitted.delays} if timeline else {}),
+        **({"preparation": fitted.preparation} if screen or timeline else {}),
         "variables": fitted.identification,
         "trusted": fitted.trusted,
         "warnings": fitted.warnings,
@@ -100,16 +112,23 @@ def fit_files(
 def as_text(result: dict[str, Any]) -> str:
     edges = [
         f"{e['source']} → {e['target']}"
+        + (f", lag {e['lag']}" if "lag" in e else "")
         + (" (effect {effect:.2f}, p = {p_value:.1g})".format(**e) if "effect" in e else "")
         for e in result["edges"]
     ]
     count = len(result["warnings"])
     targets = list(result.get("targets", {}).items())
+    references = 0 if "delays" in result else 1
+    delays = {title: rows for title, rows in result.get("delays", {}).items() if rows}
+    targets = [
+        (title + f", {delays.get(title)} row(s) later" * (title in delays and bool(names)), names)
+        for title, names in targets
+    ]
     return "\n".join(
         [
             f"{result['latents']} latents ({result['sureness']})",
-            *(f"{title}: the reference" for title, _ in targets[:1]),
-            *_changes(targets[1:]),
+            *(f"{title}: the reference" for title, _ in targets[:references]),
+            *_changes(targets[references:]),
             *(edges or [NO_EDGE_SEEN]),
             *(f"{name}: {said}" for name, said in result["variables"].items()),
             "assumed, since no data can show it: a cut leaves none of the causes acting",
@@ -145,6 +164,8 @@ def apply_files(
         data = read_pairs(paths, (), max_pixel_value, selection, names)
     elif len(paths) == 1 and not members_of(paths[0]):
         data = read_observations(paths, max_pixel_value, selection, names)
+        if fitted.kind == "series" and fitted.features.is_image and data.labels:
+            data = frames_in_order(data)
     else:
         raise InputError(
             "This model is of unpaired data. Give it one table, array or image folder."

@@ -164,6 +164,11 @@ class Fitted:
         }
 
     @property
+    def delays(self) -> dict[str, int]:
+        """Of a series: the rows from each label or set-point to its effect."""
+        return {each["title"]: each["delay"] for each in self.diagnostics.actions}
+
+    @property
     def warnings(self) -> list[str]:
         return [check.worded(self.variables) for check in self.checks]
 

@@ -1,4 +1,4 @@
-"""Causal variables and their graph, from a user's pairs or environments."""
+"""Causal variables and their graph, from a user's pairs, environments or log."""
 
 import warnings
 from collections.abc import Mapping
@@ -23,6 +23,7 @@ from wscrl.estimator.evaluating import evaluate
 from wscrl.estimator.familiarity import familiar
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.kinds.base import Options, UserData
+from wscrl.estimator.kinds.series.preparing import MOST_LAGS
 from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
@@ -34,7 +35,7 @@ from wscrl.estimator.scm import (
     whole,
 )
 from wscrl.io.environment_files import environments_of
-from wscrl.io.in_memory import aligned, labels_of, matrix_of, names_of, pairs_of, rows_of
+from wscrl.io.in_memory import aligned, labels_of, log_of, matrix_of, names_of, pairs_of, rows_of
 from wscrl.io.pair_files import checked, checked_pairs
 from wscrl.io.screens.h5ad import is_anndata
 from wscrl.io.tables.partners import columns_for
@@ -45,7 +46,7 @@ FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
 
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
-    """Learns variables z0, z1, … and their graph, from pairs or from unpaired environments.
+    """Learns variables z0, z1, … and their graph, from pairs, unpaired environments or a log.
 
     Observations are arrays or DataFrames (samples, features), or images (samples, height, width,
     3). A screen may also be AnnData or a sparse matrix. Columns and genes are matched by name. An
@@ -86,8 +87,12 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         targets: Any = None,
         group: Any = None,
         counts: bool | None = None,
+        time: Any = None,
+        action: Any = None,
+        episode: Any = None,
+        lags: int | None = None,
     ) -> Self:
-        """From pairs, or from observations and their environments.
+        """From pairs, from observations and their environments, or from a log.
 
         Args:
             x: The observations; of pairs, those before the intervention.
@@ -100,11 +105,28 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             group: The subject or block of each row or pair, given as `environment` is.
             counts: Whether x holds a screen's raw counts, whose depth is taken out. By default
                 its values decide.
+            time: Of a log: each row's time, or the name of their column. It may be `x.index`.
+            action: What was done in each row: labels or set-points, or their columns' names.
+            episode: Tells a log's separate runs apart, given as `time` is.
+            lags: The most rows that an effect may take, from 1 to 10.
         """
+        if time is not None:
+            if any(
+                each is not None
+                for each in (x_after, environment, reference, targets, group, counts)
+            ):
+                raise InputError("A log takes time, action, episode and lags, and nothing else.")
+            check_method(self.method, "series")
+            if lags is not None and whole("lags", lags, 1) > MOST_LAGS:
+                raise InputError(f"lags must be at most {MOST_LAGS}, not {lags}.")
+            self.fitted_ = fitting.fit(log_of(x, time, action, episode), self._options(lags=lags))
+            return self
+        if any(each is not None for each in (action, episode, lags)):
+            raise InputError("action, episode and lags are for a log. Give its time too.")
         is_paired = x_after is not None
         has_grouping = environment is not None or reference is not None
         if has_grouping if is_paired else environment is None:
-            raise InputError("Give either x_after, or environment with any reference.")
+            raise InputError("Give either x_after, or environment with any reference, or time.")
         if counts and is_paired:
             raise InputError("counts is for a screen, whose cells are unpaired. Give environment.")
         check_method(self.method, "pairs" if is_paired else "environments")
@@ -122,15 +144,17 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             data = environments_of(rows_of(x, environment, group), reference, counts)
             data, known = with_targets(data, reference, targets or None, "x", "targets")
             screen = data.screen
-        options = Options(
+        self.fitted_ = replace(fitting.fit(data, self._options(targets=known)), screen=screen)
+        return self
+
+    def _options(self, **more: Any) -> Options:
+        return Options(
             self.method,
             None if self.latents is None else whole("latents", self.latents, 2),
             restarts=None if self.restarts is None else whole("restarts", self.restarts, 1),
             seed=whole("seed", self.seed, 0),
-            targets=known,
+            **more,
         )
-        self.fitted_ = replace(fitting.fit(data, options), screen=screen)
-        return self
 
     def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
         """Fit as `fit` does, and give the variables of x."""
@@ -138,7 +162,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     @property
     def graph_(self) -> nx.DiGraph:
-        """The DAG. Edges have their `effect`, `chance`, `p_value` and `stability`."""
+        """Edges have their `effect`, `chance`, `p_value` and `stability`.
+
+        It is a DAG, except of a log, whose edges also have their `lag`.
+        """
         return self._fitted.graph
 
     @property
@@ -158,7 +185,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     @property
     def targets_(self) -> dict[str, list[str]]:
-        """The variables that each environment changes, the reference first. Pairs have none."""
+        """The variables that each environment, label or set-point changes. Pairs have none."""
         return self._fitted.targets
 
     @property
@@ -168,12 +195,12 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     @property
     def unidentified_(self) -> list[str]:
-        """What these environments cannot show."""
+        """What these environments or actions cannot show."""
         return self._fitted.unidentified
 
     @property
     def preparation_(self) -> list[str]:
-        """What was done to a screen: to its depth, its genes and its guides."""
+        """What was done to a screen: to its depth, genes and guides; or to a log's sensors."""
         return self._fitted.preparation
 
     def rename(self, names: Mapping[str, str] | None = None, /, **more: str) -> Self:
@@ -271,6 +298,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return familiar(self._fitted, observed, None, "x", flag)
 
     def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
+        if self._fitted.kind == "series":
+            raise InputError(
+                "A model of a log has no interventions or counterfactuals of single rows."
+            )
         held = held_values(do, self._fitted.variables)
         check_lengths(held, self._fitted.variables, len(noise))
         for column, values in held.items():

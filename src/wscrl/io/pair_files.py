@@ -94,7 +94,8 @@ def read_pairs(
         raise InputError(
             f"{paths[0]} is a single table, and this needs pairs: one table from before an "
             "intervention and one from after, or an .npz. If its rows come from several "
-            "environments, give `wscrl fit` their column with --environment. Otherwise see "
+            "environments, give `wscrl fit` their column with --environment; if they are a log, "
+            "that of its times with --time. Otherwise see "
             "`wscrl sortability` and `wscrl discover`."
         )
     if len(paths) != 2 or paths[0].is_dir() != paths[1].is_dir():

@@ -1,9 +1,12 @@
 """A user's log: a table, an .npz or a folder of frames, with times, actions and episodes."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -19,10 +22,12 @@ from wscrl.io.pair_files import UserPairs, checked_pairs, read_observations
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.tables.numeric_table import as_numbers, without_incomplete
 from wscrl.io.tables.row_labels import numbers_in, plain_label
+from wscrl.io.tables.sheets import read_sheet
 from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.io.times import looks_like_times, runs_of, times_of
 
 BY_NAME = "name"  # As the time of frames.
+TITLE_LINES = 20  # Among which the header of their actions is looked for.
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,9 @@ def _numbered(episodes: Any, times: pd.Series, where: str) -> Integers:
     codes, distinct = pd.factorize(np.asarray(episodes), use_na_sentinel=False)
     titles = np.array([title_of(each).casefold() for each in distinct], object)
     for row in np.flatnonzero((titles == "")[codes])[:1]:
-        raise InputError(f"{where} {times.index[row]} names no episode. Name it, or remove the row.")
+        raise InputError(
+            f"{where} {times.index[row]} names no episode. Name it, or remove the row."
+        )
     return pd.factorize(titles)[0][codes]
 
 
@@ -100,14 +107,18 @@ def read_series(paths: Sequence[Path], timeline: Timeline, selection: Selection)
     episode = [_one_column(raw, timeline.episode, "--episode")] if timeline.episode else []
     actions = _columns(raw, timeline.actions, "--action")
     if shared := {*actions} & {time, *episode} or {time} & {*episode}:
-        raise InputError(f"{path}: {shared.pop()!r} is named by two of --time, --action and --episode.")
+        raise InputError(
+            f"{path}: {shared.pop()!r} is named by two of --time, --action and --episode."
+        )
     others = replace(selection, ignore=(*selection.ignore, time, *episode, *actions))
     table = without_incomplete(as_numbers(raw, (), others), path)
     seen = checked_pairs(table.values, table.values, f"{path}: ")
     seen = replace(seen, names=table.names if table.has_header else None)
     cells = table.skipped
     where = f"{path}, {'line' if raw.has_lines else 'row'}"
-    series = series_of(seen, cells[time], cells[actions], cells[episode[0]] if episode else None, where)
+    series = series_of(
+        seen, cells[time], cells[actions], cells[episode[0]] if episode else None, where
+    )
     return replace(series, rows=table.places[series.rows])
 
 
@@ -129,7 +140,9 @@ def _from_arrays(path: Path, timeline: Timeline, selection: Selection) -> UserSe
     rows = len(arrays.pop("x"))
     for key, array in arrays.items():
         if array.shape[:1] != (rows,) or array.ndim > 1 + (key in actions):
-            raise InputError(f"{path} has {rows:,} rows of x, but {key} has the shape {array.shape}.")
+            raise InputError(
+                f"{path} has {rows:,} rows of x, but {key} has the shape {array.shape}."
+            )
     seen = read_observations([path], None, selection, ())
     kept = np.ones(rows, bool) if seen.kept is None else seen.kept
     times = pd.Series(arrays[timeline.time], range(1, rows + 1))[kept]
@@ -144,7 +157,9 @@ def named_columns(array: Any, name: str) -> pd.DataFrame:
     """One column by that name, or several with numbers after it."""
     frame = pd.DataFrame(array)
     count = frame.shape[1]
-    return frame.set_axis([name] if count == 1 else [f"{name} {i + 1}" for i in range(count)], axis=1)
+    return frame.set_axis(
+        [name] if count == 1 else [f"{name} {i + 1}" for i in range(count)], axis=1
+    )
 
 
 def frames_in_order(seen: UserPairs) -> UserPairs:
@@ -182,7 +197,11 @@ def _from_frames(folder: Path, timeline: Timeline, selection: Selection) -> User
 
 def _actions_of_frames(path: Path, frames: list[str], selection: Selection) -> pd.DataFrame:
     """A column that names the frames matches the rows. Without one, they are in the frames' order."""
-    raw = read_table(path, (), selection, has_numbers=False)
+    # Labels are no numbers, so nothing but its place shows the header.
+    rows = (row for row in read_sheet(path, (), selection).rows() if not row.is_comment)
+    first = [*islice(rows, TITLE_LINES)]
+    line = max(first, key=lambda row: len(row.cells)).line if first else 1
+    raw = read_table(path, (), replace(selection, header=selection.header or (line,)))
     selection.check(raw.names, path)
     cells = raw.cells.set_axis(raw.names, axis=1)
     wanted = pd.Index(map(plain_label, frames))
@@ -204,11 +223,31 @@ def _actions_of_frames(path: Path, frames: list[str], selection: Selection) -> p
     return cells[[name for name in cells if name in kept]]
 
 
-def time_column_of(path: Path, selection: Selection) -> str | None:
-    """Of a table that may be a log."""
+def refuse_log(paths: Sequence[Path], selection: Selection) -> None:
+    """Of one path that was given without any flag for its kind of data."""
+    if len(paths) != 1 or not (path := paths[0]).exists():
+        return
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a single folder. If it holds the frames of a video, give `--time {BY_NAME}`. "
+            "Pairs need two folders: before, then after."
+        )
+    if name := _time_in(path, selection):
+        raise InputError(
+            f"{path} looks like a log, with its times in {name!r}. Give `--time {shlex.quote(name)}`, "
+            "and name the columns that say what was done with --action. If its rows come from "
+            "several environments instead, give their column with --environment."
+        )
+
+
+def _time_in(path: Path, selection: Selection) -> str | None:
     try:
+        if path.suffix.lower() == ".npz":
+            with ZipFile(path) as archive:
+                keys = {name.removesuffix(".npy") for name in archive.namelist()}
+            return None if "x_after" in keys else min(keys & {"t", "time", "times"}, default=None)
         raw = read_table(path, (), selection)
-    except InputError:  # Whoever reads it next names its fault.
+    except (InputError, BadZipFile):  # Whoever reads it next names its fault.
         return None
     columns = zip(raw.header or (), (raw.cells[i] for i in raw.cells), strict=False)
     return next((name for name, cells in columns if name and looks_like_times(cells)), None)

@@ -33,7 +33,9 @@ def readings_of(cells: pd.Series) -> list[Floats]:
         float(first)
         return [pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)]
     if CLOCK.fullmatch(first):
-        whole = texts.where(texts.str.count(":") > 1, "0:" + texts if "." in first else texts + ":00")
+        whole = texts.where(
+            texts.str.count(":") > 1, "0:" + texts if "." in first else texts + ":00"
+        )
         return [_past_midnight(_seconds(pd.to_timedelta(whole, errors="coerce")))]
     with catch_warnings():
         simplefilter("ignore")  # pandas warns when a date is not in the order that was tried.
@@ -41,7 +43,9 @@ def readings_of(cells: pd.Series) -> list[Floats]:
     if re.match(r"\d{4}-\d\d-\d\d", first) and not first.lower().endswith("m"):
         forms = ["ISO8601"]  # Which also takes fractions of a second that come and go.
     forms = [form for form in dict.fromkeys(forms) if form] or ["mixed"]
-    return [_seconds(pd.to_datetime(texts, format=form, utc=True, errors="coerce")) for form in forms]
+    return [
+        _seconds(pd.to_datetime(texts, format=form, utc=True, errors="coerce")) for form in forms
+    ]
 
 
 def times_of(cells: pd.Series, where: str) -> Floats:
@@ -53,7 +57,11 @@ def times_of(cells: pd.Series, where: str) -> Floats:
     complete = [each for each in readings if np.isfinite(each).all()]
     if not complete:
         row = max(int(np.isfinite(each).argmin()) for each in readings)
-        problem = "the time is missing" if pd.isna(cells.iloc[row]) else f"{cells.iloc[row]!r} is no time like the first"
+        problem = (
+            "the time is missing"
+            if pd.isna(cells.iloc[row])
+            else f"{cells.iloc[row]!r} is no time like the first"
+        )
         raise InputError(f"{where} {cells.index[row]}: {problem}. {EXAMPLES}")
     return min(complete, key=lambda each: ((np.diff(each) < 0).sum(), np.ptp(each)))
 
@@ -85,7 +93,9 @@ def looks_like_times(cells: pd.Series) -> bool:
     if len(sample) < 10 or sample.dtype.kind == "b":
         return False
     steps = np.diff(readings_of(sample)[-1])
-    return bool((steps > 0).mean() > 0.8 and (np.abs(steps / np.nanmedian(steps) - 1) < 0.5).mean() > 0.7)
+    return bool(
+        (steps > 0).mean() > 0.8 and (np.abs(steps / np.nanmedian(steps) - 1) < 0.5).mean() > 0.7
+    )
 
 
 def _seconds(times: pd.Series) -> Floats:

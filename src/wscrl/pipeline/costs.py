@@ -25,7 +25,7 @@ from wscrl.config.methods import (
     count_dags,
 )
 from wscrl.config.sortability import DiscoveryStudy, Study
-from wscrl.config.tasks import REAL_TASKS, AwkwardTask, DerivedTask, DrawnTask, TaskSpec
+from wscrl.config.tasks import REAL_TASKS, AwkwardTask, DerivedTask, DrawnTask, SeriesTask, TaskSpec
 from wscrl.io.store.layout import PICTURED_PAIRS
 
 MB = 2**20
@@ -228,6 +228,8 @@ def task_size(task: TaskSpec) -> int:
         case DrawnTask(variables=n):
             rows = {"tunnel": 32 * 32 * 3, "buchholz": max(20, n * n) * FLOAT}
             return (n + 1) * task.samples * rows.get(task.family, max(20, 2 * n) * 2 * FLOAT)
+        case SeriesTask(variables=n):
+            return task.rows * (32 * 32 * 3 if task.family == "voronoi" else 3 * n * 2 * FLOAT)
         case DerivedTask():  # It holds about three environments' worth of images at most.
             return 3 * task.samples * (64 * 64 * 3 if task.source.startswith("causal") else 100)
     return MB * REAL_TASKS[task.task].megabytes

@@ -12,7 +12,9 @@ from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 WITH_PAIRS = "with-pairs"
 FLOOR_TITLES = {
     "raw": "Raw observations",
+    "pca": "PCA",
     "fastica": "FastICA",
+    "var-ica": "FastICA on a VAR's residuals",
     "supervised": "Supervised linear",
     "empty": "Empty graph",
 }

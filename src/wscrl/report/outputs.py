@@ -113,6 +113,11 @@ FIGURES = {
         ("environments",),
         "Methods for unpaired environments, beside trivial floors.",
     ),
+    "figure_sequences": Output(
+        "sequences:draw_sequences",
+        ("sequences",),
+        "Methods for time series, beside trivial floors.",
+    ),
     "figure_chains": Output(
         "sortability_figures:draw_chains",
         ("sortability-chains",),
@@ -139,6 +144,7 @@ TABLES = {
     "table_departures": Output("method_tables:departures_table", ("departures",)),
     "table_trust": Output("trust:trust_table", ("trust",)),
     "table_environments": Output("environments:environments_table", ("environments",)),
+    "table_sequences": Output("sequences:sequences_table", ("sequences",)),
     "table_real": Output("real:real_table", ("real",)),
     "table_discovery": Output("method_tables:discovery_table", ("elcm-finders",)),
     "table_scaling": Output("scaling:scaling_table", ("scaling",), needs_only_scores=True),

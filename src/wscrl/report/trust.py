@@ -27,7 +27,9 @@ def is_right(scores: dict[str, Any], variables: int, edges: int) -> bool:
     """A refusal has no latents, and is wrong."""
     allowed = max(int(edges >= EDGES_FOR_ONE_ERROR), edges // EDGES_PER_ERROR)
     is_counted = scores.get("latents") == variables
-    return is_counted and scores["mcc"] >= LEAST_MCC and scores["shd"] <= allowed
+    # Of a series, an edge with another lag is wrong too.
+    errors = max(scores["shd"], edges - scores.get("right_lags", edges))
+    return is_counted and scores["mcc"] >= LEAST_MCC and errors <= allowed
 
 
 def _system(manifest: Record, scores: dict[str, Any]) -> dict[str, Any]:
@@ -67,8 +69,9 @@ def trust_table(experiments: list[Collected]) -> Table:
     ]
     caption = (
         "wscrl fit with default flags on drawn systems, most of 2 to 10 variables and 1,000 to "
-        "10,000 pairs or rows. Right means the right count, an MCC of 0.95 and the exact graph, or "
-        "one error from eight edges up, or one in twenty edges. The features' own MCC and the "
+        "20,000 pairs or rows. Right means the right count, an MCC of 0.95 and the exact graph, or "
+        "one error from eight edges up, or one in twenty edges. In a log, a wrong lag is an error. "
+        "The features' own MCC and the "
         "number of edges are the floors. † breaks an assumption, so a warning is due. "
         f"Data seed {seed}, preset {experiments[0].label}."
     )

@@ -66,6 +66,8 @@ def distances(
 ) -> dict[str, int | None]:
     """SHD and SID over these nodes, which both graphs must have. `names` serve in warnings."""
     matrices = [nx.to_numpy_array(graph, nodes, bool, weight=None) for graph in (true, guess)]
+    if true.graph.get("has_lags") or guess.graph.get("has_lags"):
+        return _lagged_distances(true, guess)
     for graph, name in zip((true, guess), names, strict=True):
         if cycle := cycle_in(graph):
             kind = "undirected edge or cycle" if cycle.count("→") == 2 else "cycle"
@@ -73,6 +75,20 @@ def distances(
             return {"shd": shd(*matrices), "sid": None}
     is_slow = len(nodes) * (len(nodes) + len(true.edges) + len(guess.edges)) >= SLOW_SID
     return {"shd": shd(*matrices), "sid": (_watched_sid if is_slow else sid)(*matrices)}
+
+
+def _lagged_distances(true: nx.DiGraph, guess: nx.DiGraph) -> dict[str, int | None]:
+    """In time, two variables may act on each other. So each direction counts, and SID has no use."""
+    shared = true.edges & guess.edges
+    wrong_lags = None
+    if true.graph.get("has_lags") and guess.graph.get("has_lags"):
+        wrong_lags = sum(_lags_of(true, edge).isdisjoint(_lags_of(guess, edge)) for edge in shared)
+    return {"shd": len(true.edges ^ guess.edges), "sid": None, "wrong_lags": wrong_lags}
+
+
+def _lags_of(graph: nx.DiGraph, edge: tuple[Hashable, Hashable]) -> set[int]:
+    """A file may list several, and a model's edge has one."""
+    return graph.edges[edge].get("lags", {graph.edges[edge].get("lag")})
 
 
 def _watched_sid(true: Adjacency, guess: Adjacency) -> int | None:

@@ -5,6 +5,8 @@ from scipy.optimize import linear_sum_assignment
 
 from wscrl.arrays import Adjacency, Floats, Integers, standardise
 
+CURVE_KNOTS = 12
+
 
 def mcc(codes: Floats, factors: Floats) -> float:
     """Mean absolute Pearson correlation of each factor with its own latent.
@@ -17,6 +19,21 @@ def mcc(codes: Floats, factors: Floats) -> float:
 def correlations_of(codes: Floats, factors: Floats) -> Floats:
     """Absolute, shape (latents, factors). A constant column has 0."""
     return np.abs(standardise(codes).T @ standardise(factors)) / len(codes)
+
+
+def matched_r2(codes: Floats, factors: Floats) -> float:
+    """The mean R² of each factor from a curve of its own latent. One without a latent has 0.
+
+    The curves are fitted to the even rows, and scored on the odd ones.
+    """
+    total = 0.0
+    matches = linear_sum_assignment(correlations_of(codes, factors), maximize=True)
+    for code, factor in zip(codes.T[matches[0]], factors.T[matches[1]], strict=True):
+        knots = np.quantile(code, np.linspace(0, 1, CURVE_KNOTS))
+        tents = np.array([np.interp(code, knots, unit) for unit in np.eye(CURVE_KNOTS)]).T
+        heights = np.linalg.lstsq(tents[::2], factor[::2], rcond=None)[0]
+        total += 1 - np.square(factor - tents @ heights)[1::2].mean() / factor[1::2].var()
+    return float(total / factors.shape[1])
 
 
 def intervention_accuracy(inferred: Integers, true: Integers) -> float:

@@ -21,6 +21,8 @@ BOW = 0.25
 MOST_LEVEL_NAMES = 12
 # An edge with a lower chance is dotted.
 SURE_CHANCE = 0.85
+ASIDE = 0.2  # So that two variables which act on each other show both edges.
+LAG_PLACE = np.array([0.16, 0.48, 0.36])  # Past the middle of a curve, where fewer cross.
 
 
 def places_of(count: int) -> Floats:
@@ -29,9 +31,10 @@ def places_of(count: int) -> Floats:
     return np.c_[np.cos(angles), np.sin(angles)]
 
 
-def curve_between(start: Floats, end: Floats, gap: float = 0) -> Floats:
-    """An edge's three Bézier points. It stops `gap` short of each end."""
-    points = np.array([start, (1 - BOW) * (start + end) / 2, end])
+def curve_between(start: Floats, end: Floats, gap: float = 0, aside: float = 0) -> Floats:
+    """An edge's three Bézier points. It stops `gap` short of each end, and bows to its left."""
+    left = (end - start)[::-1] * [-1, 1] / np.linalg.norm(end - start)
+    points = np.array([start, (1 - BOW) * (start + end) / 2 + aside * left, end])
     towards = points[1] - points
     return points + gap * towards / np.linalg.norm(towards, axis=1, keepdims=True).clip(min=1e-9)
 
@@ -39,8 +42,12 @@ def curve_between(start: Floats, end: Floats, gap: float = 0) -> Floats:
 def draw_graph(
     axes: Axes, names: Sequence[str], styles: Mapping[tuple[int, int], dict[str, Any]], gap: float
 ) -> None:
-    """`styles` has each edge's line properties. `gap` is a node's radius in the axes' units."""
+    """`styles` has each edge's line properties, and any lag as its label.
+
+    `gap` is a node's radius in the axes' units.
+    """
     places = places_of(len(names))
+    is_lagged = any(style.get("label") for style in styles.values())
     for name, (x, y) in zip(names, places, strict=True):
         axes.plot(x, y, "o", markersize=9, markerfacecolor="white", markeredgecolor="black")
         is_left = x < -1e-9
@@ -58,7 +65,12 @@ def draw_graph(
             parse_math=False,
         )
     for (i, j), style in styles.items():
-        points = curve_between(places[i], places[j], gap)
+        points = curve_between(places[i], places[j], gap, ASIDE * ((j, i) in styles and is_lagged))
+        if is_lagged:
+            box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+            axes.text(
+                *LAG_PLACE @ points, style["label"], ha="center", va="center", size=8, bbox=box
+            )
         curve = Curve(points, [Curve.MOVETO, Curve.CURVE3, Curve.CURVE3])
         axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", mutation_scale=12, **style))
     axes.set_axis_off()
@@ -66,12 +78,15 @@ def draw_graph(
 
 def graph_drawings(graph: nx.DiGraph) -> dict[str, bytes]:
     """A model's graph in causal order, by suffix. An edge's width shows its effect."""
-    order = [*nx.lexicographical_topological_sort(graph, key=list(graph).index)]
+    order = [*graph]
+    if nx.is_directed_acyclic_graph(graph):
+        order = [*nx.lexicographical_topological_sort(graph, key=list(graph).index)]
     styles = {
         (order.index(source), order.index(target)): {
             "color": BLUE,
             "linewidth": 0.6 + 1.4 * min(1, edge.get("effect", 0.5)),
             "linestyle": ":" if edge.get("chance", 1) < SURE_CHANCE else "-",
+            "label": str(edge.get("lag", "")),
         }
         for source, target, edge in graph.edges(data=True)
     }

@@ -20,6 +20,7 @@ from wscrl.io.tables.sheets import COMMENT, Row, Sheet
 from wscrl.progress import logger
 
 COLUMNS = ("source", "target")
+LAG = "lag"  # Of a series' edge, in rows.
 # As bnlearn and igraph name them, and as people do.
 HEADERS = (COLUMNS, ("from", "to"), ("cause", "effect"))
 # Whether an edge leads forwards, and whether backwards.
@@ -89,11 +90,14 @@ def graph_of_edges(
     ends = [names.index(end) for end in edge_columns(names) or COLUMNS]
     ways = np.tile([True, False], (len(edges), 1))
     sizes = {}
+    lags = None
     for i in (i for i in range(len(names)) if i not in ends and names[i]):
         column = edges.iloc[:, i].map(str).astype(object).str.strip().str.lower()
         if names[i] in INDEX_NAMES and (column.is_unique or column.eq("0").all()):
             continue
-        if column.str.fullmatch(ANY_MARK).any():
+        if names[i] == LAG:
+            lags = _lags(column, name)
+        elif column.str.fullmatch(ANY_MARK).any():
             ways = _ways(column, name)
         elif (numbers := _sizes(names[i], column, name, threshold)) is not None:
             sizes[names[i]] = numbers
@@ -110,15 +114,30 @@ def graph_of_edges(
     graph = nx.DiGraph()
     graph.add_nodes_from(nodes)
     listed = edges.iloc[:, ends].itertuples()
-    for (where, source, target), way, is_edge in zip(listed, ways, present, strict=True):
+    for row, (where, source, target) in enumerate(listed):
+        # A variable's effect on its own next rows goes without saying.
+        is_edge = present[row] and not (source == target and lags and lags[row])
         if "" in (source, target):
             raise InputError(f"{name}, {where}: an edge needs both a source and a target.")
         if is_edge and source == target:
             raise InputError(f"{name}, {where}: {source!r} cannot be its own cause.")
         graph.add_nodes_from((source, target))
         if is_edge:
-            graph.add_edges_from(compress([(source, target), (target, source)], way))
+            graph.add_edges_from(compress([(source, target), (target, source)], ways[row]))
+        if lags and graph.has_edge(source, target) and is_edge:
+            graph.edges[source, target].setdefault("lags", set()).add(lags[row])
+    if lags is not None:
+        graph.graph["has_lags"] = True
     return graph
+
+
+def _lags(cells: pd.Series, name: object) -> list[int]:
+    for where, cell in cells[~cells.str.fullmatch(r"\d{1,9}(\.0*)?")][:1].items():
+        raise InputError(
+            f"{name}, {where}: the lag {cell!r} is no whole number of rows. Correct it, or skip the "
+            "column with --ignore."
+        )
+    return [int(float(cell)) for cell in cells]
 
 
 def _ways(marks: pd.Series, name: object) -> Adjacency:

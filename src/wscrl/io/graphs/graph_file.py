@@ -16,7 +16,7 @@ from wscrl.io.array_files import read_npy, read_npz
 from wscrl.io.atomic import write_atomically
 from wscrl.io.file_kinds import ARRAYS, PARQUET, check_file, parsing
 from wscrl.io.graphs import graph_formats
-from wscrl.io.graphs.edge_list import COLUMNS, edge_columns, graph_of_edges, listed_edges
+from wscrl.io.graphs.edge_list import COLUMNS, LAG, edge_columns, graph_of_edges, listed_edges
 from wscrl.io.graphs.graph_limits import MAX_LINES, MAX_NODES, check_nodes
 from wscrl.io.graphs.graph_matrix import NO_HEADER, Matrix, graph_of_matrix, matrix_in
 from wscrl.io.selection import EVERYTHING, Selection
@@ -124,7 +124,10 @@ def write_graph(path: Path, graph: nx.DiGraph) -> None:
     text = io.StringIO()
     plain = csv.writer(text, lineterminator="\n")
     quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    for number, edge in enumerate((COLUMNS, *graph.edges)):
+    rows: list[tuple[str, ...]] = [COLUMNS, *graph.edges]
+    if graph.graph.get("has_lags"):
+        rows = [(*COLUMNS, LAG), *((s, t, str(lag)) for s, t, lag in graph.edges(data=LAG))]
+    for number, edge in enumerate(rows):
         # Unquoted, it could read as a comment, or as the header again.
         needs_quotes = edge[0].startswith("#") or (number and edge == COLUMNS)
         (quoting if needs_quotes else plain).writerow(map(guarded, edge))

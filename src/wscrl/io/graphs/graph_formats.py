@@ -66,10 +66,11 @@ def read_tetrad(path: Path, text: str) -> tuple[list[str], pd.DataFrame]:
 
 
 def as_formatted(graph: nx.DiGraph, suffix: str) -> str:
-    """The nodes and edges alone."""
+    """The nodes and edges alone, with any lags."""
     plain = nx.DiGraph()
     plain.add_nodes_from(graph)
     plain.add_edges_from(graph.edges)
+    nx.set_edge_attributes(plain, nx.get_edge_attributes(graph, "lag"), "lag")
     if NAMES[suffix] != "DOT":
         generate = nx.generate_gml if suffix == ".gml" else nx.generate_graphml
         return "\n".join(generate(plain)) + "\n"

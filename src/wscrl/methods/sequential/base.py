@@ -34,7 +34,9 @@ class SeriesNetwork(TrainedMethod):
     def prepare(self, x: Observations) -> None:
         is_read = torch.ones(self.sizes.features)
         is_read[[*self.sizes.stale]] = 0
-        self.components.onto_components(cast(Tensor, x) * is_read, self.whitening, self.sizes.variables)
+        self.components.onto_components(
+            cast(Tensor, x) * is_read, self.whitening, self.sizes.variables
+        )
         self.components.matrix.mul_(is_read[:, None])
 
     def window(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:

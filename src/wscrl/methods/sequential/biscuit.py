@@ -47,7 +47,9 @@ class Biscuit(SeriesNetwork):
         logits = self.gates(self.waves(action).expand(n, -1, -1))
         sharpness = SHARPNESS[0] + (SHARPNESS[1] - SHARPNESS[0]) * step / self.steps
         past = means[:, 1:].flatten(1).expand(n, -1, -1)
-        mean, log_std = self.priors(torch.cat([past, (sharpness * logits).tanh()], 2)).permute(2, 1, 0)
+        mean, log_std = self.priors(torch.cat([past, (sharpness * logits).tanh()], 2)).permute(
+            2, 1, 0
+        )
         divergence = posterior.log_density(z) - Gaussian(mean, log_std.exp()).log_density(z)
         terms = {
             "reconstruction": -self.decoder(z).log_density(window[:, 0]).sum(dim=1).mean(),

@@ -1,10 +1,12 @@
 """How likely each row's action is to intervene on a variable, whatever form the actions have."""
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import pinvh
 from scipy.spatial import KDTree
 from scipy.special import expit, logit
 
-from wscrl.arrays import Booleans, Floats
+from wscrl.arrays import Booleans, Floats, Integers
 
 BINS = 8  # Of each set-point.
 MOST_JOINT = 3  # So many set-points may be one position, and also get cells together.
@@ -19,10 +21,9 @@ def is_label(action: Floats) -> Booleans:
     return np.isin(action, (0, 1)).all(axis=0)
 
 
-def bins_of(column: Floats) -> Floats:
-    """One indicator for each stretch between its quantiles."""
-    edges = np.quantile(column, np.arange(1, BINS) / BINS)
-    return np.eye(BINS, dtype=np.float32)[np.searchsorted(edges, column)]
+def bins_of(column: Floats) -> Integers:
+    """The stretch between its quantiles that each value lies in."""
+    return np.searchsorted(np.quantile(column, np.arange(1, BINS) / BINS), column)
 
 
 class Gates:
@@ -31,23 +32,24 @@ class Gates:
     def __init__(self, action: Floats) -> None:
         labels = is_label(action)
         points = action[:, ~labels]
-        parts = [np.ones((len(action), 1)), action[:, labels], *map(bins_of, points.T)]
+        cells = [np.zeros(len(action), int), *map(bins_of, points.T)]
         if 1 < points.shape[1] <= MOST_JOINT:
             count = min(MOST_CELLS, 1 + len(points) // ROWS_PER_CELL)
             centres = points[np.linspace(0, len(points) - 1, count).astype(int)]
-            parts.append(np.eye(count, dtype=np.float32)[KDTree(centres).query(points)[1]])
-        indicators = np.concatenate(parts, axis=1, dtype=np.float32)
-        sizes, axes = np.linalg.eigh((indicators.T @ indicators).astype(float))
-        is_used = sizes > 0.5
-        self._basis = indicators @ (axes[:, is_used] / np.sqrt(sizes[is_used])).astype(np.float32)
+            cells.append(KDTree(centres).query(points)[1])
+        rows = np.arange(len(action))
+        parts = [sparse.csr_array((np.ones(len(rows)), (rows, cell))) for cell in cells]
+        self._indicators = sparse.hstack([*parts, sparse.csr_array(action[:, labels])]).tocsr()
+        gram = (self._indicators.T @ self._indicators).toarray()
+        self._inverse, self._terms = pinvh(gram, atol=0.01, return_rank=True)
 
     def mean_of(self, values: Floats) -> Floats:
         """Of each column, given the row's action."""
-        return (self._basis @ (self._basis.T @ values.astype(np.float32))).astype(float)
+        return self._indicators @ (self._inverse @ (self._indicators.T @ values))
 
     def explained(self, values: Floats) -> Floats:
         """The share of each column's variance, or 0 if that is small or could be chance."""
-        rows, terms = self._basis.shape
+        rows, terms = len(values), self._terms
         share = self.mean_of(values).var(axis=0) / values.var(axis=0).clip(min=1e-30)
         share -= (terms - 1) / rows
         least = max(LEAST_SHARE, CHANCE_ERRORS * np.sqrt(2 * terms) / rows)

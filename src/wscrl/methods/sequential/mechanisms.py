@@ -4,6 +4,7 @@ A mechanism is a sum of splines of a few terms. A term is a variable at some lag
 replaced row, the variable follows the actions and keeps some share of its mechanism, often none.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,7 +24,6 @@ CLEAR = 25.0  # The χ² of such a term.
 LEAST_GAIN = 0.002  # Of the variance that is left, which a term must explain to stay.
 ROUNDS = 2  # Of choosing the terms, with `REGIME_ROUNDS` of EM after each.
 REGIME_ROUNDS = 4
-MOST_EXCESS = 25.0  # So that a few wild rows cannot set the order.
 SCREENED_ROWS = 10_000
 
 
@@ -61,7 +61,8 @@ class Mechanism:
 class Mechanisms:
     """Of standardised variables. Term l·n + i is variable i at lag l, and the actions follow.
 
-    Rows outside `is_fitted` get innovations too, but shape no mechanism.
+    Rows outside `is_fitted` get innovations too, but shape no mechanism. Variables that are
+    `alike` hold parts of each other, so they get no instant edges among them.
 
     Attributes:
         each: The variables' own.
@@ -70,17 +71,24 @@ class Mechanisms:
         standardised: The innovations, each under its row's likelier regime.
     """
 
-    def __init__(self, steps: Steps, gates: Gates, is_fitted: Booleans | None = None) -> None:
+    def __init__(
+        self,
+        steps: Steps,
+        gates: Gates,
+        is_fitted: Booleans | None = None,
+        alike: Sequence[int] = (),
+    ) -> None:
         self.steps = steps
         self.gates = gates
         self.z = steps.now
         self.n = self.z.shape[1]
         self.fitted = np.ones(len(steps)) if is_fitted is None else is_fitted.astype(float)
-        self.values = np.c_[steps.window.reshape(len(steps), -1), steps.action]
+        self.values = np.asfortranarray(np.c_[steps.window.reshape(len(steps), -1), steps.action])
         self.knots = knots_of(torch.from_numpy(self.values[:SCREENED_ROWS]), KNOTS)
         self._fit(np.zeros((self.n, self.n), bool))
-        places = np.argsort(causal_order(self._inherited()))
-        self._fit(places[:, None] < places)
+        places = np.argsort(causal_order(self._instant_gains()))
+        is_alike = np.isin(np.arange(self.n), alike)
+        self._fit((places[:, None] < places) & ~np.outer(is_alike, is_alike))
 
     def terms_of(self, cause: int) -> Integers:
         """At each lag from 0."""
@@ -124,24 +132,24 @@ class Mechanisms:
         return gains / left.var(axis=0).clip(min=1e-12)
 
     def _splines(self, terms: Integers | list[int], rows: slice = slice(None)) -> Floats:
-        values = torch.from_numpy(self.values[rows][:, terms])
+        values = torch.from_numpy(self.values[rows][:, terms].astype(float))
         return expand(values, self.knots[terms]).flatten(1).numpy()
 
     def _mechanism(self, j: int, tried: Integers) -> Mechanism:
+        columns = np.c_[self._splines(tried), self.z[:, j]]
         weights = self.fitted * (1 - self.posterior[:, j]) + 1e-9
         shares = weights / weights.sum()
-        columns = np.c_[self._splines(tried), self.z[:, j]]
         means = shares @ columns
-        columns -= means
         rooted = columns * np.sqrt(shares)[:, None]
-        moments = rooted.T @ rooted
+        moments = rooted.T @ rooted - np.outer(means, means)
         selection = Selection(max(2, round(weights.sum())), 1 + KNOTS, LEAST_GAIN)
         chosen = np.flatnonzero(selection(torch.from_numpy(moments)).numpy())
         precision = np.linalg.inv(moments[chosen][:, chosen] + 1e-8 * np.eye(len(chosen)))
         slopes = precision @ moments[chosen, -1]
         variance = max(moments[-1, -1] - slopes @ moments[chosen, -1], 1e-12)
         term_of = tried[chosen // (1 + KNOTS)]
-        return Mechanism(means[-1], columns[:, chosen], term_of, slopes, precision, variance)
+        centred = columns[:, chosen] - means[chosen]
+        return Mechanism(means[-1], centred, term_of, slopes, precision, variance)
 
     def replacing_inputs(self, j: int) -> Floats:
         """What an intervened variable may read: a constant, its mechanism and the actions."""
@@ -157,18 +165,31 @@ class Mechanisms:
         self.posterior = self.gates.posterior(self.posterior, evidence)
         self.replaced = replaced
 
+    @cached_property
+    def is_gated(self) -> Booleans:
+        """Whether the actions say when each variable's mechanism is replaced."""
+        return self.gates.explained(np.abs(self.innovations)) > 0
+
     @property
     def standardised(self) -> Floats:
         usual = self.innovations / np.sqrt(variances_of(self.innovations, 1 - self.posterior))
         replaced = self.replaced / np.sqrt(variances_of(self.replaced, self.posterior))
         return np.where(self.posterior > 0.5, replaced, usual)
 
-    def _inherited(self) -> Floats:
-        """How much of its own upset each variable (columns) shows when another is intervened on.
+    def _instant_gains(self) -> Floats:
+        """How well each variable (rows) explains each other's innovations, if left alone.
 
-        An instant effect shows all of its cause's, and the cause only a part of the effect's.
+        A cause explains its effect also where it is itself intervened on, and an effect its cause
+        only where it is not. The weights read the action alone, since an effect's large innovations
+        would otherwise pass for its own interventions.
         """
-        squares = self.innovations**2 / variances_of(self.innovations, 1 - self.posterior)
-        weights = self.posterior / self.posterior.sum(axis=0).clip(min=1e-9)
-        excess = (weights.T @ squares.clip(max=MOST_EXCESS) - 1).clip(min=0)
-        return excess / (excess.diagonal() + 1)
+        weights = (1 - self.gates.mean_of(self.posterior)).clip(1e-6, 1) ** 2
+        gains = np.zeros((self.n, self.n))
+        for i, j in np.argwhere(self._scores[: self.n] + self._scores[: self.n].T > CLEAR):
+            inputs = np.c_[np.ones(len(self.z)), self.innovations[:, i], self._splines([i])]
+            own = self.innovations[:, j]
+            left = own - inputs @ ridge_solution(inputs, own, weights[:, j])
+            gains[i, j] = (i != j) * (
+                1 - weights[:, j] @ left**2 / (weights[:, j] @ own**2 + 1e-12)
+            )
+        return gains

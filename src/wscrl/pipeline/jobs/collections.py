@@ -15,6 +15,7 @@ from typing import Any
 from wscrl.config.datasets import CIRCUIT_CODES, DatasetSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS
+from wscrl.config.real import TUNNEL, holds
 from wscrl.config.root import Config
 from wscrl.config.sortability import STUDIES, Study
 from wscrl.config.tasks import Benchmark, DerivedTask
@@ -222,6 +223,14 @@ def _tasks(plan: Planner, benchmark: Benchmark) -> list[Job]:
     return needs
 
 
+def _sequences_at_hand(config: Config) -> Benchmark:
+    """`all` downloads no measurements, so the tunnel's must lie in a folder."""
+    if (folder := config.real.folder) and holds(folder, TUNNEL):
+        return config.sequences
+    return config.sequences.model_copy(update={"sizes": config.sequences.sizes | {"tunnel": ()}})
+
+
+NO_SEQUENCES = "sequences.sizes is empty, or has only the tunnel, which needs real.folder."
 ONLY_IN_PAPER = "It is a part of the paper preset. Add --config preset=paper."
 NO_OWN_DATA = "There is no dataset. Add one under own.data or plugins."
 COLLECTIONS = {
@@ -281,6 +290,13 @@ COLLECTIONS = {
         obstacle=lambda config: (
             None if config.environments.cases() else "environments.sizes is empty."
         ),
+        also=lambda config: None,
+    ),
+    "sequences": Collection(
+        "sequences",
+        lambda config: config.sequences,
+        lambda plan, _: _tasks(plan, _sequences_at_hand(plan.config)),
+        obstacle=lambda config: None if _sequences_at_hand(config).datasets() else NO_SEQUENCES,
         also=lambda config: None,
     ),
     "real": Collection(

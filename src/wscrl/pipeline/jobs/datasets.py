@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from wscrl.config.datasets import FAMILIES, FilesSpec, FrontierSpec
 from wscrl.config.experiments import Causal3DIdent
 from wscrl.config.scenes import SCENES, Reduction, SceneSpec, SpotlightSpec
-from wscrl.config.tasks import REAL_TASKS, AnyDataset, DerivedTask, RealTask, Task
+from wscrl.config.tasks import REAL_TASKS, AnyDataset, DerivedTask, RealTask, SeriesTask, Task
 from wscrl.io.store.layout import images_path, manifest_path
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.lazy import costs, planner
@@ -47,6 +47,8 @@ class GenerateJob(Job):
             download = PhotographsJob if REAL_TASKS[spec.task].has_photographs else FetchJob
             if not planner.reads_a_copy(spec):
                 needs.append(download.of(plan))
+        elif isinstance(spec, SeriesTask) and spec.family == "tunnel":
+            needs.append(FetchJob.of(plan))
         elif isinstance(spec, DerivedTask):
             needs.append(cls.of(plan, spec.source))
             if plan.datasets[spec.source][0].rendered:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from wscrl.arrays import Adjacency, Floats
+from wscrl.arrays import Adjacency, Floats, Integers
 from wscrl.config.methods import METHODS
 from wscrl.evaluation.metrics.graph_distance import shd, sid
-from wscrl.evaluation.metrics.matching import graph_over_factors, mcc
+from wscrl.evaluation.metrics.matching import correlations_of, graph_over_factors, matched_r2, mcc
 from wscrl.io.store.layout import manifest_path, read_codes
 from wscrl.io.store.records import Record
 from wscrl.io.store.shards import Arrays, read_observations, scored_split
@@ -44,7 +44,31 @@ def _of_fit(fit: Record, manifest: Record) -> Row:
     if fit.content["diverged"]:
         return {"mcc": 0.0, "shd": int(true.sum()), "warnings": fit.content["warnings"]}
     factors = read_truth(manifest, scored_split(manifest))["z"]
-    return scores_of(fit.content, read_codes(fit, "test"), factors, true)
+    codes = read_codes(fit, "test")
+    scores = scores_of(fit.content, codes, factors, true)
+    if "lags" in manifest.content:
+        scores |= series_scores(fit.content, codes, factors, np.array(manifest.content["lags"]))
+    return scores
+
+
+def series_scores(summary: Row, codes: Arrays, factors: Floats, lags: Integers) -> Row:
+    """Two variables may act on each other, so each direction is an edge of its own.
+
+    `lags` are the true ones, and negative where there is no edge.
+    """
+    z = codes["z"][..., 0]
+    correlations = correlations_of(z, factors)
+    graph, found = np.array(summary["graph"], dtype=bool), np.array(summary["lags"])
+    with_lag = [
+        graph_over_factors(graph & (found == lag), correlations) & (lags == lag)
+        for lag in range(lags.max() + 1)
+    ]
+    return {
+        "r2": matched_r2(z, factors),
+        "shd": int((graph_over_factors(graph, correlations) != (lags >= 0)).sum()),
+        "sid": None,
+        "right_lags": int(np.sum(with_lag)),
+    }
 
 
 def scores_of(summary: Row, codes: Arrays, factors: Floats, true: Adjacency) -> Row:

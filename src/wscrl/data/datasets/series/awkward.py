@@ -28,7 +28,9 @@ LAGS = (0, 1, 1, 1, 2, 3)
 HELD_ROWS = 20  # For which a set-point or a clamp lasts, on average.
 CLAMP_NOISE = 0.1
 STICKY_SHARE = 0.25  # Of the sensors.
-DRIFTS = 2  # Random walks that the sensors share. Within an episode, each goes as far as a variable.
+DRIFTS = (
+    2  # Random walks that the sensors share. Within an episode, each goes as far as a variable.
+)
 ALARM = 1.0  # An operator resets the variable that lies furthest beyond this.
 ROUTINE_SHARE = 0.2  # Of the rows, in which she resets one at random.
 

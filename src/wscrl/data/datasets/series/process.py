@@ -91,12 +91,19 @@ def rows_per_episode(rows: int) -> int:
 
 def redrawing(target: Integers, n: int, rng: np.random.Generator) -> Policy:
     """`target` is (episodes, rows). A number from n up is no intervention."""
-    values = np.where(target[..., None] == np.arange(n), rng.standard_normal((*target.shape, 1)), np.nan)
+    values = np.where(
+        target[..., None] == np.arange(n), rng.standard_normal((*target.shape, 1)), np.nan
+    )
     return lambda t, _: (values[:, t], 0.0)
 
 
 def as_task(
-    x: NDArray[Any], action: Floats, z: Floats, lags: Integers, names: Sequence[str] = (), **facts: Any
+    x: NDArray[Any],
+    action: Floats,
+    z: Floats,
+    lags: Integers,
+    names: Sequence[str] = (),
+    **facts: Any,
 ) -> Stored:
     """From arrays (episodes, rows, ...) of a run."""
     x, action, z = (each[:, SETTLING_ROWS:] for each in (x, action, z))

@@ -111,10 +111,16 @@ class _Flow:
     def __init__(self, sample: Floats, rng: np.random.Generator) -> None:
         n = sample.shape[1]
         inputs, hidden = np.arange(n), np.arange(n).repeat(FLOW_WIDTH)
-        masks = inputs[:, None] < hidden, hidden[:, None] <= hidden, hidden[:, None] <= np.r_[inputs, inputs]
+        masks = (
+            inputs[:, None] < hidden,
+            hidden[:, None] <= hidden,
+            hidden[:, None] <= np.r_[inputs, inputs],
+        )
         self.networks = [
             [
-                mask * rng.standard_normal(mask.shape) * np.sqrt(gain / mask.sum(axis=0).clip(min=1))
+                mask
+                * rng.standard_normal(mask.shape)
+                * np.sqrt(gain / mask.sum(axis=0).clip(min=1))
                 for mask, gain in zip(masks, (2, 2, 1), strict=True)
             ]
             for _ in range(FLOW_LAYERS)

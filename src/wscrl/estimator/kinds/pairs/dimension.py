@@ -1,6 +1,5 @@
 """How many variables lie behind pairs that curl too strongly for a chart in closed form."""
 
-
 import torch
 from torch import Tensor
 

@@ -18,6 +18,7 @@ from wscrl.methods.sequential.mechanisms import Mechanisms
 from wscrl.methods.sequential.steps import Steps, ridge_solution
 
 MOST_ROWS = 40_000
+TRACE_ROWS = 200  # That the page plots.
 # These were tuned on the logs of `sequences` and `trust`, with seeds from 100 up.
 MAX_DEPENDENCE = 0.12  # The correlation of two variables' innovations, or of their sizes.
 CHANCE_ERRORS = 4.5  # Standard errors that are no chance.
@@ -36,6 +37,7 @@ class Findings:
     z: Floats
     log: Prepared
     timing: Timing
+    alike: list[int]
 
     @cached_property
     def rows(self) -> Integers:
@@ -45,7 +47,7 @@ class Findings:
     def mechanisms(self) -> Mechanisms:
         action = self.timing.matrix(self.log.actions, self.rows)
         steps = Steps(windows_of(self.z, self.rows, self.log.lags), action)
-        return Mechanisms(steps, Gates(action), ~self.log.is_held(self.rows))
+        return Mechanisms(steps, Gates(action), ~self.log.is_held(self.rows), self.alike)
 
     @cached_property
     def edges(self) -> LaggedEdges:
@@ -61,10 +63,34 @@ class Findings:
         held = self.mechanisms.standardised[self.log.is_held(self.rows)]
         signed, sizes = (np.corrcoef(rankdata(each, axis=0).T) for each in (held, np.abs(held)))
         bound = max(MAX_DEPENDENCE, CHANCE_ERRORS / np.sqrt(len(held)))
-        return np.triu(np.nan_to_num(np.maximum(np.abs(signed), sizes)), 1) / bound
+        dependence = np.triu(np.nan_to_num(np.maximum(np.abs(signed), sizes)), 1) / bound
+        dependence[np.ix_(self.alike, self.alike)] = 0  # They have a warning of their own.
+        return dependence
+
+    @property
+    def trace(self) -> dict[str, Any]:
+        """For `Diagnostics.trace`: the first rows that have a whole past."""
+        rows = self.rows[:TRACE_ROWS]
+        is_marked = (self.mechanisms.posterior[:TRACE_ROWS] > 0.5) & self.mechanisms.is_gated
+        return {
+            "rows": (self.log.places[rows] + 1).tolist(),
+            "z": self.z[rows].round(3).tolist(),
+            "marks": [np.flatnonzero(column).tolist() for column in is_marked.T],
+            "actions": [
+                {
+                    "name": each.name,
+                    "labels": each.labels,
+                    "values": np.where(
+                        np.isnan(each.values[rows]), None, each.values[rows]
+                    ).tolist(),
+                }
+                for each in self.log.actions
+            ],
+        }
 
     def failed(self) -> list[Check]:
         return [
+            *[Check("ill_conditioned", self.alike)] * bool(self.alike),
             *self._check_identified(),
             *_linked("dependent_innovations", self.dependence, self.dependence > 1),
             *self._check_responses(),
@@ -79,7 +105,7 @@ class Findings:
             return [Check("no_interventions")]
         never = np.flatnonzero(~moves.any(axis=0)).tolist()
         chances = standardise(self.mechanisms.gates.mean_of(self.mechanisms.posterior))
-        is_gated = self.mechanisms.gates.explained(np.abs(self.mechanisms.innovations)) > 0
+        is_gated = self.mechanisms.is_gated
         # A position moves all variables, each from another place.
         is_apart = np.outer(is_gated, is_gated) & (chances.T @ chances < MAX_ALIKE * len(chances))
         together = {
@@ -107,7 +133,7 @@ class Findings:
             responses[i, j] += weights @ (part * mechanisms.innovations[:, j]) / size
             error = np.sqrt(mechanisms.each[j].variance / size)
             is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - CHANCE_ERRORS * error)
-        self.__dict__['responses'] = responses
+        self.__dict__["responses"] = responses
         return _linked("no_response", responses, is_doubted)
 
     def _check_longer_lags(self) -> list[Check]:
@@ -118,10 +144,14 @@ class Findings:
             return []
         innovations = standardise((mechanisms.innovations * (1 - mechanisms.posterior))[has_past])
         lags = np.arange(searched + 1, FURTHER * searched + 1)
-        gains = np.array([innovations.T @ self.z[self.rows[has_past] - lag] for lag in lags]) / count
+        gains = (
+            np.array([innovations.T @ self.z[self.rows[has_past] - lag] for lag in lags]) / count
+        )
         bounds = np.maximum(least_gains(mechanisms) / 2, 2 * CHANCE_ERRORS**2 / count)
         late = np.flatnonzero((gains**2).max(axis=(0, 2)) > bounds).tolist()
-        return [Check("longer_lag", late, lags[(gains**2).max(axis=(1, 2)).argmax()], searched)] * bool(late)
+        return [
+            Check("longer_lag", late, lags[(gains**2).max(axis=(1, 2)).argmax()], searched)
+        ] * bool(late)
 
     def check_sensors(self, weights: Floats, spare: Floats) -> list[Check]:
         """Of a linear encoder, and the weights of what it set aside as drift.
@@ -130,7 +160,9 @@ class Findings:
         """
         x = self.log.x.numpy()[self.rows].astype(float)
         x -= x.mean(axis=0)
-        is_fresh = x != self.log.x.numpy()[self.rows - 1] - self.log.x.numpy()[self.rows].mean(axis=0, dtype=float)
+        is_fresh = x != self.log.x.numpy()[self.rows - 1] - self.log.x.numpy()[self.rows].mean(
+            axis=0, dtype=float
+        )
         codes = x @ np.c_[weights, spare]
         left = x - codes @ ridge_solution(codes, x)
         for i in self.log.stale:
@@ -139,7 +171,7 @@ class Findings:
         free = max(1, (x.std(axis=0) > 0).sum() - codes.shape[1])
         noise = left.var(axis=0) @ weights**2 * x.shape[1] / free
         variances = np.array([each.variance for each in self.mechanisms.each])
-        self.__dict__['noise'] = noise / variances
+        self.__dict__["noise"] = noise / variances
         failed = exceeded("noisy_sensors", noise / variances, MAX_NOISE)
         widths = np.linalg.eigvalsh(np.atleast_2d(np.cov(left.T)))[-free:]
         share = widths[-1] * codes.shape[1] / (x.var(axis=0).sum() - widths.sum())

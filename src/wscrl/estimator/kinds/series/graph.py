@@ -70,15 +70,19 @@ def action_records(
     actions: list[Action], timing: Timing, rows: Integers, mechanisms: Mechanisms
 ) -> list[dict[str, Any]]:
     """For `Diagnostics.actions`: each label and set-point, with its delay and its targets."""
-    is_gated = mechanisms.gates.explained(np.abs(mechanisms.innovations)) > 0
+    is_gated = mechanisms.is_gated
     terms = iter(mechanisms.action_terms)
     records = []
     columns = timing.columns(actions, rows)
-    for action, delay, reference, own in zip(actions, timing.delays, timing.references, columns, strict=True):
+    for action, delay, reference, own in zip(
+        actions, timing.delays, timing.references, columns, strict=True
+    ):
         if action.labels:
             label = action.values[rows - delay]
             present = np.unique(label).astype(int)
-            chances = np.array([mechanisms.posterior[label == each].mean(axis=0) for each in present])
+            chances = np.array(
+                [mechanisms.posterior[label == each].mean(axis=0) for each in present]
+            )
             rises = dict(zip(present, chances - chances.min(axis=0), strict=True))
             targets = {
                 action.title(each): is_gated & (rises.get(each, 0) > LEAST_RISE)
@@ -88,7 +92,9 @@ def action_records(
         else:
             chances = mechanisms.gates.mean_of(mechanisms.posterior)
             is_gating = is_gated & (Gates(own).explained(chances) > LEAST_GATING)
-            targets = {action.name: is_gating | _is_shifted(mechanisms, [next(terms) for _ in own.T])}
+            targets = {
+                action.name: is_gating | _is_shifted(mechanisms, [next(terms) for _ in own.T])
+            }
         records += [
             {"title": title, "delay": delay, "targets": np.flatnonzero(moved).tolist()}
             for title, moved in targets.items()

@@ -1,6 +1,6 @@
 """A series is fitted by a linear encoder, and by a network if that leaves its innovations dependent."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import cast
 
@@ -31,7 +31,6 @@ from wscrl.nn.random_features import as_array
 
 INNOVATIONS = "innovations"
 MOST_CURVED = 12  # Variables. With more, neighbours cannot count them.
-TRACE_ROWS = 200  # That the page plots.
 BY_COMPONENTS = Confidence("sure", "so many directions have a past and innovations of their own")
 BY_NEIGHBOURS = Confidence("unsure", "the data are curved, and so many dimensions fit them best")
 
@@ -64,7 +63,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         if method != AUTO:
             return [Proposal(method, partial(self._train, method))]
         # Where nothing is done, the next row is too easy to pick for that to teach the variables.
-        network = "next-step" if self.log.actions else "tdrl"
+        network = "next-step" if self.log.actions else "time-flow"
         title = "a network, since a linear encoder leaves the variables dependent"
         return [linear, Proposal(title, partial(self._train, network), beats=_is_less_dependent)]
 
@@ -82,7 +81,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
             findings.edges.records,
             agreement=agreement.tolist(),
             actions=findings.actions,
-            trace=self._trace(findings),
+            trace=findings.trace,
             notes=self._notes(),
         )
         x = self.log.x[:: -(-len(self.log.x) // FEATURE_ROWS)]
@@ -100,7 +99,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         return Unmixing(Steps.of(self._series(rows), self._sizes(least)), self.log.stale, least)
 
     def _fit_linear(self) -> Examined:
-        sizes = self._sizes(self.options.latents or self._checked(self.unmixing.components.count))
+        sizes = self._sizes(self.options.latents or self._checked(self.unmixing.count))
         model = Innovations(MethodSpec(), sizes).requires_grad_(False)
         model.take(self.unmixing, self.splits[0])
         return self._examined(Candidate(INNOVATIONS, MethodSpec(), sizes, model, None), [None])
@@ -132,18 +131,25 @@ class SeriesKind(Kind[UserSeries, Examined]):
 
     def _examined(self, run: Candidate, losses: list[float | None]) -> Examined:
         z = standardise(as_array(_codes(run.model, self.log.x)))
-        findings = Findings(z, self.log, self.timing)
-        return Examined(run.method, run.spec, run.sizes, run.model, run.loss, findings, losses=losses)
+        alike = self.unmixing.alike(run.latents) if run.method == INNOVATIONS else []
+        findings = Findings(z, self.log, self.timing, alike)
+        return Examined(
+            run.method, run.spec, run.sizes, run.model, run.loss, findings, losses=losses
+        )
 
     def _check_linear(self, model: Innovations, findings: Findings) -> list[Check]:
         components = self.unmixing.components
-        is_aside = components.is_drift & (np.arange(len(components.is_drift)) >= findings.z.shape[1])
+        is_aside = components.is_drift & (
+            np.arange(len(components.is_drift)) >= findings.z.shape[1]
+        )
         checks = findings.check_sensors(as_array(model.weights), components.weights[:, is_aside])
         if is_aside.any():
             checks.append(Check("drift_in_series", (), int(is_aside.sum())))
         if components.count > findings.z.shape[1]:
             details = {"subject": "rows"}
-            checks.append(Check("more_variables", (), components.count, findings.z.shape[1], details=details))
+            checks.append(
+                Check("more_variables", (), components.count, findings.z.shape[1], details=details)
+            )
         return checks
 
     def _agreement(self, best: Examined) -> Floats:
@@ -152,17 +158,20 @@ class SeriesKind(Kind[UserSeries, Examined]):
         shown = rows[:: -(-len(rows) // FEATURE_ROWS)]
 
         def refit(is_used: Booleans) -> Floats | None:
-            half = self._unmixing(rows[is_used], best.latents)
-            if half.components.weights.shape[1] < best.latents:
+            half = self._unmixing(rows[is_used], self.options.latents or 2)
+            count = half.count if best.findings.alike else best.latents
+            if not 2 <= count <= max(half.count, half.components.weights.shape[1]):
                 return None
-            return self.log.x.numpy()[shown] @ half.weights(best.latents, rounds=1)
+            return self.log.x.numpy()[shown] @ half.weights(count, rounds=1)
 
         return agreement_of(best.findings.z[shown], rows < np.median(rows), refit)
 
     def _series(self, rows: Integers) -> Series:
         window = windows_of(self.log.x.numpy(), rows, self.timing.lags)
         action = self.timing.matrix(self.log.actions, rows)
-        context = np.concatenate([window[:, 1:].reshape(len(rows), -1), action], 1, dtype=np.float32)
+        context = np.concatenate(
+            [window[:, 1:].reshape(len(rows), -1), action], 1, dtype=np.float32
+        )
         return Series(self.log.x[torch.from_numpy(rows)], torch.from_numpy(context))
 
     def _sizes(self, latents: int) -> SeriesSizes:
@@ -178,16 +187,12 @@ class SeriesKind(Kind[UserSeries, Examined]):
             )
         return count
 
-    def _trace(self, findings: Findings) -> dict[str, list[list[float]]]:
-        """The variables in the last rows of the longest run, and where they were acted on."""
-        last = int(self.log.history.argmax())
-        rows = np.arange(last - min(TRACE_ROWS - 1, self.log.history[last]), last + 1)
-        return {"z": findings.z[rows].round(3).tolist()}
-
     def _notes(self) -> list[str]:
         names = self.data.names or [f"column {i + 1}" for i in range(self.features.width)]
         stale = listed(names[i] for i in self.log.stale)
-        return [f"These sensors stick, so the variables are read from the others: {stale}."] * bool(stale)
+        return [f"These sensors stick, so the variables are read from the others: {stale}."] * bool(
+            stale
+        )
 
 
 @torch.no_grad()

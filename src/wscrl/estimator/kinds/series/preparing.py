@@ -35,6 +35,7 @@ class Prepared:
     """`x` holds the features of the rows that are used, and `actions` are theirs.
 
     Attributes:
+        places: Of each among the user's rows.
         history: Of each, the number of rows that lead up to it without a gap.
         lags: The most that can be searched.
         stale: The sensors that stick.
@@ -43,15 +44,16 @@ class Prepared:
     features: Features
     x: Tensor
     actions: list[Action]
+    places: Integers
     history: Integers
     lags: int
     stale: tuple[int, ...]
     failed: list[Check]
 
     def rows_with(self, lags: int, most: int | None = None) -> Integers:
-        """Those with so long a past, thinned evenly to at most so many."""
+        """Those with so long a past, or about `most` of them."""
         rows = np.flatnonzero(self.history >= lags)
-        return rows[:: -(-len(rows) // most)] if most else rows
+        return rows[_spread(len(rows), most or len(rows))]
 
     def block_of(self, rows: Integers) -> Integers:
         return rows * BLOCKS // len(self.x)
@@ -67,7 +69,9 @@ def windows_of(values: Floats, rows: Integers, lags: int) -> Floats:
 
 def prepare(data: UserSeries, asked_lags: int | None) -> Prepared:
     features = Features(data.x.shape[1:])
-    used = _spread_blocks(len(data.x), min(MOST_ROWS, MOST_VALUES // features.width))
+    used = _spread(len(data.x), min(MOST_ROWS, MOST_VALUES // features.width))
+    if len(used) < len(data.x):
+        logger.info(f"using {len(used):,} of the {len(data.x):,} rows, from all over the log")
     outliers = used[:0] if features.is_image else used[_outlying(data.x[used])]
     used = np.setdiff1d(used, outliers)
     history = _history(used, data.run[used])
@@ -90,17 +94,14 @@ def prepare(data: UserSeries, asked_lags: int | None) -> Prepared:
         failed.append(Check("mostly_stale", (), len(stale), features.width // 2))
         stale = ()
     actions = [each.at(used) for each in data.actions]
-    return Prepared(features, x, actions, history, lags, stale, failed)
+    return Prepared(features, x, actions, data.rows[used], history, lags, stale, failed)
 
 
-def _spread_blocks(count: int, most: int) -> Integers:
-    """All rows, or the start of each of many stretches."""
+def _spread(count: int, most: int) -> Integers:
+    """Of so many rows, all or the start of each of many stretches."""
     rows = np.arange(count)
-    if count <= most:
-        return rows
-    logger.info(f"using about {most:,} of the {count:,} rows, in stretches from all over the log")
-    stretch = count // (2 * BLOCKS)
-    return rows[rows % stretch < stretch * most // count]
+    stretch = 1 + count // (2 * BLOCKS)
+    return rows[rows % stretch < stretch * most // max(count, 1)]
 
 
 def _outlying(x: Floats) -> Integers:

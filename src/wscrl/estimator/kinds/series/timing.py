@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Floats, Integers, standardise
 from wscrl.estimator.kinds.series.preparing import Prepared, windows_of
 from wscrl.io.actions import Action
 from wscrl.io.labels import NONE
-from wscrl.methods.sequential.gates import bins_of
+from wscrl.methods.sequential.gates import BINS, bins_of
 from wscrl.methods.sequential.innovations.components import linked_directions, whitening_of
 from wscrl.methods.sequential.steps import RIDGE, Steps
 
@@ -54,7 +54,7 @@ class Timing:
             gains = np.array([regression.gain(part, lag, True) for lag in range(log.lags + 1)])
             is_later = gains[1:].max() > LATER_SHARE * gains[0]
             delays.append(1 + int(gains[1:].argmax()) if is_later else 0)
-            references.append(_reference(action, regression.effects(part, delays[-1])))
+            references.append(_reference(action, *regression.effects(part, delays[-1])))
         return cls(max(1, sum(tail > least for tail in tails)), tuple(delays), tuple(references))
 
     def columns(self, actions: list[Action], rows: Integers) -> list[Floats]:
@@ -70,18 +70,20 @@ class Timing:
 
 def _basis(action: Action) -> Floats:
     columns = action.columns
-    return columns if action.labels else np.c_[columns, bins_of(columns[:, -1])[:, ::2]]
+    if action.labels:
+        return columns
+    return np.c_[columns, bins_of(columns[:, -1])[:, None] == np.arange(0, BINS, 2)]
 
 
-def _reference(action: Action, effects: Floats) -> int | None:
-    """Labels that move different variables all lie nearer to an idle one than to each other."""
+def _reference(action: Action, shifts: Floats, growths: Floats) -> int | None:
+    """An idle label leaves the innovations smallest, and all others' shifts lie around its own."""
     if not action.labels:
         return None
     if NONE in action.labels:
         return action.labels.index(NONE)
     if len(action.labels) == 2:
         return int(action.values.mean() > 0.5)
-    return int(cdist(effects, effects).sum(axis=1).argmin())
+    return int(np.argmin(cdist(shifts, shifts).mean(axis=1) + growths.sum(axis=1)))
 
 
 class _Regression:
@@ -89,7 +91,9 @@ class _Regression:
 
     def __init__(self, now: Floats, parts: list[Floats]) -> None:
         self.rows = len(now)
-        inputs = np.concatenate([part.reshape(self.rows, -1) for part in parts], axis=1, dtype=float)
+        inputs = np.concatenate(
+            [part.reshape(self.rows, -1) for part in parts], axis=1, dtype=float
+        )
         inputs -= inputs.mean(axis=0)
         starts = np.cumsum([0, *(part[0].size for part in parts)])
         self.places = [
@@ -102,16 +106,17 @@ class _Regression:
         whitening = whitening_of(innovations)
         self.of_means = slopes @ whitening
         sizes = np.abs(innovations @ whitening)
-        self.of_sizes = self.precision @ (inputs.T @ (sizes @ whitening_of(sizes)))
+        self.of_sizes = self.precision @ (inputs.T @ standardise(sizes))
 
-    def effects(self, part: int, lags: int | slice, has_sizes: bool = True) -> Floats:
-        slopes = np.c_[self.of_means, self.of_sizes] if has_sizes else self.of_means
-        return slopes[self.places[part][lags].ravel()]
+    def effects(self, part: int, lags: int | slice) -> tuple[Floats, Floats]:
+        """On the means, and on the sizes."""
+        places = self.places[part][lags].ravel()
+        return self.of_means[places], self.of_sizes[places]
 
     def gain(self, part: int, lags: int | slice, has_sizes: bool = False) -> float:
         """What would be lost without these lags of a part, beyond chance."""
         places = self.places[part][lags].ravel()
-        slopes = self.effects(part, lags, has_sizes)
+        slopes = np.hstack(self.effects(part, lags)[: 1 + has_sizes])
         total = (slopes * np.linalg.solve(self.precision[places][:, places], slopes)).sum()
         chance = slopes.size + CHANCE_ERRORS * np.sqrt(2 * slopes.size)
         return float(max(0, total - chance) / self.rows)

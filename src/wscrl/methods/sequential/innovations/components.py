@@ -95,10 +95,14 @@ class Components:
         weights = weights @ unmixing
         is_drift = np.zeros(len(moved), bool)
         if (moved == 0).any():
-            weights[:, moved == 0], is_drift[moved == 0] = _by_pace(steps.now, weights[:, moved == 0])
+            weights[:, moved == 0], is_drift[moved == 0] = _by_pace(
+                steps.now, weights[:, moved == 0]
+            )
         weights = unit_variance(weights, np.cov(steps.now.T))
         codes = steps.now @ weights
-        visible = (ridge_solution(codes, steps.now) ** 2 / steps.now.var(axis=0).clip(1e-9)).max(axis=1)
+        visible = (ridge_solution(codes, steps.now) ** 2 / steps.now.var(axis=0).clip(1e-9)).max(
+            axis=1
+        )
         is_variable = (moved > 0) | ((visible > LEAST_VISIBLE) & ~is_drift)
         order = np.lexsort([-visible, -moved, ~is_variable])
         return cls(weights[:, order], int(is_variable.sum()), is_drift[order])

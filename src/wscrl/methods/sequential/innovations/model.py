@@ -12,8 +12,9 @@ from wscrl.config.methods import MethodSpec
 from wscrl.data.kinds import Data
 from wscrl.errors import InputError
 from wscrl.methods.base import SeriesSizes
-from wscrl.methods.linear import LinearMethod
+from wscrl.methods.linear import LinearMethod, unit_variance
 from wscrl.methods.sequential.gates import Gates
+from wscrl.methods.sequential.innovations.alike import alike_guesses
 from wscrl.methods.sequential.innovations.components import Components
 from wscrl.methods.sequential.innovations.solution import solve
 from wscrl.methods.sequential.steps import Steps
@@ -33,9 +34,22 @@ class Unmixing:
         self.steps = Steps(window, steps.action)
         self.gates = Gates(steps.action)
         self.components = Components.of(self.steps, self.gates, least)
+        variables = self.components.weights[:, : max(2, self.components.count)]
+        self._is_shared, self._guesses = alike_guesses(self.steps, variables)
+
+    @property
+    def count(self) -> int:
+        return self.components.count - int(self._is_shared.sum()) + self._guesses.shape[1]
+
+    def alike(self, count: int) -> list[int]:
+        """Of so many variables, those that are only best guesses."""
+        return [*range(count - self._guesses.shape[1], count)] * (count == self.count)
 
     def weights(self, count: int, rounds: int = ROUNDS) -> Floats:
         """Shape (features, count)."""
+        if self.alike(count):
+            apart = self.components.weights[:, np.flatnonzero(~self._is_shared)]
+            return unit_variance(np.c_[apart, self._guesses], np.cov(self.steps.now.T))
         if (most := self.components.weights.shape[1]) < count:
             raise InputError(
                 f"The rows vary in only {most} direction(s), which is too few for {count} latents."

@@ -1,0 +1,80 @@
+"""Methods for time series, beside trivial floors."""
+
+import pandas as pd
+
+from wscrl.config.sequences import TITLES
+from wscrl.io.figures import Plot, dot_plot
+from wscrl.report.collected import Collected
+from wscrl.report.environments import FLOOR_TITLES, title_of
+from wscrl.report.frames import with_range
+from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
+
+COLUMNS = [
+    "case",
+    "system",
+    "method",
+    "solver",
+    "variables",
+    "latents",
+    "mcc",
+    "r2",
+    "shd",
+    "edges",
+]
+COLUMNS += ["right_lags", "warnings", "credit"]
+SCORES = {
+    "mcc": ("MCC", 3),
+    "r2": ("R²", 3),
+    "latents": ("Found", 1),
+    "shd": ("Wrong edges", 1),
+}
+
+
+def sequences_table(experiments: list[Collected]) -> Table:
+    data = _runs(experiment := experiments[0])
+    rows: list[dict[str, Cell]] = [
+        {
+            "Data": case,
+            "Method": title_of(method),
+            **{title: with_range(runs[key], digits) for key, (title, digits) in SCORES.items()},
+            "Right lags": NOT_APPLICABLE
+            if method in FLOOR_TITLES
+            else f"{runs['right_lags'].sum():.0f} of {runs['edges'].sum()}",
+            "Warned": NOT_APPLICABLE
+            if method in FLOOR_TITLES
+            else f"{(runs['warnings'] != '').sum()} of {len(runs)}",
+        }
+        for (case, method), runs in data.groupby(["case", "method"], sort=False)
+    ]
+    caption = (
+        f"Time series, preset {experiment.label}, data seed "
+        f"{experiment.records()[0].job['dataset']['seed']}. Means over systems, with the range in "
+        "brackets, on rows that no fit saw. R² is that of a curve of each factor's own variable. "
+        "Right lags counts the true edges that were found with their lag. The default estimates the "
+        "number of variables; the others are told it. All methods get their graphs and warnings "
+        "from the same tests. BISCUIT and TDRL train far more briefly than their authors do."
+    )
+    return Table(data, rows, " ".join([caption, *data["credit"].dropna().unique()]))
+
+
+def draw_sequences(experiments: list[Collected]) -> Plot:
+    data = _runs(experiments[0])
+    data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
+    panels = {"mcc": "MCC", "shd_per_edge": "Wrong edges per true edge (the empty graph has 1)"}
+    methods = {name: title_of(name) for name in data["method"].unique() if name != "empty"}
+    return Plot(dot_plot(data, panels, methods, "One system"), data)
+
+
+def _runs(experiment: Collected) -> pd.DataFrame:
+    rows = []
+    for manifest, scores in experiment.task_scores():
+        task = manifest.job["dataset"]
+        facts = {
+            "case": f"{TITLES[task['family']]}, n = {task['variables']}",
+            "system": task["draw"],
+            "variables": task["variables"],
+            "warnings": " ".join(scores.get("warnings", ())),
+            "credit": manifest.content.get("credit"),
+        }
+        rows.append(scores | facts)
+    return pd.DataFrame(rows).reindex(columns=COLUMNS).assign(preset=experiment.label)
