@@ -103,8 +103,8 @@ def fit(
         )
     if time is not None and (grouping != Grouping() or group or counts):
         raise InputError(
-            "A log takes --action and --episode, and none of --environment, --reference, --targets, "
-            "--group and --counts."
+            "A log takes --action and --episode, and none of --environment, --reference, "
+            "--targets, --group and --counts."
         )
     timeline = None if time is None else Timeline(time, action, episode)
     selection = replace(reading, group=group)

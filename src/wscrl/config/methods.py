@@ -273,7 +273,7 @@ class ContrastiveSpec(TrainedSpec):
 class NextStepSpec(TrainedSpec):
     """Next step, for curved time series."""
 
-    steps: int = Field(4000, ge=20)
+    steps: int = Field(3500, ge=20)
     """Gradient steps."""
     batch_size: int = Field(256, ge=16)
     """Rows per step."""
@@ -283,7 +283,6 @@ class NextStepSpec(TrainedSpec):
     """Widths of the encoder's hidden layers."""
     candidates: int = Field(16, ge=2)
     """The rows among which the true next one is picked."""
-    interactions: bool = True
 
 
 class TimeFlowSpec(TrainedSpec):

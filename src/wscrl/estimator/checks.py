@@ -96,8 +96,8 @@ WORDING = {
     "idle_environments": "No variable differs from the reference in {environments}. If it has a "
     "target, that one is missed.",
     # Of series.
-    "short_runs": "Gaps or episodes cut the log so often that lags beyond {value:.0f} row(s) cannot "
-    "be searched. A later effect is missed. If there is none, give that many lags.",
+    "short_runs": "Gaps or episodes cut the log so often that lags beyond {value:.0f} row(s) "
+    "cannot be searched. A later effect is missed. If there is none, give that many lags.",
     "mostly_stale": "{value:.0f} sensors often repeat their last reading, which is too many to do "
     "without. Such readings look like delays, so variables and lags may be wrong.",
     "drift_in_series": "{value:.0f} direction(s) drift and follow no action, and were set aside. A "
@@ -107,18 +107,20 @@ WORDING = {
     "variables rest on their noise being independent, and the edges show prediction, not cause.",
     "never_acted_on": "No action moves {variables}. Such a variable may be a mixture with others "
     "like it, and its instant causes cannot be told from a mixture either.",
-    "dependent_innovations": "In held-out stretches of time, the surprises of {pairs} depend on each "
-    "other. The variables may be mixed or bent, a common cause hidden, or an action not logged.",
+    "dependent_innovations": "In held-out stretches of time, the surprises of {pairs} depend on "
+    "each other. The variables may be mixed or bent, a common cause hidden, or an action unlogged.",
     "no_response": "The edges {arrows} predict their effects, but much less so after an action on "
     "their cause. They may come from a hidden common cause.",
+    "unsettled_lags": "The rows do not settle whether the edges {arrows} are instant or take one "
+    "row. More actions on their effects would.",
     "longer_lag": "{variables} also depends on what happened {value:.0f} rows earlier, and only "
     "{bound:.0f} lags were searched. Keep every second or third row of the log.",
-    "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. Such "
-    "a variable may be mixed with others, and its causes may seem to act on its effects.",
+    "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. "
+    "Such a variable may be mixed with others, and its causes may seem to act on its effects.",
     "left_out_of_series": "Much of what the sensors share is no line of the variables. A variable "
     "may be missing, or the sensors may be curved.",
     "network": "A network has learned the variables, so they are approximate, and known only up to "
-    "a monotone warp.",
+    "a monotone warp. Edges need three times the usual strength.",
 }
 # These say what the environments cannot show, however good the fit is.
 UNIDENTIFIED = {"never_targeted", "targeted_together", "idle_environments", "unidentified_text"}
@@ -149,6 +151,7 @@ LOCAL = UNIDENTIFIED - {"no_interventions"} | {
     "partly_explained_shift",
     "rare_discrete",
     "short_runs",
+    "unsettled_lags",
     "unclear_levels",
     "unexplained_shift",
 }

@@ -7,13 +7,22 @@ images. The graph finders were tuned on Causal3DIdent and the scaling experiment
 from typing import Any
 
 from wscrl.config.evaluation import DcdiSpec, EncoSpec
-from wscrl.config.methods import METHODS, ElcmSpec, IlcmSpec, MethodSpec, PlusSpec, VaeSpec
+from wscrl.config.methods import (
+    METHODS,
+    ElcmSpec,
+    IlcmSpec,
+    MethodSpec,
+    NextStepSpec,
+    PlusSpec,
+    VaeSpec,
+)
 from wscrl.errors import InputError
 
 RESTARTS = 3  # Of closed forms and of ILCM-plus, whose three starts differ.
 MOST_EMBEDDED = 6  # Isomap needs exponentially more points for each dimension.
 MOST_SEARCHED = 3  # ELCM tries every DAG, and four variables have 543, or 31 without labels.
 FEW_PAIRS = 20_000  # With fewer, ILCM-plus's usual network would learn the noise.
+LONG_LOG = 60_000  # Rows, with which a wider network no longer learns them by heart.
 MANY_LATENTS = 8  # With more, it is twice as wide.
 VAE_STEPS = 4000  # Of all the paper's methods, on any data.
 
@@ -116,6 +125,12 @@ def specs_for_pairs(
             )
         settings["search"] = "permutation"
     return [entry.spec.model_validate(settings)] * (restarts or 1)
+
+
+def spec_for_series(method: str, rows: int) -> MethodSpec:
+    if method == "next-step" and rows > LONG_LOG:
+        return NextStepSpec(steps=8000, hidden=(128, 128))
+    return METHODS[method].spec()
 
 
 def _plus_spec(latents: int, pairs: int, is_image: bool, restart: int) -> PlusSpec:

@@ -196,7 +196,7 @@ def _from_frames(folder: Path, timeline: Timeline, selection: Selection) -> User
 
 
 def _actions_of_frames(path: Path, frames: list[str], selection: Selection) -> pd.DataFrame:
-    """A column that names the frames matches the rows. Without one, they are in the frames' order."""
+    """A column that names the frames matches the rows. Without one, their order does."""
     # Labels are no numbers, so nothing but its place shows the header.
     rows = (row for row in read_sheet(path, (), selection).rows() if not row.is_comment)
     first = [*islice(rows, TITLE_LINES)]
@@ -229,14 +229,15 @@ def refuse_log(paths: Sequence[Path], selection: Selection) -> None:
         return
     if path.is_dir():
         raise InputError(
-            f"{path} is a single folder. If it holds the frames of a video, give `--time {BY_NAME}`. "
-            "Pairs need two folders: before, then after."
+            f"{path} is a single folder. If it holds the frames of a video, give "
+            f"`--time {BY_NAME}`. Pairs need two folders: before, then after."
         )
     if name := _time_in(path, selection):
         raise InputError(
-            f"{path} looks like a log, with its times in {name!r}. Give `--time {shlex.quote(name)}`, "
-            "and name the columns that say what was done with --action. If its rows come from "
-            "several environments instead, give their column with --environment."
+            f"{path} looks like a log, with its times in {name!r}. Give "
+            f"`--time {shlex.quote(name)}`, and name the columns that say what was done with "
+            "--action. If its rows come from several environments instead, give their column with "
+            "--environment."
         )
 
 

@@ -49,7 +49,7 @@ def readings_of(cells: pd.Series) -> list[Floats]:
 
 
 def times_of(cells: pd.Series, where: str) -> Floats:
-    """Of the readings that fit every cell, the one with the fewest steps back and the evenest steps.
+    """Of the readings that fit every cell, the shortest with the fewest steps back.
 
     The index of `cells` has the numbers that messages give, and `where` is what they follow.
     """
@@ -67,7 +67,7 @@ def times_of(cells: pd.Series, where: str) -> Floats:
 
 
 def runs_of(times: Floats, episode: Integers, cells: pd.Series, where: str) -> Integers:
-    """Rows that follow each other at the usual step share a number. Episodes must be in one piece."""
+    """Rows that follow each other at the usual step share a number. Each episode is in one piece."""
     steps = np.diff(times)
     is_within = episode[1:] == episode[:-1]
     for row in np.flatnonzero(is_within & (steps <= 0))[:1]:

@@ -50,9 +50,10 @@ def sequences_table(experiments: list[Collected]) -> Table:
         f"Time series, preset {experiment.label}, data seed "
         f"{experiment.records()[0].job['dataset']['seed']}. Means over systems, with the range in "
         "brackets, on rows that no fit saw. R² is that of a curve of each factor's own variable. "
-        "Right lags counts the true edges that were found with their lag. The default estimates the "
-        "number of variables; the others are told it. All methods get their graphs and warnings "
-        "from the same tests. BISCUIT and TDRL train far more briefly than their authors do."
+        "Right lags counts the true edges that were found with their lag. The default estimates "
+        "the number of variables; the others are told it. All methods get their graphs and "
+        "warnings from the same tests. BISCUIT and TDRL train far more briefly than their "
+        "authors do."
     )
     return Table(data, rows, " ".join([caption, *data["credit"].dropna().unique()]))
 

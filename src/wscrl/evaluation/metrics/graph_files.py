@@ -78,7 +78,7 @@ def distances(
 
 
 def _lagged_distances(true: nx.DiGraph, guess: nx.DiGraph) -> dict[str, int | None]:
-    """In time, two variables may act on each other. So each direction counts, and SID has no use."""
+    """In time, two variables may act on each other. So each direction counts, and SID fails."""
     shared = true.edges & guess.edges
     wrong_lags = None
     if true.graph.get("has_lags") and guess.graph.get("has_lags"):

@@ -68,9 +68,8 @@ def draw_graph(
         points = curve_between(places[i], places[j], gap, ASIDE * ((j, i) in styles and is_lagged))
         if is_lagged:
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-            axes.text(
-                *LAG_PLACE @ points, style["label"], ha="center", va="center", size=8, bbox=box
-            )
+            x, y = LAG_PLACE @ points
+            axes.text(x, y, style["label"], ha="center", va="center", size=8, bbox=box)
         curve = Curve(points, [Curve.MOVETO, Curve.CURVE3, Curve.CURVE3])
         axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", mutation_scale=12, **style))
     axes.set_axis_off()

@@ -134,8 +134,8 @@ def graph_of_edges(
 def _lags(cells: pd.Series, name: object) -> list[int]:
     for where, cell in cells[~cells.str.fullmatch(r"\d{1,9}(\.0*)?")][:1].items():
         raise InputError(
-            f"{name}, {where}: the lag {cell!r} is no whole number of rows. Correct it, or skip the "
-            "column with --ignore."
+            f"{name}, {where}: the lag {cell!r} is no whole number of rows. Correct it, or skip "
+            "the column with --ignore."
         )
     return [int(float(cell)) for cell in cells]
 

@@ -13,6 +13,9 @@ MOST_JOINT = 3  # So many set-points may be one position, and also get cells tog
 ROWS_PER_CELL = 80
 MOST_CELLS = 200
 LEAST_CHANCE = 0.002
+UNUSUAL = 0.5  # In doublings of a size, from which an action may be an intervention.
+# Where EM starts: for the unusual actions, for the others, and for all if none is unusual.
+FIRST_CHANCES = (0.9, 0.01, 0.1)
 LEAST_SHARE = 0.01  # Of a quantity's variance, which the actions must explain to count.
 CHANCE_ERRORS = 6.0  # And by so many standard errors.
 
@@ -41,7 +44,7 @@ class Gates:
         parts = [sparse.csr_array((np.ones(len(rows)), (rows, cell))) for cell in cells]
         self._indicators = sparse.hstack([*parts, sparse.csr_array(action[:, labels])]).tocsr()
         gram = (self._indicators.T @ self._indicators).toarray()
-        self._inverse, self._terms = pinvh(gram, atol=0.01, return_rank=True)
+        self._inverse, self.terms = pinvh(gram, atol=0.01, return_rank=True)
 
     def mean_of(self, values: Floats) -> Floats:
         """Of each column, given the row's action."""
@@ -49,20 +52,28 @@ class Gates:
 
     def explained(self, values: Floats) -> Floats:
         """The share of each column's variance, or 0 if that is small or could be chance."""
-        rows, terms = len(values), self._terms
+        rows, terms = len(values), self.terms
         share = self.mean_of(values).var(axis=0) / values.var(axis=0).clip(min=1e-30)
         share -= (terms - 1) / rows
         least = max(LEAST_SHARE, CHANCE_ERRORS * np.sqrt(2 * terms) / rows)
         return np.where(share > least, share, 0)
 
-    def first_guess(self, innovations: Floats) -> Floats:
-        """An action intervenes if the innovations under it are unlike most, in size or in mean."""
-        sizes = self.mean_of(np.abs(innovations)).clip(min=1e-12)
-        return np.abs(np.log2(sizes / np.median(sizes, axis=0))).clip(0.1, 0.9)
+    def growth_of(self, values: Floats) -> Floats:
+        """The doublings of their size under each row's action, beside the usual action."""
+        sizes = self.mean_of(np.abs(values)).clip(min=1e-12)
+        return np.log2(sizes / np.median(sizes, axis=0))
 
     def posterior(self, last: Floats, log_odds: Floats) -> Floats:
         """One round of EM. `log_odds` is each row's own evidence for an intervention."""
         return expit(logit(self.mean_of(last).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)) + log_odds)
+
+
+def first_guess(doublings: Floats) -> Floats:
+    """The chance of an intervention, from how unlike most the innovations under an action are."""
+    unusual, usual, unknown = FIRST_CHANCES
+    most = np.quantile(doublings, 0.99, axis=0)
+    is_unusual = doublings > np.maximum(UNUSUAL, most / 2)
+    return np.where(is_unusual, unusual, np.where(most > UNUSUAL, usual, unknown))
 
 
 def variances_of(residuals: Floats, weights: Floats) -> Floats:

@@ -10,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from wscrl.arrays import Booleans, Floats, Integers
 from wscrl.methods.linear import causal_order
-from wscrl.methods.sequential.gates import Gates, evidence_for, variances_of
+from wscrl.methods.sequential.gates import Gates, evidence_for, first_guess, variances_of
 from wscrl.methods.sequential.steps import Steps, ridge_solution
 from wscrl.nn.additive import Selection, expand, knots_of
 
@@ -24,6 +25,7 @@ CLEAR = 25.0  # The χ² of such a term.
 LEAST_GAIN = 0.002  # Of the variance that is left, which a term must explain to stay.
 ROUNDS = 2  # Of choosing the terms, with `REGIME_ROUNDS` of EM after each.
 REGIME_ROUNDS = 4
+LEAST_SWING = 0.04  # By which the actions must sway the rows' own votes for an intervention.
 SCREENED_ROWS = 10_000
 
 
@@ -47,11 +49,11 @@ class Mechanism:
     def prediction(self) -> Floats:
         return self.mean + self.columns @ self.slopes
 
-    def part_of(self, terms: Integers) -> Floats:
+    def part_of(self, terms: Integers | int) -> Floats:
         """What these terms add to each row."""
         return self.columns @ (self.slopes * np.isin(self.term_of, terms))
 
-    def gain_of(self, terms: Integers) -> float:
+    def gain_of(self, terms: Integers | int) -> float:
         """By what share the residual variance would grow without them."""
         own = np.isin(self.term_of, terms)
         slopes = self.slopes[own]
@@ -68,6 +70,8 @@ class Mechanisms:
         each: The variables' own.
         innovations: What those leave, also of the rows in which they do not hold.
         posterior: The chance that a variable was intervened on, (rows, n).
+        is_gated: Whether the actions say when a variable's mechanism is replaced. Only then can it
+            have instant causes, since those otherwise look like a mixture.
         standardised: The innovations, each under its row's likelier regime.
     """
 
@@ -88,7 +92,7 @@ class Mechanisms:
         self._fit(np.zeros((self.n, self.n), bool))
         places = np.argsort(causal_order(self._instant_gains()))
         is_alike = np.isin(np.arange(self.n), alike)
-        self._fit((places[:, None] < places) & ~np.outer(is_alike, is_alike))
+        self._fit((places[:, None] < places) & self.is_gated & ~np.outer(is_alike, is_alike))
 
     def terms_of(self, cause: int) -> Integers:
         """At each lag from 0."""
@@ -107,9 +111,14 @@ class Mechanisms:
             self.each = [self._mechanism(j, terms) for j, terms in enumerate(tried)]
             self.innovations = self.z - np.array([each.prediction for each in self.each]).T
             if not done:
-                self.posterior = self.gates.first_guess(self.innovations)
+                # A clamp shows in a variable's steps, whatever its innovations.
+                stillness = -self.gates.growth_of(self.z - self.steps.window[:, 1])
+                growth = np.abs(self.gates.growth_of(self.innovations))
+                self.posterior = first_guess(np.maximum(growth, stillness))
             for _ in range(REGIME_ROUNDS):
                 self._update_regimes()
+        votes = expit(evidence_for(self.replaced, self.innovations, self.posterior))
+        self.is_gated = self.gates.explained(votes) * votes.var(axis=0) > LEAST_SWING**2
 
     def _tried(self, scores: Floats) -> Integers:
         count = np.clip((scores > CLEAR).sum(), LEAST_TERMS, MOST_TERMS)
@@ -164,11 +173,6 @@ class Mechanisms:
         evidence = evidence_for(replaced, self.innovations, self.posterior)
         self.posterior = self.gates.posterior(self.posterior, evidence)
         self.replaced = replaced
-
-    @cached_property
-    def is_gated(self) -> Booleans:
-        """Whether the actions say when each variable's mechanism is replaced."""
-        return self.gates.explained(np.abs(self.innovations)) > 0
 
     @property
     def standardised(self) -> Floats:

@@ -25,7 +25,7 @@ ROTATION_ROWS = 20_000
 
 
 class TimeFlow(SeriesNetwork):
-    """The variables are the flow's first outputs. The others, and all earlier rows, are Gaussian."""
+    """The variables are the flow's first outputs. The rest, and earlier rows, are Gaussian."""
 
     whitening = 1.0
 

@@ -1,10 +1,12 @@
 """Logs of machines as people have them, each awkward in one way: more data for `trust`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Booleans, Floats
 from wscrl.config.tasks import AwkwardFamily, AwkwardTask
 from wscrl.data.datasets.series.process import (
     EPISODES,
@@ -28,9 +30,7 @@ LAGS = (0, 1, 1, 1, 2, 3)
 HELD_ROWS = 20  # For which a set-point or a clamp lasts, on average.
 CLAMP_NOISE = 0.1
 STICKY_SHARE = 0.25  # Of the sensors.
-DRIFTS = (
-    2  # Random walks that the sensors share. Within an episode, each goes as far as a variable.
-)
+DRIFTS = 2  # Random walks that the sensors share. In an episode, each goes as far as a variable.
 ALARM = 1.0  # An operator resets the variable that lies furthest beyond this.
 ROUTINE_SHARE = 0.2  # Of the rows, in which she resets one at random.
 
@@ -98,11 +98,11 @@ def _operator(n: int, rows: int, rng: np.random.Generator) -> tuple[Floats, Poli
     return label, policy
 
 
-def _held(values: Floats | Integers, rng: np.random.Generator) -> Floats:
+def _held(values: NDArray[Any], rng: np.random.Generator) -> Floats:
     return _repeating(values, rng.random(values.shape) > 1 / HELD_ROWS)
 
 
-def _repeating(values: Floats | Integers, is_stale: Floats) -> Floats:
+def _repeating(values: NDArray[Any], is_stale: Booleans) -> Floats:
     """Along the second axis, each stale value is the last fresh one."""
     rows = np.arange(values.shape[1]).reshape(-1, *[1] * (values.ndim - 2))
     return np.take_along_axis(values, np.maximum.accumulate(rows * ~is_stale, axis=1), axis=1)

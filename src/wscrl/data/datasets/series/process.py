@@ -63,7 +63,7 @@ class Process:
         rng: np.random.Generator,
         settle: Callable[[Floats], Floats] = lambda row: row,
     ) -> Floats:
-        """Shape (episodes, rows, n). `settle` gives the row that is reached, for the one aimed at."""
+        """Shape (episodes, rows, n). `settle` turns the row aimed at into the one reached."""
         n = len(self.persistence)
         causes, effects = np.nonzero(self.lags > 0)
         lagged_weights = self.weights[causes, effects, None] * np.eye(n)[effects]

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from scipy.stats import rankdata
 
 from wscrl.arrays import Booleans, Floats, Integers, standardise
@@ -13,6 +14,7 @@ from wscrl.estimator.checks import Check, check_edges, exceeded
 from wscrl.estimator.kinds.series.graph import LaggedEdges, action_records, least_gains
 from wscrl.estimator.kinds.series.preparing import Prepared, windows_of
 from wscrl.estimator.kinds.series.timing import Timing
+from wscrl.methods.sequential.cuts import rivals_of
 from wscrl.methods.sequential.gates import Gates
 from wscrl.methods.sequential.mechanisms import Mechanisms
 from wscrl.methods.sequential.steps import Steps, ridge_solution
@@ -27,17 +29,25 @@ LEAST_RESPONSE = 0.6  # Of an edge's effect, which must follow an intervention o
 MAX_NOISE = 0.3  # The sensors' part of a variable's innovations, as a share of their variance.
 MAX_LEFT_OUT = 0.25  # Of the variance that one variable explains on average,
 NOISE_MARGIN = 5.0  # and so many times that of a usual direction of noise.
+NETWORK_LEEWAY = 3.0  # Times the usual gain of an edge, since a network leaves variables mixed.
+MAX_RIVAL = 0.1  # The chance that an instant edge takes a row, or the other way round.
 FURTHER = 4  # Times the lags that were searched, up to which longer ones are looked for.
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Of standardised variables `z`, one row for each of the log's."""
+    """Of standardised variables `z`, with a row for each of the log's.
+
+    Attributes:
+        alike: The variables that are only best guesses.
+        is_linear: Whether they come from a closed form.
+    """
 
     z: Floats
     log: Prepared
     timing: Timing
     alike: list[int]
+    is_linear: bool
 
     @cached_property
     def rows(self) -> Integers:
@@ -51,7 +61,7 @@ class Findings:
 
     @cached_property
     def edges(self) -> LaggedEdges:
-        return LaggedEdges.of(self.mechanisms)
+        return LaggedEdges.of(self.mechanisms, 1 if self.is_linear else NETWORK_LEEWAY)
 
     @cached_property
     def actions(self) -> list[dict[str, Any]]:
@@ -80,9 +90,9 @@ class Findings:
                 {
                     "name": each.name,
                     "labels": each.labels,
-                    "values": np.where(
-                        np.isnan(each.values[rows]), None, each.values[rows]
-                    ).tolist(),
+                    "values": [
+                        None if np.isnan(value) else value for value in each.values[rows].tolist()
+                    ],
                 }
                 for each in self.log.actions
             ],
@@ -94,6 +104,7 @@ class Findings:
             *self._check_identified(),
             *_linked("dependent_innovations", self.dependence, self.dependence > 1),
             *self._check_responses(),
+            *self._check_instants(),
             *self._check_longer_lags(),
             *check_edges(self.edges.graph, self.edges.chances, "rows"),
         ]
@@ -133,8 +144,13 @@ class Findings:
             responses[i, j] += weights @ (part * mechanisms.innovations[:, j]) / size
             error = np.sqrt(mechanisms.each[j].variance / size)
             is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - CHANCE_ERRORS * error)
-        self.__dict__["responses"] = responses
         return _linked("no_response", responses, is_doubted)
+
+    def _check_instants(self) -> list[Check]:
+        chances = np.zeros_like(self.edges.chances)
+        for rival in rivals_of(self.mechanisms):
+            chances[rival.cause, rival.effect] = expit(rival.log_odds)
+        return _linked("unsettled_lags", chances, chances > MAX_RIVAL)
 
     def _check_longer_lags(self) -> list[Check]:
         """That no variable beyond the lags that were searched predicts an innovation."""
@@ -158,11 +174,9 @@ class Findings:
 
         Where sensors are noisy, a cause's own causes seem to act on its effects too.
         """
-        x = self.log.x.numpy()[self.rows].astype(float)
-        x -= x.mean(axis=0)
-        is_fresh = x != self.log.x.numpy()[self.rows - 1] - self.log.x.numpy()[self.rows].mean(
-            axis=0, dtype=float
-        )
+        x, before = (self.log.x.numpy()[self.rows - lag] for lag in (0, 1))
+        is_fresh = x != before
+        x = x - x.mean(axis=0, dtype=float)
         codes = x @ np.c_[weights, spare]
         left = x - codes @ ridge_solution(codes, x)
         for i in self.log.stale:
@@ -171,7 +185,6 @@ class Findings:
         free = max(1, (x.std(axis=0) > 0).sum() - codes.shape[1])
         noise = left.var(axis=0) @ weights**2 * x.shape[1] / free
         variances = np.array([each.variance for each in self.mechanisms.each])
-        self.__dict__["noise"] = noise / variances
         failed = exceeded("noisy_sensors", noise / variances, MAX_NOISE)
         widths = np.linalg.eigvalsh(np.atleast_2d(np.cov(left.T)))[-free:]
         share = widths[-1] * codes.shape[1] / (x.var(axis=0).sum() - widths.sum())

@@ -38,7 +38,8 @@ class LaggedEdges:
     p_values: Floats
 
     @classmethod
-    def of(cls, mechanisms: Mechanisms) -> Self:
+    def of(cls, mechanisms: Mechanisms, leeway: float) -> Self:
+        """An edge needs `leeway` times the usual gain."""
         n = mechanisms.n
         lags = np.zeros((n, n), int)
         gains, effects, terms = np.zeros((3, n, n))
@@ -50,7 +51,7 @@ class LaggedEdges:
                 effects[i, j] = mechanism.part_of(own).std()
                 terms[i, j] = np.isin(mechanism.term_of, own).sum()
         rows = mechanisms.fitted @ (1 - mechanisms.posterior)
-        margins = np.sqrt(gains) - np.sqrt(least_gains(mechanisms))
+        margins = np.sqrt(gains) - np.sqrt(leeway * least_gains(mechanisms))
         chances = ndtr(margins / np.hypot(MODEL_ERROR, rows.clip(min=1) ** -0.5)) * (gains > 0)
         return cls(chances > 0.5, lags, effects, chances, chi2.sf(rows * gains, terms.clip(min=1)))
 

@@ -1,4 +1,4 @@
-"""A series is fitted by a linear encoder, and by a network if that leaves its innovations dependent."""
+"""A series is fitted by a linear encoder, and by a network if the sensors may be curved."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,22 +14,25 @@ from wscrl.config.own import MAX_LATENTS
 from wscrl.data.kinds import Series
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check, listed
+from wscrl.estimator.defaults import spec_for_series
 from wscrl.estimator.diagnostics import Confidence, Diagnostics, loadings_of, reconstruction_error
 from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.base import Kind, Options, Proposal, Result
 from wscrl.estimator.kinds.series.checks import Findings
-from wscrl.estimator.kinds.series.preparing import FEATURE_ROWS, prepare, windows_of
+from wscrl.estimator.kinds.series.preparing import FEATURE_ROWS, prepare, spread, windows_of
 from wscrl.estimator.kinds.series.timing import Timing
 from wscrl.estimator.manifold import POINTS, curved_count
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.series_files import UserSeries
 from wscrl.methods.base import Method, SeriesSizes
-from wscrl.methods.sequential.innovations.model import Innovations, Unmixing
-from wscrl.methods.sequential.steps import Steps
+from wscrl.methods.sequential.innovations.model import MOST_ROWS, Innovations, Unmixing
+from wscrl.methods.sequential.regimes import Regimes
+from wscrl.methods.sequential.steps import Steps, ridge_solution
 from wscrl.nn.random_features import as_array
 
 INNOVATIONS = "innovations"
+LEAST_BENT = 0.07  # Of a flow's variance. With less it has only warped what a line finds.
 MOST_CURVED = 12  # Variables. With more, neighbours cannot count them.
 BY_COMPONENTS = Confidence("sure", "so many directions have a past and innovations of their own")
 BY_NEIGHBOURS = Confidence("unsure", "the data are curved, and so many dimensions fit them best")
@@ -63,9 +66,11 @@ class SeriesKind(Kind[UserSeries, Examined]):
         if method != AUTO:
             return [Proposal(method, partial(self._train, method))]
         # Where nothing is done, the next row is too easy to pick for that to teach the variables.
-        network = "next-step" if self.log.actions else "time-flow"
-        title = "a network, since a linear encoder leaves the variables dependent"
-        return [linear, Proposal(title, partial(self._train, network), beats=_is_less_dependent)]
+        network, beats = (
+            ("next-step", _is_less_dependent) if self.log.actions else ("time-flow", _bends)
+        )
+        title = "a network, since the sensors may be curved"
+        return [linear, Proposal(title, partial(self._train, network), beats=beats)]
 
     def check(self, best: Examined) -> Result:
         findings, model = best.findings, best.model
@@ -96,7 +101,8 @@ class SeriesKind(Kind[UserSeries, Examined]):
         return self._unmixing(self.fitted_rows, self.options.latents or 2)
 
     def _unmixing(self, rows: Integers, least: int) -> Unmixing:
-        return Unmixing(Steps.of(self._series(rows), self._sizes(least)), self.log.stale, least)
+        rows = rows[spread(len(rows), MOST_ROWS)]
+        return Unmixing(self._steps(rows, self.timing.lags), self.log.stale, least)
 
     def _fit_linear(self) -> Examined:
         sizes = self._sizes(self.options.latents or self._checked(self.unmixing.count))
@@ -105,23 +111,31 @@ class SeriesKind(Kind[UserSeries, Examined]):
         return self._examined(Candidate(INNOVATIONS, MethodSpec(), sizes, model, None), [None])
 
     def _needs_no_network(self, linear: Examined) -> bool:
-        return linear.findings.dependence.max() <= 1 or self._curved_count > MOST_CURVED
+        return self._seems_linear(linear) or self._curved_count > MOST_CURVED
+
+    def _seems_linear(self, linear: Examined) -> bool:
+        """Without actions, the only sign of it is that the sensors leave directions empty."""
+        is_full = self.unmixing.components.weights.shape[1] == self.features.width
+        return linear.findings.dependence.max() <= 1 and bool(self.log.actions or not is_full)
 
     @cached_property
     def _curved_count(self) -> int:
         if self.options.latents:
             return self.options.latents
-        most = self._checked(self.unmixing.components.count)
+        most = self.unmixing.components.weights.shape[1]
         x = cast(Tensor, self.splits[0].x)
         x = x[torch.from_numpy(np.random.default_rng(0).permutation(len(x)))]
-        return curved_count(as_array(x[:POINTS]), x, most, self.features.is_image)
+        by_neighbours = curved_count(as_array(x[:POINTS]), x, most, self.features.is_image)
+        # Neighbours miss the directions that strong curves squeeze.
+        rows = self.fitted_rows[spread(len(self.fitted_rows), MOST_ROWS)]
+        return max(by_neighbours, min(most, Regimes(self._steps(rows, 1)).count))
 
     def _train(self, method: str) -> Examined:
         """The restart with the lowest held-out loss."""
         is_linear = self.options.method != AUTO and not self.options.latents
-        is_linear = is_linear and (linear := self._fit_linear()).findings.dependence.max() <= 1
+        is_linear = is_linear and self._seems_linear(linear := self._fit_linear())
         sizes = self._sizes(linear.latents if is_linear else self._curved_count)
-        specs = [*(self.options.specs or [METHODS[method].spec()])]
+        specs = [*(self.options.specs or [spec_for_series(method, len(self.fitted_rows))])]
         restarts = self.options.restarts if METHODS[method].trained else None
         runs = self.train(method, specs * (restarts or 1), sizes)
         runs.sort(key=lambda run: run.loss or 0)
@@ -131,8 +145,9 @@ class SeriesKind(Kind[UserSeries, Examined]):
 
     def _examined(self, run: Candidate, losses: list[float | None]) -> Examined:
         z = standardise(as_array(_codes(run.model, self.log.x)))
-        alike = self.unmixing.alike(run.latents) if run.method == INNOVATIONS else []
-        findings = Findings(z, self.log, self.timing, alike)
+        is_linear = run.method == INNOVATIONS
+        alike = self.unmixing.alike(run.latents) if is_linear else []
+        findings = Findings(z, self.log, self.timing, alike, is_linear)
         return Examined(
             run.method, run.spec, run.sizes, run.model, run.loss, findings, losses=losses
         )
@@ -166,16 +181,17 @@ class SeriesKind(Kind[UserSeries, Examined]):
 
         return agreement_of(best.findings.z[shown], rows < np.median(rows), refit)
 
-    def _series(self, rows: Integers) -> Series:
-        window = windows_of(self.log.x.numpy(), rows, self.timing.lags)
+    def _steps(self, rows: Integers, lags: int) -> Steps:
         action = self.timing.matrix(self.log.actions, rows)
-        context = np.concatenate(
-            [window[:, 1:].reshape(len(rows), -1), action], 1, dtype=np.float32
-        )
+        return Steps(windows_of(self.log.x.numpy(), rows, lags), action)
+
+    def _series(self, rows: Integers) -> Series:
+        steps = self._steps(rows, self.timing.main_lags)
+        context = np.concatenate([steps.past, steps.action], axis=1, dtype=np.float32)
         return Series(self.log.x[torch.from_numpy(rows)], torch.from_numpy(context))
 
     def _sizes(self, latents: int) -> SeriesSizes:
-        features, lags = self.features.width, self.timing.lags
+        features, lags = self.features.width, self.timing.main_lags
         actions = self.splits[0][1].shape[1] - lags * features
         return SeriesSizes(features, latents, lags=lags, actions=actions, stale=self.log.stale)
 
@@ -202,3 +218,9 @@ def _codes(model: Method, x: Tensor) -> Tensor:
 
 def _is_less_dependent(new: Examined, best: Examined) -> bool:
     return bool(new.findings.dependence.max() < best.findings.dependence.max())
+
+
+def _bends(flow: Examined, linear: Examined) -> bool:
+    rows = flow.findings.rows
+    x, z = standardise(flow.findings.log.x.numpy()[rows]), flow.findings.z[rows]
+    return bool((z - x @ ridge_solution(x, z)).var() > LEAST_BENT)

@@ -53,7 +53,7 @@ class Prepared:
     def rows_with(self, lags: int, most: int | None = None) -> Integers:
         """Those with so long a past, or about `most` of them."""
         rows = np.flatnonzero(self.history >= lags)
-        return rows[_spread(len(rows), most or len(rows))]
+        return rows[spread(len(rows), most or len(rows))]
 
     def block_of(self, rows: Integers) -> Integers:
         return rows * BLOCKS // len(self.x)
@@ -69,18 +69,18 @@ def windows_of(values: Floats, rows: Integers, lags: int) -> Floats:
 
 def prepare(data: UserSeries, asked_lags: int | None) -> Prepared:
     features = Features(data.x.shape[1:])
-    used = _spread(len(data.x), min(MOST_ROWS, MOST_VALUES // features.width))
+    used = spread(len(data.x), min(MOST_ROWS, MOST_VALUES // features.width))
     if len(used) < len(data.x):
         logger.info(f"using {len(used):,} of the {len(data.x):,} rows, from all over the log")
     outliers = used[:0] if features.is_image else used[_outlying(data.x[used])]
     used = np.setdiff1d(used, outliers)
     history = _history(used, data.run[used])
     wanted = asked_lags or MOST_LAGS
-    lags = int(min(wanted, np.quantile(history, 1 - LEAST_USABLE, method="lower")))
+    lags = min(wanted, int(np.quantile(history, 1 - LEAST_USABLE, method="lower")))
     if (steps := int((history >= max(lags, 1)).sum())) < MIN_STEPS or not lags:
         raise InputError(
-            f"Only {steps:,} of the {len(data.x):,} rows follow {max(lags, 1)} other(s) without a gap, "
-            f"and a fit needs {MIN_STEPS} and a quarter of all. Give a longer log, with even steps."
+            f"Only {steps:,} of the {len(data.x):,} rows follow {max(lags, 1)} other(s) without a "
+            f"gap. A fit needs {MIN_STEPS}, and a quarter of all. Give a longer log with even steps."
         )
     features.fit(data.x[used[:: -(-len(used) // FEATURE_ROWS)]])
     x = features.encode(data.x if len(used) == len(data.x) else data.x[used])
@@ -97,7 +97,7 @@ def prepare(data: UserSeries, asked_lags: int | None) -> Prepared:
     return Prepared(features, x, actions, data.rows[used], history, lags, stale, failed)
 
 
-def _spread(count: int, most: int) -> Integers:
+def spread(count: int, most: int) -> Integers:
     """Of so many rows, all or the start of each of many stretches."""
     rows = np.arange(count)
     stretch = 1 + count // (2 * BLOCKS)

@@ -17,8 +17,9 @@ from wscrl.methods.sequential.steps import RIDGE, Steps
 MOST_ROWS = 20_000
 MOST_DIRECTIONS = 40
 # Gains are shares of the innovations' variances, summed over the directions.
-LEAST_GAIN = 0.02  # Of all longer lags together,
-LEAST_SHARE = 0.01  # and of what all lags gain.
+LEAST_GAIN = 0.02  # Of all longer lags together, and of a later effect.
+# Curved sensors alone give longer lags about a twentieth of all that the past gains.
+MAIN_SHARE = 0.08
 CHANCE_ERRORS = 5.0
 # An operator's reaction to a row looks like an effect on it. No reaction looks like a later effect,
 # so one with this share of the instant gain is taken for the true one.
@@ -30,11 +31,13 @@ class Timing:
     """Tuples have an entry for each action.
 
     Attributes:
-        lags: That the methods read. The graph is searched over all.
+        lags: That gain anything. The graph is searched over all.
+        main_lags: That gain much. Networks read only these, since each costs a pass.
         references: The label that does least, which the others are measured against.
     """
 
     lags: int
+    main_lags: int
     delays: tuple[int, ...]
     references: tuple[int | None, ...]
 
@@ -48,14 +51,15 @@ class Timing:
         bases = [windows_of(_basis(each), rows, log.lags) for each in log.actions]
         regression = _Regression(steps.now, [steps.window[:, 1:], *bases])
         tails = [regression.gain(0, slice(lag, None)) for lag in range(log.lags)]
-        least = max(LEAST_GAIN, LEAST_SHARE * tails[0])
+        lags = 1 + sum(tail > LEAST_GAIN for tail in tails[1:])
+        main_lags = 1 + sum(tail > max(LEAST_GAIN, MAIN_SHARE * tails[0]) for tail in tails[1:])
         delays, references = [], []
         for part, action in enumerate(log.actions, start=1):
             gains = np.array([regression.gain(part, lag, True) for lag in range(log.lags + 1)])
-            is_later = gains[1:].max() > LATER_SHARE * gains[0]
+            is_later = gains[1:].max() > min(gains[0], max(LEAST_GAIN, LATER_SHARE * gains[0]))
             delays.append(1 + int(gains[1:].argmax()) if is_later else 0)
             references.append(_reference(action, *regression.effects(part, delays[-1])))
-        return cls(max(1, sum(tail > least for tail in tails)), tuple(delays), tuple(references))
+        return cls(lags, main_lags, tuple(delays), tuple(references))
 
     def columns(self, actions: list[Action], rows: Integers) -> list[Floats]:
         """Of each action, as it acts on these rows, and without its reference."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, qr
 
 from wscrl.arrays import Booleans, Floats
 from wscrl.methods.linear import unit_variance
@@ -13,13 +13,15 @@ from wscrl.methods.sequential.innovations.rotation import unmixing_of
 from wscrl.methods.sequential.steps import Steps, ridge_solution
 
 ROUNDS = 80
+RANDOM_LENGTH = 0.3  # Beside a shift's 1, so that every new direction of those comes first.
 # These were tuned on the logs of `sequences` and `trust`, with seeds from 100 up.
 FAINTEST = 1e-7  # Of the widest direction's variance. What has less holds only rounding errors.
 LEAST_LINK = 0.02  # The summed squared correlations of a direction with other rows and actions,
 CHANCE_MARGIN = 2.0  # beside so many times what chance gives.
 CLEAR_SHIFT = 8.0  # In standard errors.
 OWN_SHIFT = 0.3  # The share of such a shift that makes a component one of its targets.
-LEAST_VISIBLE = 0.2  # Of some feature's variance. An unmoved component with less is noise.
+# Of an even share of some feature's variance. An unmoved component with less is noise.
+LEAST_VISIBLE = 0.5
 SLOW_ROWS = 50  # Drift keeps a correlation of `SLOW` over so many rows.
 SLOW = 0.3
 
@@ -85,9 +87,7 @@ class Components:
         """From centred features."""
         weights = linked_directions(steps, least)
         innovations, shifts = innovations_and_shifts(steps @ weights, gates)
-        # From no particular rotation, since one that the data's symmetry suggests may be a saddle.
-        start = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(innovations.T)))).T
-        start = start @ np.linalg.qr(np.random.default_rng(0).standard_normal(start.shape)).Q
+        start = _first_unmixing(innovations, shifts)
         unmixing = start @ unmixing_of(innovations @ start, shifts @ start, gates, ROUNDS)
         shares = np.square(shifts @ unmixing)
         shares = (shares / shares.sum(axis=1, keepdims=True)).max(axis=0, initial=0)
@@ -103,9 +103,20 @@ class Components:
         visible = (ridge_solution(codes, steps.now) ** 2 / steps.now.var(axis=0).clip(1e-9)).max(
             axis=1
         )
-        is_variable = (moved > 0) | ((visible > LEAST_VISIBLE) & ~is_drift)
+        is_variable = (moved > 0) | ((visible > LEAST_VISIBLE / len(visible)) & ~is_drift)
         order = np.lexsort([-visible, -moved, ~is_variable])
         return cls(weights[:, order], int(is_variable.sum()), is_drift[order])
+
+
+def _first_unmixing(innovations: Floats, shifts: Floats) -> Floats:
+    """Along the shifts, and otherwise at random, since a symmetric start may be a saddle."""
+    whitening = np.linalg.inv(np.linalg.cholesky(np.atleast_2d(np.cov(innovations.T)))).T
+    directions = shifts @ whitening
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    others = (
+        RANDOM_LENGTH * np.linalg.qr(np.random.default_rng(0).standard_normal(whitening.shape)).Q
+    )
+    return whitening @ qr(np.c_[directions.T, others], pivoting=True)[0]
 
 
 def _by_pace(x: Floats, weights: Floats) -> tuple[Floats, Booleans]:

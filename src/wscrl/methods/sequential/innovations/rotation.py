@@ -7,7 +7,7 @@ code should be large in few rows, and be shifted by few actions.
 import numpy as np
 
 from wscrl.arrays import Floats
-from wscrl.methods.sequential.gates import Gates, evidence_for, variances_of
+from wscrl.methods.sequential.gates import Gates, evidence_for, first_guess, variances_of
 
 SHIFT_SIZE = 3.0  # In deviations of the innovations. All clear shifts count alike.
 SHIFT_WEIGHT = 0.3  # Of all shifts together, beside that of the rows.
@@ -28,7 +28,7 @@ def unmixing_of(innovations: Floats, shifts: Floats, gates: Gates, rounds: int) 
     lengths = np.sqrt((shifts * np.linalg.solve(covariance, shifts.T).T).sum(axis=1))
     shifts = SHIFT_SIZE * shifts / lengths[:, None]
     unmixing = np.diag(covariance.diagonal() ** -0.5)
-    posterior = gates.first_guess(innovations)
+    posterior = first_guess(np.abs(gates.growth_of(innovations)))
     for _ in range(rounds):
         codes = innovations @ unmixing
         posterior = gates.posterior(posterior, evidence_for(codes, codes, posterior))
@@ -44,7 +44,7 @@ def unmixing_of(innovations: Floats, shifts: Floats, gates: Gates, rounds: int) 
         slopes, curvatures = slopes / slopes.diagonal(), curvatures / slopes.diagonal()
         determinants = (curvatures * curvatures.T - 1).clip(min=LEAST_CURVATURE)
         step = (curvatures.T * slopes - slopes.T) / determinants * (1 - np.eye(n))
-        length = np.linalg.norm(step, 2)
+        length = float(np.linalg.norm(step, 2))
         unmixing = unmixing @ (np.eye(n) - step * min(1, LONGEST_STEP / max(length, 1e-12)))
         unmixing /= np.sqrt((unmixing * (covariance @ unmixing)).sum(axis=0))
         if np.abs(step).max() < SETTLED:
