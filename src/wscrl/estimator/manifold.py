@@ -18,6 +18,9 @@ QUERY_STEP = 8  # Neighbours are counted around every so many of those.
 # Two ranges of neighbours. Noise inflates the dimension at the nearer one, curvature at the other.
 SCALES = ((8, 24), (24, 72))
 STEEP = 2.0  # A real variable divides an autoencoder's error by at least this.
+# Of what principal components leave. Autoencoders with a latent too few left over 0.1, and those
+# with enough under 0.04.
+LEAST_LEFT = 0.06
 STEPS = 1000  # Of each such autoencoder.
 RATE = 0.01
 
@@ -31,6 +34,12 @@ def curved_count(points: Floats, x: Tensor, most: int, is_image: bool) -> int:
     near, far = (counts[i] for i in np.abs(known - _dimensions(points)).argmin(axis=0))
     # Neighbours miss a variable that moves the features little.
     return near if is_image else _by_bottleneck(x, min(near, far), most)
+
+
+def fills(x: Tensor, count: int) -> bool:
+    """Whether curves of fewer latents explain x little better than principal components do."""
+    left = torch.linalg.eigvalsh(x.T.cov())[: x.shape[1] - count + 1].mean()
+    return _autoencoding_error(x, count - 1) > LEAST_LEFT * float(left)
 
 
 def _by_bottleneck(x: Tensor, count: int, most: int) -> int:

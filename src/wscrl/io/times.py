@@ -1,7 +1,6 @@
 """A log's times as people write them, and the runs of rows that follow each other without a gap."""
 
 import re
-from contextlib import suppress
 from warnings import catch_warnings, simplefilter
 
 import numpy as np
@@ -10,9 +9,13 @@ from pandas.tseries.api import guess_datetime_format
 
 from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
+from wscrl.io.tables.numeric_table import number_in
 
 GAP = 1.5  # In usual steps.
-CLOCK = re.compile(r"\d{1,3}:\d\d(:\d\d)?(\.\d+)?")
+CLOCK = re.compile(r"(?i)\d{1,3}:\d\d(?P<third>:\d\d)?(?P<fraction>[.,]\d+)?(?P<half> ?[ap]m)?")
+# A date, perhaps with its time, in digits alone. Seconds since 1970 have 10 or 13.
+COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
+COMPACT_FORM = "%Y%m%d%H%M%S"
 DAY = 86_400.0
 SAMPLE = 1000  # Cells, which show the form of all.
 EXAMPLES = "Write numbers, or times such as 2024-03-01 14:05:00 or 14:05:00."
@@ -23,20 +26,20 @@ def readings_of(cells: pd.Series) -> list[Floats]:
 
     There are two readings where days and months could be either way round.
     """
-    if cells.dtype.kind in "iuf":
-        return [cells.to_numpy(float, na_value=np.nan)]
     if cells.dtype.kind in "Mm":
         return [_seconds(cells)]
+    first = str(next(iter(cells.dropna()), "")).strip()
+    if cells.dtype.kind in "iuf" and not COMPACT.fullmatch(first):
+        return [cells.to_numpy(float, na_value=np.nan)]
     texts = cells.astype(str).str.strip().str.replace(r"(?<=\d),(?=\d+$)", ".", regex=True)
-    first = next(iter(texts[cells.notna()]), "")
-    with suppress(ValueError):
-        float(first)
+    if COMPACT.fullmatch(first):
+        return [
+            _seconds(pd.to_datetime(texts, format=COMPACT_FORM[: len(first) - 2], errors="coerce"))
+        ]
+    if np.isfinite(number_in(first)):
         return [pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)]
-    if CLOCK.fullmatch(first):
-        whole = texts.where(
-            texts.str.count(":") > 1, "0:" + texts if "." in first else texts + ":00"
-        )
-        return [_past_midnight(_seconds(pd.to_timedelta(whole, errors="coerce")))]
+    if clock := CLOCK.fullmatch(first):
+        return [_past_midnight(_clock_seconds(texts, clock))]
     with catch_warnings():
         simplefilter("ignore")  # pandas warns when a date is not in the order that was tried.
         forms = [guess_datetime_format(first, dayfirst=each) for each in (False, True)]
@@ -67,7 +70,7 @@ def times_of(cells: pd.Series, where: str) -> Floats:
 
 
 def runs_of(times: Floats, episode: Integers, cells: pd.Series, where: str) -> Integers:
-    """Rows that follow each other at the usual step share a number. Each episode is in one piece."""
+    """Rows that follow each other at the usual step share a number. Episodes come whole."""
     steps = np.diff(times)
     is_within = episode[1:] == episode[:-1]
     for row in np.flatnonzero(is_within & (steps <= 0))[:1]:
@@ -100,6 +103,17 @@ def looks_like_times(cells: pd.Series) -> bool:
 
 def _seconds(times: pd.Series) -> Floats:
     return (times - times.min()).dt.total_seconds().to_numpy(float, na_value=np.nan)
+
+
+def _clock_seconds(texts: pd.Series, first: re.Match[str]) -> Floats:
+    if first["half"]:
+        return _seconds(pd.to_datetime(texts, format="mixed", errors="coerce"))
+    if not first[
+        "third"
+    ]:  # Minutes and seconds if they have a fraction, or else hours and minutes.
+        short = texts.str.count(":") == 1
+        texts = texts.mask(short, "0:" + texts if first["fraction"] else texts + ":00")
+    return _seconds(pd.to_timedelta(texts, errors="coerce"))
 
 
 def _past_midnight(seconds: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Whether an edge is instant or takes one row, which only its effect's own interventions can tell.
 
-If z = ρ z' + b c + noise, with a prime for the row before, then z − b c follows ρ b c' and no longer
+If z = ρ z' + b c + noise, with a prime for the row before, then z − b c follows ρ b c' and not
 c. The two read alike while the mechanism holds. An intervention frees just one of them from c.
 """
 

@@ -161,8 +161,9 @@ class Mechanisms:
         return Mechanism(means[-1], centred, term_of, slopes, precision, variance)
 
     def replacing_inputs(self, j: int) -> Floats:
-        """What an intervened variable may read: a constant, its mechanism and the actions."""
-        return np.c_[np.ones(len(self.z)), self.z[:, j] - self.innovations[:, j], self.steps.action]
+        """What an intervened variable may read: a constant, its usual past and the actions."""
+        past = self.each[j].part_of(np.arange(self.n, self.values.shape[1]))
+        return np.c_[np.ones(len(self.z)), past, self.steps.action]
 
     def _update_regimes(self) -> None:
         replaced = np.empty_like(self.z)

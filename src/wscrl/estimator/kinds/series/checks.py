@@ -40,14 +40,14 @@ class Findings:
 
     Attributes:
         alike: The variables that are only best guesses.
-        is_linear: Whether they come from a closed form.
+        is_approximate: Whether they come from a network.
     """
 
     z: Floats
     log: Prepared
     timing: Timing
     alike: list[int]
-    is_linear: bool
+    is_approximate: bool
 
     @cached_property
     def rows(self) -> Integers:
@@ -61,7 +61,7 @@ class Findings:
 
     @cached_property
     def edges(self) -> LaggedEdges:
-        return LaggedEdges.of(self.mechanisms, 1 if self.is_linear else NETWORK_LEEWAY)
+        return LaggedEdges.of(self.mechanisms, NETWORK_LEEWAY if self.is_approximate else 1)
 
     @cached_property
     def actions(self) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ from wscrl.estimator.kinds.base import Kind, Options, Proposal, Result
 from wscrl.estimator.kinds.series.checks import Findings
 from wscrl.estimator.kinds.series.preparing import FEATURE_ROWS, prepare, spread, windows_of
 from wscrl.estimator.kinds.series.timing import Timing
-from wscrl.estimator.manifold import POINTS, curved_count
+from wscrl.estimator.manifold import POINTS, curved_count, fills
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.series_files import UserSeries
@@ -32,7 +32,7 @@ from wscrl.methods.sequential.steps import Steps, ridge_solution
 from wscrl.nn.random_features import as_array
 
 INNOVATIONS = "innovations"
-LEAST_BENT = 0.07  # Of a flow's variance. With less it has only warped what a line finds.
+LEAST_BENT = 0.07  # Of a network's codes' variance. With less, a line finds as much.
 MOST_CURVED = 12  # Variables. With more, neighbours cannot count them.
 BY_COMPONENTS = Confidence("sure", "so many directions have a past and innovations of their own")
 BY_NEIGHBOURS = Confidence("unsure", "the data are curved, and so many dimensions fit them best")
@@ -66,11 +66,9 @@ class SeriesKind(Kind[UserSeries, Examined]):
         if method != AUTO:
             return [Proposal(method, partial(self._train, method))]
         # Where nothing is done, the next row is too easy to pick for that to teach the variables.
-        network, beats = (
-            ("next-step", _is_less_dependent) if self.log.actions else ("time-flow", _bends)
-        )
+        network = "next-step" if self.log.actions else "time-flow"
         title = "a network, since the sensors may be curved"
-        return [linear, Proposal(title, partial(self._train, network), beats=beats)]
+        return [linear, Proposal(title, partial(self._train, network), beats=_bends)]
 
     def check(self, best: Examined) -> Result:
         findings, model = best.findings, best.model
@@ -79,7 +77,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         if isinstance(model, Innovations):
             agreement = self._agreement(best)
             checks += check_agreement(agreement) + self._check_linear(model, findings)
-        else:
+        elif findings.is_approximate:
             checks.append(Check("network"))
         diagnostics = Diagnostics(
             reconstruction_error(model, cast(Tensor, self.splits[1].x)),
@@ -114,9 +112,21 @@ class SeriesKind(Kind[UserSeries, Examined]):
         return self._seems_linear(linear) or self._curved_count > MOST_CURVED
 
     def _seems_linear(self, linear: Examined) -> bool:
-        """Without actions, the only sign of it is that the sensors leave directions empty."""
-        is_full = self.unmixing.components.weights.shape[1] == self.features.width
-        return linear.findings.dependence.max() <= 1 and bool(self.log.actions or not is_full)
+        """Its variables must show every intervention, or without actions leave directions empty."""
+        findings = linear.findings
+        if findings.dependence.max() > 1:
+            return False
+        if not self.log.actions:
+            return self.unmixing.components.weights.shape[1] < self.features.width
+        is_moved = np.isin(
+            range(linear.latents), [i for each in findings.actions for i in each["targets"]]
+        )
+        return bool(is_moved.all() or is_moved.sum() >= self._regimes)
+
+    @cached_property
+    def _regimes(self) -> int:
+        rows = self.fitted_rows[spread(len(self.fitted_rows), MOST_ROWS)]
+        return Regimes(self._steps(rows, 1)).count
 
     @cached_property
     def _curved_count(self) -> int:
@@ -125,10 +135,11 @@ class SeriesKind(Kind[UserSeries, Examined]):
         most = self.unmixing.components.weights.shape[1]
         x = cast(Tensor, self.splits[0].x)
         x = x[torch.from_numpy(np.random.default_rng(0).permutation(len(x)))]
+        if not self._regimes and fills(x, most):
+            return most
         by_neighbours = curved_count(as_array(x[:POINTS]), x, most, self.features.is_image)
         # Neighbours miss the directions that strong curves squeeze.
-        rows = self.fitted_rows[spread(len(self.fitted_rows), MOST_ROWS)]
-        return max(by_neighbours, min(most, Regimes(self._steps(rows, 1)).count))
+        return max(by_neighbours, min(most, self._regimes))
 
     def _train(self, method: str) -> Examined:
         """The restart with the lowest held-out loss."""
@@ -145,9 +156,8 @@ class SeriesKind(Kind[UserSeries, Examined]):
 
     def _examined(self, run: Candidate, losses: list[float | None]) -> Examined:
         z = standardise(as_array(_codes(run.model, self.log.x)))
-        is_linear = run.method == INNOVATIONS
-        alike = self.unmixing.alike(run.latents) if is_linear else []
-        findings = Findings(z, self.log, self.timing, alike, is_linear)
+        alike = self.unmixing.alike(run.latents) if run.method == INNOVATIONS else []
+        findings = Findings(z, self.log, self.timing, alike, METHODS[run.method].trained)
         return Examined(
             run.method, run.spec, run.sizes, run.model, run.loss, findings, losses=losses
         )
@@ -216,11 +226,7 @@ def _codes(model: Method, x: Tensor) -> Tensor:
     return torch.cat([model.represent(part)[..., 0] for part in x.split(FEATURE_ROWS)])
 
 
-def _is_less_dependent(new: Examined, best: Examined) -> bool:
-    return bool(new.findings.dependence.max() < best.findings.dependence.max())
-
-
-def _bends(flow: Examined, linear: Examined) -> bool:
-    rows = flow.findings.rows
-    x, z = standardise(flow.findings.log.x.numpy()[rows]), flow.findings.z[rows]
+def _bends(network: Examined, linear: Examined) -> bool:
+    findings = network.findings
+    x, z = standardise(findings.log.x.numpy()[findings.rows]), findings.z[findings.rows]
     return bool((z - x @ ridge_solution(x, z)).var() > LEAST_BENT)

@@ -80,7 +80,7 @@ def prepare(data: UserSeries, asked_lags: int | None) -> Prepared:
     if (steps := int((history >= max(lags, 1)).sum())) < MIN_STEPS or not lags:
         raise InputError(
             f"Only {steps:,} of the {len(data.x):,} rows follow {max(lags, 1)} other(s) without a "
-            f"gap. A fit needs {MIN_STEPS}, and a quarter of all. Give a longer log with even steps."
+            f"gap. A fit needs {MIN_STEPS}, and a quarter of all. Give a longer, even log."
         )
     features.fit(data.x[used[:: -(-len(used) // FEATURE_ROWS)]])
     x = features.encode(data.x if len(used) == len(data.x) else data.x[used])

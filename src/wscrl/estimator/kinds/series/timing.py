@@ -47,7 +47,8 @@ class Timing:
         x = log.x.numpy().copy()
         x[:, log.stale] = 0
         steps = Steps(windows_of(x - x.mean(axis=0), rows, log.lags), np.zeros((len(rows), 0)))
-        steps = steps @ linked_directions(steps, 2)[:, :MOST_DIRECTIONS]
+        directions, linked = linked_directions(steps)
+        steps = steps @ directions[:, : np.clip(linked, 2, MOST_DIRECTIONS)]
         bases = [windows_of(_basis(each), rows, log.lags) for each in log.actions]
         regression = _Regression(steps.now, [steps.window[:, 1:], *bases])
         tails = [regression.gain(0, slice(lag, None)) for lag in range(log.lags)]

@@ -18,6 +18,7 @@ RANDOM_LENGTH = 0.3  # Beside a shift's 1, so that every new direction of those 
 FAINTEST = 1e-7  # Of the widest direction's variance. What has less holds only rounding errors.
 LEAST_LINK = 0.02  # The summed squared correlations of a direction with other rows and actions,
 CHANCE_MARGIN = 2.0  # beside so many times what chance gives.
+NOISE_ERRORS = 6.0  # By which a principal component must be linked at all.
 CLEAR_SHIFT = 8.0  # In standard errors.
 OWN_SHIFT = 0.3  # The share of such a shift that makes a component one of its targets.
 # Of an even share of some feature's variance. An unmoved component with less is noise.
@@ -32,8 +33,8 @@ def whitening_of(x: Floats) -> Floats:
     return axes[:, is_real] / np.sqrt(variances[is_real])
 
 
-def linked_directions(steps: Steps, least: int) -> Floats:
-    """Those that earlier rows or actions predict, or that predict later rows; at least so many."""
+def linked_directions(steps: Steps) -> tuple[Floats, int]:
+    """All directions, and how many of the first ones are linked to other rows or to the actions."""
     whitening = whitening_of(steps.now)
     white = steps @ whitening.astype(steps.window.dtype)
     rows, length, width = white.window.shape
@@ -43,10 +44,13 @@ def linked_directions(steps: Steps, least: int) -> Floats:
     if action.size:
         stacked.append(white.now.T @ action @ whitening_of(action) / rows)
     joined = np.concatenate(stacked, axis=1)
-    strengths, axes = np.linalg.eigh(joined @ joined.T)
-    chance = (np.sqrt(width) + np.sqrt(joined.shape[1])) ** 2 / rows
-    count = max(least, (strengths > LEAST_LINK + CHANCE_MARGIN * chance).sum())
-    return whitening @ axes[:, ::-1][:, :count]
+    # A component of pure noise would get a weight by chance, and bring its noise with it.
+    terms = joined.shape[1]
+    is_used = rows * np.square(joined).sum(axis=1) > terms + NOISE_ERRORS * np.sqrt(2 * terms)
+    strengths, axes = np.linalg.eigh(joined[is_used] @ joined[is_used].T)
+    directions = np.c_[whitening[:, is_used] @ axes[:, ::-1], whitening[:, ~is_used][:, ::-1]]
+    chance = (np.sqrt(width) + np.sqrt(terms)) ** 2 / rows
+    return directions, int((strengths > LEAST_LINK + CHANCE_MARGIN * chance).sum())
 
 
 def innovations_and_shifts(steps: Steps, gates: Gates) -> tuple[Floats, Floats]:
@@ -85,7 +89,8 @@ class Components:
     @classmethod
     def of(cls, steps: Steps, gates: Gates, least: int = 2) -> Self:
         """From centred features."""
-        weights = linked_directions(steps, least)
+        directions, linked = linked_directions(steps)
+        weights = directions[:, : max(least, linked)]
         innovations, shifts = innovations_and_shifts(steps @ weights, gates)
         start = _first_unmixing(innovations, shifts)
         unmixing = start @ unmixing_of(innovations @ start, shifts @ start, gates, ROUNDS)
@@ -95,9 +100,8 @@ class Components:
         weights = weights @ unmixing
         is_drift = np.zeros(len(moved), bool)
         if (moved == 0).any():
-            weights[:, moved == 0], is_drift[moved == 0] = _by_pace(
-                steps.now, weights[:, moved == 0]
-            )
+            idle = moved == 0
+            weights[:, idle], is_drift[idle] = _by_pace(steps.now, weights[:, idle])
         weights = unit_variance(weights, np.cov(steps.now.T))
         codes = steps.now @ weights
         visible = (ridge_solution(codes, steps.now) ** 2 / steps.now.var(axis=0).clip(1e-9)).max(
@@ -105,7 +109,7 @@ class Components:
         )
         is_variable = (moved > 0) | ((visible > LEAST_VISIBLE / len(visible)) & ~is_drift)
         order = np.lexsort([-visible, -moved, ~is_variable])
-        return cls(weights[:, order], int(is_variable.sum()), is_drift[order])
+        return cls(weights[:, order], min(linked, int(is_variable.sum())), is_drift[order])
 
 
 def _first_unmixing(innovations: Floats, shifts: Floats) -> Floats:
