@@ -17,6 +17,7 @@ nav:
   - Get started:
       - docs/tutorial.md
       - docs/screens.md
+      - docs/series.md
       - docs/glossary.md
   - Use it:
       - docs/fitting.md

@@ -231,12 +231,44 @@ def environments() -> str:
     return _by_case("table_environments", "mcc", methods, ("raw", "supervised"))
 
 
+def sequences() -> str:
+    rows = []
+    for case, runs in read("tables/table_sequences").groupby("case", sort=False):
+        means = runs.groupby("method")[["mcc", "r2", SHD]].mean()
+        fits = runs[runs["method"] == AUTO]
+        floors = means["mcc"][["raw", "pca", "fastica", "var-ica"]]
+        peers = [f"`{m}` {means['mcc'][m]:.2f}" for m in ("biscuit", "tdrl") if m in means.index]
+        rows.append(
+            {
+                "Data": case,
+                "MCC": f"{means['mcc'][AUTO]:.3f}",
+                "R²": f"{means['r2'][AUTO]:.3f}",
+                "Best floor": f"{floors.max():.2f}",
+                "Supervised line": f"{means['mcc']['supervised']:.2f}",
+                "Peers, briefly trained": ", ".join(peers) or None,
+                "Right count": f"{(fits['latents'] == fits['variables']).sum()} of {len(fits)}",
+                "Wrong edges": f"{means[SHD][AUTO]:.1f} ({means[SHD]['empty']:.1f})",
+                "Right lags": f"{fits['right_lags'].sum():.0f} of {fits['edges'].sum()}",
+                "Warned": f"{fits['warnings'].notna().sum()} of {len(fits)}",
+            }
+        )
+    return table(rows)
+
+
 def trust() -> str:
     systems = read("tables/table_trust")
+    kinds = (
+        systems["family"]
+        .str.startswith("log-")
+        .map({False: "pairs and environments", True: "logs"})
+    )
+    states = (
+        systems["family"].isin(BROKEN).map({False: "can be solved", True: "break an assumption"})
+    )
     return table(
-        {"Systems": f"{len(part)} that {'break an assumption' if is_broken else 'can be solved'}"}
+        {"Systems": f"{len(part)} {kind} that {state}"}
         | {outcome: (part["outcome"] == outcome).sum() for outcome in OUTCOMES.values()}
-        for is_broken, part in systems.groupby(systems["family"].isin(BROKEN))
+        for (kind, state), part in systems.groupby([kinds, states], sort=False)
     )
 
 
@@ -320,7 +352,7 @@ BLOCKS = {
     block.__name__: block
     for block in (
         *(answer, headline, verdicts, scorecard, ilcm, baselines, scaling, paper_scaling),
-        *(limits, frontier, environments, trust, real, real_counts, real_graphs),
+        *(limits, frontier, environments, sequences, trust, real, real_counts, real_graphs),
         *(sortability, provenance),
     )
 }

@@ -14,7 +14,7 @@ from wscrl.io.in_memory import log_of
 from wscrl.io.selection import EVERYTHING, Selection
 from wscrl.io.series_files import Timeline, read_series
 
-# Twelve rows a minute apart that pass midnight and the end of a month, with a gap before the last two.
+# A minute apart, past midnight and the end of a month, with a gap before the last two.
 TIMES = pd.Timestamp("2024-03-31 23:55") + pd.to_timedelta([*range(10), 20, 21], "min")
 RUNS = [0] * 10 + [1] * 2
 TIMELINE = Timeline("time", ("did",))

@@ -118,10 +118,8 @@ class SeriesKind(Kind[UserSeries, Examined]):
             return False
         if not self.log.actions:
             return self.unmixing.components.weights.shape[1] < self.features.width
-        is_moved = np.isin(
-            range(linear.latents), [i for each in findings.actions for i in each["targets"]]
-        )
-        return bool(is_moved.all() or is_moved.sum() >= self._regimes)
+        moved = {i for each in findings.actions for i in each["targets"]}
+        return len(moved) == linear.latents or len(moved) >= self._regimes
 
     @cached_property
     def _regimes(self) -> int:
