@@ -92,7 +92,7 @@ def compare(peer: Callable[[Arrays], tuple[float, int]], family: SeriesFamily, n
     theirs = step * steps * EPOCHS
     print(
         f"{spec.name}: ours {ours:.0f} CPU s, measured. {peer.__name__} {step:.2f} s a step, so "
-        f"{theirs / 3600:.1f} h for {steps * EPOCHS:,} steps, extrapolated: {theirs / ours:.0f} times.",
+        f"{theirs / 3600:.1f} h for {steps * EPOCHS:,} steps, extrapolated.",
         flush=True,
     )
 

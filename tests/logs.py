@@ -7,7 +7,7 @@ NAMES = ["a", "b", "c"]
 EDGES = {("a", "b"): 0, ("b", "c"): 3, ("c", "a"): 1}
 
 
-def machine(rows=3000, seed=0, edges=EDGES, acted=NAMES, delay=0):
+def machine(rows=3000, seed=0, edges=EDGES, acted=NAMES, delay=0, shifts=None):
     """The log, with a label that redraws a variable `delay` rows later, and the variables."""
     rng = np.random.default_rng(seed)
     labels = rng.choice(["", "", *(f"reset {name}" for name in acted)], rows)
@@ -15,6 +15,7 @@ def machine(rows=3000, seed=0, edges=EDGES, acted=NAMES, delay=0):
     for t in range(max([1, delay, *edges.values()]), rows):
         for j, name in enumerate(NAMES):
             z[t, j] = 0.5 * z[t - 1, j] + 0.3 * rng.standard_normal()
+            z[t, j] += 0 if shifts is None else shifts[t, j]
             for (cause, effect), lag in edges.items():
                 z[t, j] += 0.5 * z[t - lag, NAMES.index(cause)] * (effect == name)
             if labels[t - delay] == f"reset {name}":

@@ -96,6 +96,57 @@ def test_an_action_that_acts_later_gets_its_delay():
     assert lags_of(model) == EDGES
 
 
+def test_each_label_has_a_delay_of_its_own():
+    log, truth = machine(4000)
+    log["did"] = (
+        log["did"].replace("reset b", "").mask(log["did"].shift(-3) == "reset b", "reset b")
+    )
+
+    model = fitted_to(log, truth)
+
+    assert [model.fitted_.delays[f"did = reset {name}"] for name in "abc"] == [0, 3, 0]
+    assert model.targets_["did = reset b"] == ["b"]
+
+
+def held(values, seed):
+    """Three columns, each of which keeps a value for 25 rows."""
+    return np.random.default_rng(seed).choice(values, (120, 3)).repeat(25, axis=0)
+
+
+def test_set_points_shift_their_own_variables_and_leave_instant_edges_open():
+    points = held([40, 50, 60], 0)
+    shifts = (np.roll(points, 1, axis=0) - 50) / 20
+    shifts[:, 2] += (np.roll(points[:, 0], 5) - 50) / 20
+    log, truth = machine(edges={("a", "b"): 1}, acted=[], shifts=shifts)
+    logged_on_change = pd.DataFrame(points, columns=[*"uvw"]).where(lambda u: u.diff() != 0)
+
+    model = fitted_to(log.drop(columns="did").join(logged_on_change), truth, action=[*"uvw"])
+
+    assert model.targets_ == {"u": ["a"], "u (5 rows before)": ["c"], "v": ["b"], "w": ["c"]}
+    assert lags_of(model) == {("a", "b"): 1}
+    assert codes_in(model) == {"maybe_instant"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_label_that_shifts_nothing_is_found_whatever_its_name(seed):
+    label = held(range(4), seed)[:, 0]
+    log, truth = machine(seed=seed, edges={}, acted=[], shifts=0.7 * np.eye(4)[label, :3])
+
+    model = fitted_to(log.assign(did=np.array([*"wxyz"])[label]), truth)
+
+    assert [*model.targets_.values()] == [["a"], ["b"], ["c"], []]
+
+
+def test_a_meter_that_only_counts_up_is_set_aside():
+    log, truth = machine()
+    log["litres"] = np.arange(len(log)) + 0.5
+
+    model = fitted_to(log, truth)
+
+    assert model.evaluate(log, truth)["mcc"] > 0.99
+    assert codes_in(model) == {"drift_in_series"}
+
+
 def test_no_row_takes_its_past_from_across_a_gap_or_from_another_episode():
     log, _ = machine(2000)
     log["episode"] = log.index // 700
@@ -144,6 +195,8 @@ def test_a_short_or_a_shuffled_log_is_refused():
 
     with pytest.raises(InputError, match="A fit needs 500"):
         CausalRepresentation().fit(log[:300], time="time", action="did")
+    with pytest.raises(InputError, match="1 of the log's sensors vary"):
+        CausalRepresentation().fit(log[["time", "s0"]], time="time")
     log[sensors] = log[sensors].sample(frac=1, random_state=0).to_numpy()
     with pytest.raises(InputError, match="in the order of time"):
         CausalRepresentation().fit(log, time="time", action="did")
@@ -152,7 +205,7 @@ def test_a_short_or_a_shuffled_log_is_refused():
 @pytest.mark.parametrize(
     ("family", "draw", "codes"),
     [
-        ("log-set-points", 2, set()),
+        ("log-set-points", 2, {"maybe_instant"}),
         ("log-held", 3, set()),
         ("log-operator", 1, set()),
         ("log-sticky", 2, set()),

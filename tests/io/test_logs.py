@@ -87,7 +87,8 @@ def test_other_ways_to_save_it_give_the_same_log(saved, tmp_path):
     [
         (4, TIMES[3], r"line 6 \(2024-03-31 23:58:00\) repeats the time of 5 "),
         (4, TIMES[1], r"line 6 \(2024-03-31 23:56:00\) is earlier than 5 "),
-        (4, "noon", "line 6: 'noon' is no time"),
+        (4, "noon", "line 6: 'noon' cannot be read as a time"),
+        (4, TIMES[4] - pd.Timedelta("1h"), "If the clocks went back"),
         (4, None, "line 6: the time is missing"),
     ],
 )
@@ -131,6 +132,7 @@ def test_rows_share_a_run_if_one_machine_wrote_them_a_step_apart(entries):
         (["1", "1.0", "2", "", "N/A"], ["1", "2", "none"]),
         ([True, False, True, True, False], ["0", "1"]),
         ([0.5, 1.5, 2.5, 0.5, None], None),
+        ([40, None, None, 60, None], None),
         (["0,5", "1,5", "2,5", "0,5", ""], None),
     ],
 )
@@ -171,6 +173,7 @@ def test_a_dataframe_an_archive_and_a_table_give_the_same_log(tmp_path):
     for series in (
         log_of(log, "Time", ["did"]),
         log_of(indexed, indexed.index, indexed["did"]),
+        log_of(indexed.rename_axis(None), TIMES, [[each] for each in log["did"]]),
         log_of(log[["p", "q"]].to_numpy(), TIMES.to_numpy(), log["did"].tolist()),
         read_series([tmp_path / "log.npz"], TIMELINE, EVERYTHING),
     ):
@@ -194,6 +197,13 @@ def test_frames_follow_their_numbers_and_take_their_actions_from_a_table(has_nam
     assert series.x[:, 0, 0, 0].tolist() == [0, 40, 80, 120, 160, 200]
     assert series.run.tolist() == [0, 0, 0, 1, 2, 2]
     assert series.actions[0].values.tolist() == [2, 0, 1, 2, 2, 0]
+
+
+def test_frames_that_are_named_after_their_times_are_one_episode(tmp_path):
+    for time in TIMES:
+        Image.new("RGB", (8, 8), "white").save(tmp_path / f"cam_{time:%Y-%m-%d_%H-%M-%S}.png")
+
+    assert read_series([tmp_path], Timeline("name"), EVERYTHING).run.tolist() == RUNS
 
 
 @pytest.mark.parametrize("times", [TIMES, np.arange(12) / 10, TIMES.strftime("%H:%M:%S")])

@@ -40,7 +40,7 @@ def requests(folder, cores, *arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("limit", [1440, thorough(240)])
-def test_no_job_or_group_of_the_paper_exceeds_the_time_limit(limit, tmp_path):
+def test_the_paper_preset_submits_every_run_and_none_over_the_time_limit(limit, tmp_path):
     submitted = requests(
         tmp_path, 64, "all", "--default-resources", "disk_mb=0", f"max_runtime={limit}"
     )
@@ -48,7 +48,13 @@ def test_no_job_or_group_of_the_paper_exceeds_the_time_limit(limit, tmp_path):
     minutes = [
         sum(int(re.search(r"\bruntime=(\d+)", job[2])[1]) for job in each) for each in submitted
     ]
-    assert len(submitted) > 700
+    fits = [job for each in submitted for job in each if job[0].endswith("/fit.json")]
+    # Three seeds of: three methods on 25 datasets, four on 7, two ELCMs on 6, ILCM on 35 limits,
+    # ILCM-plus on 78 of the frontier and 10 of the paper, and six ablations on 3.
+    assert sum("gpu=1" in job[2] for job in fits) == 768
+    # Beside 217 on pairs: three methods on 70 drawn and 4 unpaired datasets, those 4 as pairs, and
+    # the default on 30 logs beside 20 runs of its peers.
+    assert len(fits) == 768 + 217 + 3 * (70 + 4) + 4 + 30 + 20
     assert max(minutes) <= limit
     assert (max(map(len, submitted)) > 12) == (limit == 1440)
     assert all(

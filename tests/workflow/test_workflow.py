@@ -6,14 +6,12 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from workflows import REPOSITORY, command, differences, files_in, planned, snakemake
+from workflows import command, differences, files_in, planned, snakemake
 
 from wscrl.config.methods import ABLATIONS
 from wscrl.pipeline.jobs.collections import IN_ALL
@@ -300,16 +298,3 @@ def test_a_mistake_stops_everything_with_a_plain_message(tmp_path):
     assert "unknown key 'prest' (did you mean 'preset'?)" in output
     assert "Traceback" not in output
     assert not (tmp_path / "results").exists()
-
-
-def test_the_paper_preset_plans_every_run(tmp_path):
-    words = [Path(sys.executable).with_name("snakemake"), "--directory", tmp_path, "--dry-run"]
-    done = subprocess.run(
-        [*words, "--config", "preset=paper"], cwd=REPOSITORY, capture_output=True, text=True
-    )
-
-    # Three seeds of: three methods on 25 datasets, four on 7, two ELCMs on 6, ILCM on 35 limits,
-    # ILCM-plus on 78 of the frontier and 10 of the paper, and six ablations on 3.
-    assert re.search(r"^fit +768$", done.stdout, re.MULTILINE), done.stderr
-    # Beside 217 on pairs: three methods on 70 drawn and 4 unpaired datasets, and those 4 as pairs.
-    assert re.search(rf"^encode +{217 + 3 * (70 + 4) + 4}$", done.stdout, re.MULTILINE)

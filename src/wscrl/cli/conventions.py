@@ -61,6 +61,7 @@ class _TableFlags(Selection):
     allow_extremes: bool = False
     threshold: Annotated[float | None, Parameter(parse=False)] = None
     group: Annotated[str | None, Parameter(parse=False)] = None
+    megabytes: Annotated[int, Parameter(parse=False)] = Selection.megabytes
 
 
 TableFlags = Annotated[_TableFlags, Parameter(name="*", group=Group("Reading tables", sort_key=9))]

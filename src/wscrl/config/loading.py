@@ -1,8 +1,9 @@
 """Layer the presets and the user's settings into one validated configuration."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from difflib import get_close_matches
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -30,7 +31,7 @@ def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False
     if preset not in PRESET_LAYERS:
         raise InputError(f"Unknown preset {preset!r}; valid presets: {', '.join(get_args(Preset))}")
     names = PRESET_LAYERS[: PRESET_LAYERS.index(preset) + 1]
-    layers = [yaml.safe_load((presets / f"{name}.yaml").read_bytes()) for name in names]
+    layers = [deepcopy(_parsed((presets / f"{name}.yaml").read_bytes())) for name in names]
     if preset == "quick" and overrides.get("seeds") is not None:
         for section in layers[-1].values():  # Whoever names seeds expects a run with each.
             section.pop("most_seeds", None)
@@ -43,6 +44,12 @@ def load_config(presets: Path, overrides: Mapping[str, Any], whole: bool = False
         return _with_plugins(Config.model_validate(settings | {"plugins": sources}))
     except ValidationError as error:
         raise InputError("\n  ".join(["Invalid configuration:", *describe(error)])) from None
+
+
+@cache
+def _parsed(preset: bytes) -> dict[str, Any]:
+    """Every plan reads each preset three times, which took most of a small one's time."""
+    return yaml.safe_load(preset)
 
 
 def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[str]:

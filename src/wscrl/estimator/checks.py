@@ -111,8 +111,10 @@ WORDING = {
     "each other. The variables may be mixed or bent, a common cause hidden, or an action unlogged.",
     "no_response": "The edges {arrows} predict their effects, but much less so after an action on "
     "their cause. They may come from a hidden common cause.",
-    "unsettled_lags": "The rows do not settle whether the edges {arrows} are instant or take one "
-    "row. More actions on their effects would.",
+    "unsettled_lags": "The rows do not settle the lags of the edges {arrows}. More rows, or more "
+    "actions on their effects, would.",
+    "maybe_instant": "The edges {arrows} may be instant, which only an action that cuts their effects "
+    "loose could show. If so, each effect lacks its cause's share, and further edges are false.",
     "longer_lag": "{variables} also depends on what happened {value:.0f} rows earlier, and only "
     "{bound:.0f} lags were searched. Keep every second or third row of the log.",
     "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. "
@@ -124,7 +126,7 @@ WORDING = {
 }
 # These say what the environments cannot show, however good the fit is.
 UNIDENTIFIED = {"never_targeted", "targeted_together", "idle_environments", "unidentified_text"}
-UNIDENTIFIED |= {"never_acted_on", "no_interventions"}
+UNIDENTIFIED |= {"maybe_instant", "never_acted_on", "no_interventions"}
 
 # These cast no doubt on the variables that they do not name.
 LOCAL = UNIDENTIFIED - {"no_interventions"} | {
@@ -177,8 +179,7 @@ ASSUMPTIONS: dict[DataKind, tuple[str, ...]] = {
         "Edges that move their effect by under a seventh of its noise are missed.",
     ),
     "series": (
-        "An instant edge shows only if an action cuts its effect off from its causes. Otherwise "
-        "that effect is found without its cause's share, and the edge is missed.",
+        "An action that replaces a variable's mechanism cuts it off from its instant causes.",
         "An action that only shifts a variable, as a set-point does, shifts no second one.",
         "A variable is known only up to its sign and its scale.",
         "Edges that explain under 3% of what is new in a row of their effect are missed.",

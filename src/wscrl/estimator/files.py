@@ -25,6 +25,7 @@ from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import PAGE, check_free, read_model, write_model
 from wscrl.io.atomic import write_npz
 from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
+from wscrl.io.file_kinds import LOG_MEGABYTES
 from wscrl.io.pair_files import read_observations, read_pairs
 from wscrl.io.selection import Selection
 from wscrl.io.series_files import Timeline, frames_in_order, read_series, refuse_log
@@ -160,6 +161,8 @@ def apply_files(
     load_plugins(map(str, plugins))
     fitted = read_model(model)
     max_pixel_value, names = fitted.max_pixel_value or 255, fitted.columns or ()
+    if fitted.kind == "series":
+        selection = replace(selection, megabytes=LOG_MEGABYTES)
     if fitted.is_paired:
         data = read_pairs(paths, (), max_pixel_value, selection, names)
     elif len(paths) == 1 and not members_of(paths[0]):

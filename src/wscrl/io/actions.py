@@ -68,7 +68,12 @@ def _action(name: str, column: pd.Series, where: object) -> Action:
             f"{where}: the set-point {name!r} is {title_of(distinct[is_text.argmax()])!r} in row "
             f"{is_text[codes].argmax() + 1}. Write a number there, or leave it blank."
         )
-    if not is_text.any() and len(given) > 2 and (len(given) > MOST_CODES or (given % 1).any()):
+    are_codes = len(given) <= MOST_CODES and not (given % 1).any()
+    if np.isnan(numbers).any():  # Beside blanks, a large number is a value that may last.
+        is_set_point = len(given) > 1 and not (are_codes and np.abs(given).max() <= MOST_CODES)
+    else:
+        is_set_point = len(given) > 2 and not are_codes
+    if is_set_point and not is_text.any():
         return Action(name, numbers[codes])
     titles = [
         NONE if np.isnan(number) else title_of(cell if np.isinf(number) else number)

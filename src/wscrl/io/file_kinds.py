@@ -7,6 +7,7 @@ from pathlib import Path
 from wscrl.errors import InputError
 
 MAX_MEGABYTES = 250
+LOG_MEGABYTES = 500  # A million rows of fifty sensors, as text.
 EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 ARRAYS = {".npy", ".npz"}
@@ -26,13 +27,13 @@ def is_partitioned(path: Path) -> bool:
     return path.is_dir() and any(path.glob("*=*/**/*.parquet"))
 
 
-def check_file(path: Path) -> None:
+def check_file(path: Path, megabytes: int = MAX_MEGABYTES) -> None:
     for suffixes, reason in UNREAD.items():
         if path.suffix.lower() in suffixes.split() and not starts_with(path, b"source,target"):
             raise InputError(f"{path} is {reason}.")
     files = path.rglob("*.parquet") if is_partitioned(path) else [path]
-    if sum(file.stat().st_size for file in files) > MAX_MEGABYTES * 10**6:
-        raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Keep fewer rows.")
+    if sum(file.stat().st_size for file in files) > megabytes * 10**6:
+        raise InputError(f"{path} is over the limit of {megabytes} MB. Keep fewer rows.")
 
 
 def starts_with(path: Path, start: bytes) -> bool:

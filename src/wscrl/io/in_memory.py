@@ -65,7 +65,8 @@ def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
 
 def log_of(x: Any, time: Any, action: Any = None, episode: Any = None) -> UserSeries:
     """Each of the three names columns of a DataFrame, or has one entry for each row."""
-    names_several = isinstance(action, list | tuple) and {*action} <= {*(names_of(x) or ())}
+    names_several = isinstance(action, list | tuple) and len(action) < next(iter(np.shape(x)), 0)
+    names_several = names_several and all(isinstance(each, str) for each in action)
     given = [*action] if names_several else [action] * (action is not None)
     parts = [_cells(x, each, "action") for each in given]
     actions = pd.concat(parts, axis=1) if parts else pd.DataFrame()
@@ -86,7 +87,7 @@ def _cells(x: Any, given: Any, what: str, most_axes: int = 2) -> pd.DataFrame:
     if np.shape(cells)[:1] != (rows,) or np.ndim(cells) > most_axes:
         raise InputError(f"x has {rows:,} rows, but {what} has the shape {np.shape(cells)}.")
     if names_of(cells):
-        cells = aligned(x, cells)
+        cells = aligned(x, cells, what)
     else:
         cells = named_columns(cells, str(getattr(cells, "name", None) or what))
     return cells.set_axis(range(1, rows + 1))
@@ -109,12 +110,12 @@ def names_of(x: Any) -> list[str] | None:
     return [str(name) for name in x.columns] if hasattr(x, "iloc") and x.ndim == 2 else None
 
 
-def aligned(x: Any, x_after: Any) -> Any:
+def aligned(x: Any, x_after: Any, where: str = "x_after") -> Any:
     """DataFrames' rows are paired as those of two files are, and so are AnnData's cells."""
     x = x.obs.assign(cell=0) if is_anndata(x) else x  # Its obs may have no column.
     if not (names_of(x) and names_of(x_after)) or len(x) != len(x_after):
         return x_after
-    return x_after.iloc[partner_rows(list(x.index), list(x_after.index), "x_after")]
+    return x_after.iloc[partner_rows(list(x.index), list(x_after.index), where)]
 
 
 def labels_of(x: Any, given: Any, where: str = "x") -> Any:
@@ -146,4 +147,4 @@ def _without(x: Any, given: Any) -> Any:
         return x
     if _has_column(x, given):
         return x.drop(columns=x.columns[columns_for([given], names, "x")])
-    return x.drop(columns=given.name, errors="ignore") if hasattr(given, "to_frame") else x
+    return x.drop(columns=[given.name], errors="ignore") if hasattr(given, "to_frame") else x

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Self
 
 from wscrl.errors import InputError, with_suggestion
+from wscrl.io.file_kinds import MAX_MEGABYTES
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Selection:
         allow_extremes: Values far from all others are real.
         threshold: A graph's weights up to this size are no edges.
         group: The column or array that names each row's subject or block. It is never data.
+        megabytes: That a table may have.
     """
 
     columns: tuple[str, ...] = ()
@@ -35,6 +37,7 @@ class Selection:
     allow_extremes: bool = False
     threshold: float | None = None
     group: str | None = None
+    megabytes: int = MAX_MEGABYTES
 
     @property
     def picks_cells(self) -> bool:

@@ -1,9 +1,10 @@
 """A user's log: a table, an .npz or a folder of frames, with times, actions and episodes."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -16,7 +17,7 @@ from wscrl.arrays import Integers
 from wscrl.errors import InputError
 from wscrl.io.actions import Action, actions_of
 from wscrl.io.array_files import read_npz
-from wscrl.io.file_kinds import is_partitioned
+from wscrl.io.file_kinds import LOG_MEGABYTES, is_partitioned
 from wscrl.io.labels import title_of
 from wscrl.io.pair_files import UserPairs, checked_pairs, read_observations
 from wscrl.io.selection import EVERYTHING, Selection
@@ -27,6 +28,10 @@ from wscrl.io.tables.table_file import RawTable, read_table
 from wscrl.io.times import looks_like_times, runs_of, times_of
 
 BY_NAME = "name"  # As the time of frames.
+# A date and a time of day in a frame's name, perhaps with a fraction of a second.
+STAMP = re.compile(
+    r"((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)(?:[._-](\d{3,6}))?"
+)
 TITLE_LINES = 20  # Among which the header of their actions is looked for.
 
 
@@ -101,6 +106,7 @@ def read_series(paths: Sequence[Path], timeline: Timeline, selection: Selection)
     if path.suffix.lower() == ".npz":
         return _from_arrays(path, timeline, selection)
     texts = ",".join(filter(None, [timeline.time, timeline.episode]))
+    selection = replace(selection, megabytes=LOG_MEGABYTES)
     raw = read_table(path, [timeline.time], selection, text_columns=texts)
     selection.check(raw.names, path)
     time = _one_column(raw, timeline.time, "--time")
@@ -111,7 +117,11 @@ def read_series(paths: Sequence[Path], timeline: Timeline, selection: Selection)
             f"{path}: {shared.pop()!r} is named by two of --time, --action and --episode."
         )
     others = replace(selection, ignore=(*selection.ignore, time, *episode, *actions))
-    table = without_incomplete(as_numbers(raw, (), others), path)
+    try:
+        table = without_incomplete(as_numbers(raw, (), others), path)
+    except InputError as error:
+        hint = " If one says what was done, name it with --action." * ("--ignore" in str(error))
+        raise InputError(f"{error}{hint}") from None
     seen = checked_pairs(table.values, table.values, f"{path}: ")
     seen = replace(seen, names=table.names if table.has_header else None)
     cells = table.skipped
@@ -137,7 +147,7 @@ def _from_arrays(path: Path, timeline: Timeline, selection: Selection) -> UserSe
     actions = [key.strip() for word in timeline.actions for key in word.split(",")]
     keys = [timeline.time, *actions, *filter(None, [timeline.episode])]
     arrays = read_npz(path, ["x", *keys])
-    rows = len(arrays.pop("x"))
+    rows = next(iter(arrays.pop("x").shape), 0)
     for key, array in arrays.items():
         if array.shape[:1] != (rows,) or array.ndim > 1 + (key in actions):
             raise InputError(
@@ -189,10 +199,17 @@ def _from_frames(folder: Path, timeline: Timeline, selection: Selection) -> User
         raise InputError(f"{folder / name} has no number in its name, so its time is unknown.")
     times = pd.Series([float(own[-1]) for own in numbers], names)
     episodes = [f"{_stem(name)} {own[:-1]}" for name, own in zip(names, numbers, strict=True)]
+    if all(stamps := [*map(STAMP.search, names)]):
+        times = pd.Series([_iso(stamp) for stamp in stamps if stamp], names)
+        episodes = [STAMP.sub("", Path(name).stem) for name in names]
     actions = pd.DataFrame()
     if timeline.actions:
         actions = _actions_of_frames(Path(timeline.actions[0]), names, selection)
     return series_of(seen, times, actions, episodes, f"{folder}, frame")
+
+
+def _iso(stamp: re.Match[str]) -> str:
+    return "{}-{}-{} {}:{}:{}.{}".format(*stamp.groups("0"))
 
 
 def _actions_of_frames(path: Path, frames: list[str], selection: Selection) -> pd.DataFrame:
@@ -204,10 +221,11 @@ def _actions_of_frames(path: Path, frames: list[str], selection: Selection) -> p
     raw = read_table(path, (), replace(selection, header=selection.header or (line,)))
     selection.check(raw.names, path)
     cells = raw.cells.set_axis(raw.names, axis=1)
-    wanted = pd.Index(map(plain_label, frames))
-    for name, column in cells.items():
+    by_name = pd.Index(map(plain_label, frames))
+    by_number = pd.Index(str(own[-1]) for own in numbers_in([Path(each).stem for each in frames]))
+    for wanted, (name, column) in product((by_name, by_number), cells.items()):
         labels = column.dropna().map(plain_label)
-        if labels.is_unique and wanted.isin(labels).mean() > 0.5:
+        if labels.is_unique and wanted.is_unique and wanted.isin(labels).mean() > 0.5:
             for frame in np.array(frames)[~wanted.isin(labels)][:1]:
                 raise InputError(f"{path}: the column {name!r} has no row for the frame {frame}.")
             cells = cells.loc[labels.index].set_axis(labels).loc[wanted].drop(columns=name)

@@ -16,6 +16,7 @@ CLOCK = re.compile(r"(?i)\d{1,3}:\d\d(?P<third>:\d\d)?(?P<fraction>[.,]\d+)?(?P<
 # A date, perhaps with its time, in digits alone. Seconds since 1970 have 10 or 13.
 COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 COMPACT_FORM = "%Y%m%d%H%M%S"
+HOUR = 3600.0
 DAY = 86_400.0
 SAMPLE = 1000  # Cells, which show the form of all.
 EXAMPLES = "Write numbers, or times such as 2024-03-01 14:05:00 or 14:05:00."
@@ -36,6 +37,8 @@ def readings_of(cells: pd.Series) -> list[Floats]:
         return [
             _seconds(pd.to_datetime(texts, format=COMPACT_FORM[: len(first) - 2], errors="coerce"))
         ]
+    if " day" in first:
+        return [_seconds(pd.to_timedelta(texts, errors="coerce"))]
     if np.isfinite(number_in(first)):
         return [pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)]
     if clock := CLOCK.fullmatch(first):
@@ -63,7 +66,7 @@ def times_of(cells: pd.Series, where: str) -> Floats:
         problem = (
             "the time is missing"
             if pd.isna(cells.iloc[row])
-            else f"{cells.iloc[row]!r} is no time like the first"
+            else f"{cells.iloc[row]!r} cannot be read as a time"
         )
         raise InputError(f"{where} {cells.index[row]}: {problem}. {EXAMPLES}")
     return min(complete, key=lambda each: ((np.diff(each) < 0).sum(), np.ptp(each)))
@@ -81,6 +84,8 @@ def runs_of(times: Floats, episode: Integers, cells: pd.Series, where: str) -> I
             if steps[row] == 0
             else ("is earlier than", "Sort the rows by time")
         )
+        if abs(np.median(steps) - steps[row] - HOUR) < np.median(steps) / 2:
+            remedy = "If the clocks went back there, write the times in UTC or with their offsets"
         more = f", as {count - 1:,} more rows do not follow the one before" * (count > 1)
         raise InputError(
             f"{where} {here} {fault} {before}{more}. {remedy}. If a new episode starts there, "

@@ -55,7 +55,8 @@ def sequences_table(experiments: list[Collected]) -> Table:
         "warnings from the same tests. BISCUIT and TDRL train far more briefly than their "
         "authors do."
     )
-    return Table(data, rows, " ".join([caption, *data["credit"].dropna().unique()]))
+    credits = [*data["credit"].dropna().unique()] or ["The tunnel's case needs real.folder."]
+    return Table(data, rows, " ".join([caption, *credits]))
 
 
 def draw_sequences(experiments: list[Collected]) -> Plot:

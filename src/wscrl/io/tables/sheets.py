@@ -133,7 +133,7 @@ def read_sheet(
     selection: Selection = EVERYTHING,
     most_lines: int | None = None,
 ) -> Sheet:
-    check_file(path)
+    check_file(path, selection.megabytes)
     # Instruments give their text files the suffix .xls, so that Excel opens them.
     suffix = path.suffix.lower()
     if suffix in EXCEL and (suffix != ".xls" or starts_with(path, b"\xd0\xcf")):

@@ -58,7 +58,7 @@ def read_table(
     So do those of the groups.
     """
     as_text = Selection(tuple(filter(None, (text_columns, selection.group))))
-    check_file(path)
+    check_file(path, selection.megabytes)
     suffix = path.suffix.lower()
     if suffix in ARRAYS:
         return table_of_array(path, read_npy(path)) if suffix == ".npy" else _from_npz(path)

@@ -19,17 +19,20 @@ LEAST_SHARE = 0.08  # Of the cause. Two readings that differ by less are the sam
 
 @dataclass(frozen=True)
 class Rival:
-    """The other reading of an edge, in which the effect also holds `share` of the cause."""
+    """The other reading of an edge, in which the effect also holds `share` of the cause.
+
+    It has no odds if no action ever replaces the effect's mechanism.
+    """
 
     cause: int
     effect: int
     share: float
-    log_odds: float
+    log_odds: float | None
 
 
 def rivals_of(mechanisms: Mechanisms) -> list[Rival]:
     rivals = []
-    for j in np.flatnonzero(mechanisms.is_gated).tolist():
+    for j, is_gated in enumerate(mechanisms.is_gated):
         mechanism, weights = mechanisms.each[j], mechanisms.posterior[:, j]
         persistence, _ = _line(mechanism, mechanisms.values, mechanisms.n + j)
         inputs = mechanisms.replacing_inputs(j)
@@ -43,7 +46,8 @@ def rivals_of(mechanisms: Mechanisms) -> list[Rival]:
             share = -instant if is_instant else lagged / persistence
             if abs(share) > LEAST_SHARE and lines[not is_instant][1] > LEAST_STRAIGHT:
                 other = moments[j, j] + 2 * share * moments[i, j] + share**2 * moments[i, i]
-                rivals.append(Rival(i, j, share, weights.sum() / 2 * np.log(moments[j, j] / other)))
+                log_odds = weights.sum() / 2 * np.log(moments[j, j] / other) if is_gated else None
+                rivals.append(Rival(i, j, share, log_odds))
     return rivals
 
 

@@ -26,6 +26,7 @@ LEAST_GAIN = 0.002  # Of the variance that is left, which a term must explain to
 ROUNDS = 2  # Of choosing the terms, with `REGIME_ROUNDS` of EM after each.
 REGIME_ROUNDS = 4
 LEAST_SWING = 0.04  # By which the actions must sway the rows' own votes for an intervention.
+LEAST_NATS = 0.005  # That a second regime must gain in a row, beyond chance.
 SCREENED_ROWS = 10_000
 
 
@@ -118,7 +119,20 @@ class Mechanisms:
             for _ in range(REGIME_ROUNDS):
                 self._update_regimes()
         votes = expit(evidence_for(self.replaced, self.innovations, self.posterior))
-        self.is_gated = self.gates.explained(votes) * votes.var(axis=0) > LEAST_SWING**2
+        is_swayed = self.gates.explained(votes) * votes.var(axis=0) > LEAST_SWING**2
+        # Among many cells, EM splits even a Gaussian by chance, but gains little by it.
+        self.is_gated = is_swayed & (
+            self._gain_of_regimes() > LEAST_NATS + self.gates.terms / len(votes)
+        )
+
+    def _gain_of_regimes(self) -> Floats:
+        """In nats a row, over one Gaussian."""
+        chances = self.gates.mean_of(self.posterior).clip(1e-6, 1 - 1e-6)
+        evidence = evidence_for(self.replaced, self.innovations, self.posterior)
+        usual = variances_of(self.innovations, 1 - self.posterior)
+        ratios = np.square(self.innovations).mean(axis=0) / usual
+        mixed = np.logaddexp(np.log1p(-chances), np.log(chances) + evidence).mean(axis=0)
+        return mixed + (1 + np.log(ratios) - ratios) / 2
 
     def _tried(self, scores: Floats) -> Integers:
         count = np.clip((scores > CLEAR).sum(), LEAST_TERMS, MOST_TERMS)
@@ -135,17 +149,17 @@ class Mechanisms:
         left = z - earlier @ slopes
         gains = np.r_[np.zeros((self.n, self.n)), slopes**2 / precision.diagonal()[:, None]]
         for term in range(len(gains)):
-            spline = self._splines([term], slice(None, None, every))
+            spline = self.splines([term], slice(None, None, every))
             spline -= spline.mean(axis=0)
             gains[term] += (ridge_solution(spline, left) * (spline.T @ left)).sum(axis=0)
         return gains / left.var(axis=0).clip(min=1e-12)
 
-    def _splines(self, terms: Integers | list[int], rows: slice = slice(None)) -> Floats:
+    def splines(self, terms: Integers | list[int], rows: slice = slice(None)) -> Floats:
         values = torch.from_numpy(self.values[rows][:, terms].astype(float))
         return expand(values, self.knots[terms]).flatten(1).numpy()
 
     def _mechanism(self, j: int, tried: Integers) -> Mechanism:
-        columns = np.c_[self._splines(tried), self.z[:, j]]
+        columns = np.c_[self.splines(tried), self.z[:, j]]
         weights = self.fitted * (1 - self.posterior[:, j]) + 1e-9
         shares = weights / weights.sum()
         means = shares @ columns
@@ -191,7 +205,7 @@ class Mechanisms:
         weights = (1 - self.gates.mean_of(self.posterior)).clip(1e-6, 1) ** 2
         gains = np.zeros((self.n, self.n))
         for i, j in np.argwhere(self._scores[: self.n] + self._scores[: self.n].T > CLEAR):
-            inputs = np.c_[np.ones(len(self.z)), self.innovations[:, i], self._splines([i])]
+            inputs = np.c_[np.ones(len(self.z)), self.innovations[:, i], self.splines([i])]
             own = self.innovations[:, j]
             left = own - inputs @ ridge_solution(inputs, own, weights[:, j])
             gains[i, j] = (i != j) * (

@@ -30,7 +30,7 @@ MAX_NOISE = 0.3  # The sensors' part of a variable's innovations, as a share of 
 MAX_LEFT_OUT = 0.25  # Of the variance that one variable explains on average,
 NOISE_MARGIN = 5.0  # and so many times that of a usual direction of noise.
 NETWORK_LEEWAY = 3.0  # Times the usual gain of an edge, since a network leaves variables mixed.
-MAX_RIVAL = 0.1  # The chance that an instant edge takes a row, or the other way round.
+MAX_RIVAL = 0.1  # The chance that an edge has another lag.
 FURTHER = 4  # Times the lags that were searched, up to which longer ones are looked for.
 
 
@@ -55,7 +55,7 @@ class Findings:
 
     @cached_property
     def mechanisms(self) -> Mechanisms:
-        action = self.timing.matrix(self.log.actions, self.rows)
+        action = self.timing.matrix(self.rows)
         steps = Steps(windows_of(self.z, self.rows, self.log.lags), action)
         return Mechanisms(steps, Gates(action), ~self.log.is_held(self.rows), self.alike)
 
@@ -65,7 +65,7 @@ class Findings:
 
     @cached_property
     def actions(self) -> list[dict[str, Any]]:
-        return action_records(self.log.actions, self.timing, self.rows, self.mechanisms)
+        return action_records(self.timing.inputs, self.rows, self.mechanisms)
 
     @cached_property
     def dependence(self) -> Floats:
@@ -104,7 +104,7 @@ class Findings:
             *self._check_identified(),
             *_linked("dependent_innovations", self.dependence, self.dependence > 1),
             *self._check_responses(),
-            *self._check_instants(),
+            *self._check_lags(),
             *self._check_longer_lags(),
             *check_edges(self.edges.graph, self.edges.chances, "rows"),
         ]
@@ -137,7 +137,7 @@ class Findings:
         is_doubted = np.zeros_like(self.edges.graph)
         for i, j in np.argwhere(self.edges.graph):
             lag = self.edges.lags[i, j]
-            part = mechanisms.each[j].part_of(mechanisms.terms_of(i)[lag])
+            part = mechanisms.each[j].part_of(mechanisms.terms_of(i))
             weights = posterior[self.rows - lag, i] * (1 - mechanisms.posterior[:, j]) + 1e-12
             part = part - np.average(part, weights=weights)
             size = weights @ part**2
@@ -146,11 +146,17 @@ class Findings:
             is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - CHANCE_ERRORS * error)
         return _linked("no_response", responses, is_doubted)
 
-    def _check_instants(self) -> list[Check]:
-        chances = np.zeros_like(self.edges.chances)
+    def _check_lags(self) -> list[Check]:
+        chances = self.edges.rival_chances.copy()
+        is_open = np.zeros_like(self.edges.graph)
         for rival in rivals_of(self.mechanisms):
-            chances[rival.cause, rival.effect] = expit(rival.log_odds)
-        return _linked("unsettled_lags", chances, chances > MAX_RIVAL)
+            edge = rival.cause, rival.effect
+            if rival.log_odds is None:
+                is_open[edge] = self.edges.graph[edge] and self.edges.lags[edge] == 1
+            else:
+                chances[edge] = max(chances[edge], expit(rival.log_odds))
+        unsettled = _linked("unsettled_lags", chances, chances > MAX_RIVAL)
+        return unsettled + _linked("maybe_instant", chances, is_open & any(self.timing.inputs))
 
     def _check_longer_lags(self) -> list[Check]:
         """That no variable beyond the lags that were searched predicts an innovation."""

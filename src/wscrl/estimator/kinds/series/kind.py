@@ -54,7 +54,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         self.report(log.failed)
         self.features = log.features
         self.timing = Timing.of(log)
-        rows = log.rows_with(max([self.timing.lags, *self.timing.delays]))
+        rows = log.rows_with(self.timing.reach)
         self.fitted_rows = rows[~log.is_held(rows)]
         self.splits = self._series(self.fitted_rows), self._series(rows[log.is_held(rows)])
 
@@ -190,7 +190,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         return agreement_of(best.findings.z[shown], rows < np.median(rows), refit)
 
     def _steps(self, rows: Integers, lags: int) -> Steps:
-        action = self.timing.matrix(self.log.actions, rows)
+        action = self.timing.matrix(rows)
         return Steps(windows_of(self.log.x.numpy(), rows, lags), action)
 
     def _series(self, rows: Integers) -> Series:

@@ -84,8 +84,8 @@ def prepare(data: UserSeries, asked_lags: int | None) -> Prepared:
         )
     features.fit(data.x[used[:: -(-len(used) // FEATURE_ROWS)]])
     x = features.encode(data.x if len(used) == len(data.x) else data.x[used])
-    if not x.std(dim=0).any():
-        raise InputError("Nothing varies in the log.")
+    if (varying := int((x.std(dim=0) > 0).sum())) < 2:
+        raise InputError(f"{varying} of the log's sensors vary, and a fit needs two.")
     failed = check_outliers(sorted(data.rows[outliers].tolist()), "Rows")
     if lags < wanted:
         failed.append(Check("short_runs", (), lags, wanted))

@@ -24,22 +24,46 @@ CHANCE_ERRORS = 5.0
 # An operator's reaction to a row looks like an effect on it. No reaction looks like a later effect,
 # so one with this share of the instant gain is taken for the true one.
 LATER_SHARE = 0.2
+# Labels whose effects on the sizes have this share of those on the means are told apart by those.
+SIZE_SHARE = 0.2
+IDLE_NAMES = (NONE, "idle", "nothing", "normal", "baseline", "control", "off")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A label or a set-point, as it acts some rows after it was logged.
+
+    Attributes:
+        is_reference: The label that does least, which the others are measured against.
+    """
+
+    action: Action
+    delay: int
+    label: int | None = None
+    is_reference: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.action.name if self.label is None else self.action.title(self.label)
+
+    def columns(self, rows: Integers) -> Floats:
+        if self.label is None:
+            return self.action.columns[rows - self.delay]
+        return (self.action.values[rows - self.delay, None] == self.label).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Tuples have an entry for each action.
+    """Of a log.
 
     Attributes:
         lags: That gain anything. The graph is searched over all.
         main_lags: That gain much. Networks read only these, since each costs a pass.
-        references: The label that does least, which the others are measured against.
     """
 
     lags: int
     main_lags: int
-    delays: tuple[int, ...]
-    references: tuple[int | None, ...]
+    inputs: list[Input]
 
     @classmethod
     def of(cls, log: Prepared) -> Self:
@@ -51,26 +75,54 @@ class Timing:
         steps = steps @ directions[:, : np.clip(linked, 2, MOST_DIRECTIONS)]
         bases = [windows_of(_basis(each), rows, log.lags) for each in log.actions]
         regression = _Regression(steps.now, [steps.window[:, 1:], *bases])
-        tails = [regression.gain(0, slice(lag, None)) for lag in range(log.lags)]
+        tails = [
+            regression.gain(regression.places[0][lag:].ravel(), False) for lag in range(log.lags)
+        ]
         lags = 1 + sum(tail > LEAST_GAIN for tail in tails[1:])
         main_lags = 1 + sum(tail > max(LEAST_GAIN, MAIN_SHARE * tails[0]) for tail in tails[1:])
-        delays, references = [], []
-        for part, action in enumerate(log.actions, start=1):
-            gains = np.array([regression.gain(part, lag, True) for lag in range(log.lags + 1)])
-            is_later = gains[1:].max() > min(gains[0], max(LEAST_GAIN, LATER_SHARE * gains[0]))
-            delays.append(1 + int(gains[1:].argmax()) if is_later else 0)
-            references.append(_reference(action, *regression.effects(part, delays[-1])))
-        return cls(lags, main_lags, tuple(delays), tuple(references))
-
-    def columns(self, actions: list[Action], rows: Integers) -> list[Floats]:
-        """Of each action, as it acts on these rows, and without its reference."""
-        return [
-            np.delete(each.columns[rows - delay], [] if reference is None else reference, axis=1)
-            for each, delay, reference in zip(actions, self.delays, self.references, strict=True)
+        inputs = [
+            each
+            for part, action in enumerate(log.actions, start=1)
+            for each in (_labels if action.labels else _set_point)(action, regression, part)
         ]
+        return cls(lags, main_lags, inputs)
 
-    def matrix(self, actions: list[Action], rows: Integers) -> Floats:
-        return np.concatenate([np.zeros((len(rows), 0)), *self.columns(actions, rows)], axis=1)
+    @property
+    def reach(self) -> int:
+        return max([self.lags, *(each.delay for each in self.inputs)])
+
+    def matrix(self, rows: Integers) -> Floats:
+        """The actions as they act on these rows, without the references."""
+        columns = [each.columns(rows) for each in self.inputs if not each.is_reference]
+        return np.concatenate([np.zeros((len(rows), 0)), *columns], axis=1)
+
+
+def _delay(gains: Floats) -> int:
+    is_later = gains[1:].max() > min(gains[0], max(LEAST_GAIN, LATER_SHARE * gains[0]))
+    return 1 + int(gains[1:].argmax()) if is_later else 0
+
+
+def _set_point(action: Action, regression: "_Regression", part: int) -> list[Input]:
+    """It may reach a second variable later."""
+    gains = regression.gains_by_lag(part)
+    first = _delay(gains)
+    later = np.flatnonzero(gains > max(LEAST_GAIN, LATER_SHARE * gains[first]))
+    return [Input(action, delay) for delay in sorted({first, *later[later > 0].tolist()})]
+
+
+def _labels(action: Action, regression: "_Regression", part: int) -> list[Input]:
+    """Each takes its column's delay, unless it has a clear one of its own."""
+    usual = _delay(regression.gains_by_lag(part))
+    reference = _reference(action, *regression.effects(part, usual))
+    inputs = []
+    for label in range(len(action.labels or ())):
+        delay = usual
+        if label != reference:
+            gains = regression.gains_by_lag(part, (label, reference))
+            if gains[own := _delay(gains)] > max(LEAST_GAIN, gains[usual] / LATER_SHARE):
+                delay = own
+        inputs.append(Input(action, delay, label, label == reference))
+    return inputs
 
 
 def _basis(action: Action) -> Floats:
@@ -80,15 +132,16 @@ def _basis(action: Action) -> Floats:
     return np.c_[columns, bins_of(columns[:, -1])[:, None] == np.arange(0, BINS, 2)]
 
 
-def _reference(action: Action, shifts: Floats, growths: Floats) -> int | None:
-    """An idle label leaves the innovations smallest, and all others' shifts lie around its own."""
-    if not action.labels:
-        return None
-    if NONE in action.labels:
-        return action.labels.index(NONE)
-    if len(action.labels) == 2:
+def _reference(action: Action, shifts: Floats, growths: Floats) -> int:
+    """By its name; or else its innovations are smallest, or the others' shifts lie around it."""
+    names = [label.casefold() for label in action.labels or ()]
+    for name in (name for name in IDLE_NAMES if name in names):
+        return names.index(name)
+    if len(names) == 2:
         return int(action.values.mean() > 0.5)
-    return int(np.argmin(cdist(shifts, shifts).mean(axis=1) + growths.sum(axis=1)))
+    if np.square(growths).sum() > SIZE_SHARE * np.square(shifts).sum():
+        return int(growths.sum(axis=1).argmin())
+    return int(cdist(shifts, shifts).sum(axis=1).argmin())
 
 
 class _Regression:
@@ -113,15 +166,26 @@ class _Regression:
         sizes = np.abs(innovations @ whitening)
         self.of_sizes = self.precision @ (inputs.T @ standardise(sizes))
 
-    def effects(self, part: int, lags: int | slice) -> tuple[Floats, Floats]:
+    def effects(self, part: int, lag: int) -> tuple[Floats, Floats]:
         """On the means, and on the sizes."""
-        places = self.places[part][lags].ravel()
+        places = self.places[part][lag]
         return self.of_means[places], self.of_sizes[places]
 
-    def gain(self, part: int, lags: int | slice, has_sizes: bool = False) -> float:
-        """What would be lost without these lags of a part, beyond chance."""
-        places = self.places[part][lags].ravel()
-        slopes = np.hstack(self.effects(part, lags)[: 1 + has_sizes])
-        total = (slopes * np.linalg.solve(self.precision[places][:, places], slopes)).sum()
+    def gain(self, places: Integers, has_sizes: bool, contrast: Floats | None = None) -> float:
+        """What would be lost without these inputs, or without a contrast of them, beyond chance."""
+        slopes = np.hstack([self.of_means[places], self.of_sizes[places]][: 1 + has_sizes])
+        precision = self.precision[places][:, places]
+        if contrast is not None:
+            slopes, precision = contrast @ slopes, contrast @ precision @ contrast.T
+        total = (slopes * np.linalg.solve(precision, slopes)).sum()
         chance = slopes.size + CHANCE_ERRORS * np.sqrt(2 * slopes.size)
         return float(max(0, total - chance) / self.rows)
+
+    def gains_by_lag(self, part: int, labels: tuple[int, int] | None = None) -> Floats:
+        """Of an action, or of the difference between two of its labels."""
+        places = self.places[part]
+        if labels is None:
+            return np.array([self.gain(each, True) for each in places])
+        return np.array(
+            [self.gain(each, True, np.array([[1.0, -1]])) for each in places[:, labels]]
+        )

@@ -19,6 +19,7 @@ FAINTEST = 1e-7  # Of the widest direction's variance. What has less holds only 
 LEAST_LINK = 0.02  # The summed squared correlations of a direction with other rows and actions,
 CHANCE_MARGIN = 2.0  # beside so many times what chance gives.
 NOISE_ERRORS = 6.0  # By which a principal component must be linked at all.
+LEAST_INNOVATION = 0.005  # Of a code of unit variance.
 CLEAR_SHIFT = 8.0  # In standard errors.
 OWN_SHIFT = 0.3  # The share of such a shift that makes a component one of its targets.
 # Of an even share of some feature's variance. An unmoved component with less is noise.
@@ -64,6 +65,8 @@ def innovations_and_shifts(steps: Steps, gates: Gates) -> tuple[Floats, Floats]:
     count = steps.action.shape[1]
     slopes = ridge_solution(inputs, steps.now)
     innovations = steps.now - steps.now.mean(axis=0) - inputs @ slopes
+    # So that a counter, which has none at all, does not swamp the others once they are whitened.
+    innovations += LEAST_INNOVATION * np.random.default_rng(0).standard_normal(innovations.shape)
     whitening = whitening_of(innovations)
     errors = np.linalg.inv(inputs.T @ inputs + 1e-6 * np.eye(len(slopes))).diagonal()[:count]
     by_mean = np.square(slopes[:count] @ whitening).sum(axis=1) / errors
@@ -102,6 +105,10 @@ class Components:
         if (moved == 0).any():
             idle = moved == 0
             weights[:, idle], is_drift[idle] = _by_pace(steps.now, weights[:, idle])
+        # Innovations hardly show how much drift a variable holds, since drift has so few.
+        codes = steps.now @ weights
+        held = np.linalg.lstsq(codes[:, is_drift], codes[:, ~is_drift], rcond=None)[0]
+        weights[:, ~is_drift] -= weights[:, is_drift] @ held
         weights = unit_variance(weights, np.cov(steps.now.T))
         codes = steps.now @ weights
         visible = (ridge_solution(codes, steps.now) ** 2 / steps.now.var(axis=0).clip(1e-9)).max(

@@ -32,7 +32,7 @@ def solve(steps: Steps, weights: Floats, count: int, gates: Gates, rounds: int) 
         every = np.c_[unit_variance(variables, covariance), nuisances]
         mixing = np.eye(every.shape[1], count)
         for rival in rivals_of(mechanisms):
-            mixing[rival.cause, rival.effect] = rival.share * (rival.log_odds > 0)
+            mixing[rival.cause, rival.effect] = rival.share * ((rival.log_odds or 0) > 0)
         cuts = [_cut(steps.now @ every, mixing[:, j], j, mechanisms) for j in range(count)]
         variables = unit_variance(every @ np.transpose(cuts), covariance)
     if mechanisms.is_gated.all() or not shifts.size:
