@@ -169,11 +169,12 @@ def test_a_dataframe_an_archive_and_a_table_give_the_same_log(tmp_path):
     log = table()
     np.savez(tmp_path / "log.npz", x=log[["p", "q"]], time=TIMES, did=log["did"].to_numpy(str))
     indexed = log.set_index("time")
+    unnamed = indexed[["p", "q"]].rename_axis(None)
 
     for series in (
         log_of(log, "Time", ["did"]),
         log_of(indexed, indexed.index, indexed["did"]),
-        log_of(indexed.rename_axis(None), TIMES, [[each] for each in log["did"]]),
+        log_of(unnamed, unnamed.index, [[each] for each in log["did"]]),
         log_of(log[["p", "q"]].to_numpy(), TIMES.to_numpy(), log["did"].tolist()),
         read_series([tmp_path / "log.npz"], TIMELINE, EVERYTHING),
     ):

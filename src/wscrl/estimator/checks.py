@@ -113,8 +113,9 @@ WORDING = {
     "their cause. They may come from a hidden common cause.",
     "unsettled_lags": "The rows do not settle the lags of the edges {arrows}. More rows, or more "
     "actions on their effects, would.",
-    "maybe_instant": "The edges {arrows} may be instant, which only an action that cuts their effects "
-    "loose could show. If so, each effect lacks its cause's share, and further edges are false.",
+    "maybe_instant": "The edges {arrows} may be instant, which only an action that cuts their "
+    "effects loose could show. If so, each effect lacks its cause's share, and further edges are "
+    "false.",
     "longer_lag": "{variables} also depends on what happened {value:.0f} rows earlier, and only "
     "{bound:.0f} lags were searched. Keep every second or third row of the log.",
     "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. "

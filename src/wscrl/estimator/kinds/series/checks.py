@@ -26,6 +26,7 @@ MAX_DEPENDENCE = 0.12  # The correlation of two variables' innovations, or of th
 CHANCE_ERRORS = 4.5  # Standard errors that are no chance.
 MAX_ALIKE = 0.9  # The correlation of two variables' chances of an intervention.
 LEAST_RESPONSE = 0.6  # Of an edge's effect, which must follow an intervention on its cause.
+RESPONSE_ERRORS = 3.0  # By which it must also fall short of the whole.
 MAX_NOISE = 0.3  # The sensors' part of a variable's innovations, as a share of their variance.
 MAX_LEFT_OUT = 0.25  # Of the variance that one variable explains on average,
 NOISE_MARGIN = 5.0  # and so many times that of a usual direction of noise.
@@ -143,7 +144,7 @@ class Findings:
             size = weights @ part**2
             responses[i, j] += weights @ (part * mechanisms.innovations[:, j]) / size
             error = np.sqrt(mechanisms.each[j].variance / size)
-            is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - CHANCE_ERRORS * error)
+            is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - RESPONSE_ERRORS * error)
         return _linked("no_response", responses, is_doubted)
 
     def _check_lags(self) -> list[Check]:

@@ -10,7 +10,7 @@ from wscrl.arrays import Floats, Integers, standardise
 from wscrl.estimator.kinds.series.preparing import Prepared, windows_of
 from wscrl.io.actions import Action
 from wscrl.io.labels import NONE
-from wscrl.methods.sequential.gates import BINS, bins_of
+from wscrl.methods.sequential.gates import BINS, MOST_JOINT, bins_of
 from wscrl.methods.sequential.innovations.components import linked_directions, whitening_of
 from wscrl.methods.sequential.steps import RIDGE, Steps
 
@@ -24,8 +24,7 @@ CHANCE_ERRORS = 5.0
 # An operator's reaction to a row looks like an effect on it. No reaction looks like a later effect,
 # so one with this share of the instant gain is taken for the true one.
 LATER_SHARE = 0.2
-# Labels whose effects on the sizes have this share of those on the means are told apart by those.
-SIZE_SHARE = 0.2
+SIZE_SHARE = 0.2  # Of an action's gain on the means, from which that on the sizes counts instead.
 IDLE_NAMES = (NONE, "idle", "nothing", "normal", "baseline", "control", "off")
 
 
@@ -76,15 +75,21 @@ class Timing:
         bases = [windows_of(_basis(each), rows, log.lags) for each in log.actions]
         regression = _Regression(steps.now, [steps.window[:, 1:], *bases])
         tails = [
-            regression.gain(regression.places[0][lag:].ravel(), False) for lag in range(log.lags)
+            regression.gain(regression.of_means, regression.places[0][lag:].ravel())
+            for lag in range(log.lags)
         ]
         lags = 1 + sum(tail > LEAST_GAIN for tail in tails[1:])
         main_lags = 1 + sum(tail > max(LEAST_GAIN, MAIN_SHARE * tails[0]) for tail in tails[1:])
-        inputs = [
-            each
-            for part, action in enumerate(log.actions, start=1)
-            for each in (_labels if action.labels else _set_point)(action, regression, part)
-        ]
+        parts = [*enumerate(log.actions, start=1)]
+        shared = _position_delay(regression, [part for part, each in parts if not each.labels])
+        inputs = []
+        for part, action in parts:
+            if action.labels:
+                inputs += _labels(action, regression, part)
+            else:
+                gains, _ = regression.gains_by_lag(regression.places[part])
+                delays = _delays(gains) if shared is None else [shared]
+                inputs += [Input(action, delay) for delay in delays]
         return cls(lags, main_lags, inputs)
 
     @property
@@ -102,23 +107,34 @@ def _delay(gains: Floats) -> int:
     return 1 + int(gains[1:].argmax()) if is_later else 0
 
 
-def _set_point(action: Action, regression: "_Regression", part: int) -> list[Input]:
-    """It may reach a second variable later."""
-    gains = regression.gains_by_lag(part)
+def _delays(gains: Floats) -> list[int]:
+    """Of a set-point, which may reach a second variable later."""
     first = _delay(gains)
-    later = np.flatnonzero(gains > max(LEAST_GAIN, LATER_SHARE * gains[first]))
-    return [Input(action, delay) for delay in sorted({first, *later[later > 0].tolist()})]
+    later = np.flatnonzero(gains > LATER_SHARE * gains[first])
+    return sorted({first, *later[later > 0].tolist()})
+
+
+def _position_delay(regression: "_Regression", parts: list[int]) -> int | None:
+    """Set-points that change the innovations' sizes are one position, with one delay."""
+    if not 1 < len(parts) <= MOST_JOINT:
+        return None
+    places = np.hstack([regression.places[part] for part in parts])
+    gains, are_of_sizes = regression.gains_by_lag(places)
+    return _delay(gains) if are_of_sizes else None
 
 
 def _labels(action: Action, regression: "_Regression", part: int) -> list[Input]:
     """Each takes its column's delay, unless it has a clear one of its own."""
-    usual = _delay(regression.gains_by_lag(part))
-    reference = _reference(action, *regression.effects(part, usual))
+    places = regression.places[part]
+    gains, are_of_sizes = regression.gains_by_lag(places)
+    usual = _delay(gains)
+    slopes = regression.of_sizes if are_of_sizes else regression.of_means
+    reference = _reference(action, slopes[places[usual]], are_of_sizes)
     inputs = []
     for label in range(len(action.labels or ())):
         delay = usual
         if label != reference:
-            gains = regression.gains_by_lag(part, (label, reference))
+            gains, _ = regression.gains_by_lag(places[:, [label, reference]], np.array([[1.0, -1]]))
             if gains[own := _delay(gains)] > max(LEAST_GAIN, gains[usual] / LATER_SHARE):
                 delay = own
         inputs.append(Input(action, delay, label, label == reference))
@@ -132,16 +148,14 @@ def _basis(action: Action) -> Floats:
     return np.c_[columns, bins_of(columns[:, -1])[:, None] == np.arange(0, BINS, 2)]
 
 
-def _reference(action: Action, shifts: Floats, growths: Floats) -> int:
+def _reference(action: Action, effects: Floats, are_of_sizes: bool) -> int:
     """By its name; or else its innovations are smallest, or the others' shifts lie around it."""
     names = [label.casefold() for label in action.labels or ()]
     for name in (name for name in IDLE_NAMES if name in names):
         return names.index(name)
     if len(names) == 2:
         return int(action.values.mean() > 0.5)
-    if np.square(growths).sum() > SIZE_SHARE * np.square(shifts).sum():
-        return int(growths.sum(axis=1).argmin())
-    return int(cdist(shifts, shifts).sum(axis=1).argmin())
+    return int((effects if are_of_sizes else cdist(effects, effects)).sum(axis=1).argmin())
 
 
 class _Regression:
@@ -166,26 +180,23 @@ class _Regression:
         sizes = np.abs(innovations @ whitening)
         self.of_sizes = self.precision @ (inputs.T @ standardise(sizes))
 
-    def effects(self, part: int, lag: int) -> tuple[Floats, Floats]:
-        """On the means, and on the sizes."""
-        places = self.places[part][lag]
-        return self.of_means[places], self.of_sizes[places]
-
-    def gain(self, places: Integers, has_sizes: bool, contrast: Floats | None = None) -> float:
+    def gain(self, slopes: Floats, places: Integers, contrast: Floats | None = None) -> float:
         """What would be lost without these inputs, or without a contrast of them, beyond chance."""
-        slopes = np.hstack([self.of_means[places], self.of_sizes[places]][: 1 + has_sizes])
-        precision = self.precision[places][:, places]
+        slopes, precision = slopes[places], self.precision[places][:, places]
         if contrast is not None:
             slopes, precision = contrast @ slopes, contrast @ precision @ contrast.T
         total = (slopes * np.linalg.solve(precision, slopes)).sum()
         chance = slopes.size + CHANCE_ERRORS * np.sqrt(2 * slopes.size)
         return float(max(0, total - chance) / self.rows)
 
-    def gains_by_lag(self, part: int, labels: tuple[int, int] | None = None) -> Floats:
-        """Of an action, or of the difference between two of its labels."""
-        places = self.places[part]
-        if labels is None:
-            return np.array([self.gain(each, True) for each in places])
-        return np.array(
-            [self.gain(each, True, np.array([[1.0, -1]])) for each in places[:, labels]]
+    def gains_by_lag(self, places: Integers, contrast: Floats | None = None) -> tuple[Floats, bool]:
+        """Of inputs (lags, columns), and whether those are gains on the sizes.
+
+        Those count if there are any to speak of, since curved sensors echo a shift in later rows.
+        """
+        of_means, of_sizes = (
+            np.array([self.gain(slopes, each, contrast) for each in places])
+            for slopes in (self.of_means, self.of_sizes)
         )
+        are_of_sizes = bool(of_sizes.max() > SIZE_SHARE * of_means.max())
+        return of_sizes if are_of_sizes else of_means, are_of_sizes
