@@ -15,6 +15,7 @@ from wscrl.errors import InputError
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.kinds.base import Options
 from wscrl.estimator.kinds.series.kind import SeriesKind
+from wscrl.estimator.model_format import from_files, to_files
 from wscrl.io.in_memory import log_of
 from wscrl.pipeline.stages.fit_as_user import codes_of, logged, summary_of
 from wscrl.pipeline.stages.score_task import scores_of, series_scores
@@ -171,7 +172,7 @@ def test_no_row_takes_its_past_from_across_a_gap_or_from_another_episode():
         ({}, {"lags": 1}, "longer_lag"),
     ],
 )
-def test_what_a_log_cannot_show_is_said(system, flags, code):
+def test_what_a_log_cannot_show_is_said_and_saved(system, flags, code):
     log, truth = machine(**system)
 
     model = fitted_to(
@@ -179,6 +180,7 @@ def test_what_a_log_cannot_show_is_said(system, flags, code):
     )
 
     assert code in codes_in(model)
+    assert from_files(to_files(model.fitted_)).warnings == model.warnings_
 
 
 def test_variables_that_one_label_resets_together_are_doubted():

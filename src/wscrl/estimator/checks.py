@@ -117,7 +117,7 @@ WORDING = {
     "effects loose could show. If so, each effect lacks its cause's share, and further edges are "
     "false.",
     "longer_lag": "{variables} also depends on what happened {value:.0f} rows earlier, and only "
-    "{bound:.0f} lags were searched. Keep every second or third row of the log.",
+    "{bound:.0f} lags were searched. Search up to ten, or keep every second or third row.",
     "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. "
     "Such a variable may be mixed with others, and its causes may seem to act on its effects.",
     "left_out_of_series": "Much of what the sensors share is no line of the variables. A variable "

@@ -118,18 +118,10 @@ def as_text(result: dict[str, Any]) -> str:
         for e in result["edges"]
     ]
     count = len(result["warnings"])
-    targets = list(result.get("targets", {}).items())
-    references = 0 if "delays" in result else 1
-    delays = {title: rows for title, rows in result.get("delays", {}).items() if rows}
-    targets = [
-        (title + f", {delays.get(title)} row(s) later" * (title in delays and bool(names)), names)
-        for title, names in targets
-    ]
     return "\n".join(
         [
             f"{result['latents']} latents ({result['sureness']})",
-            *(f"{title}: the reference" for title, _ in targets[:references]),
-            *_changes(targets[references:]),
+            *_target_lines(result.get("targets", {}), result.get("delays")),
             *(edges or [NO_EDGE_SEEN]),
             *(f"{name}: {said}" for name, said in result["variables"].items()),
             "assumed, since no data can show it: a cut leaves none of the causes acting",
@@ -137,6 +129,17 @@ def as_text(result: dict[str, Any]) -> str:
             f"{count or 'no'} warning{'s' * (count != 1)}; see {result['diagnostics']}",
         ]
     )
+
+
+def _target_lines(targets: dict[str, list[str]], delays: dict[str, int] | None) -> list[str]:
+    """Of a log's actions, which have delays, or else of environments."""
+    if delays is None:
+        reference = [f"{title}: the reference" for title in [*targets][:1]]
+        return reference + _changes([*targets.items()][1:])
+    later = {
+        title: f", {rows} row(s) later" for title, rows in delays.items() if rows and targets[title]
+    }
+    return _changes([(title + later.get(title, ""), names) for title, names in targets.items()])
 
 
 def _changes(targets: list[tuple[str, list[str]]]) -> list[str]:

@@ -38,6 +38,7 @@ from wscrl.io.environment_files import environments_of
 from wscrl.io.in_memory import aligned, labels_of, log_of, matrix_of, names_of, pairs_of, rows_of
 from wscrl.io.pair_files import checked, checked_pairs
 from wscrl.io.screens.h5ad import is_anndata
+from wscrl.io.series_files import UserSeries
 from wscrl.io.tables.partners import columns_for
 from wscrl.io.targets_file import pair_targets
 from wscrl.sorting.inputs import as_digraph, over_columns
@@ -111,16 +112,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             lags: The most rows that an effect may take, from 1 to 10.
         """
         if time is not None:
-            if any(
-                each is not None
-                for each in (x_after, environment, reference, targets, group, counts)
-            ):
+            others = x_after, environment, reference, targets, group, counts
+            if any(each is not None for each in others):
                 raise InputError("A log takes time, action, episode and lags, and nothing else.")
-            check_method(self.method, "series")
-            if lags is not None and whole("lags", lags, 1) > MOST_LAGS:
-                raise InputError(f"lags must be at most {MOST_LAGS}, not {lags}.")
-            self.fitted_ = fitting.fit(log_of(x, time, action, episode), self._options(lags=lags))
-            return self
+            return self._fit_log(log_of(x, time, action, episode), lags)
         if any(each is not None for each in (action, episode, lags)):
             raise InputError("action, episode and lags are for a log. Give its time too.")
         is_paired = x_after is not None
@@ -145,6 +140,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             data, known = with_targets(data, reference, targets or None, "x", "targets")
             screen = data.screen
         self.fitted_ = replace(fitting.fit(data, self._options(targets=known)), screen=screen)
+        return self
+
+    def _fit_log(self, log: UserSeries, lags: int | None) -> Self:
+        check_method(self.method, "series")
+        if lags is not None and (lags := whole("lags", lags, 1)) > MOST_LAGS:
+            raise InputError(f"lags must be at most {MOST_LAGS}, not {lags}.")
+        self.fitted_ = fitting.fit(log, self._options(lags=lags))
         return self
 
     def _options(self, **more: Any) -> Options:

@@ -100,8 +100,9 @@ class Findings:
         }
 
     def failed(self) -> list[Check]:
+        guessed = [Check("ill_conditioned", self.alike)] if self.alike else []
         return [
-            *[Check("ill_conditioned", self.alike)] * bool(self.alike),
+            *guessed,
             *self._check_identified(),
             *_linked("dependent_innovations", self.dependence, self.dependence > 1),
             *self._check_responses(),
@@ -152,12 +153,12 @@ class Findings:
         is_open = np.zeros_like(self.edges.graph)
         for rival in rivals_of(self.mechanisms):
             edge = rival.cause, rival.effect
-            if rival.log_odds is None:
+            if rival.log_odds is None:  # A log without any action has a wider warning.
                 is_open[edge] = self.edges.graph[edge] and self.edges.lags[edge] == 1
             else:
                 chances[edge] = max(chances[edge], expit(rival.log_odds))
         unsettled = _linked("unsettled_lags", chances, chances > MAX_RIVAL)
-        return unsettled + _linked("maybe_instant", chances, is_open & any(self.timing.inputs))
+        return unsettled + _linked("maybe_instant", chances, is_open & bool(self.log.actions))
 
     def _check_longer_lags(self) -> list[Check]:
         """That no variable beyond the lags that were searched predicts an innovation."""
@@ -167,14 +168,12 @@ class Findings:
             return []
         innovations = standardise((mechanisms.innovations * (1 - mechanisms.posterior))[has_past])
         lags = np.arange(searched + 1, FURTHER * searched + 1)
-        gains = (
-            np.array([innovations.T @ self.z[self.rows[has_past] - lag] for lag in lags]) / count
-        )
+        rows = self.rows[has_past]
+        gains = np.square([innovations.T @ self.z[rows - lag] / count for lag in lags])
         bounds = np.maximum(least_gains(mechanisms) / 2, 2 * CHANCE_ERRORS**2 / count)
-        late = np.flatnonzero((gains**2).max(axis=(0, 2)) > bounds).tolist()
-        return [
-            Check("longer_lag", late, lags[(gains**2).max(axis=(1, 2)).argmax()], searched)
-        ] * bool(late)
+        late = np.flatnonzero(gains.max(axis=(0, 2)) > bounds).tolist()
+        strongest = int(lags[gains.max(axis=(1, 2)).argmax()])
+        return [Check("longer_lag", late, strongest, searched)] if late else []
 
     def check_sensors(self, weights: Floats, spare: Floats) -> list[Check]:
         """Of a linear encoder, and the weights of what it set aside as drift.

@@ -139,11 +139,15 @@ class SeriesKind(Kind[UserSeries, Examined]):
         # Neighbours miss the directions that strong curves squeeze.
         return max(by_neighbours, min(most, self._regimes))
 
+    def _count(self) -> int:
+        """For a method that the user named."""
+        if not self.options.latents and self._seems_linear(linear := self._fit_linear()):
+            return linear.latents
+        return self._curved_count
+
     def _train(self, method: str) -> Examined:
         """The restart with the lowest held-out loss."""
-        is_linear = self.options.method != AUTO and not self.options.latents
-        is_linear = is_linear and self._seems_linear(linear := self._fit_linear())
-        sizes = self._sizes(linear.latents if is_linear else self._curved_count)
+        sizes = self._sizes(self._curved_count if self.options.method == AUTO else self._count())
         specs = [*(self.options.specs or [spec_for_series(method, len(self.fitted_rows))])]
         restarts = self.options.restarts if METHODS[method].trained else None
         runs = self.train(method, specs * (restarts or 1), sizes)
@@ -162,17 +166,14 @@ class SeriesKind(Kind[UserSeries, Examined]):
 
     def _check_linear(self, model: Innovations, findings: Findings) -> list[Check]:
         components = self.unmixing.components
-        is_aside = components.is_drift & (
-            np.arange(len(components.is_drift)) >= findings.z.shape[1]
-        )
+        latents = model.sizes.variables
+        is_aside = components.is_drift & (np.arange(len(components.is_drift)) >= latents)
         checks = findings.check_sensors(as_array(model.weights), components.weights[:, is_aside])
         if is_aside.any():
             checks.append(Check("drift_in_series", (), int(is_aside.sum())))
-        if components.count > findings.z.shape[1]:
+        if components.count > latents:
             details = {"subject": "rows"}
-            checks.append(
-                Check("more_variables", (), components.count, findings.z.shape[1], details=details)
-            )
+            checks.append(Check("more_variables", (), components.count, latents, details=details))
         return checks
 
     def _agreement(self, best: Examined) -> Floats:
@@ -212,11 +213,11 @@ class SeriesKind(Kind[UserSeries, Examined]):
         return count
 
     def _notes(self) -> list[str]:
+        if not self.log.stale:
+            return []
         names = self.data.names or [f"column {i + 1}" for i in range(self.features.width)]
         stale = listed(names[i] for i in self.log.stale)
-        return [f"These sensors stick, so the variables are read from the others: {stale}."] * bool(
-            stale
-        )
+        return [f"These sensors stick, so the variables are read from the others: {stale}."]
 
 
 @torch.no_grad()
