@@ -53,7 +53,11 @@ def environments_table(experiments: list[Collected]) -> Table:
 
 
 def draw_environments(experiments: list[Collected]) -> Plot:
-    data = _runs(experiments[0])
+    return draw_runs(_runs(experiments[0]))
+
+
+def draw_runs(data: pd.DataFrame) -> Plot:
+    """Each case's MCC and graph errors, method by method."""
     data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
     panels = {"mcc": "MCC", "shd_per_edge": "SHD per true edge (the empty graph has 1)"}
     methods = {name: title_of(name) for name in data["method"].unique() if name != "empty"}

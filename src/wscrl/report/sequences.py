@@ -3,9 +3,9 @@
 import pandas as pd
 
 from wscrl.config.sequences import TITLES
-from wscrl.io.figures import Plot, dot_plot
+from wscrl.io.figures import Plot
 from wscrl.report.collected import Collected
-from wscrl.report.environments import FLOOR_TITLES, title_of
+from wscrl.report.environments import FLOOR_TITLES, draw_runs, title_of
 from wscrl.report.frames import with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
@@ -60,11 +60,7 @@ def sequences_table(experiments: list[Collected]) -> Table:
 
 
 def draw_sequences(experiments: list[Collected]) -> Plot:
-    data = _runs(experiments[0])
-    data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
-    panels = {"mcc": "MCC", "shd_per_edge": "Wrong edges per true edge (the empty graph has 1)"}
-    methods = {name: title_of(name) for name in data["method"].unique() if name != "empty"}
-    return Plot(dot_plot(data, panels, methods, "One system"), data)
+    return draw_runs(_runs(experiments[0]))
 
 
 def _runs(experiment: Collected) -> pd.DataFrame:
