@@ -134,11 +134,14 @@ class TrainedMethod(Method):
     Attributes:
         phases: The stretches of its training, in order.
         validation_chunk: The most pairs that `validation_loss` gets at once.
+        validates_by_likelihood: That loss is a negative log likelihood or a bound on one, so it
+            compares whatever the settings.
     """
 
     settings: ClassVar[type[MethodSpec]] = TrainedSpec
     phases: tuple[Phase, ...]
     validation_chunk = 500
+    validates_by_likelihood = False
 
     def enter_phase(self, phase: Phase, pairs: Data, generator: torch.Generator) -> None:
         """Freeze or restrict parts of the model, given the validation pairs."""

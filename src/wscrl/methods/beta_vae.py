@@ -95,6 +95,8 @@ class BetaVae(TrainedMethod):
     # native/ilcm.c has this class's loss. A subclass must say so again.
     has_kernel = True
 
+    validates_by_likelihood = True
+
     def __init__(self, spec: VaeSpec, sizes: Sizes) -> None:
         super().__init__()
         self.spec, self.sizes = spec, sizes

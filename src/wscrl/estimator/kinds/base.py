@@ -21,6 +21,7 @@ from wscrl.io.pair_files import UserPairs
 from wscrl.io.series_files import UserSeries
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import Sizes
+from wscrl.training.sweeps import check_comparable
 
 UserData = UserPairs | UserEnvironments | UserSeries
 D = TypeVar("D", bound=UserData)
@@ -121,6 +122,9 @@ class Kind(ABC, Generic[D, C]):
     def train(self, method: str, specs: Sequence[MethodSpec], sizes: Sizes) -> list[Candidate]:
         """One restart for each spec, in their order."""
         options = self.options
-        return run_restarts(
+        runs = run_restarts(
             method, specs, sizes, self.splits, options.seed, options.scratch, options.workers
         )
+        if len(options.specs) > 1:
+            check_comparable(method, specs, sizes, runs[0].model, self.splits[1])
+        return runs

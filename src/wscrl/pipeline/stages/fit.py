@@ -18,6 +18,7 @@ from wscrl.pipeline.jobs.runs import FitJob
 from wscrl.pipeline.stages.models import CPU, checkpoints_of, load_splits, training_device
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
+from wscrl.training.sweeps import check_comparable
 
 
 def run(job: FitJob, workspace: Workspace) -> None:
@@ -40,6 +41,8 @@ def run(job: FitJob, workspace: Workspace) -> None:
         check = partial(checked_codes, method, next(chunks(x, 7)), sizes)
         splits = data["train"], data["validation"]
         outcome = training.fit(method, each, *splits, job.seed, checkpoints, check)
+        if further and not number:
+            check_comparable(job.method, (spec, *further), sizes, method, data["validation"])
         runs.append((outcome, method, each, check))
     losses = [run[0].validation_loss for run in runs]
     outcome, method, spec, check = min(
