@@ -206,6 +206,7 @@ environments: # Not in the paper.
   unpaired: [toy, scaling-n10-d0, causal3dident-chain, causalcircuit]
 
 sequences: # Not in the paper.
+  data_seed: 1
   sizes: {linear: [6, 20], strong: [6], dead-times: [6], tdrl: [8], voronoi: [6], tunnel: [5]}
   peers: {strong: [biscuit, tdrl], tdrl: [tdrl], voronoi: [biscuit]}
 

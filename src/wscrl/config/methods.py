@@ -288,7 +288,7 @@ class NextStepSpec(TrainedSpec):
 class TimeFlowSpec(TrainedSpec):
     """Time flow, for curved time series without actions."""
 
-    steps: int = Field(7000, ge=20)
+    steps: int = Field(14000, ge=20)
     """Gradient steps."""
     batch_size: int = Field(128, ge=16)
     """Rows per step."""

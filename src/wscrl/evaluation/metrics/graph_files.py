@@ -66,7 +66,8 @@ def distances(
 ) -> dict[str, int | None]:
     """SHD and SID over these nodes, which both graphs must have. `names` serve in warnings."""
     matrices = [nx.to_numpy_array(graph, nodes, bool, weight=None) for graph in (true, guess)]
-    if true.graph.get("has_lags") or guess.graph.get("has_lags"):
+    lagged = [graph for graph in (true, guess) if graph.graph.get("has_lags")]
+    if len(lagged) == 2 or any(map(cycle_in, lagged)):
         return _lagged_distances(true, guess)
     for graph, name in zip((true, guess), names, strict=True):
         if cycle := cycle_in(graph):

@@ -95,8 +95,8 @@ def graph_of_edges(
         column = edges.iloc[:, i].map(str).astype(object).str.strip().str.lower()
         if names[i] in INDEX_NAMES and (column.is_unique or column.eq("0").all()):
             continue
-        if names[i] == LAG:
-            lags = _lags(column, name)
+        if names[i] == LAG and column.str.fullmatch(r"\d{1,9}(\.0*)?").all():
+            lags = [int(float(cell)) for cell in column]
         elif column.str.fullmatch(ANY_MARK).any():
             ways = _ways(column, name)
         elif (numbers := _sizes(names[i], column, name, threshold)) is not None:
@@ -129,15 +129,6 @@ def graph_of_edges(
     if lags is not None:
         graph.graph["has_lags"] = True
     return graph
-
-
-def _lags(cells: pd.Series, name: object) -> list[int]:
-    for where, cell in cells[~cells.str.fullmatch(r"\d{1,9}(\.0*)?")][:1].items():
-        raise InputError(
-            f"{name}, {where}: the lag {cell!r} is no whole number of rows. Correct it, or skip "
-            "the column with --ignore."
-        )
-    return [int(float(cell)) for cell in cells]
 
 
 def _ways(marks: pd.Series, name: object) -> Adjacency:

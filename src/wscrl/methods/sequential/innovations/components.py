@@ -18,6 +18,7 @@ RANDOM_LENGTH = 0.3  # Beside a shift's 1, so that every new direction of those 
 FAINTEST = 1e-7  # Of the widest direction's variance. What has less holds only rounding errors.
 LEAST_LINK = 0.02  # The summed squared correlations of a direction with other rows and actions,
 CHANCE_MARGIN = 2.0  # beside so many times what chance gives.
+LEAST_WIDTH = 0.1  # Of a faintly linked direction's variance, beside the clearly linked ones'.
 NOISE_ERRORS = 6.0  # By which a principal component must be linked at all.
 LEAST_INNOVATION = 0.005  # Of a code of unit variance.
 CLEAR_SHIFT = 8.0  # In standard errors.
@@ -51,7 +52,14 @@ def linked_directions(steps: Steps) -> tuple[Floats, int]:
     strengths, axes = np.linalg.eigh(joined[is_used] @ joined[is_used].T)
     directions = np.c_[whitening[:, is_used] @ axes[:, ::-1], whitening[:, ~is_used][:, ::-1]]
     chance = (np.sqrt(width) + np.sqrt(terms)) ** 2 / rows
-    return directions, int((strengths > LEAST_LINK + CHANCE_MARGIN * chance).sum())
+    clear = int((strengths > LEAST_LINK + CHANCE_MARGIN * chance).sum())
+    faint = int((strengths > LEAST_LINK / 2 + chance).sum())
+    if not clear:
+        return directions, 0
+    # A variable that hardly lasts is linked faintly, as noise may be. But noise is narrow.
+    variances = 1 / np.square(directions).sum(axis=0)
+    is_wide = variances[clear:faint] > LEAST_WIDTH * np.median(variances[:clear])
+    return directions, clear + int(np.cumprod(is_wide).sum())
 
 
 def innovations_and_shifts(steps: Steps, gates: Gates) -> tuple[Floats, Floats]:
