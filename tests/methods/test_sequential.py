@@ -11,6 +11,7 @@ from wscrl.data.datasets.series.process import CURVES, NOISE, Process, redrawing
 from wscrl.evaluation.metrics.matching import matched_r2
 from wscrl.methods.base import SeriesSizes, build_method
 from wscrl.methods.sequential.gates import Gates
+from wscrl.methods.sequential.innovations.components import linked_directions
 from wscrl.methods.sequential.regimes import Regimes
 from wscrl.methods.sequential.steps import Steps
 from wscrl.methods.sequential.tdrl import NoiseMaps
@@ -93,3 +94,15 @@ def test_r2_forgives_a_warp_but_no_mixture():
     assert matched_r2(np.exp(2 * factors[:, ::-1]), factors) > 0.99
     assert matched_r2(factors @ [[1, 1], [1, -1]], factors) == pytest.approx(0.5, abs=0.03)
     assert matched_r2(factors[:, :1], factors) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(("size", "count"), [(1.0, 3), (0.03, 2)])
+def test_a_faint_link_makes_a_variable_only_of_a_wide_direction(size, count):
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal((20000, 4))
+    for row in range(1, len(z)):
+        z[row] += np.array([0.7, 0.6, 0.09, 0]) * z[row - 1]
+    x = z * [1, 1, size, 1] @ np.linalg.qr(rng.standard_normal((4, 4))).Q
+    steps = Steps(np.stack([x[1:], x[:-1]], axis=1), np.empty((len(x) - 1, 0)))
+
+    assert linked_directions(steps)[1] == count
