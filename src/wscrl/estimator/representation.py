@@ -24,6 +24,7 @@ from wscrl.estimator.familiarity import familiar
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.kinds.base import Options, UserData
 from wscrl.estimator.kinds.series.preparing import MOST_LAGS
+from wscrl.estimator.pipelines import refuse_half_transformed, second_halves
 from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scm import (
@@ -81,8 +82,9 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     def fit(
         self,
         x: Any,
-        x_after: Any = None,
+        y: Any = None,
         *,
+        x_after: Any = None,
         environment: Any = None,
         reference: Any = None,
         targets: Any = None,
@@ -97,7 +99,9 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
         Args:
             x: The observations; of pairs, those before the intervention.
-            x_after: Those after it.
+            y: Stands for `x_after`, so that `fit(x, x_after)` works. Beside `x_after`,
+                `environment` or `time`, it is a later step's target in a pipeline, and is not read.
+            x_after: The observations after the intervention.
             environment: One label per row, or the name of a column of a DataFrame or of `obs`.
             reference: The label of the rows without an intervention. It is needed unless the
                 targets, an empty label or the data show it.
@@ -111,6 +115,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             episode: Tells a log's separate runs apart, given as `time` is.
             lags: The most rows that an effect may take, from 1 to 10.
         """
+        is_named = x_after is not None
+        x_after = second_halves(y, x_after, environment is not None or time is not None)
         if time is not None:
             others = x_after, environment, reference, targets, group, counts
             if any(each is not None for each in others):
@@ -128,6 +134,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         data: UserData
         known = screen = None
         if is_paired:
+            refuse_half_transformed(CausalRepresentation, is_named)
             data = pairs_of(x, x_after, group)
             if targets is not None and len(targets):
                 # A Series is matched by its index, as a column of groups is.
@@ -158,9 +165,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             **more,
         )
 
-    def fit_transform(self, x: Any, x_after: Any = None, **grouping: Any) -> Floats:
+    def fit_transform(self, x: Any, y: Any = None, **more: Any) -> Floats:
         """Fit as `fit` does, and give the variables of x."""
-        return self.fit(x, x_after, **grouping).transform(x, allow_extremes=True)
+        return self.fit(x, y, **more).transform(x, allow_extremes=True)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """The variables' names, in the order of `transform`'s columns."""
+        return np.array(self._fitted.variables, object)
 
     @property
     def graph_(self) -> nx.DiGraph:
