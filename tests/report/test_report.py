@@ -214,3 +214,15 @@ def test_curves_that_coincide_show_through_each_others_dashes():
         axes.plot([0, 1], [0, 0], color=colour, linestyle=style.line_style(place), linewidth=3)
 
     assert {*style.PALETTE[:5]} <= colours_shown(style.Plot(figure, pd.DataFrame()))
+
+
+def test_a_pdf_embeds_its_fonts_as_truetype():
+    style.apply_style()
+    plot = pkgutil.resolve_name(FIGURES["table2"].function)(
+        [collected(*three_seeds(result(0, 1.0, selected=True)))]
+    )
+
+    pdf = style.render(plot, "quick")["pdf"]
+
+    assert b"/FontFile2" in pdf
+    assert b"/Type3" not in pdf

@@ -132,7 +132,7 @@ def apply(
         An .npz with x and x_after, or two tables or two image folders: before, then after.
         For a model of environments or of a log, one table, array, folder or .h5ad.
     out
-        The .npz to write, with z and, of pairs, z_after and target.
+        The .npz to write, with z and, of pairs, z_after and target; or a .csv or .parquet.
     plugin
         The Python file that defines the model's method.
     """

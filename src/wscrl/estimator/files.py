@@ -3,11 +3,10 @@
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -23,7 +22,7 @@ from wscrl.estimator.fitting import fit
 from wscrl.estimator.kinds.base import Options, UserData
 from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import PAGE, check_free, read_model, write_model
-from wscrl.io.atomic import write_npz
+from wscrl.io.code_files import check_out, write_codes
 from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
 from wscrl.io.file_kinds import LOG_MEGABYTES
 from wscrl.io.pair_files import read_observations, read_pairs
@@ -31,8 +30,6 @@ from wscrl.io.selection import Selection
 from wscrl.io.series_files import Timeline, frames_in_order, read_series, refuse_log
 from wscrl.io.targets_file import pair_targets, read_pair_targets, read_targets
 
-# True variables are saved under the same names as codes, so only this tells them apart.
-CODES_MARK = b"wscrl codes, format version 1"
 LOCK = "lock"
 MOST_LINES = 12  # For the environments.
 NO_EDGE_SEEN = (
@@ -157,10 +154,7 @@ def _changes(targets: list[tuple[str, list[str]]]) -> list[str]:
 def apply_files(
     model: Path, paths: Sequence[Path], out: Path, plugins: Sequence[Path], selection: Selection
 ) -> None:
-    if out.suffix.lower() != ".npz" or out.resolve() in [path.resolve() for path in paths]:
-        raise InputError(f"--out must be an .npz other than the pairs, not {out}.")
-    if out.exists() and not _holds_codes(out):
-        raise InputError(f"{out} exists and `wscrl apply` did not write it. Name another file.")
+    check_out(out, paths)
     load_plugins(map(str, plugins))
     fitted = read_model(model)
     max_pixel_value, names = fitted.max_pixel_value or 255, fitted.columns or ()
@@ -190,7 +184,8 @@ def apply_files(
     arrays |= {"label": data.labels, "kept": data.kept}
     if fitted.variables != default_names(len(fitted.variables)):
         arrays["variables"] = fitted.variables
-    write_npz(out, {k: np.asarray(v) for k, v in arrays.items() if v is not None}, CODES_MARK)
+    present = {key: np.asarray(array) for key, array in arrays.items() if array is not None}
+    write_codes(out, present, fitted.variables)
 
 
 def rename_files(model: Path, assignments: Sequence[str], plugins: Sequence[Path]) -> list[str]:
@@ -226,12 +221,6 @@ def _scratch_of(out: Path, keeps: bool = False) -> Iterator[Path]:
     finally:
         if is_finished or {path.name for path in scratch.iterdir()} <= {LOCK}:
             shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _holds_codes(path: Path) -> bool:
-    with suppress(BadZipFile, OSError), ZipFile(path) as archive:
-        return archive.comment == CODES_MARK
-    return False
 
 
 def _guarded(method: str) -> AbstractContextManager[None]:

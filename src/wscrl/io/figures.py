@@ -71,6 +71,7 @@ def apply_style() -> None:
             "legend.frameon": False,
             "figure.constrained_layout.use": True,
             "savefig.dpi": 200,
+            "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
         },
     )
 
