@@ -43,3 +43,4 @@ group-components:
   - trust=12
   - environments=12
   - real=12
+  - sequences=12

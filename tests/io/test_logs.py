@@ -128,6 +128,7 @@ def test_rows_share_a_run_if_one_machine_wrote_them_a_step_apart(entries):
     ("cells", "labels"),
     [
         (["Open", "open ", None, "-", "shut"], ["none", "Open", "shut"]),
+        (["arr\u00eat", "arre\u0302t", "marche"], ["arr\u00eat", "marche"]),
         ([0, 2, 1, 2, 0], ["0", "1", "2"]),
         (["1", "1.0", "2", "", "N/A"], ["1", "2", "none"]),
         ([True, False, True, True, False], ["0", "1"]),

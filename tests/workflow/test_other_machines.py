@@ -56,7 +56,9 @@ def test_the_paper_preset_submits_every_run_and_none_over_the_time_limit(limit, 
     # the default on 30 logs beside 20 runs of its peers.
     assert len(fits) == 768 + 217 + 3 * (70 + 4) + 4 + 30 + 20
     assert max(minutes) <= limit
-    assert (max(map(len, submitted)) > 12) == (limit == 1440)
+    # Datasets are short, and share a job under either limit. Runs do so only under the long one.
+    of_runs = [each for each in submitted if any("/runs/" in job[0] for job in each)]
+    assert (max(map(len, of_runs)) > 12) == (limit == 1440)
     assert all(
         "turn=1" in job[2] and not job[1] for each in submitted if len(each) > 1 for job in each
     )

@@ -1,6 +1,7 @@
 """The labels that users give their rows: of environments, and of subjects or blocks."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -24,11 +25,11 @@ def is_blank(title: str) -> bool:
 
 
 def title_of(label: Any) -> str:
-    """The same for 1, 1.0 and " 1"; empty if it is missing."""
+    """The same for 1, 1.0 and " 1", however accents are stored; empty if it is missing."""
     if pd.isna(label) is True:
         return ""
     text = (label.decode() if isinstance(label, bytes) else str(label)).strip()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", text))
 
 
 def titles_of(labels: Any, rows: int, where: object, what: str) -> Titles:
