@@ -276,6 +276,15 @@ class Predictable(Method):
 """
 
 
+def test_an_instant_edge_with_a_later_one_back_is_found_but_doubted():
+    edges = {("a", "b"): 0, ("b", "a"): 2}
+
+    model = fitted_to(*machine(edges=edges))
+
+    assert lags_of(model) == edges
+    assert codes_in(model) == {"instant_feedback"}
+
+
 def test_a_plug_in_fits_a_log_from_the_command_line(wscrl, tmp_path):
     machine(1500)[0].to_csv(tmp_path / "log.csv", index=False)
     (plugin := tmp_path / "predictable.py").write_text(PLUGIN)

@@ -116,6 +116,8 @@ WORDING = {
     "maybe_instant": "The edges {arrows} may be instant, which only an action that cuts their "
     "effects loose could show. If so, each effect lacks its cause's share, and further edges are "
     "false.",
+    "instant_feedback": "The edges {arrows} are instant, and each has a later edge back. That may "
+    "be a fast controller, but mixed variables or a hidden common cause look the same.",
     "longer_lag": "{variables} also depends on what happened {value:.0f} rows earlier, and only "
     "{bound:.0f} lags were searched. Search up to ten, or keep every second or third row.",
     "noisy_sensors": "The sensors' noise is {value:.0%} of what is new in a row of {variables}. "

@@ -107,6 +107,7 @@ class Findings:
             *_linked("dependent_innovations", self.dependence, self.dependence > 1),
             *self._check_responses(),
             *self._check_lags(),
+            *self._check_feedback(),
             *self._check_longer_lags(),
             *check_edges(self.edges.graph, self.edges.chances, "rows"),
         ]
@@ -159,6 +160,12 @@ class Findings:
                 chances[edge] = max(chances[edge], expit(rival.log_odds))
         unsettled = _linked("unsettled_lags", chances, chances > MAX_RIVAL)
         return unsettled + _linked("maybe_instant", chances, is_open & bool(self.log.actions))
+
+    def _check_feedback(self) -> list[Check]:
+        """A variable that holds a little of another seems to follow it at once."""
+        graph = self.edges.graph
+        is_doubted = graph & graph.T & (self.edges.lags == 0)
+        return _linked("instant_feedback", self.edges.chances, is_doubted)
 
     def _check_longer_lags(self) -> list[Check]:
         """That no variable beyond the lags that were searched predicts an innovation."""
