@@ -431,7 +431,7 @@ def test_bad_sweeps_and_methods_of_the_wrong_kind_are_named(settings, message):
 def test_a_method_for_environments_among_those_for_pairs_gets_a_warning():
     settings = {"toy": {"methods": ["ilcm", "contrastive"]}}
 
-    assert "only unpaired" in next(ignored_settings(load_config(PRESETS, settings), settings))
+    assert "takes no pairs" in next(ignored_settings(load_config(PRESETS, settings), settings))
 
 
 def test_the_download_is_checked_and_a_missing_copy_is_named(tmp_path, monkeypatch):

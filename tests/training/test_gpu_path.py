@@ -14,8 +14,8 @@ from wscrl import training
 from wscrl.config.methods import METHODS, ElcmSpec, IlcmSpec, SlotSpec
 from wscrl.config.scenes import CircuitSpec, SpotlightSpec
 from wscrl.data.images import compose
-from wscrl.data.kinds import Environments, Images, Pairs
-from wscrl.methods.base import EnvironmentSizes, Sizes, build_method, weights_of
+from wscrl.data.kinds import Environments, Images, Pairs, Series
+from wscrl.methods.base import EnvironmentSizes, SeriesSizes, Sizes, build_method, weights_of
 from wscrl.nn.device import mixed_precision
 from wscrl.training import steps
 from wscrl.training.checkpoints import Checkpoints
@@ -53,6 +53,10 @@ NEVER_REPLAYED = [
         "invariant-noise": {"encoder": "flow", "layers": 2, "width": 4},
         "contrastive": {"width": 4},
         "slot-attention": {"resolution": 16, "width": 4},
+        "next-step": {},
+        "time-flow": {},
+        "biscuit": {},
+        "tdrl": {},
     }.items()
 ]
 PIXEL_CASES = [
@@ -72,7 +76,10 @@ def random_pairs(features, device="cpu", rows=40):
 def fit(spec, name="ilcm", device="cpu", checkpoints=None):
     sizes = Sizes(3 * 16**2, 3, 16) if METHODS[name].needs_pixels else Sizes(3, 3)
     data = Pairs(*random_pairs(sizes.features, device, rows=200))
-    if "pairs" not in METHODS[name].kinds:
+    if "series" in METHODS[name].kinds:
+        sizes = SeriesSizes(3, 3, lags=1, actions=1)
+        data = Series(data.x, torch.cat([data.x.roll(1, 0), data[1][:, :1]], dim=1))
+    elif "pairs" not in METHODS[name].kinds:
         environment = torch.arange(200, device=device) % 4
         sizes = EnvironmentSizes(3, 3, environments=4)
         data = Environments(data.x + torch.eye(4, device=device)[environment, 1:], environment)
