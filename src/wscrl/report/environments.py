@@ -27,6 +27,12 @@ def title_of(method: str) -> str:
     return titles.get(method) or method_title(method)
 
 
+def warned(method: str, runs: pd.DataFrame) -> Cell:
+    if method in FLOOR_TITLES:
+        return NOT_APPLICABLE
+    return f"{(runs['warnings'] != '').sum()} of {len(runs)}"
+
+
 def environments_table(experiments: list[Collected]) -> Table:
     data = _runs(experiment := experiments[0])
     rows: list[dict[str, Cell]] = [
@@ -35,9 +41,7 @@ def environments_table(experiments: list[Collected]) -> Table:
             "Method": title_of(method),
             "MCC": with_range(runs["mcc"], 3),
             "SHD": with_range(runs["shd"], 1),
-            "Warned": NOT_APPLICABLE
-            if method in FLOOR_TITLES
-            else f"{(runs['warnings'] != '').sum()} of {len(runs)}",
+            "Warned": warned(method, runs),
         }
         for (case, method), runs in data.groupby(["case", "method"], sort=False)
     ]

@@ -5,7 +5,7 @@ import pandas as pd
 from wscrl.config.sequences import TITLES
 from wscrl.io.figures import Plot
 from wscrl.report.collected import Collected
-from wscrl.report.environments import FLOOR_TITLES, draw_runs, title_of
+from wscrl.report.environments import FLOOR_TITLES, draw_runs, title_of, warned
 from wscrl.report.frames import with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
@@ -40,9 +40,7 @@ def sequences_table(experiments: list[Collected]) -> Table:
             "Right lags": NOT_APPLICABLE
             if method in FLOOR_TITLES
             else f"{runs['right_lags'].sum():.0f} of {runs['edges'].sum()}",
-            "Warned": NOT_APPLICABLE
-            if method in FLOOR_TITLES
-            else f"{(runs['warnings'] != '').sum()} of {len(runs)}",
+            "Warned": warned(method, runs),
         }
         for (case, method), runs in data.groupby(["case", "method"], sort=False)
     ]

@@ -65,10 +65,10 @@ def distances(
     true: nx.DiGraph, guess: nx.DiGraph, nodes: Sequence[Hashable], names: tuple[object, object]
 ) -> dict[str, int | None]:
     """SHD and SID over these nodes, which both graphs must have. `names` serve in warnings."""
-    matrices = [nx.to_numpy_array(graph, nodes, bool, weight=None) for graph in (true, guess)]
     lagged = [graph for graph in (true, guess) if graph.graph.get("has_lags")]
     if len(lagged) == 2 or any(map(cycle_in, lagged)):
         return _lagged_distances(true, guess)
+    matrices = [nx.to_numpy_array(graph, nodes, bool, weight=None) for graph in (true, guess)]
     for graph, name in zip((true, guess), names, strict=True):
         if cycle := cycle_in(graph):
             kind = "undirected edge or cycle" if cycle.count("→") == 2 else "cycle"
