@@ -205,6 +205,9 @@ environments: # Not in the paper.
     tunnel: [5]
   unpaired: [toy, scaling-n10-d0, causal3dident-chain, causalcircuit]
 
+trust:
+  data_seed: 1 # The logs of seed 0 led to a new check.
+
 sequences: # Not in the paper.
   data_seed: 1
   sizes: {linear: [6, 20], strong: [6], dead-times: [6], tdrl: [8], voronoi: [6], tunnel: [5]}

@@ -1,7 +1,6 @@
 """Tables, figures and the scorecard, from made-up results whose answers are known."""
 
 import math
-import pkgutil
 from dataclasses import replace
 from io import BytesIO
 
@@ -17,8 +16,15 @@ from wscrl.report.collected import Collected
 from wscrl.report.frames import means_by_size, metrics_frame
 from wscrl.report.outputs import FIGURES
 from wscrl.report.paper_tables import table1, table2
+from wscrl.report.plots import Plot, render, styled
 from wscrl.report.scaling import draw_shd, scaling_table
 from wscrl.report.scorecard import read_published, scorecard, tally, verdict
+
+
+@pytest.fixture(autouse=True)
+def _styled():
+    with styled():
+        yield
 
 
 @pytest.mark.parametrize(
@@ -71,8 +77,8 @@ def test_a_diverged_median_is_shown_as_diverged_everywhere():
     assert scorecard(read_published(), runs).data["verdict"][0] == "diverged"
     assert scaling_table(runs).rows[0]["Diverged"] == "3"
     for name in ("table2", "figure11", "figure_disentanglement"):
-        plot = pkgutil.resolve_name(FIGURES[name].function)(runs)
-        assert style.render(plot, "quick")["png"].startswith(b"\x89PNG")
+        plot = FIGURES[name].made_from(runs)
+        assert render(plot, "figure", "", "quick")["png"].startswith(b"\x89PNG")
 
 
 def test_scaling_pools_datasets_and_seeds_and_counts_what_it_leaves_out():
@@ -102,7 +108,7 @@ def test_scaling_pools_datasets_and_seeds_and_counts_what_it_leaves_out():
 def test_learned_edges_are_drawn_as_what_they_are(graph, drawn):
     runs = [collected(result(0, 1.0, selected=True, graph=graph))]
 
-    edges = pkgutil.resolve_name(FIGURES["table2"].function)(runs).data
+    edges = FIGURES["table2"].made_from(runs).data
 
     assert edges[edges["method"] == "ilcm-e"].values[:, 2:].tolist() == [drawn]
 
@@ -186,7 +192,7 @@ def colours_shown(plot):
     for legend in [*plot.figure.legends, *(axes.get_legend() for axes in plot.figure.axes)]:
         if legend:
             legend.remove()
-    picture = Image.open(BytesIO(style.render(plot, "quick")["png"])).convert("RGB")
+    picture = Image.open(BytesIO(render(plot, "figure", "", "quick")["png"])).convert("RGB")
     counts = picture.getcolors(picture.width * picture.height)
     return {"#{:02X}{:02X}{:02X}".format(*colour) for count, colour in counts if count > 50}
 
@@ -202,9 +208,9 @@ def test_equal_training_curves_all_show(name, monkeypatch):
     models = ("ilcm", "dvae", "beta-vae")
     runs = collected(*(run for model in models for run in three_seeds(median(model, 0.9))))
 
-    plot = pkgutil.resolve_name(FIGURES[name].function)([runs])
+    plot = FIGURES[name].made_from([runs])
 
-    assert {style.method_style(model)[0] for model in models} <= colours_shown(plot)
+    assert {style.METHOD_STYLES[model][0] for model in models} <= colours_shown(plot)
 
 
 def test_curves_that_coincide_show_through_each_others_dashes():
@@ -213,16 +219,13 @@ def test_curves_that_coincide_show_through_each_others_dashes():
     for place, colour in enumerate(style.PALETTE[:5]):
         axes.plot([0, 1], [0, 0], color=colour, linestyle=style.line_style(place), linewidth=3)
 
-    assert {*style.PALETTE[:5]} <= colours_shown(style.Plot(figure, pd.DataFrame()))
+    assert {*style.PALETTE[:5]} <= colours_shown(Plot(figure, pd.DataFrame()))
 
 
 def test_a_pdf_embeds_its_fonts_as_truetype():
-    style.apply_style()
-    plot = pkgutil.resolve_name(FIGURES["table2"].function)(
-        [collected(*three_seeds(result(0, 1.0, selected=True)))]
-    )
+    plot = FIGURES["table2"].made_from([collected(*three_seeds(result(0, 1.0, selected=True)))])
 
-    pdf = style.render(plot, "quick")["pdf"]
+    pdf = render(plot, "figure", "", "quick")["pdf"]
 
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf

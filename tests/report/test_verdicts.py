@@ -296,7 +296,7 @@ def test_the_frontier_claim_needs_its_hardest_case_and_counts_a_diverged_run(
 def test_beating_a_random_order_is_not_rivalling_established_methods(monkeypatch):
     sids = {"r2-sortnregress": 50, "random-sortnregress": 90, "pc": 40, "boss": 10}
     rows = pd.DataFrame({"method": [*sids], "sid": [*sids.values()], "r2_sortability": 0.9})
-    monkeypatch.setattr("wscrl.report.claims.study_rows", lambda _: (rows, {}))
+    monkeypatch.setattr("wscrl.report.claims.study_rows", lambda _: rows)
 
     study = collected(name="sortability-sortnregress", as_published=True)
 

@@ -24,3 +24,5 @@ RUN = "runs/{dataset}/{method}/seed-{seed}"
 ANY_DATASET = one_of(wiring.plan.datasets)
 ANY_METHOD = one_of(METHODS)
 NUMBER = r"\d+"
+# In `table_sweep`, each setting of a sweep is a run of its own.
+SEED = r"\d+(-setting-\d+)?"

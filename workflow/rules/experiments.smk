@@ -103,6 +103,18 @@ rule real:
         wiring.target("real"),
 
 
+rule comparison:
+    """Any methods on any datasets, for a paper. Not in `all`."""
+    input:
+        wiring.target("comparison"),
+
+
+rule sweep:
+    """Every setting of each sweep, as a run of its own. Not in `all`."""
+    input:
+        wiring.target("sweep"),
+
+
 rule scorecard:
     """Each published value beside ours, after running every experiment."""
     input:

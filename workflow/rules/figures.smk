@@ -107,3 +107,9 @@ rule figure_sortnregress:
     """Sorting beside established graph finders."""
     input:
         wiring.target("figure_sortnregress"),
+
+
+rule figure_comparison:
+    """The methods and datasets of `comparison`, with every seed."""
+    input:
+        wiring.target("figure_comparison"),

@@ -25,7 +25,7 @@ rule fit:
     wildcard_constraints:
         dataset=ANY_DATASET,
         method=GPU_METHOD,
-        seed=NUMBER,
+        seed=SEED,
     priority: wiring.toy_first()
     conda:
         wiring.environment(for_training=True)
@@ -44,7 +44,7 @@ encode_job = wiring.stage("fit")
 
 
 rule encode:
-    """The same as `fit`, without a GPU: for closed forms, `auto`, environments and series."""
+    """The same as `fit`, without a GPU: for closed forms, `auto`, commands, environments and series."""
     input:
         dataset=encode_job.needs("generate"),
         images=encode_job.needs("assemble"),
@@ -60,7 +60,7 @@ rule encode:
     wildcard_constraints:
         dataset=ANY_DATASET,
         method=CPU_METHOD,
-        seed=NUMBER,
+        seed=SEED,
     priority: wiring.toy_first()
     group:
         encode_job.group()
@@ -95,7 +95,7 @@ rule discover:
     wildcard_constraints:
         dataset=ANY_DATASET,
         method=ANY_METHOD,
-        seed=NUMBER,
+        seed=SEED,
     priority: wiring.toy_first()
     group:
         discover_job.group()
@@ -129,7 +129,7 @@ rule score:
     wildcard_constraints:
         dataset=ANY_DATASET,
         method=ANY_METHOD,
-        seed=NUMBER,
+        seed=SEED,
     priority: wiring.toy_first()
     group:
         score_job.group()

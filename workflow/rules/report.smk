@@ -65,6 +65,7 @@ rule draw:
         png=report(f"{RESULTS}/figures/{{name}}.png", category="Figures"),
         pdf=f"{RESULTS}/figures/{{name}}.pdf",
         csv=f"{RESULTS}/figures/{{name}}.csv",
+        latex=f"{RESULTS}/figures/{{name}}.tex",
     log:
         f"{RESULTS}/logs/figures/{{name}}.log",
     wildcard_constraints:

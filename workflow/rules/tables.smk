@@ -95,3 +95,15 @@ rule table_audit:
     """How sortable our own datasets are."""
     input:
         wiring.target("table_audit"),
+
+
+rule table_comparison:
+    """The methods of `comparison` side by side, with paired tests."""
+    input:
+        wiring.target("table_comparison"),
+
+
+rule table_sweep:
+    """The scores of every setting of each sweep."""
+    input:
+        wiring.target("table_sweep"),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cyclopts import App, Group, Parameter
 
 from wscrl import __version__
-from wscrl.cli import pairs, tables, workflow
+from wscrl.cli import models, pairs, tables, workflow
 from wscrl.errors import InputError, Stopped
 
 app = App(
@@ -22,9 +22,11 @@ PAIRS, TABLES, WORKFLOW = map(
 COMMANDS: dict[Group, list[Callable[..., None]]] = {
     PAIRS: [
         pairs.fit,
-        pairs.apply,
-        pairs.evaluate,
-        pairs.rename,
+        models.apply,
+        models.evaluate,
+        models.rename,
+        models.calibrate,
+        models.what_if,
         pairs.export,
         pairs.import_causalcircuit,
     ],

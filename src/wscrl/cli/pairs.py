@@ -12,7 +12,6 @@ from wscrl.cli.conventions import (
     NOT_NEGATIVE,
     Plugins,
     TableFlags,
-    Threshold,
     Words,
     show,
 )
@@ -112,84 +111,6 @@ def fit(
         pairs, out, options, plugin, overwrite, selection, grouping, counts, timeline
     )
     show(result, json, as_text)
-
-
-def apply(
-    model: Path,
-    /,
-    *pairs: Path,
-    out: Path,
-    plugin: Plugins = (),
-    reading: TableFlags = NO_FLAGS,
-) -> None:
-    """Encode observations with a fitted model, and infer pairs' targets.
-
-    Parameters
-    ----------
-    model
-        A folder that `wscrl fit` wrote.
-    pairs
-        An .npz with x and x_after, or two tables or two image folders: before, then after.
-        For a model of environments or of a log, one table, array, folder or .h5ad.
-    out
-        The .npz to write, with z and, of pairs, z_after and target; or a .csv or .parquet.
-    plugin
-        The Python file that defines the model's method.
-    """
-    from wscrl.estimator.files import apply_files
-
-    apply_files(model, pairs, out, plugin, reading)
-
-
-def evaluate(
-    model: Path,
-    /,
-    *data: Path,
-    factors: Path,
-    graph: Path | None = None,
-    threshold: Threshold = None,
-    plugin: Plugins = (),
-    reading: TableFlags = NO_FLAGS,
-    json: bool = False,
-) -> None:
-    """Score a fitted model against true factors, and say which variable is which.
-
-    Parameters
-    ----------
-    model
-        A folder that `wscrl fit` wrote.
-    data
-        A table, an array, an image folder or an .h5ad; or pairs, of which the first halves count.
-    factors
-        A table with one row per observation and one column per true factor.
-    graph
-        The true graph over the factors.
-    plugin
-        The Python file that defines the model's method.
-    json
-        Print one JSON object.
-    """
-    from wscrl.estimator.evaluating_files import as_text, evaluate_files
-
-    selection = replace(reading, threshold=threshold)
-    show(evaluate_files(model, data, factors, graph, plugin, selection), json, as_text)
-
-
-def rename(model: Path, /, *names: str, plugin: Plugins = ()) -> None:
-    """Name a model's variables, in its graph, its figures and all that it writes.
-
-    Parameters
-    ----------
-    model
-        A folder that `wscrl fit` wrote.
-    names
-        Such as z0=load z1=valve.
-    plugin
-        The Python file that defines the model's method.
-    """
-    from wscrl.estimator.files import rename_files
-
-    print(", ".join(rename_files(model, names, plugin)))
 
 
 def export(

@@ -128,7 +128,7 @@ def compare(a: Path, b: Path, /, *, differences: bool = False, json: bool = Fals
     json
         Print one JSON object.
     """
-    from wscrl.report.comparison import as_text, compare_folders
+    from wscrl.report.two_folders import as_text, compare_folders
 
     show(compare_folders(a, b), json, lambda result: as_text(result, differences))
 

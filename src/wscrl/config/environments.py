@@ -78,7 +78,8 @@ class UnpairedMethods(Benchmark):
         return tuple(dict.fromkeys([*self.methods, FLOORS]))
 
     def specs_on(self, task: TaskSpec, method: str) -> list[MethodSpec]:
-        return [AutoSpec(restarts=1)] if task.data_kind == "pairs" else self.method_specs(method)
+        is_with_pairs = task.data_kind == "pairs" and method == AUTO
+        return [AutoSpec(restarts=1)] if is_with_pairs else self.method_specs(method)
 
     def method_specs(self, method: str) -> list[MethodSpec]:
         return sweep(METHODS[method].spec, self.per_method.get(method, {}))

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from wscrl.config.base import DataKind, merge
 from wscrl.config.experiments import ImageExperiment
-from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS
+from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS, model_of
 from wscrl.config.plugins import PLUGINS, load_plugins
 from wscrl.config.root import DEFAULT_PRESET, Config, Preset
 from wscrl.errors import InputError, describe
@@ -54,7 +54,8 @@ def _parsed(preset: bytes) -> dict[str, Any]:
 
 def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[str]:
     """Keys that the user set, and that do not reach a method as they would expect."""
-    peers = {method for each in config.sequences.peers.values() for method in each}
+    compared = {model_of(name) for name in config.comparison.methods if name in _reported_names()}
+    peers = compared | {method for each in config.sequences.peers.values() for method in each}
     for name in BENCHMARK_KINDS:
         named = (overrides.get(name) or {}).get("per_method") or {}
         for method in sorted({*named} - {*getattr(config, name).methods} - peers):
@@ -64,7 +65,7 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
     for name, experiment in config.experiments().items():
         given = overrides.get(name) or {}
         trained = [method for method in experiment.methods if METHODS[method].trained]
-        run = {*experiment.methods, *RUN_BY_OTHER_TARGETS}
+        run = {*experiment.methods, *compared, *RUN_BY_OTHER_TARGETS}
         for method in (m for m in experiment.methods if "pairs" not in METHODS[m].kinds):
             yield f"{method} in {name}.methods is ignored: it takes no pairs."
         for method in sorted({*(given.get("per_method") or {})} - run):
@@ -85,6 +86,10 @@ def ignored_settings(config: Config, overrides: Mapping[str, Any]) -> Iterator[s
                         f"{method} ignores {name}.training.{key}. "
                         f"Set {name}.per_method.{method}.{key} for it."
                     )
+
+
+def _reported_names() -> set[str]:
+    return {*METHODS, *(name for entry in METHODS.values() for name in entry.finders)}
 
 
 def refuse_dotted_key(assignment: str) -> None:

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from wscrl.config.base import DataKind, Spec
+from wscrl.config.commands import Command
 
 UNLABELLED_DAGS = {2: 2, 3: 6, 4: 31}
 MAX_EXHAUSTIVE_NODES = max(UNLABELLED_DAGS)
@@ -372,6 +373,7 @@ class MethodEntry:
         variant_of: The method whose `per_method` settings it takes, with `changes` on top.
         candidates: The methods that it chooses among, and loads by name. Its implementation is
             then the estimator's `fit`, whose result holds the graph.
+        command: The program that fits it, if that is a user's own.
     """
 
     title: str
@@ -387,6 +389,7 @@ class MethodEntry:
     variant_of: str | None = None
     changes: dict[str, Any] = field(default_factory=dict)
     candidates: tuple[str, ...] = field(default=(), repr=False)
+    command: Command | None = field(default=None, repr=False)
 
     @property
     def has_finder(self) -> bool:
@@ -615,3 +618,8 @@ DEPARTURE_ABLATIONS = {
     }.items()
 }
 METHODS |= ABLATIONS | DEPARTURE_ABLATIONS
+
+
+def model_of(reported: str) -> str:
+    """The method that is fitted for a reported name, such as ilcm for ilcm-h."""
+    return next(name for name, entry in METHODS.items() if reported in (name, *entry.finders))

@@ -1,4 +1,4 @@
-"""Users' methods and datasets, from Python files and from entry points."""
+"""Users' methods and datasets, from Python files, entry points and commands."""
 
 import ast
 import inspect
@@ -15,8 +15,11 @@ from importlib import metadata, util
 from pathlib import Path
 from typing import Any, get_args
 
+from pydantic import create_model
+
 from wscrl.config.base import DataKind, fingerprint
-from wscrl.config.methods import METHODS, MethodEntry
+from wscrl.config.commands import SUFFIXES, Command
+from wscrl.config.methods import METHODS, MethodEntry, MethodSpec
 from wscrl.config.own import NAME
 from wscrl.errors import InputError, Stopped
 
@@ -42,16 +45,18 @@ PLUGINS: dict[str, Plugin] = {}
 GROUPS = ("wscrl.methods", "wscrl.datasets")
 # Jobs, which get no configuration, learn of the plug-ins from this.
 VARIABLE = "WSCRL_PLUGINS"
+# As cli/entry.py reads it, which cannot afford to import this module.
+PLUGGED_IN = "WSCRL_PLUGGED_IN"
 _FILES: set[Path] = set()
 LOG = Path("wscrl-plugin.log")
 BUILT_IN = frozenset(METHODS) | {name for entry in METHODS.values() for name in entry.finders}
 
 
 def load_plugins(sources: Iterable[str]) -> None:
-    """Each source is a Python file, or the name of an entry point."""
+    """Each source is a Python file, a command's YAML file, or the name of an entry point."""
     offered_by: dict[str, Plugin] = {}
     for source in sources:
-        is_file = source.lower().endswith(".py")
+        is_file = source.lower().endswith((".py", *SUFFIXES))
         plugin = _load(Path(source).expanduser().resolve() if is_file else source)
         for name in (*plugin.methods, *plugin.datasets):
             if offered_by.setdefault(name, plugin) is not plugin:
@@ -66,6 +71,9 @@ def plugin_files() -> set[Path]:
 
 def tell_jobs(sources: Iterable[str]) -> None:
     os.environ[VARIABLE] = json.dumps(list(sources))
+    os.environ[PLUGGED_IN] = " ".join(
+        name for name, entry in METHODS.items() if name not in BUILT_IN and not entry.command
+    )
 
 
 def load_for_job() -> None:
@@ -77,6 +85,8 @@ def check_method(name: str, kind: DataKind = "pairs") -> None:
     installed = metadata.entry_points(group=GROUPS[0]).names
     if name in installed and name not in METHODS:
         load_plugins([name])
+    if name in METHODS and METHODS[name].command:
+        raise InputError(f"{name} is a command, which leaves no model. Run it in the workflow.")
     usable = [
         known
         for known, entry in METHODS.items()
@@ -105,6 +115,10 @@ def logging_failures(plugin: object) -> Iterator[None]:
 
 @cache
 def _load(source: Path | str) -> Plugin:
+    if isinstance(source, Path) and not source.is_file():
+        raise InputError(f"The plug-in {source} does not exist.")
+    if isinstance(source, Path) and source.suffix.lower() in SUFFIXES:
+        return _load_command(source)
     if isinstance(source, Path):
         classes = {cls.name: cls for cls in _classes_in(source)}
     else:
@@ -131,11 +145,14 @@ def _load(source: Path | str) -> Plugin:
                 raise InputError(f"{source}: finder must be 'paired', 'enco', 'empty' or None.")
             if isinstance(cls.kinds, str) or not cls.kinds or {*cls.kinds} - {*get_args(DataKind)}:
                 raise InputError(f"{source}: kinds must list some of {get_args(DataKind)}.")
+            has_graph = sum("learned_graph" in vars(base) for base in cls.__mro__) > 1
+            if has_graph and cls.finder:
+                raise InputError(f"{source}: give either a finder or learned_graph, not both.")
             METHODS[name] = MethodEntry(
                 name,
                 implementation,
                 cls.settings,
-                {name: cls.finder},
+                {name: "explicit" if has_graph else cls.finder},
                 hasattr(cls, "loss"),
                 kinds=tuple(cls.kinds),
             )
@@ -145,6 +162,37 @@ def _load(source: Path | str) -> Plugin:
         else:
             raise InputError(f"{source}: {cls.__name__} must give its number of `variables`.")
     return plugin
+
+
+class CommandSpec(MethodSpec):
+    """A command's own settings."""
+
+    @classmethod
+    def taken_from_training(cls) -> set[str]:
+        return set()
+
+
+def _load_command(path: Path) -> Plugin:
+    command = Command.read(path)
+    declared = command.declared
+    if declared.name in BUILT_IN:
+        raise InputError(f"{path}: the name {declared.name!r} is taken.")
+    # A default of 1 must not bar 0.5.
+    fields: dict[str, Any] = {
+        key: (int | float if type(value) is int else type(value), value)
+        for key, value in declared.settings.items()
+    }
+    METHODS[declared.name] = MethodEntry(
+        declared.name,
+        "wscrl.pipeline.stages.fit_by_command:run",
+        create_model("Settings", __base__=CommandSpec, **fields),
+        {declared.name: declared.finder},
+        trained=False,
+        kinds=declared.kinds,
+        command=command,
+    )
+    _FILES.update(command.files)
+    return Plugin([declared.name], {})
 
 
 def _with_imports(path: Path) -> list[Path]:
@@ -164,8 +212,6 @@ def _with_imports(path: Path) -> list[Path]:
 
 
 def _classes_in(path: Path) -> list[Any]:
-    if not path.is_file():
-        raise InputError(f"The plug-in {path} does not exist.")
     # Named by its content, so that results do not depend on where the file lies.
     _FILES.update(files := _with_imports(path))
     content = b"".join(file.read_bytes() for file in files)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from wscrl.config.base import Distinct, Seed, Spec
+from wscrl.config.comparison import Comparison
 from wscrl.config.environments import EnvironmentsSpec, Real
 from wscrl.config.evaluation import Discovery
 from wscrl.config.experiments import (
@@ -20,6 +21,7 @@ from wscrl.config.experiments import (
     Scaling,
     Toy,
 )
+from wscrl.config.look import PresetPlace, StyleFile, Width
 from wscrl.config.sequences import Sequences
 from wscrl.config.sortability import Sortability
 from wscrl.config.tasks import Benchmark
@@ -37,7 +39,15 @@ class Config(Spec):
     seeds: Distinct[Seed] = (0, 1, 2)
     """Every trained method runs once per seed."""
     plugins: tuple[str, ...] = ()
-    """Python files or entry points, whose methods and datasets join the experiments."""
+    """Python files, entry points or commands' YAML files, which join the experiments."""
+    source: Literal["runs", "snapshot"] = "runs"
+    """With `snapshot`, the committed results are drawn again, into results/redrawn/."""
+    style: StyleFile | None = None
+    """A matplotlib style file, for every figure."""
+    width: Width | None = None
+    """Of every figure: one `column` of a paper, its whole `page`, or inches."""
+    preset_in: PresetPlace = "picture"
+    """With `caption`, a figure names its preset only in its LaTeX caption and its metadata."""
     toy: Toy = Toy()
     causal3dident: Causal3DIdent = Causal3DIdent.model_construct()
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
@@ -53,6 +63,7 @@ class Config(Spec):
     sequences: Sequences = Sequences()
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
+    comparison: Comparison = Comparison()
     custom: dict[str, Any] = Field(default_factory=dict)
     """Yours, for your own rules. wscrl ignores it."""
 

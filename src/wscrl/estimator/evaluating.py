@@ -3,6 +3,7 @@
 from typing import Any
 
 import networkx as nx
+import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
@@ -32,9 +33,11 @@ def evaluate(
     correlations = correlations_of(codes, factors)
     matching: dict[str, str | None] = dict.fromkeys(names)
     strengths = dict.fromkeys(names, 0.0)
+    signs = dict.fromkeys(names, 0)
     for latent, factor in zip(*linear_sum_assignment(correlations, maximize=True), strict=True):
         matching[names[factor]] = fitted.variables[latent]
         strengths[names[factor]] = float(correlations[latent, factor])
+        signs[names[factor]] = int(np.sign(np.cov(codes[:, latent], factors[:, factor])[0, 1]))
     features = fitted.features.encode(x).numpy()
     result: dict[str, Any] = {**scores_of(codes, factors), "raw_mcc": mcc(features, factors)}
     if true is not None:
@@ -48,4 +51,4 @@ def evaluate(
             graph.add_nodes_from(every)
         result |= distances(whole, guess, every, ("the true graph", "the matched graph"))
         result["empty_shd"] = len((true if fitted.kind == "series" else true.to_undirected()).edges)
-    return result | {"matching": matching, "correlations": strengths}
+    return result | {"matching": matching, "correlations": strengths, "signs": signs}

@@ -12,12 +12,12 @@ from tabulate import tabulate
 from wscrl.config.plugins import load_plugins
 from wscrl.estimator.evaluating import evaluate
 from wscrl.estimator.familiarity import familiar_rows
+from wscrl.estimator.reading import read_rows
 from wscrl.estimator.saving import read_model
 from wscrl.evaluation.metrics.files import constants
 from wscrl.io.graphs.graph_file import named_after, read_graph
-from wscrl.io.pair_files import UserPairs, read_observations
+from wscrl.io.pair_files import UserPairs
 from wscrl.io.selection import Selection
-from wscrl.io.series_files import frames_in_order
 from wscrl.io.tables.dropouts import refuse_dropouts
 from wscrl.io.tables.partners import partners_of
 from wscrl.io.tables.table_file import RawTable, read_table
@@ -39,9 +39,7 @@ def evaluate_files(
     fitted = read_model(model)
     true = read_graph(graph, selection.beside_a_table()) if graph else None
     of_rows = replace(selection, columns=(), ignore=())
-    seen = read_observations(data, fitted.max_pixel_value or 255, of_rows, fitted.columns or ())
-    if fitted.kind == "series" and fitted.features.is_image and seen.labels:
-        seen = frames_in_order(seen)
+    seen = read_rows(fitted, data, of_rows)
     x = familiar_rows(fitted, seen.x, seen, data[0], selection)
     of_factors = selection.of_table(len(data))
     raws = [_rows_of(seen, data[0]), read_table(factors, list(true or ()), of_factors)]
@@ -70,9 +68,13 @@ def _rows_of(seen: UserPairs, path: Path) -> RawTable:
 
 
 def as_text(result: dict[str, Any]) -> str:
-    matches = [(name, z, result["correlations"][name]) for name, z in result["matching"].items()]
-    headers = ("factor", "variable", "correlation")
-    which = tabulate(matches, headers, floatfmt=".3f", missingval="none", disable_numparse=[0, 1])
+    matches = [
+        (name, z, {1: "+", -1: "−"}.get(result["signs"][name]), result["correlations"][name])
+        for name, z in result["matching"].items()
+    ]
+    headers = ("factor", "variable", "sign", "correlation")
+    as_words = [0, 1, 2]
+    which = tabulate(matches, headers, floatfmt=".3f", missingval="none", disable_numparse=as_words)
     scores = [(key, value) for key, value in result.items() if not isinstance(value, dict)]
     how_well = tabulate(scores, tablefmt="plain", floatfmt=".4g", missingval="undefined")
     return f"{which}\n\n{how_well}"

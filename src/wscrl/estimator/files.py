@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from wscrl.config.plugins import BUILT_IN, check_method, load_plugins, logging_f
 from wscrl.errors import InputError
 from wscrl.estimator.checks import default_names, listed
 from wscrl.estimator.familiarity import familiar_rows
+from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.kinds.base import Options, UserData
 from wscrl.estimator.reference import with_targets
@@ -84,7 +85,10 @@ def fit_files(
         check_free(out, overwrite)  # Another fit may have ended meanwhile.
         with _bars(), _guarded(method):
             fitted = fit(data, replace(options, targets=targets, scratch=scratch))
-        fitted = replace(fitted, screen=screen)
+        roles: dict[str, Any] = {"environment": grouping.column}
+        if timeline:
+            roles = {"time": timeline.time, "action": timeline.actions, "episode": timeline.episode}
+        fitted = replace(fitted, screen=screen, roles=roles)
         write_model(fitted, out, overwrite)
     return {
         "latents": len(fitted.variables),
@@ -111,7 +115,7 @@ def as_text(result: dict[str, Any]) -> str:
     edges = [
         f"{e['source']} → {e['target']}"
         + (f", lag {e['lag']}" if "lag" in e else "")
-        + (" (effect {effect:.2f}, p = {p_value:.1g})".format(**e) if "effect" in e else "")
+        + (" (effect {effect:+.2f}, p = {p_value:.1g})".format(**e) if "effect" in e else "")
         for e in result["edges"]
     ]
     count = len(result["warnings"])
@@ -193,10 +197,14 @@ def rename_files(model: Path, assignments: Sequence[str], plugins: Sequence[Path
     if not names or len(names) < len(assignments):
         raise InputError("Give each new name once, as in: z0=load z1=valve")
     load_plugins(map(str, plugins))
+    return update_model(model, lambda fitted: fitted.renamed(names)).variables
+
+
+def update_model(model: Path, change: Callable[[Fitted], Fitted]) -> Fitted:
     with _scratch_of(model, keeps=True):
-        fitted = read_model(model).renamed(names)
+        fitted = change(read_model(model))
         write_model(fitted, model, overwrite=True)
-    return fitted.variables
+    return fitted
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """A model of a user's data, and its codes for more observations."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import networkx as nx
@@ -25,7 +26,10 @@ from wscrl.estimator.checks import (
     listed,
 )
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
+from wscrl.estimator.dynamics import Dynamics
+from wscrl.estimator.error_model import ErrorModel
 from wscrl.estimator.halves import LEAST_AGREEMENT
+from wscrl.estimator.scales import Scale, values_of
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.screens.screen import Screen
 from wscrl.methods.base import Method, Sizes
@@ -49,6 +53,10 @@ class Fitted:
         checks: Those that failed.
         stability: The share of restarts that found each edge, (latents, latents).
         loadings: Each variable's effect on each feature or pixel.
+        scales: From each code to the value that users see.
+        dynamics: The mechanisms of a series.
+        errors: Of its what-ifs. None without a decoder, and in the models of earlier releases.
+        roles: The columns that were named as the environment, time, action and episode.
         screen: Makes the observations from a screen's cells, if the data were one.
     """
 
@@ -71,11 +79,19 @@ class Fitted:
     scm: LatentScm
     stability: Floats
     loadings: Floats
+    scales: list[Scale]
+    dynamics: Dynamics | None = None
+    errors: ErrorModel | None = None
+    roles: dict[str, Any] = field(default_factory=dict)
     screen: Screen | None = None
 
-    @torch.no_grad()
     def encode(self, x: NDArray[Any], where: object = "x", kept: Any = None) -> Floats:
         """The variables. `kept` marks these among the rows of `where`, if they are not all."""
+        return values_of(self.scales, self.codes(x, where, kept))
+
+    @torch.no_grad()
+    def codes(self, x: NDArray[Any], where: object = "x", kept: Any = None) -> Floats:
+        """As `model` and `scm` have them, before their scales."""
         parts = (self.features.encode(x[i : i + CHUNK]) for i in range(0, len(x), CHUNK))
         codes = torch.cat([self.model.represent(part)[..., 0] for part in parts]).numpy()
         if len(rows := np.flatnonzero(~np.isfinite(codes).all(axis=1))):
@@ -142,7 +158,7 @@ class Fitted:
 
     @property
     def graph(self) -> nx.DiGraph:
-        """Edges have their `stability` and, if tested, their `effect`, `chance` and `p_value`.
+        """Edges have their `stability` and `slope`, and if tested `effect`, `chance` and `p_value`.
 
         Those of a series have their `lag`, and may form cycles.
         """
@@ -151,8 +167,11 @@ class Fitted:
         graph.add_nodes_from(self.variables)
         for i, j in np.argwhere(self.adjacency).tolist():
             test = {k: v for k, v in tests.get((i, j), {}).items() if k not in ("source", "target")}
-            stability = float(self.stability[i, j])
-            graph.add_edge(self.variables[i], self.variables[j], stability=stability, **test)
+            slope = float(self.scm.weights[i, j]) * self.scales[j].slope / self.scales[i].slope
+            if "effect" in test:
+                test["effect"] = math.copysign(test["effect"], slope)
+            facts = {"stability": float(self.stability[i, j]), "slope": slope, **test}
+            graph.add_edge(self.variables[i], self.variables[j], **facts)
         return graph
 
     @property

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import torch
+
 from wscrl.config.methods import AutoSpec
 from wscrl.estimator.checks import default_names, warn
 from wscrl.estimator.fitted import Fitted
@@ -11,11 +14,16 @@ from wscrl.estimator.kinds.base import C, Kind, Options, Proposal, UserData
 from wscrl.estimator.kinds.environments.kind import EnvironmentsKind
 from wscrl.estimator.kinds.pairs.kind import PairsKind
 from wscrl.estimator.kinds.series.kind import SeriesKind
+from wscrl.estimator.measuring_errors import errors_of_pairs, errors_of_rows
+from wscrl.estimator.outliers import outlying_rows
+from wscrl.estimator.scales import Scale, signed_scales
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.io.pair_files import UserPairs
 from wscrl.io.series_files import UserSeries
 from wscrl.progress import logger
 
+SAMPLE_ROWS = (400, 4000)  # The least and the most,
+SAMPLE_VALUES = 4_000_000  # as far as they hold about so many values.
 KINDS: dict[type, type[Kind[Any, Any]]] = {
     UserPairs: PairsKind,
     UserEnvironments: EnvironmentsKind,
@@ -50,9 +58,28 @@ def fit(data: UserData, options: Options) -> Fitted:
         scm=result.scm,
         stability=result.stability,
         loadings=result.loadings,
+        scales=[Scale()] * best.latents,
+        dynamics=result.dynamics,
     ).renamed(result.names)
     warn(result.checks, fitted.variables)
-    return fitted
+    return _with_signs_and_errors(fitted, data)
+
+
+@torch.no_grad()
+def _with_signs_and_errors(fitted: Fitted, data: UserData) -> Fitted:
+    """Both come from a sample of the observations as the user has them, without outliers."""
+    count = np.clip(SAMPLE_VALUES // data.x[0].size, *SAMPLE_ROWS)
+    rows = np.random.default_rng(0).permutation(len(data.x))[:count]
+    halves = [data.x, data.x_after] if isinstance(data, UserPairs) else [data.x]
+    if not fitted.features.is_image:
+        rows = np.delete(rows, outlying_rows(*(half[rows] for half in halves)))
+    x, *after = (half[rows] for half in halves)
+    codes = fitted.codes(x)
+    fitted = replace(fitted, scales=signed_scales(codes, x, data.names))
+    if fitted.model.observe(torch.from_numpy(codes[:2])) is None:
+        return fitted
+    errors = errors_of_pairs(fitted, x, after[0]) if after else None
+    return replace(fitted, errors=errors or errors_of_rows(fitted, x))
 
 
 def choose(proposals: Sequence[Proposal[C]]) -> C:

@@ -18,7 +18,10 @@ from wscrl.data.objects import Objects
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
+from wscrl.estimator.dynamics import Dynamics
+from wscrl.estimator.error_model import ErrorModel
 from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.scales import Scale
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.graphs.graph_file import MODEL_FACTS
 from wscrl.io.screens.screen import Screen
@@ -43,7 +46,9 @@ PLAIN_FIELDS = (
 )
 SIZES = {"pairs": Sizes, "environments": EnvironmentSizes, "series": SeriesSizes}
 SCREEN: TypeAdapter[Screen | None] = TypeAdapter(Screen | None)
-LOADINGS = "drives"  # Their name among the tensors.
+DYNAMICS: TypeAdapter[Dynamics | None] = TypeAdapter(Dynamics | None)
+LOADINGS = "drives"  # Their name among the tensors,
+ERRORS = "errors_"  # and how those of the error model start.
 
 
 def to_files(fitted: Fitted) -> dict[str, bytes]:
@@ -62,6 +67,9 @@ def to_files(fitted: Fitted) -> dict[str, bytes]:
         "objects": [features.count, features.width] if isinstance(features, Objects) else None,
         "hides_depth": isinstance(features, Features) and features.hides_depth,
         "screen": fitted.screen and asdict(fitted.screen),
+        "scales": [*map(asdict, fitted.scales)],
+        "dynamics": fitted.dynamics and asdict(fitted.dynamics),
+        "roles": fitted.roles,
         "checks": [*map(asdict, fitted.checks)],
         "diagnostics": asdict(fitted.diagnostics),
         "weights": checksum(weights),
@@ -102,6 +110,11 @@ def _rebuild(facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Fitted:
     spec = METHODS[solver].spec.model_validate(facts["settings"])
     stored_sizes = {"features": features.width, "variables": facts["latents"], **facts["sizes"]}
     sizes = TypeAdapter(SIZES[facts["kind"]]).validate_python(stored_sizes)
+    errors = {
+        name.removeprefix(ERRORS): tensor.numpy()
+        for name, tensor in tensors.items()
+        if name.startswith(ERRORS)
+    }
     fitted = Fitted(
         **{name: facts[name] for name in PLAIN_FIELDS},
         spec=spec,
@@ -114,6 +127,10 @@ def _rebuild(facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Fitted:
         scm=LatentScm(sizes.variables),
         stability=tensors["stability"].numpy(),
         loadings=tensors[LOADINGS].numpy(),
+        scales=[Scale(**scale) for scale in facts.get("scales") or [{}] * sizes.variables],
+        dynamics=DYNAMICS.validate_python(facts.get("dynamics")),
+        errors=ErrorModel(**errors) if errors else None,
+        roles=facts.get("roles", {}),
         screen=SCREEN.validate_python(facts.get("screen")),
     )
     _modules(fitted).requires_grad_(False).load_state_dict(tensors)
@@ -122,6 +139,9 @@ def _rebuild(facts: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Fitted:
 
 def _modules(fitted: Fitted) -> nn.Module:
     parts = nn.ModuleDict({"features": fitted.features, "model": fitted.model, "scm": fitted.scm})
-    for name, values in (("stability", fitted.stability), (LOADINGS, fitted.loadings)):
+    arrays = {"stability": fitted.stability, LOADINGS: fitted.loadings}
+    if fitted.errors:
+        arrays |= {ERRORS + name: values for name, values in vars(fitted.errors).items()}
+    for name, values in arrays.items():
         parts.register_buffer(name, torch.from_numpy(values).contiguous())
     return parts

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from wscrl.arrays import Floats
 from wscrl.estimator.checks import COARSE
 from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.scales import SIGN_RULE
 from wscrl.io.figures import BLUE, VERMILION
 from wscrl.io.pages import render_page
 
@@ -28,6 +29,7 @@ def page(fitted: Fitted, drawing: bytes) -> str:
         "diagnostics.html",
         fitted=fitted,
         drawing=drawing,
+        sign_rule=SIGN_RULE,
         is_linear=fitted.solver in COARSE or fitted.kind == "series",
         strongest=None if is_image else [_strongest(row, names) for row in fitted.loadings],
         traversals=_traversals(fitted) if is_image else None,
@@ -61,7 +63,7 @@ def _traversals(fitted: Fitted) -> bytes | None:
     figure = Figure(figsize=(1.2 * len(STEPS) + 1, 1.2 * len(names)), layout="constrained")
     for i, row in enumerate(figure.subplots(len(names), len(STEPS))):
         z = scm.mean.repeat(len(STEPS), 1)
-        z[:, i] += torch.tensor(STEPS) * scm.spread[i]
+        z[:, i] += torch.tensor(STEPS) * scm.spread[i] * np.sign(fitted.scales[i].slope)
         if (features := fitted.model.observe(z)) is None:
             return None
         for axes, image in zip(row, fitted.features.decode(features), strict=True):
@@ -79,9 +81,8 @@ def _trace(fitted: Fitted) -> bytes:
     figure = Figure(figsize=(8, 0.5 + 0.85 * panels), layout="constrained")
     grid = figure.subplots(panels, sharex=True)
     rows = np.array(trace["rows"])
-    for axes, z, marks in zip(
-        grid, np.transpose(trace["z"])[: len(names)], trace["marks"], strict=False
-    ):
+    signed = np.array(trace["z"]) * np.sign([scale.slope for scale in fitted.scales])
+    for axes, z, marks in zip(grid, signed.T[: len(names)], trace["marks"], strict=False):
         axes.plot(rows, z, color=BLUE, linewidth=0.9)
         axes.plot(rows[marks], z[marks], "o", color=VERMILION, markersize=3)
     for axes, action in zip(grid[len(names) :], actions, strict=True):

@@ -4,9 +4,34 @@ import inspect
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
 from wscrl.errors import InputError
+
+
+class Output(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Puts finished values into the container that `set_output` or the global setting asks for.
+
+    The estimator does not inherit that, since it would rename the argument `x` of `transform`.
+    """
+
+    def __init__(self, names: Any = ()) -> None:
+        self.names = names
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        return self.names
+
+    def transform(self, x: Any, values: Any) -> Any:
+        return values
+
+
+def check_input_features(given: Any, count: int, names: list[str] | None) -> None:
+    """In scikit-learn's words. Named columns may stand among others."""
+    if names and not {*names} <= {*map(str, given)}:
+        raise InputError("input_features is not equal to feature_names_in_.")
+    if not names and len(given) != count:
+        raise InputError(f"input_features should have length equal to {count}, not {len(given)}.")
 
 
 def second_halves(y: Any, x_after: Any, is_unpaired: bool) -> Any:

@@ -1,5 +1,6 @@
 """Causal variables and their graph, from a user's pairs, environments or log."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,28 +14,29 @@ import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from torch import Tensor
+from sklearn.utils import TransformerTags
 
 from wscrl.arrays import Floats, Integers
 from wscrl.config.plugins import check_method
 from wscrl.errors import InputError
-from wscrl.estimator import fitting
+from wscrl.estimator import fitting, questions
+from wscrl.estimator.counterfactuals import decoded, moved, solved
 from wscrl.estimator.evaluating import evaluate
 from wscrl.estimator.familiarity import familiar
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.kinds.base import Options, UserData
 from wscrl.estimator.kinds.series.preparing import MOST_LAGS
-from wscrl.estimator.pipelines import refuse_half_transformed, second_halves
+from wscrl.estimator.pipelines import (
+    Output,
+    check_input_features,
+    refuse_half_transformed,
+    second_halves,
+)
 from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import read_model, write_model
-from wscrl.estimator.scm import (
-    Interventions,
-    check_lengths,
-    checked_rows,
-    fresh_noise,
-    held_values,
-    whole,
-)
+from wscrl.estimator.scales import codes_of, values_of
+from wscrl.estimator.scm import Interventions, checked_rows, fresh_noise, whole
+from wscrl.estimator.what_if import WhatIf, extrapolations, held_codes
 from wscrl.io.environment_files import environments_of
 from wscrl.io.in_memory import aligned, labels_of, log_of, matrix_of, names_of, pairs_of, rows_of
 from wscrl.io.pair_files import checked, checked_pairs
@@ -44,7 +46,7 @@ from wscrl.io.tables.partners import columns_for
 from wscrl.io.targets_file import pair_targets
 from wscrl.sorting.inputs import as_digraph, over_columns
 
-FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
+OVERRULING = "allow_extremes=True"
 
 
 class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
@@ -121,7 +123,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             others = x_after, environment, reference, targets, group, counts
             if any(each is not None for each in others):
                 raise InputError("A log takes time, action, episode and lags, and nothing else.")
-            return self._fit_log(log_of(x, time, action, episode), lags)
+            roles = questions.roles_among(time=time, action=action, episode=episode)
+            return self._fit_log(log_of(x, time, action, episode), lags, roles)
         if any(each is not None for each in (action, episode, lags)):
             raise InputError("action, episode and lags are for a log. Give its time too.")
         is_paired = x_after is not None
@@ -146,14 +149,16 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             data = environments_of(rows_of(x, environment, group), reference, counts)
             data, known = with_targets(data, reference, targets or None, "x", "targets")
             screen = data.screen
-        self.fitted_ = replace(fitting.fit(data, self._options(targets=known)), screen=screen)
+        fitted = fitting.fit(data, self._options(targets=known))
+        roles = questions.roles_among(environment=environment)
+        self.fitted_ = replace(fitted, screen=screen, roles=roles)
         return self
 
-    def _fit_log(self, log: UserSeries, lags: int | None) -> Self:
+    def _fit_log(self, log: UserSeries, lags: int | None, roles: dict[str, Any]) -> Self:
         check_method(self.method, "series")
         if lags is not None and (lags := whole("lags", lags, 1)) > MOST_LAGS:
             raise InputError(f"lags must be at most {MOST_LAGS}, not {lags}.")
-        self.fitted_ = fitting.fit(log, self._options(lags=lags))
+        self.fitted_ = replace(fitting.fit(log, self._options(lags=lags)), roles=roles)
         return self
 
     def _options(self, **more: Any) -> Options:
@@ -171,11 +176,54 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """The variables' names, in the order of `transform`'s columns."""
+        if input_features is not None:
+            check_input_features(input_features, self.n_features_in_, self._fitted.columns)
         return np.array(self._fitted.variables, object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """With "pandas" or "polars", `transform` gives a DataFrame of the named variables."""
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}  # `clone` keeps this name.
+        return self
+
+    def score(self, x: Any, y: Any = None, *, x_after: Any = None) -> float:
+        """For choosing settings without any truth: at most 1, and higher is better.
+
+        Of pairs, given as to `fit`, it is the share of their change that one intervention explains.
+        Of x alone, it is the share of its variance that the variables explain, which more of them
+        always raise.
+        """
+        observed = self._read(x, allow_extremes=True)
+        if (x_after := second_halves(y, x_after, is_unpaired=True)) is None:
+            return questions.explained_variance(self._fitted, observed)
+        if not self._fitted.is_paired:
+            raise InputError(f"This model is of {self._fitted.kind}. Score it on x alone.")
+        refuse_half_transformed(CausalRepresentation, is_named=y is not x_after)
+        pairs = checked_pairs(observed, self._read(aligned(x, x_after), allow_extremes=True))
+        return questions.explained_change(self._fitted, pairs.x, pairs.x_after)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(preserves_dtype=["float32"])
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that it reads, or of an image's values."""
+        screen = self._fitted.screen
+        return len(screen.means) if screen else math.prod(self._fitted.features.shape)
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        """Their names, if they had any."""
+        if not self._fitted.columns:
+            raise AttributeError("The fitted columns had no names.")
+        return np.array(self._fitted.columns, object)
 
     @property
     def graph_(self) -> nx.DiGraph:
-        """Edges have their `effect`, `chance`, `p_value` and `stability`.
+        """Edges have their signed `effect` and `slope`, `chance`, `p_value` and `stability`.
 
         It is a DAG, except of a log, whose edges also have their `lag`.
         """
@@ -221,6 +269,16 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         self.fitted_ = self._fitted.renamed({**(names or {}), **more})
         return self
 
+    def calibrate(self, x: Any, known: Any, *, allow_extremes: bool = False) -> Self:
+        """Give variables their names, signs and units, from at least five rows of known values.
+
+        `known` is a DataFrame or a dict with a column such as "speed (rpm)" for each. It has the
+        rows of x, with NaN where a value is unknown, or its index names some of them.
+        """
+        observed = self._read(x, allow_extremes)
+        self.fitted_ = questions.calibrated_on(self._fitted, x, observed, known)
+        return self
+
     def evaluate(
         self, x: Any, factors: Any, graph: Any = None, *, allow_extremes: bool = False
     ) -> dict[str, Any]:
@@ -236,16 +294,21 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def transform(self, x: Any, *, allow_extremes: bool = False) -> Floats:
         """The variables, shape (samples, latents). Data far from the fitted ones are refused."""
-        return self._fitted.encode(self._read(x, allow_extremes))
+        values = self._fitted.encode(self._read(x, allow_extremes))
+        output = Output(self.get_feature_names_out())
+        return output.set_output(**getattr(self, "_sklearn_output_config", {})).transform(x, values)
 
     def inverse_transform(self, z: Any) -> Floats:
         """The likeliest observations of these variables; images as floats from 0 to 1.
 
         Of raw counts, they are those of a cell at the fitted depth.
         """
-        features = self._observed(checked_rows("z", z, (len(self._fitted.variables),)))
-        decoded, screen = self._fitted.features.decode(features), self._fitted.screen
-        return screen.typical_cells(decoded) if screen else self._shown(decoded)
+        fitted = self._fitted
+        if (names := names_of(z)) and {*names} == {*fitted.variables}:
+            z = z[fitted.variables]
+        values = checked_rows("z", z, (len(fitted.variables),), float).numpy()
+        x = fitted.features.decode(decoded(fitted, codes_of(fitted.scales, values)))
+        return fitted.screen.typical_cells(x) if fitted.screen else questions.shown(fitted, x, x)
 
     def infer_targets(self, x: Any, x_after: Any, *, allow_extremes: bool = False) -> Integers:
         """0 for no intervention, and i + 1 for column i of the variables."""
@@ -258,7 +321,10 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
 
     def intervene(self, do: Interventions, count: int = 1000, seed: int = 0) -> Floats:
         """Fresh samples of the variables, with these held at these values."""
-        return self._solved(fresh_noise(count, len(self._fitted.variables), seed), do).numpy()
+        noise = fresh_noise(count, len(self._fitted.variables), seed)
+        held = torch.from_numpy(self._held(do, count)).float()
+        codes = self._fitted.scm.solve(noise, dict(enumerate(held.T)))
+        return values_of(self._fitted.scales, codes.numpy())
 
     def counterfactual(self, x: Any, do: Interventions, *, allow_extremes: bool = False) -> Floats:
         """What these observations would have been, with their own noise and details kept.
@@ -267,16 +333,33 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         depth, and are no longer whole.
         """
         observed = self._read(x, allow_extremes)
-        z = torch.from_numpy(self._fitted.encode(observed))
-        changed = self._solved(self._fitted.scm.abduct(z), do)
-        features = self._fitted.features.encode(observed)
-        decode = self._fitted.features.decode
-        # What the variables miss of the features stays, and so does what those miss of the data.
-        moved = features + self._observed(changed) - self._observed(z)
-        result = observed + decode(moved) - decode(features)
-        if screen := self._fitted.screen:
-            return screen.changed_cells(*matrix_of(x, screen.genes), result)
-        return self._shown(result)
+        codes = self._fitted.codes(observed)
+        new_codes = solved(self._fitted, codes, self._held(do, len(codes)))
+        return questions.shown(self._fitted, x, moved(self._fitted, observed, codes, new_codes))
+
+    def what_if(
+        self,
+        x: Any,
+        do: Interventions,
+        *,
+        start: int | None = None,
+        stop: int | None = None,
+        environment: Any = None,
+        time: Any = None,
+        action: Any = None,
+        episode: Any = None,
+        allow_extremes: bool = False,
+    ) -> WhatIf:
+        """`rows, low, high`: x as it would have been, and 90% intervals, as `wscrl what-if` gives.
+
+        A DataFrame keeps its index and its other columns. Over a log the change plays forward, and
+        is held from the row `start` to `stop`, counted from 1. The other arguments are those of
+        `fit`, and are not needed where x has the same columns as then.
+        """
+        roles = {"environment": environment, "time": time, "action": action, "episode": episode}
+        observed = self._read(x, allow_extremes)
+        flag = None if allow_extremes else OVERRULING
+        return questions.what_if_of(self._fitted, x, observed, do, roles, (start, stop), flag)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """As `wscrl fit` does, with the graph and the diagnostics."""
@@ -302,7 +385,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         return self.fitted_
 
     def _read(self, x: Any, allow_extremes: bool) -> NDArray[Any]:
-        flag = None if allow_extremes else "allow_extremes=True"
+        flag = None if allow_extremes else OVERRULING
         if self._fitted.screen or is_anndata(x):
             return familiar(self._fitted, *matrix_of(x, self._fitted.columns), "x", flag)
         if self._fitted.names and (names := names_of(x)):
@@ -310,27 +393,13 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         observed = checked(x, "x", self._fitted.max_pixel_value)
         return familiar(self._fitted, observed, None, "x", flag)
 
-    def _solved(self, noise: Tensor, do: Interventions) -> Tensor:
+    def _held(self, do: Interventions, rows: int) -> Floats:
         if self._fitted.kind == "series":
             raise InputError(
-                "A model of a log has no interventions or counterfactuals of single rows."
+                "A model of a log has no interventions or counterfactuals of single rows. "
+                "what_if plays a change forward."
             )
-        held = held_values(do, self._fitted.variables)
-        check_lengths(held, self._fitted.variables, len(noise))
-        for column, values in held.items():
-            mean, spread = self._fitted.scm.mean[column], self._fitted.scm.spread[column]
-            if (distance := float((values - mean).abs().max() / spread)) > FAR:
-                warnings.warn(
-                    f"{self._fitted.variables[column]} is set {distance:.3g} deviations from its "
-                    "mean, far outside the data. The result is an extrapolation.",
-                    stacklevel=3,
-                )
-        return self._fitted.scm.solve(noise, held)
-
-    def _observed(self, z: Tensor) -> Tensor:
-        if (features := self._fitted.model.observe(z)) is None:
-            raise InputError(f"{self._fitted.method} has no decoder.")
-        return features
-
-    def _shown(self, x: Floats) -> Floats:
-        return np.clip(x / 255, 0, 1) if self._fitted.features.is_image else x
+        held = held_codes(self._fitted, do, rows)
+        for sentence in extrapolations(self._fitted, held):
+            warnings.warn(f"{sentence} The result is an extrapolation.", stacklevel=3)
+        return held

@@ -22,6 +22,9 @@ HIDDEN = 16
 STEPS = 600
 BATCH = 256
 RATE = 0.01
+# In nats a row, and over all rows. A network that gains less has learned only its own noise.
+LEAST_GAIN = 0.005
+CHANCE_GAIN = 25.0
 LOG_SCALE_LIMIT = 2.0  # So that a network cannot stray far from the regression's deviation.
 
 
@@ -39,7 +42,7 @@ class LatentScm(nn.Module):
             self.nets = StackedMlp(variables, [variables, HIDDEN, HIDDEN, 2], "silu")
 
     def describe(self, z: Tensor, graph: Adjacency) -> None:
-        """The graph and the variables' scales, which is all that it holds of a series."""
+        """The graph and the variables' scales. Of a series, it holds only those and the slopes."""
         self.parents.copy_(torch.from_numpy(graph))
         self.mean.copy_(z.mean(dim=0))
         self.spread.copy_(z.std(dim=0).clamp(min=1e-12))
@@ -50,6 +53,7 @@ class LatentScm(nn.Module):
         for j, parents in enumerate(self.parents.T):
             self.weights[parents, j] = centred[:, parents].pinverse() @ centred[:, j]
         self.residual.copy_((centred - centred @ self.weights).std(dim=0).clamp(min=1e-12))
+        linear = self(z).log_density(z).mean(dim=0)
         optimizer = FlatAdam(self.parameters())
         generator = torch.Generator().manual_seed(0)
         with torch.enable_grad():
@@ -57,6 +61,9 @@ class LatentScm(nn.Module):
                 batch = z[torch.randint(len(z), (BATCH,), generator=generator)]
                 rate = cosine_rate(RATE, step, STEPS)
                 optimizer.minimise(-self(batch).log_density(batch).mean(), rate, max_norm=1.0)
+        gains = self(z).log_density(z).mean(dim=0) - linear
+        for last_layer in (self.nets.weights[-1], self.nets.biases[-1]):
+            last_layer[gains < LEAST_GAIN + CHANCE_GAIN / len(z)] = 0
 
     def forward(self, z: Tensor) -> Gaussian:
         """Each variable's distribution given its parents' columns of z."""
@@ -71,11 +78,13 @@ class LatentScm(nn.Module):
         return (z - shift) / scale
 
     def solve(self, noise: Tensor, held: Mapping[int, Tensor]) -> Tensor:
+        """A variable is free in the rows in which it is held at NaN."""
         z = torch.zeros_like(noise)
         for generation in nx.topological_generations(nx.DiGraph(self.parents.numpy())):
             shift, scale = self(z)
             for j in generation:
-                z[:, j] = held.get(j, shift[:, j] + scale[:, j] * noise[:, j])
+                free = shift[:, j] + scale[:, j] * noise[:, j]
+                z[:, j] = held.get(j, free).where(~held.get(j, free).isnan(), free)
         return z
 
 
@@ -90,7 +99,9 @@ def fit_scm(model: Method, x: Tensor, graph: Adjacency) -> LatentScm:
 Interventions = Mapping[str | int, Any]
 
 
-def held_values(do: Interventions, names: Sequence[str]) -> dict[int, Tensor]:
+def held_values(
+    do: Interventions, names: Sequence[str], kind: type = np.float32
+) -> dict[int, Tensor]:
     """By column."""
     if not isinstance(do, Mapping):
         raise InputError(f"An intervention is a mapping such as {{'z0': 1.5}}, not {do!r}.")
@@ -99,7 +110,7 @@ def held_values(do: Interventions, names: Sequence[str]) -> dict[int, Tensor]:
         if key not in [*names, *range(len(names))]:
             raise InputError(f"There is no variable {key!r}; they are {', '.join(names)}.")
         column = names.index(key) if isinstance(key, str) else int(key)
-        held[column] = checked_rows(f"The value of {key}", np.atleast_1d(value), ())
+        held[column] = checked_rows(f"The value of {key}", np.atleast_1d(value), (), kind)
     return held
 
 
@@ -120,9 +131,9 @@ def whole(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def checked_rows(name: str, values: Any, shape: tuple[int, ...]) -> Tensor:
+def checked_rows(name: str, values: Any, shape: tuple[int, ...], kind: type = np.float32) -> Tensor:
     try:
-        array = np.array(values, dtype=np.float32)
+        array: Any = np.array(values, dtype=kind)
     except (ValueError, TypeError):
         raise InputError(f"{name} must hold numbers.") from None
     if array.shape[1:] != shape or not math.prod(array.shape[:1] or (0,)):

@@ -1,5 +1,6 @@
 """The columns of a log that say what was done: labels, and set-points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from wscrl.arrays import Floats
 from wscrl.errors import InputError
 from wscrl.io.labels import NONE, is_blank, title_of
 from wscrl.io.tables.numeric_table import MISSING, number_in
+from wscrl.io.tables.partners import columns_for
 
 MOST_CODES = 32  # So many whole numbers are still labels. More are a set-point.
 MOST_LABELS = 100  # Of all columns together, with one for each set-point.
@@ -43,6 +45,42 @@ class Action:
         return pd.concat(parts, axis=1).astype(np.float32).fillna(0).to_numpy()
 
 
+@dataclass(frozen=True)
+class ActionForm:
+    """How a model has read a column. A set-point has no labels."""
+
+    name: str
+    labels: list[str] | None
+
+
+def actions_like(forms: Sequence[ActionForm], cells: pd.DataFrame, where: object) -> list[Action]:
+    """As in the fitted log, however few of its labels these rows have."""
+    names = [form.name for form in forms]
+    if len(forms) != cells.shape[1]:
+        raise InputError(
+            f"{where}: the model needs the actions {', '.join(names)}, which say when a variable "
+            "was cut off from its causes. Name them with --action, or action= in Python."
+        )
+    places = columns_for(names, [*map(str, cells)], where) if len(forms) > 1 else [0] * len(forms)
+    return [_like(form, cells.iloc[:, i], where) for form, i in zip(forms, places, strict=True)]
+
+
+def _like(form: ActionForm, column: pd.Series, where: object) -> Action:
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    values = _numbers(distinct, column)
+    if form.labels:
+        places = {label.casefold(): place for place, label in enumerate(form.labels)}
+        titles = _titles(distinct, values)
+        values = np.array([places.get(title.casefold(), np.inf) for title in titles], float)
+    for unknown in np.flatnonzero(np.isinf(values))[:1]:
+        known = ", ".join(form.labels) if form.labels else "numbers"
+        raise InputError(
+            f"{where}: the action {form.name!r} is {title_of(distinct[unknown])!r} in row "
+            f"{(codes == unknown).argmax() + 1}, and the model knows only {known}."
+        )
+    return Action(form.name, values[codes], form.labels)
+
+
 def actions_of(cells: pd.DataFrame, where: object) -> list[Action]:
     """Columns that never change are refused, since they are most likely the wrong ones."""
     actions = [_action(str(name), column, where) for name, column in cells.items()]
@@ -56,11 +94,7 @@ def actions_of(cells: pd.DataFrame, where: object) -> list[Action]:
 
 def _action(name: str, column: pd.Series, where: object) -> Action:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    if column.dtype.kind in "iuf":
-        numbers = np.asarray(distinct.astype(float))
-    else:
-        texts = [*map(title_of, distinct)]
-        numbers = np.array([np.nan if _is_idle(text) else number_in(text) for text in texts])
+    numbers = _numbers(distinct, column)
     is_text = np.isinf(numbers)
     given = np.unique(numbers[np.isfinite(numbers)])
     if len(given) > MOST_CODES and is_text.any():
@@ -75,10 +109,7 @@ def _action(name: str, column: pd.Series, where: object) -> Action:
         is_set_point = len(given) > 2 and not are_codes
     if is_set_point and not is_text.any():
         return Action(name, numbers[codes])
-    titles = [
-        NONE if np.isnan(number) else title_of(cell if np.isinf(number) else number)
-        for cell, number in zip(distinct, numbers, strict=True)
-    ]
+    titles = _titles(distinct, numbers)
     # Labels that differ only in letter case are one, and keep their first spelling.
     spelling = {title.casefold(): title for title in reversed(titles)}
     place_of = {key: place for place, key in enumerate(sorted(spelling))}
@@ -86,6 +117,21 @@ def _action(name: str, column: pd.Series, where: object) -> Action:
         raise InputError(f"{where}: the action {name!r} never changes. Leave it out.")
     places = np.array([place_of[title.casefold()] for title in titles], float)
     return Action(name, places[codes], [spelling[key] for key in place_of])
+
+
+def _numbers(distinct: Any, column: pd.Series) -> Floats:
+    """Of its distinct cells: NaN where nothing is done, and infinite for text."""
+    if column.dtype.kind in "iuf":
+        return np.asarray(distinct.astype(float))
+    texts = map(title_of, distinct)
+    return np.array([np.nan if _is_idle(text) else number_in(text) for text in texts])
+
+
+def _titles(distinct: Any, numbers: Floats) -> list[str]:
+    return [
+        NONE if np.isnan(number) else title_of(cell if np.isinf(number) else number)
+        for cell, number in zip(distinct, numbers, strict=True)
+    ]
 
 
 def _is_idle(title: str) -> bool:

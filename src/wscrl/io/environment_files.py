@@ -22,6 +22,7 @@ from wscrl.io.labels import (
     MAX_ENVIRONMENTS,
     MIN_ROWS,
     NONE,
+    Titles,
     check_apart,
     group_numbers,
     is_blank,
@@ -188,10 +189,8 @@ def split_table(
     others = replace(selection, ignore=(*selection.ignore, *naming))
     table = without_incomplete(as_numbers(raw, known, others, objections), raw.path)
     cells = raw.cells.iloc[table.places, [*map(raw.names.index, naming)]]
-    rows = [*zip(*([*map(title_of, cells.iloc[:, i])] for i in range(len(naming))), strict=True)]
-    if len(naming) > 1 and {cell for row in rows for cell in row} <= {"0", "1"}:
-        rows = [tuple(compress(naming, map(int, row))) for row in rows]
-    labels = np.array(["+".join(row) if any(row) else "" for row in rows], dtype=object)
+    rows = _naming_cells(cells.set_axis(naming, axis=1))
+    labels = labels_in(cells.set_axis(naming, axis=1))
     # Rows without a label are the reference, unless they are too few or another is named.
     has_other = grouping.reference is not None and not is_blank(title_of(grouping.reference))
     is_empty = np.array([bool(row) and not any(row) for row in rows])
@@ -208,6 +207,18 @@ def split_table(
     labels = labels[~lacking]
     _refuse_counters(table, labels, {*known, *selection.asked(raw.names)}, raw.path)
     return table, labels.tolist()
+
+
+def labels_in(cells: pd.DataFrame) -> Titles:
+    """Each row's environment, from the columns that name it."""
+    return np.array(["+".join(row) if any(row) else "" for row in _naming_cells(cells)], object)
+
+
+def _naming_cells(cells: pd.DataFrame) -> list[tuple[str, ...]]:
+    rows = [*zip(*([*map(title_of, column)] for _, column in cells.items()), strict=True)]
+    if cells.shape[1] > 1 and {cell for row in rows for cell in row} <= {"0", "1"}:
+        return [tuple(compress(cells.columns, map(int, row))) for row in rows]
+    return rows
 
 
 def counter_among(values: NDArray[Any], labels: Any) -> int | None:

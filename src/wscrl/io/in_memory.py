@@ -1,5 +1,6 @@
 """A user's arrays, DataFrames and AnnData, read as their files would be."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from wscrl.errors import InputError
+from wscrl.io.actions import ActionForm
 from wscrl.io.environment_files import counter_among
 from wscrl.io.labelled_rows import LabelledRows
 from wscrl.io.labels import (
@@ -63,8 +65,18 @@ def rows_of(x: Any, environment: Any, group: Any = None) -> LabelledRows:
     return LabelledRows("x", seen.x, titles, names, groups, seen.max_pixel_value, seen.warnings)
 
 
-def log_of(x: Any, time: Any, action: Any = None, episode: Any = None) -> UserSeries:
-    """Each of the three names columns of a DataFrame, or has one entry for each row."""
+def log_of(
+    x: Any,
+    time: Any,
+    action: Any = None,
+    episode: Any = None,
+    forms: Sequence[ActionForm] | None = None,
+    sensors: list[str] | None = None,
+) -> UserSeries:
+    """Each of the three names columns of a DataFrame, or has one entry for each row.
+
+    `forms` and `sensors` are those of a fitted model.
+    """
     names_several = isinstance(action, list | tuple) and len(action) < next(iter(np.shape(x)), 0)
     names_several = names_several and all(isinstance(each, str) for each in action)
     given = [*action] if names_several else [action] * (action is not None)
@@ -76,8 +88,10 @@ def log_of(x: Any, time: Any, action: Any = None, episode: Any = None) -> UserSe
         x = _without(x, each)
     if names_of(x):
         x = x.drop(columns=actions.columns, errors="ignore")
+    if sensors and (names := names_of(x)):
+        x = x.iloc[:, columns_for(sensors, names, "x")]
     seen = replace(checked_pairs(x, x), names=names_of(x))
-    return series_of(seen, times, actions, episodes, "x, row")
+    return series_of(seen, times, actions, episodes, "x, row", forms)
 
 
 def _cells(x: Any, given: Any, what: str, most_axes: int = 2) -> pd.DataFrame:

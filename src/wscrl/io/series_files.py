@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from wscrl.arrays import Integers
 from wscrl.errors import InputError
-from wscrl.io.actions import Action, actions_of
+from wscrl.io.actions import Action, ActionForm, actions_like, actions_of
 from wscrl.io.array_files import read_npz
 from wscrl.io.file_kinds import LOG_MEGABYTES, is_partitioned
 from wscrl.io.labels import title_of
@@ -39,12 +39,13 @@ TITLE_LINES = 20  # Among which the header of their actions is looked for.
 class Timeline:
     """The flags that make data a series. Each names columns, or arrays of an .npz.
 
-    Beside frames, `actions` is the file of a table.
+    Beside frames, `actions` is the file of a table. With `forms`, they are read as a model has.
     """
 
     time: str
     actions: tuple[str, ...] = ()
     episode: str | None = None
+    forms: Sequence[ActionForm] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,24 @@ class UserSeries:
 
 
 def series_of(
-    seen: UserPairs, times: pd.Series, actions: pd.DataFrame, episodes: Any, where: str
+    seen: UserPairs,
+    times: pd.Series,
+    actions: pd.DataFrame,
+    episodes: Any,
+    where: str,
+    forms: Sequence[ActionForm] | None = None,
 ) -> UserSeries:
     """`where` is what the numbers in the index of `times` follow, such as "log.csv, line"."""
     episode = np.zeros(len(times), int) if episodes is None else _numbered(episodes, times, where)
     order = np.argsort(episode, kind="stable")  # Several machines may write into one log.
     seconds = times_of(times, where)
+    file = where.rpartition(",")[0]
+    read = actions_of(actions, file) if forms is None else actions_like(forms, actions, file)
     return UserSeries(
         seen.x if (np.diff(order) > 0).all() else seen.x[order],
         runs_of(seconds[order], episode[order], times.iloc[order], where),
         order,
-        [each.at(order) for each in actions_of(actions, where.rpartition(",")[0])],
+        [each.at(order) for each in read],
         seen.names,
         seen.max_pixel_value,
         seen.warnings,
@@ -126,9 +134,8 @@ def read_series(paths: Sequence[Path], timeline: Timeline, selection: Selection)
     seen = replace(seen, names=table.names if table.has_header else None)
     cells = table.skipped
     where = f"{path}, {'line' if raw.has_lines else 'row'}"
-    series = series_of(
-        seen, cells[time], cells[actions], cells[episode[0]] if episode else None, where
-    )
+    episodes = cells[episode[0]] if episode else None
+    series = series_of(seen, cells[time], cells[actions], episodes, where, timeline.forms)
     return replace(series, rows=table.places[series.rows])
 
 
@@ -159,7 +166,7 @@ def _from_arrays(path: Path, timeline: Timeline, selection: Selection) -> UserSe
     columns = [named_columns(arrays[key][kept], key) for key in actions]
     episodes = arrays[timeline.episode][kept] if timeline.episode else None
     cells = pd.concat(columns, axis=1) if columns else pd.DataFrame()
-    series = series_of(seen, times, cells, episodes, f"{path}, row")
+    series = series_of(seen, times, cells, episodes, f"{path}, row", timeline.forms)
     return replace(series, rows=np.flatnonzero(kept)[series.rows])
 
 
@@ -205,7 +212,7 @@ def _from_frames(folder: Path, timeline: Timeline, selection: Selection) -> User
     actions = pd.DataFrame()
     if timeline.actions:
         actions = _actions_of_frames(Path(timeline.actions[0]), names, selection)
-    return series_of(seen, times, actions, episodes, f"{folder}, frame")
+    return series_of(seen, times, actions, episodes, f"{folder}, frame", timeline.forms)
 
 
 def _iso(stamp: re.Match[str]) -> str:

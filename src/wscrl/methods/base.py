@@ -127,6 +127,13 @@ class Method(nn.Module, ABC):
         """The likeliest observations of variables (batch, n); None if there is no decoder."""
         return None
 
+    def learned_graph(self) -> Tensor | None:
+        """The method's own graph: (variables, variables), true where the row causes the column.
+
+        That of a series has one such matrix for each lag from 0 up.
+        """
+        return None
+
 
 class TrainedMethod(Method):
     """A method that takes gradient steps.

@@ -200,6 +200,10 @@ def fitting(dataset: DatasetSpec, experiment: Experiment, method: str) -> Worklo
     return Workload(method, spec, features, dataset.latents, resolution, dataset.pairs)
 
 
+# Nothing is known of a plug-in's own program. A job that needs more gets it on its next attempt.
+COMMAND = Resources(megabytes=2000, seconds=120)
+
+
 def training(work: Workload | None) -> Resources:
     if work is None:
         return Resources()

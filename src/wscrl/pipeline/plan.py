@@ -10,8 +10,9 @@ from wscrl.errors import InputError, with_suggestion
 from wscrl.io.store.layout import experiment_path
 from wscrl.pipeline.jobs import KINDS
 from wscrl.pipeline.jobs.base import Job
-from wscrl.pipeline.jobs.collections import COLLECTIONS, IN_ALL, SCORED, collections_of, lacking
+from wscrl.pipeline.jobs.collections import COLLECTIONS, IN_ALL, SCORED, collections_of, why_not
 from wscrl.pipeline.jobs.planner import Planner
+from wscrl.pipeline.redrawing import folder_of, why_not_redrawn
 from wscrl.pipeline.staleness import is_stale
 from wscrl.report.outputs import FIGURES, OUTPUTS, TABLES
 
@@ -66,10 +67,10 @@ class Plan(Planner):
         self.targets = targets
         # Why each collection that cannot run is left out.
         self.absent = {
-            name: reason
-            for name, each in COLLECTIONS.items()
-            if (reason := lacking().get(each.scene or "") or each.obstacle(self.config))
+            name: reason for name, each in COLLECTIONS.items() if (reason := why_not(self, each))
         }
+        if config.style and not Path(config.style).is_file():
+            raise InputError(f"style: {Path(config.style).resolve()} is no file.")
         self._is_collected = cache(self._has_collected)
 
     def job(self, stage: str, *values: Any, **wildcards: Any) -> Job:
@@ -90,6 +91,9 @@ class Plan(Planner):
 
     def products(self, target: str) -> list[Product]:
         """Without the figures and tables that have nothing to show."""
+        if self.config.source == "snapshot":
+            asked = [SUMMARY, *PRODUCTS] if target == "all" else products_of(target)
+            return [each for each in asked if each == SUMMARY or self._is_redrawn(each[1])]
         return [each for each in products_of(target) if not (each[1] and self.obstacle(each[1]))]
 
     def inputs(self, job: Job) -> list[str]:
@@ -118,10 +122,26 @@ class Plan(Planner):
 
     def obstacle(self, target: str) -> str | None:
         """Why a target cannot be made, if none of its collections can run."""
-        if target == "snapshot" and self.config.preset == "quick":
+        config = self.config
+        if config.source == "snapshot":
+            return self._obstacle_to_redrawing(target)
+        if target == "snapshot" and config.preset == "quick":
             return "It takes the laptop or the paper preset. Add --config preset=laptop."
+        if target == "snapshot" and (config.style or config.width or config.preset_in != "picture"):
+            return "Its figures have the usual look. Leave out style, width and preset_in."
         parts = collections_of(target)
         return self.absent[min(parts)] if parts and parts <= self.absent.keys() else None
+
+    def _is_redrawn(self, name: str) -> bool:
+        return name in OUTPUTS and not why_not_redrawn(name, self.config.preset)
+
+    def _obstacle_to_redrawing(self, target: str) -> str | None:
+        folder = folder_of(self.config.preset)
+        if not (folder / "experiments").is_dir():
+            return f"There are no results in {folder.resolve()}. A checkout of wscrl has them."
+        if target in OUTPUTS:
+            return why_not_redrawn(target, self.config.preset)
+        return None if self.products(target) else "source=snapshot has no table or figure of it."
 
     def covered(self, collections: Iterable[str]) -> list[str]:
         """Those asked for or up to date, so that `snakemake toy` starts no other."""

@@ -19,7 +19,6 @@ import psutil
 from wscrl.config.plugins import load_for_job
 from wscrl.errors import KILLED
 from wscrl.io.atomic import write_atomically
-from wscrl.io.store.layout import results_root
 from wscrl.pipeline.edits import edited_sources
 from wscrl.pipeline.job_log import logging_to
 from wscrl.pipeline.jobs import parse_job
@@ -120,11 +119,11 @@ def run_stage(job_json: str, threads: int, log: Path) -> None:
     started = time.monotonic()
     prepare_process()
     job = parse_job(job_json)
-    label = f"{job.preset}/{job.record.removesuffix('.json')}"
+    label = f"{Path(job.root).name}/{job.record.removesuffix('.json')}"
     with logging_to(log, label, job.expects_warnings):
         with attempting(job, log):
             load_for_job()
-            workspace = Workspace(Path(results_root(job.preset)), job, threads)
+            workspace = Workspace(Path(job.root), job, threads)
             import_lastingly(job.module).run(job, workspace)
         gc.freeze()  # Or the interpreter's exit would search it all for garbage.
         peak = _peak_megabytes()

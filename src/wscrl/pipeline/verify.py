@@ -13,6 +13,7 @@ from wscrl.migrations.records import is_retired
 from wscrl.pipeline.folders import planned_jobs
 from wscrl.pipeline.jobs import KINDS, record_globs
 from wscrl.pipeline.jobs.base import Job
+from wscrl.pipeline.jobs.runs import run_name
 from wscrl.pipeline.previous import PREVIOUS
 from wscrl.pipeline.staleness import changed_keys, is_lost
 
@@ -77,8 +78,8 @@ def _with_remedy(problem: Problem, root: Path, planned: list[Job] | None) -> Pro
     name = Path(str(problem.record)).relative_to(root).as_posix()
     if planned and not any(job.record == name for job in planned):
         return replace(problem, record=None)
-    preset = planned[0].preset if planned else root.resolve().name
-    return replace(problem, record=f"{results_root(preset)}/{name}")
+    folder = planned[0].root if planned else results_root(root.resolve().name)
+    return replace(problem, record=f"{folder}/{name}")
 
 
 def _lost_records(root: Path, records: Records) -> Iterator[Problem]:
@@ -109,7 +110,7 @@ def _misplaced(records: Records) -> Iterator[Problem]:
 
 
 def _lies_in_its_run(name: str, job: dict[str, Any]) -> bool:
-    leaf = f"seed-{job['seed']}" if "seed" in job else "median"
+    leaf = f"seed-{run_name(job['seed'], job.get('setting'))}" if "seed" in job else "median"
     return name.split("/")[1:4] == [job.get("dataset"), job.get("method"), leaf]
 
 
@@ -136,11 +137,12 @@ def _unplanned(
 def _odd_ones_out(records: Records, planned: list[Job]) -> Iterator[Problem]:
     """The seeds of one method, and the shards of one dataset, must share their settings."""
     current = {job.digest() for job in planned}
-    siblings: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
+    siblings: dict[tuple[object, ...], list[Record]] = defaultdict(list)
     for record in records.values():
         job = record.job
         if KINDS.get(job["stage"], Job).has_siblings:
-            siblings[job["stage"], job["dataset"], job.get("method", "")].append(record)
+            key = job["stage"], job["dataset"], job.get("method"), job.get("setting")
+            siblings[key].append(record)
     for group in siblings.values():
         shared = [{k: v for k, v in r.job.items() if k not in OWN_FIELDS} for r in group]
         # An up-to-date run is right, however many leftovers outnumber it.

@@ -13,7 +13,7 @@ from wscrl.evaluation.metrics.graph_distance import shd
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.collected import Collected
-from wscrl.report.frames import number, preset_label
+from wscrl.report.frames import number, preset_label, preset_of
 from wscrl.report.tables import Cell, Table
 from wscrl.sorting.criteria import pair_counts, scores_of, sortability_of
 from wscrl.sorting.moments import Moments
@@ -32,21 +32,25 @@ TITLES = {
 DECIMALS = {"var_sortability": 2, "r2_sortability": 2, "var_shd": 1, "r2_shd": 1, "random_shd": 1}
 
 
-def audit_table(experiments: list[Collected]) -> Table:
+def audits(experiments: list[Collected]) -> pd.DataFrame:
     sources = {name: each for each in experiments for name in each.datasets}
     sources |= {result.dataset: each for each in experiments for result in each.results}
     entries = [entry for name, each in sources.items() for entry in _entries(name, each)]
-    label = preset_label(experiments)
+    data = pd.DataFrame(entries, columns=["dataset", "edges", "variables", *TITLES, "note"])
+    return data.assign(preset=preset_label(experiments))
+
+
+def audit_table(data: pd.DataFrame) -> Table:
     caption = (
-        f"Sortability audit, preset {label}. Each row uses the test split before interventions: "
-        "the true variables, or those of ILCM's median seed where its experiment has run. "
+        f"Sortability audit, preset {preset_of(data)}. Each row uses the test split before "
+        "interventions: the true variables, or those of ILCM's median seed where its experiment "
+        "has run. "
         "Sortability is against the true graph; 0.5 is chance, and it is undefined without edges. "
         "Var, R² and random are SortnRegress with that order, averaged over up to "
         f"{TIE_BREAKS} ways to break its ties. They regress linearly and see no interventions. "
         "An empty graph's SHD is the number of edges."
     )
-    data = pd.DataFrame(entries, columns=["dataset", "edges", "variables", *TITLES, "note"])
-    return Table(data.assign(preset=label), [_row(entry) for entry in entries], caption)
+    return Table(data, [*map(_row, data.to_dict("records"))], caption)
 
 
 def _entries(dataset: str, experiment: Collected) -> list[dict[str, Any]]:
@@ -101,7 +105,7 @@ def _orders(method: SortingMethod, moments: Moments) -> list[tuple[int, ...]]:
 
 
 def _row(entry: dict[str, Any]) -> dict[str, Cell]:
-    note = f" ({entry['note']})" if "note" in entry else ""
+    note = "" if pd.isna(entry["note"]) else f" ({entry['note']})"
     row: dict[str, Cell] = {"Dataset": entry["dataset"], "Edges": str(entry["edges"])}
     row["Variables"] = entry["variables"] + note
     for key, title in TITLES.items():

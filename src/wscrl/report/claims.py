@@ -42,7 +42,7 @@ def _is_as_published(study: Collected) -> bool:
 
 def _sortable(criterion: str, results: Results) -> Finding:
     study = results["sortability-sizes"]
-    rows = study_rows([study])[0].query(f"nodes >= {LEAST_NODES}")
+    rows = study_rows([study]).query(f"nodes >= {LEAST_NODES}")
     if rows.empty:
         return NOTHING_RAN
     means = rows.groupby(["family", "nodes"])[f"{criterion}_sortability"].mean()
@@ -56,7 +56,7 @@ def _sortable(criterion: str, results: Results) -> Finding:
 
 def _competitive(results: Results) -> Finding:
     study = results["sortability-sortnregress"]
-    rows, _ = study_rows([study])
+    rows = study_rows([study])
     sortable = rows[rows["r2_sortability"] >= rows["r2_sortability"].quantile(0.75)]
     means = sortable.groupby("method")["sid"].mean()
     ours = means["r2-sortnregress"]

@@ -1,80 +1,121 @@
-"""`wscrl compare`: two results folders' median runs."""
+"""A user's methods side by side, as a table and a figure for a paper."""
 
-import math
-from collections import Counter
-from itertools import permutations
-from pathlib import Path
+from itertools import cycle
 from typing import Any
 
-from tabulate import tabulate
+import pandas as pd
 
-from wscrl.errors import InputError
-from wscrl.io.tables.sheets import read_sheet
-from wscrl.report.frames import METRICS_COLUMNS
-from wscrl.report.scorecard import TOLERANCES, verdict
+from wscrl.io.figures import GREY
+from wscrl.report.chosen_runs import (
+    FAILED_NOTE,
+    FLOOR,
+    FLOOR_NOTE,
+    METRICS,
+    digits_of,
+    metric_title,
+    runs_of,
+)
+from wscrl.report.collected import Collected
+from wscrl.report.frames import method_title, number
+from wscrl.report.panels import dot_plot
+from wscrl.report.plots import Plot
+from wscrl.report.ranking import AS_GOOD, BEST, TOO_FEW, pairs_needed, ranked
+from wscrl.report.tables import NOT_APPLICABLE, Bold, Cell, Table
 
-Key = tuple[str, str, str]
-DIVERGED = "diverged"
+MARKERS = "osD^vP<*>"
+# Of the palette's places, in an order in which neighbours differ most.
+COLOURS = ("C0", "C4", "C2", "C3", "C5", "C1")
 
 
-def compare_folders(first: Path, second: Path) -> dict[str, Any]:
-    a, b = (_with_lost_scores(*pair) for pair in permutations(map(_medians, (first, second))))
-    rows = [
-        dict(zip(("dataset", "method", "metric"), key, strict=True))
-        | {"a": a[key], "b": b[key], "b_is": _judge(key[2], a[key], b[key])}
-        for key in a
-        if key in b
+def comparison_table(experiments: list[Collected]) -> Table:
+    (experiment,) = experiments
+    layout = experiment.record.job["layout"]
+    runs = _compared_runs(experiment)
+    summary = ranked(runs, layout["metrics"], layout["level"])
+    rows: list[dict[str, Cell]] = []
+    for title, block in summary.groupby("block", sort=False):
+        is_open = block["verdict"].eq(TOO_FEW).groupby(block["metric"]).any()
+        heading: dict[str, Cell] = {"Data": title} if title else {}
+        for method, scores in block.groupby("method", sort=False):
+            failed = scores["failed"].iloc[0]
+            name = _title(method) + f" ({failed} failed)" * bool(failed)
+            cells = {
+                metric_title(score["metric"]): _cell(score, is_open[score["metric"]])
+                for score in scores.to_dict("records")
+            }
+            rows.append(heading | {"Method": name} | cells)
+            heading = dict.fromkeys(heading, "")
+    sentences = [
+        layout["caption"],
+        f"Mean ± standard deviation over {_extent(runs)}, preset {experiment.label}.",
+        *_on_the_tests(summary, layout["level"]),
+        FLOOR_NOTE,
+        FAILED_NOTE * bool(runs["failed"].any()),
     ]
-    if not rows:
-        raise InputError(f"{first} and {second} have no dataset and method in common.")
-    apart = {"only_in_a": len(a.keys() - b), "only_in_b": len(b.keys() - a)}
-    return {"a": str(first), "b": str(second), "rows": rows, **apart}
+    caption = " ".join(filter(None, sentences))
+    return Table(summary.assign(preset=experiment.label), rows, caption, label=layout["label"])
 
 
-def as_text(result: dict[str, Any], only_differences: bool) -> str:
-    counts = Counter(row["b_is"] for row in result["rows"])
-    shown = [r.values() for r in result["rows"] if not only_differences or r["b_is"] != "matches"]
-    headers = ["dataset", "method", "metric", "A", "B", "B against A"]
-    return (
-        f"{tabulate(shown, headers, floatfmt='.3f', missingval='–')}\n\n"
-        f"A is {result['a']}, and B is {result['b']}.\n"
-        f"B matches A in {counts['matches']} values, is better in {counts['better']} and worse in "
-        f"{counts['worse']}. It lacks {counts[DIVERGED]} because its run diverged. "
-        f"{result['only_in_a']} are only in A, and {result['only_in_b']} only in B."
+def draw_comparison(experiments: list[Collected]) -> Plot:
+    (experiment,) = experiments
+    layout = experiment.record.job["layout"]
+    runs = _compared_runs(experiment)
+    methods = [method for method in runs["method"].unique() if method != FLOOR]
+    styles = dict(zip(methods, zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
+    figure = dot_plot(
+        runs.assign(case=runs["dataset"]),
+        {metric: metric_title(metric) for metric in layout["metrics"]},
+        {method: _title(method) for method in (*methods, FLOOR)},
+        "One seed",
+        styles | {FLOOR: (GREY, "X")},
     )
+    note = f"Each method's mean on each dataset, and every seed. {FLOOR_NOTE}"
+    return Plot(figure, runs, f"{layout['caption']} {note}".strip())
 
 
-def _judge(metric: str, a: float | None, b: float | None) -> str:
-    if b is None:
-        return DIVERGED
-    if a is None:
-        return "better"
-    return "matches" if metric == DIVERGED else verdict(metric, a, b)
+def _compared_runs(experiment: Collected) -> pd.DataFrame:
+    runs = runs_of(experiment)[["dataset", "method", "seed", "failed", *METRICS]]
+    parts = [
+        runs[runs["dataset"].isin(block["datasets"]) & (runs["method"] == method)].assign(
+            block=block["title"]
+        )
+        for block in experiment.record.job["layout"]["blocks"]
+        for method in (*block["methods"], FLOOR)
+    ]
+    return pd.concat(parts, ignore_index=True)
 
 
-def _with_lost_scores(values: dict[Key, float], other: dict[Key, float]) -> dict[Key, float | None]:
-    """A diverged run has None for each score that the other folder has of it."""
-    lost = [key for key in other if key not in values and (*key[:2], DIVERGED) in values]
-    marks = {(*key[:2], DIVERGED) for key in lost}
-    return {key: values[key] for key in values if key not in marks} | dict.fromkeys(lost)
+def _title(method: str) -> str:
+    return "Floor" if method == FLOOR else method_title(method)
 
 
-def _medians(source: Path) -> dict[Key, float]:
-    """The metrics that have a tolerance, and the marks of diverged runs."""
-    if not (path := source if source.is_file() else source / "metrics.csv").is_file():
-        raise InputError(f"{path} is missing. Name a folder such as results/snapshot.")
-    rows = [row for row in read_sheet(path, METRICS_COLUMNS).rows() if not row.is_comment]
-    if not rows or rows[0].cells != METRICS_COLUMNS:
-        raise InputError(f"{path} must have the columns {', '.join(METRICS_COLUMNS)}.")
-    values = {}
-    for row in rows[1:]:
-        dataset, method, _, selected, metric, text = [*row.cells, *[""] * 6][:6]
-        if selected.lower() == "true" and metric in (*TOLERANCES, DIVERGED) and text:
-            try:
-                value = float(text)
-            except ValueError:
-                value = math.nan
-            if not math.isfinite(value):
-                raise InputError(f"{path}, line {row.line}: {text!r} is not a finite number.")
-            values[dataset, method, metric] = value
-    return values
+def _cell(score: dict[str, Any], is_open: bool) -> Cell:
+    if pd.isna(score["mean"]):
+        return NOT_APPLICABLE
+    digits = digits_of(score["metric"])
+    text = number(score["mean"], digits)
+    if not pd.isna(score["deviation"]):
+        text += f" ± {number(score['deviation'], digits)}"
+    if score["verdict"] == TOO_FEW:
+        return f"{text} †"
+    return Bold(text) if score["verdict"] in (BEST, AS_GOOD) and not is_open else text
+
+
+def _extent(runs: pd.DataFrame) -> str:
+    datasets, seeds = runs["dataset"].nunique(), runs["seed"].nunique()
+    return f"{datasets} dataset{'s' * (datasets > 1)} with {seeds} seed{'s' * (seeds > 1)} each"
+
+
+def _on_the_tests(summary: pd.DataFrame, level: float) -> list[str]:
+    sentences = []
+    if summary["verdict"].ne("").any():
+        sentences.append(
+            "Bold: not shown to be worse than the best, by paired tests over seeds and datasets at "
+            f"the level {level:g}, with Holm's correction for the whole table."
+        )
+    if summary["verdict"].eq(TOO_FEW).any():
+        sentences.append(
+            "† There are too few runs to tell, so its column has no bold: it takes "
+            f"{pairs_needed(summary, level)} distinct pairs of runs."
+        )
+    return sentences

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from wscrl.config.environments import TITLES
-from wscrl.io.figures import Plot, dot_plot
 from wscrl.report.collected import Collected
-from wscrl.report.frames import method_title, with_range
+from wscrl.report.frames import data_seed_of, method_title, number, preset_of, with_range
+from wscrl.report.panels import dot_plot
+from wscrl.report.plots import Plot
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 WITH_PAIRS = "with-pairs"
@@ -30,11 +31,10 @@ def title_of(method: str) -> str:
 def warned(method: str, runs: pd.DataFrame) -> Cell:
     if method in FLOOR_TITLES:
         return NOT_APPLICABLE
-    return f"{(runs['warnings'] != '').sum()} of {len(runs)}"
+    return f"{(runs['warnings'].fillna('') != '').sum()} of {len(runs)}"
 
 
-def environments_table(experiments: list[Collected]) -> Table:
-    data = _runs(experiment := experiments[0])
+def environments_table(data: pd.DataFrame) -> Table:
     rows: list[dict[str, Cell]] = [
         {
             "Data": case,
@@ -46,18 +46,14 @@ def environments_table(experiments: list[Collected]) -> Table:
         for (case, method), runs in data.groupby(["case", "method"], sort=False)
     ]
     caption = (
-        f"Unpaired environments, preset {experiment.label}, data seed "
-        f"{experiment.records()[0].job['dataset']['seed']}. "
+        f"Unpaired environments, preset {preset_of(data)}, data seed "
+        f"{number(data['data_seed'][0], 0)}. "
         "Means over systems, with the range in brackets, on further samples of the reference. "
         "The default and invariant noise estimate the number of variables, except on the unpaired "
         "datasets; the others are told it. All methods get their graphs and warnings from the same "
         "tests. For images, raw observations are principal components."
     )
     return Table(data, rows, caption)
-
-
-def draw_environments(experiments: list[Collected]) -> Plot:
-    return draw_runs(_runs(experiments[0]))
 
 
 def draw_runs(data: pd.DataFrame) -> Plot:
@@ -68,8 +64,9 @@ def draw_runs(data: pd.DataFrame) -> Plot:
     return Plot(dot_plot(data, panels, methods, "One system"), data)
 
 
-def _runs(experiment: Collected) -> pd.DataFrame:
+def task_runs(experiments: list[Collected]) -> pd.DataFrame:
     """Case by case, with the methods before the fit of pairs, and that before the floors."""
+    (experiment,) = experiments
     rows = []
     for manifest, scores in experiment.task_scores():
         task = manifest.job["dataset"]
@@ -82,7 +79,8 @@ def _runs(experiment: Collected) -> pd.DataFrame:
         if task.get("is_paired"):
             row["method"] = WITH_PAIRS
         rows.append(row)
-    data = pd.DataFrame(rows).reindex(columns=COLUMNS).assign(preset=experiment.label)
+    data = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    data = data.assign(preset=experiment.label, data_seed=data_seed_of(experiment))
     cases = data["case"].factorize()[0]
     methods = data["method"].factorize()[0]
     methods[data["method"].isin([*FLOOR_TITLES])] = len(data)

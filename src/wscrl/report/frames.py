@@ -59,6 +59,17 @@ def preset_label(experiments: list[Collected]) -> str:
     return ", ".join(dict.fromkeys(experiment.label for experiment in experiments))
 
 
+def preset_of(data: pd.DataFrame) -> str:
+    """Of a table's or a figure's values."""
+    return ", ".join(data["preset"].unique())
+
+
+def data_seed_of(experiment: Collected) -> int | None:
+    """Of an experiment on tasks. Those that are derived from other datasets have none."""
+    tasks = (record.job["dataset"] for record in experiment.records("generate"))
+    return next((task["seed"] for task in tasks if "seed" in task), None)
+
+
 def metrics_frame(experiments: list[Collected]) -> pd.DataFrame:
     """One row per run and metric. A diverged run has the single metric `diverged`."""
     rows = []

@@ -6,11 +6,19 @@ import numpy as np
 import pandas as pd
 
 from wscrl.config.datasets import FAMILIES
-from wscrl.io.figures import Plot, dot_plot
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.audit import TITLES, audit
 from wscrl.report.collected import Collected
-from wscrl.report.frames import METRIC_TITLES, edge_count, method_title, metrics_frame, number
+from wscrl.report.frames import (
+    METRIC_TITLES,
+    edge_count,
+    method_title,
+    metrics_frame,
+    number,
+    preset_of,
+)
+from wscrl.report.panels import dot_plot
+from wscrl.report.plots import Plot
 from wscrl.report.tables import Cell, Table
 
 DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 1}
@@ -23,11 +31,14 @@ PANELS = {
 MEANS = "Means over datasets of the median seed, with the range in brackets."
 
 
-def frontier_table(experiments: list[Collected]) -> Table:
+def audited_runs(experiments: list[Collected]) -> pd.DataFrame:
     (experiment,) = experiments
-    data = _runs(experiment)
     audits = pd.DataFrame(_audit(experiment, name) for name in experiment.datasets)
-    data = data.merge(audits.reindex(columns=["dataset", *AUDITED]), on="dataset")
+    audits = audits.reindex(columns=["dataset", *AUDITED])
+    return median_runs(experiments).merge(audits, on="dataset")
+
+
+def frontier_table(data: pd.DataFrame) -> Table:
     rows = [
         {"Data": case, "Edges": f"{runs['edges'].mean():.0f}", "Method": method_title(method)}
         | _scores(runs)
@@ -35,30 +46,26 @@ def frontier_table(experiments: list[Collected]) -> Table:
         for (case, method), runs in data.groupby(["case", "method"], sort=False)
     ]
     caption = (
-        f"The frontier benchmark, preset {experiment.label}. {MEANS} Above 20 variables, D comes "
+        f"The frontier benchmark, preset {preset_of(data)}. {MEANS} Above 20 variables, D comes "
         "from trees on binned values. The last four columns audit the true variables: their "
         "sortability, and the SHD of sorting alone."
     )
     return Table(data, rows, caption)
 
 
-def ablation_table(experiments: list[Collected]) -> Table:
-    (experiment,) = experiments
-    data = _runs(experiment)
+def ablation_table(data: pd.DataFrame) -> Table:
     rows = [
         {"Variant": method_title(method)} | _scores(runs)
         for method, runs in data.groupby("method", sort=False)
     ]
     caption = (
-        f"ILCM-plus with one ingredient left out, preset {experiment.label}. Data: "
+        f"ILCM-plus with one ingredient left out, preset {preset_of(data)}. Data: "
         f"{data['case'][0]}, with {data['edges'].mean():.0f} edges. {MEANS}"
     )
     return Table(data, rows, caption)
 
 
-def draw_frontier(experiments: list[Collected]) -> Plot:
-    (experiment,) = experiments
-    data = _runs(experiment)
+def draw_frontier(data: pd.DataFrame) -> Plot:
     data["shd_per_edge"] = data["shd"] / data["edges"].clip(lower=1)
     titles = {method: method_title(method) for method in data["method"].unique()}
     figure = dot_plot(data, PANELS, titles, "One dataset")
@@ -68,8 +75,9 @@ def draw_frontier(experiments: list[Collected]) -> Plot:
     return Plot(figure, data)
 
 
-def _runs(experiment: Collected) -> pd.DataFrame:
+def median_runs(experiments: list[Collected]) -> pd.DataFrame:
     """One row for each dataset's and method's median seed."""
+    (experiment,) = experiments
     rows = []
     selected = metrics_frame([experiment]).query("selected")
     for (dataset, method), metrics in selected.groupby(["dataset", "method"], sort=False):

@@ -3,18 +3,19 @@
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wscrl.io.figures import BLUE, GREY, VERMILION, Plot, say
+from wscrl.io.figures import BLUE, GREY, VERMILION, cycled
 from wscrl.io.graphs.drawing import draw_graph
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title
+from wscrl.report.panels import grid_figure, legend_above, say
+from wscrl.report.plots import Plot
 from wscrl.report.tables import GraphCell, keys_of
 
 EDGE_STYLES: dict[str, dict[str, Any]] = {
-    "correct": {"color": BLUE, "linestyle": "-"},
-    "wrong": {"color": VERMILION, "linestyle": "--"},
+    "correct": {"color": cycled(BLUE), "linestyle": "-"},
+    "wrong": {"color": cycled(VERMILION), "linestyle": "--"},
     "missing": {"color": GREY, "linestyle": ":"},
     "unjudged": {"color": "black", "linestyle": "-"},
 }
@@ -25,7 +26,7 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
     selected = [run for each in experiments for run in each.results if run.selected]
     methods = list(dict.fromkeys(run.method for run in selected if run.graph))
     runs = {(run.dataset, run.method): run for run in selected}
-    figure = Figure(figsize=(max(5, 1.6 * (len(methods) + 1)), 1.5 * len(datasets) + 0.9))
+    figure = grid_figure(max(5, 1.6 * (len(methods) + 1)), 1.5 * len(datasets) + 0.3)
     grid = figure.subplots(len(datasets), len(methods) + 1, squeeze=False)
     edges = []
     for panels, (dataset, facts) in zip(grid, datasets.items(), strict=True):
@@ -37,7 +38,7 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
                 continue
             if method == "true":
                 graph = true
-                title = f"{dataset}\ntrue graph"
+                title = f"{_split(dataset)}\ntrue graph"
             elif run and run.graph:
                 graph = GraphCell(facts.variables, run.graph)
                 title = f"{method_title(method)}\nSHD {run.metrics.get('shd', 'not available')}"
@@ -59,15 +60,15 @@ def draw_graphs(experiments: list[Collected]) -> Plot:
         if kind != "unjudged" or any(edge[-1] == kind for edge in edges)
     ]
     keys = keys_of(GraphCell(facts.variables, []) for facts in datasets.values())
-    figure.legend(
-        handles=handles,
-        loc="outside upper center",
-        ncols=4,
-        title="\n".join(keys).replace("$", r"\$"),
-    )
+    legend_above(figure, handles, "\n".join(keys))
     return Plot(
         figure, pd.DataFrame(edges, columns=["dataset", "method", "source", "target", "edge"])
     )
+
+
+def _split(dataset: str) -> str:
+    """A long name would reach into the next panel."""
+    return dataset.replace("-", "-\n", 1) if len(dataset) > 14 else dataset
 
 
 def _edge_kinds(true: GraphCell, graph: GraphCell) -> dict[tuple[int, int], str]:

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.colors import to_rgb
 
-from wscrl.arrays import Integers, Pixels
-from wscrl.io.figures import Plot, say
+from wscrl.arrays import Floats, Integers, Pixels
+from wscrl.io.figures import BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILION
 from wscrl.io.store.layout import read_pictures
 from wscrl.io.store.shards import Arrays
 from wscrl.io.store.truth import read_truth
 from wscrl.report.collected import Collected
 from wscrl.report.frames import edge_count, method_title
+from wscrl.report.panels import grid_figure, say
+from wscrl.report.plots import ASKED_INCHES, Plot
 
 PICTURE_INCHES = 0.85
 LABEL_INCHES = 1.3
 TITLE_INCHES = 0.65
+LEAST_SCALE = 0.75  # Of a sheet's own size. In a smaller one, the labels would touch.
+SLOT_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 
 
 @dataclass(frozen=True)
@@ -32,11 +36,12 @@ class Sheet:
 
 def draw_sheets(sheets: Sequence[Sheet], per_row: int = 1) -> Plot:
     """The CSV lists each picture's labels and mean colour."""
-    per_row = min(per_row, len(sheets))
-    down = -(-len(sheets) // per_row)
     width = LABEL_INCHES + PICTURE_INCHES * max(3, *(len(sheet.columns) for sheet in sheets))
     height = TITLE_INCHES + PICTURE_INCHES * max(1, *(len(sheet.rows) for sheet in sheets))
-    figure = Figure(figsize=(per_row * width, down * height + 0.15))
+    fitting = (ASKED_INCHES.get() or per_row * width) / (LEAST_SCALE * width)
+    per_row = max(1, min(per_row, len(sheets), int(fitting)))
+    down = -(-len(sheets) // per_row)
+    figure = grid_figure(per_row * width, down * height + 0.15)
     data = []
     for number, sheet in enumerate(sheets, start=1):
         axes = figure.add_subplot(down, per_row, number)
@@ -45,7 +50,7 @@ def draw_sheets(sheets: Sequence[Sheet], per_row: int = 1) -> Plot:
             continue
         # One image per sheet: an axes per picture would take seconds to lay out.
         axes.imshow(mosaic(sheet.pictures), extent=(0, len(sheet.columns), len(sheet.rows), 0))
-        axes.set_xticks(np.arange(len(sheet.columns)) + 0.5, sheet.columns, size=7.5)
+        axes.set_xticks(np.arange(len(sheet.columns)) + 0.5, sheet.columns, size="small")
         axes.set_yticks(np.arange(len(sheet.rows)) + 0.5, sheet.rows)
         axes.xaxis.tick_top()
         axes.tick_params(length=0)
@@ -131,11 +136,23 @@ def draw_slots(experiments: list[Collected]) -> Plot:
     views = _views(experiment, dataset, "slot-attention")
     if isinstance(views, str):
         return draw_sheets([Sheet(views)])
-    whole = np.stack([views["x"], views["reconstruction"]], axis=1)
+    shares = views["masks"][..., None]
+    colours = 255 * np.resize([*map(to_rgb, SLOT_COLOURS)], (shares.shape[1], 3))
+    strongest = colours[shares[..., 0].argmax(axis=1)]
+    whole = np.stack([views["x"], views["reconstruction"], strongest], axis=1)
+    # Each slot shows the whole image, so that what it holds can be recognised.
+    tinted = shares * colours[:, None, None] + (1 - shares) * _faded(views["x"])[:, None]
     rows = [f"Image {i + 1}" for i in range(len(whole))]
-    columns = ["Image", "Reconstructed", *(f"Slot {i + 1}" for i in range(views["slots"].shape[1]))]
-    pictures = np.concatenate([whole, views["slots"]], axis=1)
+    slots = [f"Share of\nslot {i + 1}" for i in range(len(colours))]
+    columns = ["Image", "Recon-\nstructed", "Strongest\nslot", *slots]
+    pictures = np.concatenate([whole, tinted], axis=1).round().astype(np.uint8)
     return draw_sheets([Sheet(f"Slot attention on {dataset}", rows, columns, pictures)])
+
+
+def _faded(images: Pixels) -> Floats:
+    """In pale greys."""
+    grey = images.mean(axis=-1, keepdims=True)
+    return 255 - 0.6 * np.abs(grey - np.median(grey))
 
 
 def _views(experiment: Collected, dataset: str, model: str) -> Arrays | str:

@@ -4,14 +4,18 @@ The verdicts and the paper's tables are made from these copies, so they cover ev
 """
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from wscrl.errors import InputError
 from wscrl.evaluation.median import median_seed
 from wscrl.io.atomic import write_atomically
 from wscrl.io.store.records import Record
+from wscrl.io.tables.csv_text import unguarded
 from wscrl.report.collected import Collected, Result
 
 FORMAT_VERSION = 1
@@ -28,6 +32,22 @@ def read_kept(folder: Path) -> dict[str, Collected]:
             folder, Record(path, fields["job"], "", {}, {}, fields, {}, "")
         )
     return kept
+
+
+def read_values(path: Path) -> pd.DataFrame:
+    """A table's or a figure's CSV file, with the types that it was written from."""
+    cells = pd.read_csv(path, dtype=object, keep_default_na=False, na_values=[""])
+    return pd.DataFrame({name: _typed(column) for name, column in cells.items()})
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Unlike pandas, it takes "true" for a word."""
+    if column.notna().any() and column.dropna().isin(["True", "False"]).all():
+        return column.map({"True": True, "False": False}).astype("boolean")
+    for kind in (int, float):
+        with suppress(ValueError):
+            return column.astype(kind)
+    return column.map(unguarded, na_action="ignore")
 
 
 def write_kept(folder: Path, experiment: Collected) -> None:

@@ -4,57 +4,42 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from wscrl.config.datasets import VIOLATIONS
-from wscrl.io.figures import GREY, Plot, line_style, method_style
+from wscrl.io.figures import GREY, line_style, method_style
 from wscrl.report.collected import Collected
 from wscrl.report.frames import edge_count, method_title, metrics_frame
+from wscrl.report.panels import handles_of, is_leftmost, legend_above, stacks, wrapped
+from wscrl.report.plots import Plot
 
-PANELS_PER_ROW = 5
+PANELS_PER_ROW = 4
+LEAST_INCHES = 1.35
 
 
-def draw_limits(experiments: list[Collected]) -> Plot:
-    (experiment,) = experiments
-    data = _by_degree(experiment)
-    assumptions = list(dict.fromkeys(data["assumption"]))
-    columns = min(PANELS_PER_ROW, len(assumptions))
-    blocks = -(-len(assumptions) // columns)
-    figure = Figure(figsize=(max(6, 2.3 * columns), 3.5 * blocks + 0.8))
-    grid = figure.subplots(2 * blocks, columns, squeeze=False, sharey="row")
+def draw_limits(data: pd.DataFrame) -> Plot:
+    assumptions = data.groupby("assumption", sort=False)
+    figure, grid = stacks(len(assumptions), (2.3, 1.75), LEAST_INCHES, 2, PANELS_PER_ROW)
     # Graph finders share their model's variables, so each model gets one line of D.
-    models = {result.model: result.method for result in reversed(experiment.results)}
-    edges = max(edge_count(experiment, name) for name in experiment.datasets)
-    for index in range(blocks * columns):
-        upper, lower = grid[2 * (index // columns) :, index % columns][:2]
-        if index >= len(assumptions):
-            upper.set_axis_off()
-            lower.set_axis_off()
-            continue
-        runs = data[data["assumption"] == assumptions[index]]
-        violation = VIOLATIONS[assumptions[index]]
-        _draw(upper, runs[runs["method"].isin(list(models.values()))], "disentanglement")
+    first_names = data.groupby("model")["method"].first()
+    for (upper, lower), (assumption, runs) in zip(grid, assumptions, strict=True):
+        violation = VIOLATIONS[assumption]
+        _draw(upper, runs[runs["method"].isin(first_names)], "disentanglement")
         _draw(lower, runs, "shd")
-        lower.axhline(edges, color=GREY, ls=":", label="Empty graph")
+        lower.axhline(data["edges"].max(), color=GREY, ls=":", label="Empty graph")
         diverged = runs[runs["metric"] == "diverged"].drop_duplicates(["degree", "seed"])
         title = violation.title + (f"\n{len(diverged)} diverged" if len(diverged) else "")
-        upper.set(title=title, ylim=(0, 1.05), xticklabels=[])
-        lower.set(xlabel=violation.unit, ylim=(-0.3, 6.3))
-        if index % columns == 0:
-            upper.set_ylabel("Disentanglement")
-            lower.set_ylabel("SHD")
-    key = {
-        label: line
-        for axes in grid[:2, 0]
-        for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    title = "Lines join the median seeds; dots are the others"
-    figure.legend(key.values(), key, loc="outside upper center", ncols=6, title=title)
+        upper.set(title=wrapped(title, LEAST_INCHES), ylim=(0, 1.05), xticklabels=[])
+        lower.set(xlabel=wrapped(violation.unit, LEAST_INCHES), ylim=(-0.3, 6.3))
+        for axes, label in ((upper, "Disentanglement"), (lower, "SHD")):
+            axes.set_ylabel(label * is_leftmost(axes))
+            axes.tick_params(labelleft=is_leftmost(axes))
+    legend_above(figure, handles_of(*grid[0]), "Lines join the median seeds; dots are the others")
     return Plot(figure, data)
 
 
-def _by_degree(experiment: Collected) -> pd.DataFrame:
+def by_degree(experiments: list[Collected]) -> pd.DataFrame:
     """The intact dataset stands in every assumption's series."""
+    (experiment,) = experiments
     specs = {name: experiment.manifest(name).job["dataset"] for name in experiment.datasets}
     broken = dict.fromkeys(spec["assumption"] for spec in specs.values() if spec["assumption"])
     places = []
@@ -65,7 +50,11 @@ def _by_degree(experiment: Collected) -> pd.DataFrame:
             elif spec["assumption"] is None:
                 places.append((name, assumption, VIOLATIONS[assumption].intact))
     runs = metrics_frame([experiment]).query("metric in ('disentanglement', 'shd', 'diverged')")
-    return pd.DataFrame(places, columns=["dataset", "assumption", "degree"]).merge(runs)
+    data = pd.DataFrame(places, columns=["dataset", "assumption", "degree"]).merge(runs)
+    return data.assign(
+        model=data["method"].map({run.method: run.model for run in experiment.results}),
+        edges=[edge_count(experiment, name) for name in data["dataset"]],
+    )
 
 
 def _draw(axes: Axes, runs: pd.DataFrame, metric: str) -> None:

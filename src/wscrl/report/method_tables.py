@@ -14,13 +14,14 @@ from wscrl.report.frames import (
     metrics_frame,
     number,
     preset_label,
+    preset_of,
 )
 from wscrl.report.outputs import CORE
 from wscrl.report.tables import NOT_APPLICABLE, Cell, GraphCell, Table
 from wscrl.sorting.titles import FINDER_TITLES
 
 
-def discovery_table(experiments: list[Collected]) -> Table:
+def searches(experiments: list[Collected]) -> pd.DataFrame:
     (experiment,) = experiments
     entries = []
     for record in experiment.records("compare"):
@@ -30,7 +31,10 @@ def discovery_table(experiments: list[Collected]) -> Table:
             scores = {key: value for key, value in row.items() if key != "adjacency"}
             entries.append({"dataset": dataset, **scores, "graph": graph})
     columns = ["dataset", "variables", "finder", "shd", "sid", "seconds", "graph"]
-    data = pd.DataFrame(entries, columns=columns).assign(preset=experiment.label)
+    return pd.DataFrame(entries, columns=columns).assign(preset=experiment.label)
+
+
+def discovery_table(data: pd.DataFrame) -> Table:
     rows: list[dict[str, Cell]] = []
     for (variables, finder), runs in data.groupby(["variables", "finder"], sort=False):
         errors = dict(zip(runs["dataset"], runs["shd"], strict=True))
@@ -38,7 +42,7 @@ def discovery_table(experiments: list[Collected]) -> Table:
             {"Variables": variables, "Finder": FINDER_TITLES[finder]}
             | {
                 name.partition("-")[2]: str(errors.get(name, NOT_APPLICABLE))
-                for name in experiment.datasets
+                for name in data["dataset"].unique()
             }
             | {
                 "Exact": f"{(runs['shd'] == 0).sum()} of {len(runs)}",
@@ -46,22 +50,26 @@ def discovery_table(experiments: list[Collected]) -> Table:
             }
         )
     caption = (
-        f"Graph finders, preset {experiment.label}. SHD on each Causal3DIdent dataset, from the "
+        f"Graph finders, preset {preset_of(data)}. SHD on each Causal3DIdent dataset, from the "
         "validation split's true variables and targets, and from those of ILCM's median seed, "
         "with the mean CPU seconds of one search. GIES is linear, and these mechanisms are not. "
         "ELCM's searches use the pairing and no targets; ENCO, DCDI and GIES use the targets and "
         "no pairing."
     )
-    return Table(data, rows or [{"Finder": "none gave a graph"}], caption)
+    return Table(data, rows, caption)
 
 
 RIVALS = ("ilcm-e", "ilcm-plus")
 DECIMALS = {"disentanglement": 3, "intervention_accuracy": 3, "shd": 0}
 
 
-def plus_table(experiments: list[Collected]) -> Table:
+def rival_runs(experiments: list[Collected]) -> pd.DataFrame:
     runs = metrics_frame(experiments).query("selected and method in @RIVALS")
     data = runs[runs["dataset"].isin(runs.query("method == 'ilcm-plus'")["dataset"])]
+    return data.assign(preset=preset_label(experiments))
+
+
+def plus_table(data: pd.DataFrame) -> Table:
     rows: list[dict[str, Cell]] = []
     for dataset, group in data.groupby("dataset", sort=False):
         values = group.set_index(["method", "metric"])["value"]
@@ -73,20 +81,20 @@ def plus_table(experiments: list[Collected]) -> Table:
                 title = f"{METRIC_TITLES[metric]}, {method_title(method)}"
                 row[title] = absent if pd.isna(value) else f"{value:.{digits}f}"
         rows.append(row)
-    label = preset_label(experiments)
+    label = preset_of(data)
     caption = (
         f"ILCM-plus, which is not the paper's method, beside ILCM, preset {label}. Each is its "
         "median seed. Of the scaling datasets, these are the first of each size."
     )
-    return Table(data.assign(preset=label), rows or [{"Dataset": "not run"}], caption)
+    return Table(data, rows or [{"Dataset": "not run"}], caption)
 
 
 SEED_DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 0}
 FLOOR_NOTE = "The raw observations, with the empty graph, are the floor."
 
 
-def core_table(experiments: list[Collected]) -> Table:
-    data, rows = [], []
+def core_runs(experiments: list[Collected]) -> pd.DataFrame:
+    data = []
     for experiment in experiments:
         by_heuristic = {r.seed: r for r in experiment.results if r.method == "ilcm-h"}
         for run in (run for run in experiment.results if run.method != "ilcm-h"):
@@ -96,36 +104,55 @@ def core_table(experiments: list[Collected]) -> Table:
                 facts["shd"] if run.model == "raw" else by_heuristic[run.seed].metrics.get("shd")
             )
             data.append(facts | {"variables": size, "heuristic_shd": errors})
-            labels: dict[str, Cell] = {"n": str(size), "Method": method_title(run.method)}
-            rows.append(labels | _cells(facts) | {"SHD of ILCM-H": number(errors, 0)})
-    missing = sorted({*CORE.values()} - {entry["variables"] for entry in data})
+    return pd.DataFrame(data)
+
+
+def core_table(data: pd.DataFrame) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "n": str(run["variables"]),
+            "Method": method_title(run["method"]),
+            **_cells(run),
+            "SHD of ILCM-H": number(run["heuristic_shd"], 0),
+        }
+        for run in data.to_dict("records")
+    ]
     caption = (
         f"Every seed of ILCM on the first scaling dataset of each size n, preset "
-        f"{preset_label(experiments)}. {FLOOR_NOTE} {UNCONVERGED_NOTE}"
+        f"{preset_of(data)}. {FLOOR_NOTE} {UNCONVERGED_NOTE}"
     )
-    if missing:
+    if missing := sorted({*CORE.values()} - {*data["variables"]}):
         caption += f" Not run: n = {', '.join(map(str, missing))}."
-    return Table(pd.DataFrame(data), rows, caption)
+    return Table(data, rows, caption)
 
 
-def departures_table(experiments: list[Collected]) -> Table:
+def departure_runs(experiments: list[Collected]) -> pd.DataFrame:
     (experiment,) = experiments
-    titles = {"ilcm": "Nothing"} | {
-        name: method_title(name) for name in (*DEPARTURE_ABLATIONS, "raw")
-    }
+    order = ["ilcm", *DEPARTURE_ABLATIONS, "raw"]
     runs = [run for run in experiment.results if run.method != "ilcm-h"]
-    data, rows = [], []
-    for run in sorted(runs, key=lambda run: (run.dataset != "toy", [*titles].index(run.model))):
-        changes = experiment.record.job["departures"].get(f"{run.model} on {run.dataset}", "")
-        data.append(facts := _facts(experiment, run) | {"changes": changes})
-        labels: dict[str, Cell] = {"Dataset": run.dataset, "Undone": titles[run.model]}
-        rows.append(labels | _cells(facts))
+    runs.sort(key=lambda run: (run.dataset != "toy", order.index(run.model)))
+    changes = experiment.record.job["departures"]
+    return pd.DataFrame(
+        _facts(experiment, run) | {"changes": changes.get(f"{run.model} on {run.dataset}", "")}
+        for run in runs
+    )
+
+
+def departures_table(data: pd.DataFrame) -> Table:
+    rows: list[dict[str, Cell]] = [
+        {
+            "Dataset": run["dataset"],
+            "Undone": "Nothing" if run["method"] == "ilcm-e" else method_title(run["method"]),
+            **_cells(run),
+        }
+        for run in data.to_dict("records")
+    ]
     caption = (
-        f"ILCM-E with the departures of the preset {experiment.label} undone one at a time, and "
+        f"ILCM-E with the departures of the preset {preset_of(data)} undone one at a time, and "
         "nothing tuned anew. The seeds with nothing undone show how much a score varies by itself. "
         f"{FLOOR_NOTE} {UNCONVERGED_NOTE} The CSV gives each row's changed settings."
     )
-    return Table(pd.DataFrame(data), rows, caption)
+    return Table(data, rows, caption)
 
 
 def _facts(experiment: Collected, run: Result) -> dict[str, Any]:

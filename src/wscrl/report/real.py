@@ -15,7 +15,7 @@ from wscrl.io.store.layout import read_codes
 from wscrl.io.store.truth import read_truth, true_graph
 from wscrl.report.collected import Collected
 from wscrl.report.environments import title_of
-from wscrl.report.frames import with_range
+from wscrl.report.frames import preset_of, with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 from wscrl.sorting.titles import FINDER_TITLES
 
@@ -39,10 +39,14 @@ SCORES = {
 }
 
 
-def real_table(experiments: list[Collected]) -> Table:
-    label = experiments[0].label
-    scores = pd.DataFrame(_scores(experiments[0])).reindex(columns=COLUMNS)
-    data = judged(scores.assign(preset=label))
+def judged_runs(experiments: list[Collected]) -> pd.DataFrame:
+    (experiment,) = experiments
+    scores = pd.DataFrame(_scores(experiment)).reindex(columns=COLUMNS)
+    return judged(scores.assign(preset=experiment.label))
+
+
+def real_table(data: pd.DataFrame) -> Table:
+    label = preset_of(data)
     # The references have columns. A task on which only they ran keeps the empty graph's row.
     is_reference = data["method"].isin([*REFERENCES, "empty"])
     is_alone = ~data["task"].isin(data["task"][~is_reference])
@@ -137,4 +141,4 @@ def _scores(experiment: Collected) -> Iterator[dict[str, Any]]:
 
 
 def _share(verdicts: pd.Series) -> str:
-    return f"{verdicts.sum()} of {verdicts.count()}" if verdicts.count() else NOT_APPLICABLE
+    return f"{verdicts.sum():.0f} of {verdicts.count()}" if verdicts.count() else NOT_APPLICABLE

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from wscrl.io.figures import GREY, Plot, line_style, method_style, say, side_by_side
+from wscrl.io.figures import line_style, method_style, side_by_side
 from wscrl.report.collected import Collected
 from wscrl.report.frames import (
     CONTROL,
@@ -16,9 +15,14 @@ from wscrl.report.frames import (
     means_by_size,
     method_title,
 )
+from wscrl.report.panels import handles_of, is_leftmost, legend_above, say, share_y, stacks
+from wscrl.report.plots import Plot
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 DECIMALS = {"disentanglement": 3, "mcc": 3, "intervention_accuracy": 3, "shd": 1, "sid": 1}
+PANEL = (4.4, 3.0)
+LEAST_INCHES = 2.4
+MEANS = "Mean and standard error over datasets and seeds"
 RELEASED = "released_shd"
 # Both small and large errors must be legible, so the axis is logarithmic above 1.
 SHD_TICKS = (0, 1, 3, 10, 30, 100, 300, 1000)
@@ -78,26 +82,27 @@ def draw_shd(experiments: list[Collected]) -> Plot:
     titles = {result.method: method_title(result.method) for result in experiment.results}
     titles |= {"dvae": "dVAE (empty graph)", CONTROL: method_title(CONTROL)}
     compared = [run for run in experiment.results if RELEASED in run.metrics]
-    figure = Figure(figsize=(9 if compared else 5, 4))
-    panels = figure.subplots(1, 1 + bool(compared), sharey=True, squeeze=False)[0]
+    figure, grid = stacks(1 + bool(compared), PANEL, LEAST_INCHES)
+    share_y(panels := [axes for (axes,) in grid])
     curves = [Curve(method, "shd", title) for method, title in titles.items()]
-    drawn = [_draw(panels[0], experiment, curves).assign(panel="methods")]
+    drawn = [_draw(panels[0], experiment, curves, MEANS).assign(panel="methods")]
     if compared:
         curves = [
             Curve(method, metric, f"{title}, {schedule}")
             for method, title in (("ilcm-e", "ILCM's variables"), (CONTROL, "True variables"))
             for metric, schedule in (("shd", "settled"), (RELEASED, "as released"))
         ]
-        schedules = _draw(panels[1], replace(experiment, results=compared), curves)
+        title = "ENCO's two schedules, on the same runs"
+        schedules = _draw(panels[1], replace(experiment, results=compared), curves, title)
         drawn.append(schedules.assign(panel="schedules"))
-        panels[1].set_title("ENCO's two schedules, on the same runs", color=GREY, size=8)
     data = pd.concat(drawn)
     if not data.empty:
         highest = max(3, 1.5 * data["mean"].max())
         panels[0].set_yscale("symlog", linthresh=1, linscale=0.5)
         panels[0].set_yticks([tick for tick in SHD_TICKS if tick <= highest])
         panels[0].yaxis.set_major_formatter("{x:g}")
-        panels[0].set(ylabel="SHD (lower is better; logarithmic above 1)", ylim=(-0.15, highest))
+        for axes in filter(is_leftmost, panels):
+            axes.set(ylabel="SHD (lower is better;\nlogarithmic above 1)", ylim=(-0.15, highest))
     return Plot(figure, data)
 
 
@@ -109,13 +114,13 @@ def draw_disentanglement(experiments: list[Collected]) -> Plot:
         Curve(method, "disentanglement", method_title(model))
         for model, method in reversed(one_name_each.items())
     ]
-    figure = Figure(figsize=(5, 4))
-    data = _draw(axes := figure.subplots(), experiment, curves)
+    figure, ((axes,),) = stacks(1, PANEL, LEAST_INCHES)
+    data = _draw(axes, experiment, curves, MEANS)
     axes.set(ylabel="DCI disentanglement", ylim=(0, 1.03))
     return Plot(figure, data)
 
 
-def _draw(axes: Axes, experiment: Collected, curves: list[Curve]) -> pd.DataFrame:
+def _draw(axes: Axes, experiment: Collected, curves: list[Curve], title: str) -> pd.DataFrame:
     """Returns the means that it shows."""
     means = means_by_size(experiment).sort_values("variables", kind="stable")
     lines = {}
@@ -144,7 +149,6 @@ def _draw(axes: Axes, experiment: Collected, curves: list[Curve]) -> pd.DataFram
             label=curve.title + (f", without {diverged} diverged" if diverged else ""),
         )
     axes.set(xlabel="Causal variables", xticks=sizes)
-    axes.set_title("Mean and standard error over datasets and seeds", color=GREY, size=8)
     axes.grid(axis="y", alpha=0.4)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, columnspacing=1.0)
+    legend_above(axes, handles_of(axes), title)
     return pd.concat(lines.values())

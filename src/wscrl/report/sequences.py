@@ -3,10 +3,9 @@
 import pandas as pd
 
 from wscrl.config.sequences import TITLES
-from wscrl.io.figures import Plot
 from wscrl.report.collected import Collected
-from wscrl.report.environments import FLOOR_TITLES, draw_runs, title_of, warned
-from wscrl.report.frames import with_range
+from wscrl.report.environments import FLOOR_TITLES, title_of, warned
+from wscrl.report.frames import data_seed_of, preset_of, with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 COLUMNS = [
@@ -30,8 +29,7 @@ SCORES = {
 }
 
 
-def sequences_table(experiments: list[Collected]) -> Table:
-    data = _runs(experiment := experiments[0])
+def sequences_table(data: pd.DataFrame) -> Table:
     rows: list[dict[str, Cell]] = [
         {
             "Data": case,
@@ -45,8 +43,8 @@ def sequences_table(experiments: list[Collected]) -> Table:
         for (case, method), runs in data.groupby(["case", "method"], sort=False)
     ]
     caption = (
-        f"Time series, preset {experiment.label}, data seed "
-        f"{experiment.records()[0].job['dataset']['seed']}. Means over systems, with the range in "
+        f"Time series, preset {preset_of(data)}, data seed "
+        f"{data['data_seed'][0]}. Means over systems, with the range in "
         "brackets, on rows that no fit saw. R² is that of a curve of each factor's own variable. "
         "Right lags counts the true edges that were found with their lag. The default estimates "
         "the number of variables; the others are told it. All methods get their graphs and "
@@ -57,11 +55,8 @@ def sequences_table(experiments: list[Collected]) -> Table:
     return Table(data, rows, " ".join([caption, *credits]))
 
 
-def draw_sequences(experiments: list[Collected]) -> Plot:
-    return draw_runs(_runs(experiments[0]))
-
-
-def _runs(experiment: Collected) -> pd.DataFrame:
+def task_runs(experiments: list[Collected]) -> pd.DataFrame:
+    (experiment,) = experiments
     rows = []
     for manifest, scores in experiment.task_scores():
         task = manifest.job["dataset"]
@@ -73,4 +68,5 @@ def _runs(experiment: Collected) -> pd.DataFrame:
             "credit": manifest.content.get("credit"),
         }
         rows.append(scores | facts)
-    return pd.DataFrame(rows).reindex(columns=COLUMNS).assign(preset=experiment.label)
+    data = pd.DataFrame(rows).reindex(columns=COLUMNS)
+    return data.assign(preset=experiment.label, data_seed=data_seed_of(experiment))

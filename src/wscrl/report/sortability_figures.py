@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from wscrl.io.figures import (
     BLUE,
@@ -15,11 +14,13 @@ from wscrl.io.figures import (
     PURPLE,
     SKY,
     VERMILION,
-    Plot,
+    cycled,
     line_style,
     side_by_side,
 )
 from wscrl.report.collected import Collected
+from wscrl.report.panels import handles_of, is_leftmost, legend_above, share_y, stacks
+from wscrl.report.plots import Plot
 from wscrl.sorting.simulation import uniform_log_weight
 from wscrl.sorting.titles import CRITERION_TITLES, FAMILY_TITLES, FINDER_TITLES, SORTABILITY_TITLES
 
@@ -36,57 +37,63 @@ MOST_BINS = 10
 LEAST_PER_BIN = 8
 
 
-def draw_chains(experiments: list[Collected]) -> Plot:
-    rows, settings = study_rows(experiments)
-    figure = Figure(figsize=(9, 3.2))
-    panels = figure.subplots(1, 3)
+def draw_chains(rows: pd.DataFrame) -> Plot:
+    figure, grid = stacks(len(CRITERION_TITLES), (2.85, 2.6), least=1.6)
+    panels = [axes for (axes,) in grid]
     for axes, (criterion, title) in zip(panels, CRITERION_TITLES.items(), strict=True):
         chains = rows.pivot(index="position", columns="graph", values=criterion)
         axes.plot(chains, color=GREY, lw=0.5, alpha=0.4)[0].set_label("One chain")
-        axes.plot(chains.median(axis=1), color=BLUE, lw=2, label="Median")
+        axes.plot(chains.median(axis=1), color=cycled(BLUE), lw=2, label="Median")
         axes.set(xlabel="Position in the chain", ylabel=title)
         if criterion == "var":
             axes.set_yscale("log")
         else:
             axes.set_ylim(0, 1.02)
         axes.locator_params(axis="x", integer=True)
-    figure.axes[0].legend(loc="upper left")
-    figure.suptitle(f"{settings['graphs']} chains; {_model(settings)}", size=9)
+    title = f"{rows['graph'].nunique()} chains; {rows['model'][0]}"
+    legend_above(figure, handles_of(panels[0]), title)
     return Plot(figure, rows)
 
 
-def draw_sizes(experiments: list[Collected]) -> Plot:
-    rows, settings = study_rows(experiments)
-    figure = Figure(figsize=(1.5 + 3.3 * len(settings["families"]), 3.5))
-    panels = figure.subplots(1, len(settings["families"]), sharey=True, squeeze=False)[0]
-    for axes, (family, graphs) in zip(panels, rows.groupby("family", sort=False), strict=True):
+def draw_sizes(rows: pd.DataFrame) -> Plot:
+    families = rows.groupby("family", sort=False)
+    figure, grid = stacks(len(families), (3.6, 2.8), least=2.0)
+    share_y(panels := [axes for (axes,) in grid])
+    for axes, (family, graphs) in zip(panels, families, strict=True):
         shifts = np.exp(side_by_side(len(CRITERION_STYLES)) / 2)  # The axis is logarithmic.
         for place, (criterion, (colour, marker)) in enumerate(CRITERION_STYLES.items()):
+            colour = cycled(colour)
             shares = graphs.groupby("nodes")[f"{criterion}_sortability"]
             nodes = shares.mean().index * shifts[place]
-            style = {"color": colour, "marker": marker, "linestyle": line_style(place)}
+            style: dict[str, Any] = {
+                "color": colour,
+                "marker": marker,
+                "linestyle": line_style(place),
+            }
             axes.plot(nodes, shares.mean(), label=SORTABILITY_TITLES[criterion], **style)
             band = shares.quantile(0.1), shares.quantile(0.9)
             axes.fill_between(nodes, *band, color=colour, alpha=0.15, lw=0)
         axes.axhline(0.5, color=GREY, ls=":", label="Chance")
-        sizes = sorted(settings["nodes"])
+        sizes = sorted({*rows["nodes"]})
         axes.set(title=FAMILY_TITLES[family], xlabel="Nodes", xscale="log", ylim=(0, 1.03))
         axes.set_xticks(sizes, sizes)
         axes.minorticks_off()
-    panels[0].set_ylabel("Sortability: mean, 10% to 90%")
-    panels[-1].legend(loc="lower right", ncols=2)
-    graphs = f"{settings['graphs']} graphs per size, in-degree {settings['in_degree']}"
-    figure.suptitle(f"{graphs}\n{_model(settings)}", size=9)
+        axes.set_ylabel("Sortability: mean, 10% to 90%" * is_leftmost(axes))
+    graphs = f"{rows['graph'].nunique()} graphs per size, in-degree {rows['in_degree'][0]}"
+    legend_above(figure, handles_of(panels[0]), f"{graphs}\n{rows['model'][0]}")
     return Plot(figure, rows)
 
 
-def draw_discovery(experiments: list[Collected]) -> Plot:
-    rows, settings = study_rows(experiments)
-    count = max(1, min(MOST_BINS, settings["graphs"] // LEAST_PER_BIN))
+def binned_rows(experiments: list[Collected]) -> pd.DataFrame:
+    rows = study_rows(experiments)
+    count = max(1, min(MOST_BINS, rows["graph"].nunique() // LEAST_PER_BIN))
     bins = pd.qcut(rows["r2_sortability"], count, labels=False, duplicates="drop").fillna(0)
-    rows = rows.assign(bin=bins.astype(int))
-    figure = Figure(figsize=(8.5, 3.7))
-    for axes, metric in zip(figure.subplots(1, 2), ("sid", "shd"), strict=True):
+    return rows.assign(bin=bins.astype(int))
+
+
+def draw_discovery(rows: pd.DataFrame) -> Plot:
+    figure, grid = stacks(2, (3.8, 2.9), least=2.0)
+    for (axes,), metric in zip(grid, ("sid", "shd"), strict=True):
         for place, (method, graphs) in enumerate(rows.groupby("method", sort=False)):
             colour, marker = FINDER_STYLES[method]
             binned = graphs.groupby("bin")
@@ -94,7 +101,7 @@ def draw_discovery(experiments: list[Collected]) -> Plot:
                 binned["r2_sortability"].mean(),
                 binned[metric].mean(),
                 binned[metric].sem(),
-                color=colour,
+                color=cycled(colour),
                 marker=marker,
                 linestyle=line_style(place),
                 capsize=2,
@@ -103,24 +110,27 @@ def draw_discovery(experiments: list[Collected]) -> Plot:
         axes.set(xlabel="R²-sortability", ylabel=f"{metric.upper()} (lower is better)")
         axes.set_ylim(bottom=0)
         axes.grid(axis="y", alpha=0.4)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
-    figure.suptitle(
-        f"{settings['graphs']} {FAMILY_TITLES[settings['family']]} graphs of {settings['nodes']} "
-        f"nodes, in-degree {settings['in_degree']}; mean and standard error in {bins.nunique()} "
-        f"bins of about equal count\n{_model(settings)}",
-        size=9,
+    first = rows.iloc[0]
+    title = (
+        f"{rows['graph'].nunique()} {FAMILY_TITLES[first['family']]} graphs of {first['nodes']} "
+        f"nodes, in-degree {first['in_degree']}; mean and standard error in "
+        f"{rows['bin'].nunique()} bins of about equal count\n{first['model']}"
     )
+    legend_above(figure, handles_of(figure.axes[0]), title)
     return Plot(figure, rows)
 
 
-def study_rows(experiments: list[Collected]) -> tuple[pd.DataFrame, dict[str, Any]]:
+def study_rows(experiments: list[Collected]) -> pd.DataFrame:
+    """With the settings that its figure names."""
     (experiment,) = experiments
     shards = experiment.records("simulate")
     tables = [BytesIO(shard.read(shard.content["rows"])) for shard in shards]
     rows = pd.concat(
         (pd.read_csv(table, float_precision="round_trip") for table in tables), ignore_index=True
     )
-    return rows, shards[0].job["settings"] | {"graphs": rows["graph"].nunique()}
+    settings = shards[0].job["settings"]
+    named = {key: settings.get(key) for key in ("family", "nodes", "in_degree") if key not in rows}
+    return rows.assign(**named, model=_model(settings))
 
 
 def _model(settings: dict[str, Any]) -> str:

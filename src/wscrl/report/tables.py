@@ -10,6 +10,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from wscrl.io.tables.csv_text import as_csv
+from wscrl.report.latex import breakable, escaped
 
 NOT_APPLICABLE = "–"
 NOT_AVAILABLE = "not available"
@@ -18,25 +19,8 @@ LINE_POINTS = 450  # An A4 page within margins of an inch.
 FONTS = {"scriptsize": 4.0, "tiny": 3.41}  # Of a digit.
 GRAPH_POINTS = 44
 PADDING = 2
-LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "β": r"$\beta$",
-        "²": r"$^2$",
-        "±": r"$\pm$",
-        "→": r"$\to$",
-        "–": "--",
-        "†": r"\dag{}",
-        "\0": r"\allowbreak{}",
-        "×": r"$\times$",
-    }
-)
+COLUMN_POINTS = 230  # Of a two-column paper.
+FLOAT_DIGIT = 4.7  # Points, in the font \small.
 
 
 @dataclass(frozen=True)
@@ -67,28 +51,38 @@ class GraphCell:
         return ", ".join(f"{self.labels[i]} → {self.labels[j]}" for i, j in self.edges()) or "empty"
 
 
+class Bold(str):
+    """A cell that stands out."""
+
+
 Cell = str | GraphCell
 
 
 @dataclass(frozen=True)
 class Table:
-    """`data` has full precision and goes to the CSV; `rows` are what people read."""
+    """`data` has full precision and goes to the CSV; `rows` are what people read.
+
+    With a `label` it is for a paper, and its LaTeX is a float that fits any column.
+    """
 
     data: pd.DataFrame
     rows: list[dict[str, Cell]]
     caption: str
     picture: str | None = None
+    label: str | None = None
 
 
 def render(table: Table) -> dict[str, bytes]:
     """The table's files, by suffix."""
-    texts = {"csv": as_csv(table.data), "md": _markdown(table), "tex": _latex(table)}
+    latex = _float(table) if table.label else _latex(table)
+    texts = {"csv": as_csv(table.data), "md": _markdown(table), "tex": latex}
     return {suffix: text.encode() for suffix, text in texts.items()}
 
 
 def _markdown(table: Table) -> str:
     def escape(cell: Cell) -> str:
-        return re.sub(r"([\\|*<\[`])", r"\\\1", str(cell))
+        text = re.sub(r"([\\|*<\[`])", r"\\\1", str(cell))
+        return f"**{text}**" if isinstance(cell, Bold) else text
 
     rows = [{key: escape(cell) for key, cell in row.items()} for row in table.rows]
     parts = [escape(table.caption), tabulate(rows, "keys", "github", disable_numparse=True)]
@@ -122,13 +116,45 @@ def _latex(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _float(table: Table) -> str:
+    """A row whose first cell is not empty starts a block, if any is empty."""
+    header: list[Cell] = list(table.rows[0])
+    rows = [list(row.values()) for row in table.rows]
+    widths = np.max(
+        [[sum(map(_digit_widths, str(cell))) for cell in row] for row in (header, *rows)], axis=0
+    )
+    kind = "table" if (FLOAT_DIGIT * widths + 8).sum() <= COLUMN_POINTS else "table*"
+    has_blocks = not all(row[0] for row in rows)
+    body = [
+        r"\midrule " * (not number or (has_blocks and bool(row[0])))
+        + " & ".join(map(_latex_cell, row))
+        + r" \\"
+        for number, row in enumerate(rows)
+    ]
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}.",
+        rf"\begin{{{kind}}}[tp]",
+        r"\caption{" + _latex_cell(table.caption) + "}",
+        rf"\label{{{table.label}}}",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        r"\begin{tabular}{" + "l" * len(header) + "}",
+        r"\toprule " + " & ".join(map(_latex_cell, header)) + r" \\",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        rf"\end{{{kind}}}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
 def _column_shares(rows: list[list[Cell]]) -> tuple[str, list[float]]:
     """The font's size, and each column's share of the line. Long cells wrap."""
 
     def width(cell: Cell, points: float, is_wrapped: bool) -> float:
         if isinstance(cell, GraphCell):
             return GRAPH_POINTS
-        words = re.split(r"(?<=[-–_/])|\s|\0", _breakable(cell)) if is_wrapped else [cell]
+        words = re.split(r"(?<=[-–_/])|\s|\0", breakable(cell)) if is_wrapped else [cell]
         return points * max(sum(map(_digit_widths, word)) for word in words)
 
     for size, points in FONTS.items():  # noqa: B007
@@ -152,14 +178,11 @@ def _digit_widths(character: str) -> float:
     return 1.6 if character.isupper() or character in "mw%→±×" else 1.05
 
 
-def _breakable(text: str) -> str:
-    """With a null character wherever a line may break inside a word."""
-    return re.sub(r"([_/]|[^\s_/-]{16})(?=\S)", "\\1\0", text)
-
-
 def _latex_cell(cell: Cell) -> str:
+    if isinstance(cell, Bold):
+        return rf"\textbf{{\boldmath {escaped(cell)}}}"
     if isinstance(cell, str):
-        return _breakable(cell).translate(LATEX_ESCAPES)
+        return escaped(cell)
     nodes = []
     for i, name in enumerate(cell.labels):
         angle = math.pi - 2 * math.pi * i / len(cell.names)  # Clockwise from the left.

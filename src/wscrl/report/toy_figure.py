@@ -3,31 +3,30 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wscrl.arrays import Floats
-from wscrl.io.figures import BLUE, GREY, VERMILION, Plot
+from wscrl.io.figures import BLUE, GREY, VERMILION, cycled
 from wscrl.io.store.layout import read_codes
 from wscrl.io.store.shards import Arrays, read_observations
 from wscrl.io.store.truth import read_truth
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title
+from wscrl.report.panels import grid_figure, legend_above
+from wscrl.report.plots import Plot
 
 POINTS = 1500
 ARROWS_PER_TARGET = 14
 COLOUR_LIMIT = 2.5
 INTERVENTIONS = {
-    1: (BLUE, "Intervention on $z_1$: $z_2$ follows"),
-    2: (VERMILION, "Intervention on $z_2$: $z_1$ stays"),
+    1: (cycled(BLUE), "Intervention on $z_1$: $z_2$ follows"),
+    2: (cycled(VERMILION), "Intervention on $z_2$: $z_1$ stays"),
 }
 
 
-def draw_toy(experiments: list[Collected]) -> Plot:
-    (experiment,) = experiments
-    data = _coordinates(experiment)
+def draw_toy(data: pd.DataFrame) -> Plot:
     spaces = data.groupby(["space", "symbol"], sort=False)
-    figure = Figure(figsize=(1.9 * len(spaces) + 0.9, 6.2))
+    figure = grid_figure(1.9 * len(spaces) + 0.9, 5.9)
     grid = figure.subplots(3, len(spaces), squeeze=False, sharex="col", sharey="col")
     for panels, ((title, symbol), points) in zip(grid.T, spaces, strict=True):
         for axes, variable in zip(panels, (1, 2), strict=False):
@@ -44,7 +43,7 @@ def draw_toy(experiments: list[Collected]) -> Plot:
             if axes is grid[variable - 1, -1]:
                 figure.colorbar(dots, ax=axes, label=f"True $z_{variable}$", extend="both")
         _draw_interventions(panels[2], points)
-        panels[0].set_title(title)
+        panels[0].set_title(title.replace(", ", "\n"))
         panels[2].set_xlabel(f"${symbol}_1$")
         for axes in panels:
             axes.set_ylabel(f"${symbol}_2$", labelpad=0)
@@ -52,12 +51,13 @@ def draw_toy(experiments: list[Collected]) -> Plot:
         Line2D([], [], color=colour, marker=">", label=label)
         for colour, label in INTERVENTIONS.values()
     ]
-    figure.legend(handles=handles, loc="outside upper center", ncols=2)
+    legend_above(figure, handles)
     return Plot(figure, data)
 
 
-def _coordinates(experiment: Collected) -> pd.DataFrame:
+def coordinates(experiments: list[Collected]) -> pd.DataFrame:
     """The same test pairs in every space; each model is its median seed."""
+    (experiment,) = experiments
     manifest = experiment.manifest("toy")
     truth = read_truth(manifest, "test")
     observed = read_observations(manifest, "test")

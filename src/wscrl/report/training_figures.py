@@ -4,18 +4,17 @@ Each method has a row of its own, because dVAE is the same model as ILCM until p
 panel either curve would hide the other.
 """
 
-import math
-
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wscrl.config.methods import METHODS
-from wscrl.io.figures import GREY, Plot, method_style, say
+from wscrl.io.figures import GREY, method_style
 from wscrl.io.store.layout import read_history
 from wscrl.report.collected import Collected
 from wscrl.report.frames import method_title
+from wscrl.report.panels import inches_across, is_leftmost, legend_above, say, stacks, wrapped
+from wscrl.report.plots import Plot
 
 KEYS = ["dataset", "variables", "method", "seed", "selected", "step", "phase"]
 TERMS = {
@@ -30,21 +29,23 @@ SYMLOG_TICKS = sorted(
 )
 
 
-def draw_terms(experiments: list[Collected]) -> Plot:
+def draw_terms(data: pd.DataFrame) -> Plot:
     """The loss and its two main terms, for every seed."""
-    data = _histories(experiments)
     return _draw(data, [(title, term, data) for term, title in TERMS.items()])
 
 
-def draw_sizes(experiments: list[Collected]) -> Plot:
+def draw_sizes(data: pd.DataFrame) -> Plot:
     """The validation loss of every run, one panel per number of variables."""
-    data = _histories(experiments)[[*KEYS, "validation_loss"]]
     sizes = data.groupby("variables")
     panels = [(f"Validation loss, n = {n}", "validation_loss", runs) for n, runs in sizes]
     return _draw(data, panels)
 
 
-def _histories(experiments: list[Collected]) -> pd.DataFrame:
+def validation_losses(experiments: list[Collected]) -> pd.DataFrame:
+    return histories(experiments)[[*KEYS, "validation_loss"]]
+
+
+def histories(experiments: list[Collected]) -> pd.DataFrame:
     rows = []
     for experiment in experiments:
         runs = {(run.dataset, run.model, run.seed): run for run in experiment.results}
@@ -58,26 +59,18 @@ def _histories(experiments: list[Collected]) -> pd.DataFrame:
 
 def _draw(data: pd.DataFrame, panels: list[tuple[str, str, pd.DataFrame]]) -> Plot:
     if data.empty:
-        figure = Figure(figsize=(4, 2))
-        say(figure.subplots(), "No run has a training curve")
+        figure, ((axes,),) = stacks(1, (4, 2), least=2)
+        say(axes, "No run has a training curve")
         return Plot(figure, data)
     methods = [*data["method"].unique()]
-    columns = min(len(panels), PANELS_PER_ROW)
-    rows = len(methods) * math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(max(6, 2.9 * columns), 1.7 * rows + 0.9))
-    grid = figure.add_gridspec(rows, columns)
-    for number, (title, term, runs) in enumerate(panels):
-        block, column = divmod(number, columns)
-        stack = [
-            figure.add_subplot(grid[block * len(methods) + row, column])
-            for row in range(len(methods))
-        ]
+    figure, grid = stacks(len(panels), (2.8, 1.7), 1.5, len(methods), PANELS_PER_ROW)
+    for stack, (title, term, runs) in zip(grid, panels, strict=True):
         for axes, method in zip(stack, methods, strict=True):
             _draw_curves(axes, runs, term, method)
             _scale_losses(axes)
-            if column == 0:
+            if is_leftmost(axes):
                 axes.set_ylabel(f"{method_title(method)}\nNats per pair")
-        stack[0].set_title(title)
+        stack[0].set_title(wrapped(title, inches_across(stack[0]) - 0.4))
         stack[-1].set_xlabel("Step")
     handles = [
         Line2D([], [], color=GREY, linewidth=0.6, label="Thin: not the median seed"),
@@ -85,7 +78,7 @@ def _draw(data: pd.DataFrame, panels: list[tuple[str, str, pd.DataFrame]]) -> Pl
         Line2D([], [], color=GREY, linestyle=":", label="Next phase"),
     ]
     scale = "Wide ranges are logarithmic beyond ±10"
-    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), title=scale)
+    legend_above(figure, handles, scale)
     return Plot(figure, data)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from wscrl.config.trust import BROKEN
 from wscrl.io.store.records import Record
 from wscrl.report.collected import Collected
+from wscrl.report.frames import data_seed_of, preset_of
 from wscrl.report.tables import Cell, Table
 
 OUTCOMES = {
@@ -48,10 +49,13 @@ def _system(manifest: Record, scores: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def trust_table(experiments: list[Collected]) -> Table:
-    scores = [*experiments[0].task_scores()]
-    data = pd.DataFrame([_system(manifest, row) for manifest, row in scores])
-    seed = scores[0][0].job["dataset"]["seed"]
+def systems(experiments: list[Collected]) -> pd.DataFrame:
+    (experiment,) = experiments
+    data = pd.DataFrame([_system(manifest, row) for manifest, row in experiment.task_scores()])
+    return data.assign(preset=experiment.label, data_seed=data_seed_of(experiment))
+
+
+def trust_table(data: pd.DataFrame) -> Table:
     is_broken = data["family"].isin(BROKEN)
     parts = [*data.groupby("family", sort=False), ("All solvable", data[~is_broken]), ("All", data)]
     rows: list[dict[str, Cell]] = [
@@ -73,6 +77,6 @@ def trust_table(experiments: list[Collected]) -> Table:
         "one error from eight edges up, or one in twenty edges. In a log, a wrong lag is an error. "
         "The features' own MCC and the "
         "number of edges are the floors. † breaks an assumption, so a warning is due. "
-        f"Data seed {seed}, preset {experiments[0].label}."
+        f"Data seed {data['data_seed'][0]}, preset {preset_of(data)}."
     )
-    return Table(data.assign(preset=experiments[0].label), rows, caption)
+    return Table(data, rows, caption)

@@ -13,17 +13,28 @@ from wscrl.training.trainer import validate
 ROWS = 200
 
 
-@torch.no_grad()
 def check_comparable(
     name: str, specs: Sequence[MethodSpec], sizes: Sizes, trained: Method, validation: Data
 ) -> None:
-    """Refuses a setting that gives the same codes another loss. `trained` has the first spec.
+    if key := part_of_the_loss(name, specs, sizes, trained, validation):
+        raise InterfaceError(
+            f"{name}: {key} changes the validation loss of one and the same model, so that loss "
+            f"cannot choose among its values. Give {key} one value, or leave it out of "
+            "`validation_loss`. The target table_sweep shows the scores of each."
+        )
+
+
+@torch.no_grad()
+def part_of_the_loss(
+    name: str, specs: Sequence[MethodSpec], sizes: Sizes, trained: Method, validation: Data
+) -> str | None:
+    """A setting that gives the same codes another loss. `trained` has the first spec.
 
     Such a setting is a part of the yardstick, as a term's weight is, and its lowest loss would be
     that of the weight 0.
     """
     if not isinstance(trained, TrainedMethod) or trained.validates_by_likelihood:
-        return
+        return None
     first, *others = specs
     changes = {
         (key, repr(value)): {key: value}
@@ -51,8 +62,5 @@ def check_comparable(
             twin.load_state_dict(learned, strict=False)
         losses = [validate(twin, rows) for twin in twins if isinstance(twin, TrainedMethod)]
         if abs(losses[0] - losses[1]) > 0 and torch.equal(*(twin.represent(x) for twin in twins)):
-            raise InterfaceError(
-                f"{name}: {key} changes the validation loss of one and the same model, so that "
-                f"loss cannot choose among its values. Give {key} one value, or leave it out of "
-                "`validation_loss`."
-            )
+            return key
+    return None

@@ -14,6 +14,7 @@ from wscrl.data.kinds import Data
 from wscrl.data.objects import Objects
 from wscrl.estimator.checks import Check, warn
 from wscrl.estimator.diagnostics import Confidence, Diagnostics
+from wscrl.estimator.dynamics import Dynamics
 from wscrl.estimator.restarts import Candidate, run_restarts
 from wscrl.estimator.scm import LatentScm
 from wscrl.io.environment_files import UserEnvironments
@@ -86,6 +87,7 @@ class Result:
     stability: Floats
     loadings: Floats
     names: dict[str, str] = field(default_factory=dict)
+    dynamics: Dynamics | None = None
 
 
 class Kind(ABC, Generic[D, C]):

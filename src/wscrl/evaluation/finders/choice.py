@@ -1,11 +1,15 @@
 """From the name of a method's graph finder to its graph."""
 
+from typing import cast
+
+import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor
 
-from wscrl.arrays import Adjacency
+from wscrl.arrays import Adjacency, Integers
 from wscrl.config.evaluation import EncoSpec
+from wscrl.errors import InterfaceError, check_shape
 from wscrl.evaluation.finders import enco, paired
 from wscrl.methods.base import Method
 
@@ -29,6 +33,28 @@ def graph_of_codes(
     raise ValueError(f"The finder {finder} needs more than these codes.")
 
 
-def graph_of_model(model: Method) -> Adjacency:
-    """The finder "explicit": the graph that ELCM has learned."""
-    return model.get_buffer("graph")[0, 0].bool().numpy()
+def graph_of_model(model: Method, variables: int) -> Adjacency:
+    """The finder "explicit": the DAG that the model itself has learned."""
+    graph = _checked_graph(model, (variables, variables))
+    if not nx.is_directed_acyclic_graph(nx.DiGraph(graph)):
+        raise InterfaceError(f"{type(model).__name__}.learned_graph returns a graph with a cycle.")
+    return graph
+
+
+def lags_of_model(model: Method, variables: int) -> Integers:
+    """Of a series: each edge's shortest lag, and -1 where there is no edge."""
+    depth = max(1, *getattr(model.learned_graph(), "shape", (1,))[:1])
+    graphs = _checked_graph(model, (depth, variables, variables)) & ~np.eye(variables, dtype=bool)
+    if not nx.is_directed_acyclic_graph(nx.DiGraph(graphs[0])):
+        raise InterfaceError(f"{type(model).__name__}.learned_graph has a cycle of instant edges.")
+    return np.where(graphs.any(axis=0), graphs.argmax(axis=0), -1)
+
+
+@torch.no_grad()
+def _checked_graph(model: Method, shape: tuple[int, ...]) -> Adjacency:
+    name = f"{type(model).__name__}.learned_graph"
+    graph = cast(Tensor, model.learned_graph())
+    check_shape(name, graph, shape, Tensor)
+    if not ((graph == 0) | (graph == 1)).all():
+        raise InterfaceError(f"{name} must hold only true and false. Threshold its weights.")
+    return graph.bool().cpu().numpy()

@@ -13,7 +13,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path as Curve
 
 from wscrl.arrays import Floats
-from wscrl.io.figures import BLUE
+from wscrl.io.figures import BLUE, VERMILION
 
 # Of the way from an edge's middle to the centre. Near the rim, a chord would graze other nodes.
 BOW = 0.25
@@ -61,7 +61,7 @@ def draw_graph(
             va="center",
             rotation=outwards if len(names) > MOST_LEVEL_NAMES else 0,
             rotation_mode="anchor",
-            size=10,
+            size="medium",
             parse_math=False,
         )
     for (i, j), style in styles.items():
@@ -76,14 +76,14 @@ def draw_graph(
 
 
 def graph_drawings(graph: nx.DiGraph) -> dict[str, bytes]:
-    """A model's graph in causal order, by suffix. An edge's width shows its effect."""
+    """A model's graph in causal order, by suffix. An edge's width and colour show its effect."""
     order = [*graph]
     if nx.is_directed_acyclic_graph(graph):
         order = [*nx.lexicographical_topological_sort(graph, key=list(graph).index)]
     styles = {
         (order.index(source), order.index(target)): {
-            "color": BLUE,
-            "linewidth": 0.6 + 1.4 * min(1, edge.get("effect", 0.5)),
+            "color": VERMILION if edge.get("slope", 0) < 0 else BLUE,
+            "linewidth": 0.6 + 1.4 * min(1, abs(edge.get("effect", 0.5))),
             "linestyle": ":" if edge.get("chance", 1) < SURE_CHANCE else "-",
             "label": str(edge.get("lag", "")),
         }

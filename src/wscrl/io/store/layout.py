@@ -43,6 +43,8 @@ def read_pictures(record: Record) -> Arrays:
 
 SCORECARD = "scorecard.csv"
 VERDICTS = "verdicts.csv"
+# For the tables and figures that are made from the snapshot.
+REDRAWN = "results/redrawn"
 
 
 def snapshot_folder(root: Path) -> Path:

@@ -51,11 +51,12 @@ def read_table(
     known: Collection[str] = (),
     selection: Selection = EVERYTHING,
     text_columns: str | None = None,
+    keeps_text: bool = False,
 ) -> RawTable:
     """`known` are names that its columns should have, which settle what is a header.
 
     The columns that `text_columns` names, as `--columns` would, keep their cells as they are spelt.
-    So do those of the groups.
+    So do those of the groups, and with `keeps_text` all that are not `known`.
     """
     as_text = Selection(tuple(filter(None, (text_columns, selection.group))))
     check_file(path, selection.megabytes)
@@ -70,6 +71,8 @@ def read_table(
     if width > 2 * MAX_COLUMNS and not (selection.columns or selection.ignore or known):
         check_width(path, width)
     spelt = as_text.asked(names or ())
+    if keeps_text:
+        spelt |= {*(names or ())} - Selection(tuple(known)).asked(names or ())
     labels = [
         i for i, name in enumerate(names or ()) if not i or name in spelt or ID_NAME.fullmatch(name)
     ]

@@ -154,6 +154,9 @@ class Elcm(BetaVae):
             z = (z - shift[0]) / scale[0]
         return self.decode(z)
 
+    def learned_graph(self) -> Tensor:
+        return self.graph[0, 0].bool()
+
     def infer_targets(self, x: Tensor, x_after: Tensor) -> Tensor:
         means = torch.stack([self.encode(x), self.encode(x_after)])[None]
         if self.intervention_encoder:

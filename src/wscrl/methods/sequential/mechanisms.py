@@ -35,6 +35,7 @@ class Mechanism:
     """Of one variable: a regression on centred columns, each a part of some term's spline.
 
     Attributes:
+        piece_of: Each column's place in its spline, where the line comes first.
         precision: The inverse of the columns' covariance.
         variance: Of the residuals.
     """
@@ -42,6 +43,7 @@ class Mechanism:
     mean: float
     columns: Floats
     term_of: Integers
+    piece_of: Integers
     slopes: Floats
     precision: Floats
     variance: float
@@ -170,9 +172,9 @@ class Mechanisms:
         precision = np.linalg.inv(moments[chosen][:, chosen] + 1e-8 * np.eye(len(chosen)))
         slopes = precision @ moments[chosen, -1]
         variance = max(moments[-1, -1] - slopes @ moments[chosen, -1], 1e-12)
-        term_of = tried[chosen // (1 + KNOTS)]
+        places, pieces = np.divmod(chosen, 1 + KNOTS)
         centred = columns[:, chosen] - means[chosen]
-        return Mechanism(means[-1], centred, term_of, slopes, precision, variance)
+        return Mechanism(means[-1], centred, tried[places], pieces, slopes, precision, variance)
 
     def replacing_inputs(self, j: int) -> Floats:
         """What an intervened variable may read: a constant, its usual past and the actions."""

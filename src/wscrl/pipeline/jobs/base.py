@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 from pydantic import Field
 
 from wscrl.config.base import Spec, fingerprint
+from wscrl.io.store.layout import results_root
 from wscrl.migrations.records import first_name_of
 from wscrl.pipeline.jobs.lazy import code_hash, costs
 
@@ -42,6 +43,11 @@ class Job(Spec):
     def record(self) -> str:
         """The file written last, below the preset's results folder."""
         return self.pattern.format_map(vars(self))
+
+    @property
+    def root(self) -> str:
+        """The folder that it reads from and writes to."""
+        return results_root(self.preset)
 
     @property
     def random_seed(self) -> int | None:

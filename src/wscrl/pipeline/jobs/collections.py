@@ -5,7 +5,7 @@ An experiment is one collection. So is each part that a figure or table needs by
 
 import platform
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -15,13 +15,14 @@ from typing import Any
 from wscrl.config.datasets import CIRCUIT_CODES, DatasetSpec
 from wscrl.config.experiments import Experiment, ImageExperiment
 from wscrl.config.methods import ABLATIONS, DEPARTURE_ABLATIONS, METHODS
-from wscrl.config.real import TUNNEL, holds
+from wscrl.config.real import TUNNEL, holds, source_of
 from wscrl.config.root import Config
 from wscrl.config.sortability import STUDIES, Study
-from wscrl.config.tasks import Benchmark, DerivedTask
+from wscrl.config.tasks import Benchmark, DerivedTask, RealTask
 from wscrl.data.scenes.robot import robot_folder
 from wscrl.errors import InputError
 from wscrl.pipeline.departures import budget, changes, departures, unstated, with_cases
+from wscrl.pipeline.jobs import side_by_side
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.datasets import AssembleJob, GenerateJob
 from wscrl.pipeline.jobs.planner import GRAPHS_PER_JOB, Planner
@@ -69,6 +70,7 @@ class Collection:
         published: The paper preset's settings to describe them against, if not `select`'s.
         obstacle: Why those leave nothing to gather, if they do.
         scene: The kind of dataset that it cannot do without rendering.
+        chosen_runs: Its runs, if the user picks them from any experiments.
     """
 
     target: str
@@ -80,6 +82,7 @@ class Collection:
     also: Callable[[Config], object] = lambda config: config.seeds
     scene: str | None = None
     in_all: bool = True
+    chosen_runs: Callable[[Planner], Iterable[side_by_side.Run]] | None = None
 
     @property
     def is_scored(self) -> bool:
@@ -230,6 +233,34 @@ def _sequences_at_hand(config: Config) -> Benchmark:
     return config.sequences.model_copy(update={"sizes": config.sequences.sizes | {"tunnel": ()}})
 
 
+def _chosen(target: str, runs: Callable[[Planner], Iterable[side_by_side.Run]]) -> Collection:
+    return Collection(
+        target,
+        lambda config: None,
+        lambda plan, _: side_by_side.jobs_of(plan, [*runs(plan)]),
+        also=lambda config: None,
+        in_all=False,
+        chosen_runs=runs,
+    )
+
+
+def why_not(plan: Planner, collection: Collection) -> str | None:
+    """Why it cannot run, if it cannot."""
+    if not collection.chosen_runs:
+        return lacking().get(collection.scene or "") or collection.obstacle(plan.config)
+    try:
+        datasets = {dataset for dataset, _, _ in collection.chosen_runs(plan)}
+    except InputError as error:
+        return str(error)
+    for spec in (plan.datasets[name][0] for name in sorted(datasets)):
+        if isinstance(spec, RealTask) and spec.task not in plan.config.real.at_hand():
+            return plan.config.real.missing()[source_of(spec.task)]
+        scene = plan.datasets[spec.source][0].kind if isinstance(spec, DerivedTask) else spec.kind
+        if scene in lacking():
+            return lacking()[scene]
+    return None if datasets else side_by_side.NO_SWEEP
+
+
 NO_SEQUENCES = "sequences.sizes is empty, or has only the tunnel, which needs real.folder."
 ONLY_IN_PAPER = "It is a part of the paper preset. Add --config preset=paper."
 NO_OWN_DATA = "There is no dataset. Add one under own.data or plugins."
@@ -312,6 +343,8 @@ COLLECTIONS = {
         also=lambda config: (config.scaling.enco, config.discovery.dcdi),
         in_all=False,
     ),
+    "comparison": _chosen("comparison", side_by_side.compared),
+    "sweep": _chosen("sweep", side_by_side.swept),
     **{f"sortability-{name}": _study(name) for name in STUDIES},
     "sortability-audit": Collection(
         "sortability",

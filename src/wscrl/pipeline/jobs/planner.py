@@ -15,7 +15,7 @@ from wscrl.config.root import Config
 from wscrl.config.scenes import OBJECTS, CircuitSpec, SceneSpec, SpotlightSpec
 from wscrl.config.tasks import AnyDataset, Benchmark, DerivedTask, RealTask, Task, TaskSpec
 from wscrl.errors import InputError
-from wscrl.io.store.layout import results_root
+from wscrl.io.store.layout import REDRAWN, results_root
 from wscrl.io.store.records import file_checksum
 from wscrl.pipeline.code_hash import file_digest
 
@@ -34,7 +34,7 @@ class Planner:
         self.config = config
         self.unmodified = unmodified
         self.paper = paper
-        self.root = results_root(config.preset)
+        self.root = REDRAWN if config.source == "snapshot" else results_root(config.preset)
         self.experiments = config.experiments()
         self.studies = config.sortability.studies()
         self.datasets: dict[str, tuple[AnyDataset, Experiment | Benchmark]] = {}
@@ -72,7 +72,8 @@ class Planner:
         seeds = self.paired(dataset)[1].seeds_of(self.config.seeds)
         if method in DEPARTURE_ABLATIONS:
             return seeds[: self.config.departures.most_seeds]
-        return seeds if METHODS[method].trained else seeds[:1]
+        entry = METHODS[method]
+        return seeds if entry.trained or entry.command else seeds[:1]
 
     def covered(self, collections: Iterable[str]) -> list[str]:
         """Those of the collections that a report shows."""

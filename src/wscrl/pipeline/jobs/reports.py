@@ -9,16 +9,26 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field
 
 from wscrl.config.base import fingerprint
-from wscrl.io.store.layout import VERDICTS, experiment_path, paper_scorecard, snapshot_folder
+from wscrl.config.look import WIDTHS, Look
+from wscrl.io.store.layout import (
+    REDRAWN,
+    VERDICTS,
+    experiment_path,
+    paper_scorecard,
+    snapshot_folder,
+)
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.lazy import LazyModule, code_hash, costs, planner
 
 if TYPE_CHECKING:
-    from wscrl.pipeline.jobs import collections
+    from wscrl.pipeline import redrawing
+    from wscrl.pipeline.jobs import collections, side_by_side
     from wscrl.pipeline.jobs.planner import Planner
     from wscrl.report import outputs
 else:  # Not in `lazy`, which `collections` itself imports through the other jobs.
     collections = LazyModule("wscrl.pipeline.jobs.collections")
+    redrawing = LazyModule("wscrl.pipeline.redrawing")
+    side_by_side = LazyModule("wscrl.pipeline.jobs.side_by_side")
     outputs = LazyModule("wscrl.report.outputs")
 
 
@@ -33,6 +43,8 @@ class CollectJob(Job):
     """For each method, the settings of `paper` that the supplement does not give."""
     preset_settings: str = ""
     """A hash of the preset's own settings for it. Parts with the same one belong together."""
+    layout: dict[str, Any] = Field(default_factory=dict)
+    """Of a comparison: its blocks, metrics and words."""
     pattern = experiment_path("{experiment}")
 
     @classmethod
@@ -46,6 +58,10 @@ class CollectJob(Job):
 
         shipped_settings = shipped, collection.also(plan.unmodified)
         is_changed = (ours, collection.also(plan.config)) != shipped_settings
+        if collection.chosen_runs:
+            is_changed = side_by_side.is_modified(plan, [*collection.chosen_runs(plan)])
+        if experiment == "comparison":
+            fields["layout"] = side_by_side.comparison_layout(plan)
         label: str = plan.config.preset
         if collection.is_scored and collections.is_part_of(
             ours, plan.config.seeds, shipped, plan.unmodified.seeds
@@ -60,6 +76,21 @@ class CollectJob(Job):
 
 class ReportJob(Job):
     covers_what_is_done: ClassVar[bool] = True
+    snapshot: str | None = None
+    """The folder that it is made from, in place of any runs."""
+
+    @property
+    def root(self) -> str:
+        return REDRAWN if self.snapshot else super().root
+
+    @classmethod
+    def showing(cls, plan: Planner, names: Iterable[str], *functions: str, **fields: Any) -> Self:
+        """Of these collections, or else of the snapshot."""
+        if plan.config.source != "snapshot":
+            return cls.needing(plan, _collected(plan, names), *functions, **fields)
+        folder = redrawing.folder_of(plan.config.preset)
+        digest = redrawing.digest_of(folder)
+        return cls.needing(plan, [], *functions, constants=digest, snapshot=str(folder), **fields)
 
 
 class SummariseJob(ReportJob):
@@ -70,20 +101,26 @@ class SummariseJob(ReportJob):
 
     @classmethod
     def planned(cls, plan: Planner) -> Self:
-        return cls.needing(
-            plan, _collected(plan, collections.SCORED), published=_compared_with(plan)
-        )
+        return cls.showing(plan, collections.SCORED, published=_compared_with(plan))
 
 
 class FigureJob(ReportJob):
     stage: str = "draw"
     name: str
+    look: Look = Look()
     pattern = "figures/{name}.json"
 
     @classmethod
     def planned(cls, plan: Planner, name: str) -> Self:
         figure = outputs.FIGURES[name]
-        return cls.needing(plan, _collected(plan, figure.collections), figure.function, name=name)
+        config = plan.config
+        look = Look(
+            style=config.style,
+            style_checksum=code_hash.file_digest(Path(config.style)) if config.style else "",
+            inches=WIDTHS[config.width] if isinstance(config.width, str) else config.width,
+            preset_in=config.preset_in,
+        )
+        return cls.showing(plan, figure.collections, *figure.functions, name=name, look=look)
 
     def cost(self, plan: Planner) -> costs.Resources:
         return super().cost(plan) + costs.Resources(disk=costs.FIGURE_BYTES)
@@ -97,7 +134,7 @@ class TableJob(ReportJob):
     @classmethod
     def planned(cls, plan: Planner, name: str) -> Self:
         table = outputs.TABLES[name]
-        return cls.needing(plan, _collected(plan, table.collections), table.function, name=name)
+        return cls.showing(plan, table.collections, *table.functions, name=name)
 
 
 class PageJob(ReportJob):
@@ -135,7 +172,7 @@ class SnapshotJob(ReportJob):
     @classmethod
     def planned(cls, plan: Planner) -> Self:
         """What is asked for or up to date, and the outputs that need nothing else."""
-        ready = [name for name in plan.covered(collections.COLLECTIONS) if name != "own"]
+        ready = plan.covered(n for n in collections.COLLECTIONS if n not in outputs.USERS_OWN)
 
         def is_kept(name: str) -> bool:
             needed = collections.collections_of(name) - {"own"}

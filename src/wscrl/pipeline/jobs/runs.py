@@ -28,6 +28,17 @@ if TYPE_CHECKING:
     from wscrl.pipeline.jobs.planner import Planner
 
 RUN = run_folder("{dataset}", "{method}", "{seed}")
+# In the wildcard `seed`, between a seed and the number of one of a sweep's settings.
+SETTING = "-setting-"
+
+
+def run_name(seed: int, setting: int | None) -> str:
+    return f"{seed}{SETTING}{setting}" if setting else str(seed)
+
+
+def run_fields(dataset: str, method: str, name: int | str) -> dict[str, Any]:
+    seed, _, setting = str(name).partition(SETTING)
+    return {"dataset": dataset, "method": method, "seed": int(seed), "setting": setting or None}
 
 
 class RunJob(Job):
@@ -36,17 +47,30 @@ class RunJob(Job):
     dataset: str
     method: str
     seed: Seed
+    setting: int | None = None
+    """Of a sweep, counted from 1, if that one runs alone."""
     has_siblings = True
 
+    @property
+    def run(self) -> str:
+        return run_name(self.seed, self.setting)
+
+    @property
+    def record(self) -> str:
+        return self.record_of(self.stage)
+
     def record_of(self, stage: str) -> str:
-        return f"{run_folder(self.dataset, self.method, self.seed)}/{stage}.json"
+        return f"{run_folder(self.dataset, self.method, self.run)}/{stage}.json"
 
     def sizes(self, plan: Planner) -> costs.Workload:
-        return costs.fitting(*plan.paired(self.dataset), self.method)
+        work = costs.fitting(*plan.paired(self.dataset), self.method)
+        if not self.setting:
+            return work
+        return replace(work, spec=plan.method_specs(self.dataset, self.method)[self.setting - 1])
 
     def short_jobs(self, plan: Planner) -> list[Job]:
         """Those of its run that need no GPU."""
-        score = ScoreJob.of(plan, self.dataset, self.method, self.seed)
+        score = ScoreJob.of(plan, self.dataset, self.method, self.run)
         earlier = (plan.by_record[name] for name in score.needs)
         short = [job for job in earlier if isinstance(job, RunJob) and not job.cost(plan).gpu]
         return [score, *short]
@@ -61,11 +85,12 @@ class FitJob(RunJob):
     """Fit as `wscrl fit` does, which prepares, splits and checks the data itself."""
     hints: tuple[Hint, ...] = ()
     """What such a fit is told."""
+    by_command: bool = False
     pattern = f"{RUN}/fit.json"
 
     @property
     def module(self) -> str:
-        return super().module + ("_as_user" if self.as_user else "")
+        return super().module + ("_by_command" if self.by_command else "_as_user" * self.as_user)
 
     @property
     def expects_warnings(self) -> bool:
@@ -86,15 +111,19 @@ class FitJob(RunJob):
             candidates = [each for each in candidates if kind in each.kinds]
         defaults = "".join(repr(each.spec()) for each in candidates)
         specs = plan.method_specs(dataset, method)
+        run = run_fields(dataset, method, seed)
         first, *further = (spec.model_dump(mode="json") for spec in specs)
+        if number := int(run["setting"] or 0):
+            first = [first, *further][number - 1]
+            further = further if number == 1 and not as_user else []
+        program = entry.command.digest if entry.command else ""
         return cls.needing(
             plan,
             observations(plan, dataset, method),
             *(each.implementation for each in (entry, *candidates)),
-            constants=repr(replace(entry, title="")) + defaults,
-            dataset=dataset,
-            method=method,
-            seed=seed,
+            constants=repr(replace(entry, title="")) + defaults + program,
+            **run,
+            by_command=bool(entry.command),
             settings=first,
             sweep=further,
             as_user=as_user,
@@ -106,6 +135,10 @@ class FitJob(RunJob):
 
     def cost(self, plan: Planner) -> costs.Resources:
         entry = METHODS[self.method]
+        if self.by_command:
+            task = plan.task(self.dataset)
+            size = costs.task_size(task) if task else self.sizes(plan).size
+            return costs.holding_task(size) + costs.COMMAND
         if self.as_user:
             task = plan.task(self.dataset)
             size = costs.task_size(task) if task else self.sizes(plan).size
@@ -114,7 +147,8 @@ class FitJob(RunJob):
             return replace(cost, gpu=entry.trained and "pairs" in entry.kinds)
         work = self.sizes(plan)
         encoded = work.pairs.test + work.pairs.validation * entry.has_finder
-        swept = (replace(work, spec=entry.spec.model_validate(each)) for each in self.sweep)
+        further = [] if self.setting else self.sweep
+        swept = (replace(work, spec=entry.spec.model_validate(each)) for each in further)
         own = costs.Resources(
             megabytes=costs.CUDA_MB * entry.trained,
             training=sum(costs.training(each).training for each in swept),
@@ -145,7 +179,7 @@ class DiscoverJob(RunJob):
 
     @classmethod
     def planned(cls, plan: Planner, dataset: str, method: str, seed: int | str) -> Self:
-        run: dict[str, Any] = {"dataset": dataset, "method": method, "seed": seed}
+        run = run_fields(dataset, method, seed)
         if plan.task(dataset):
             return cls.needing(
                 plan,
@@ -158,7 +192,7 @@ class DiscoverJob(RunJob):
             )
         _, experiment = plan.paired(dataset)
         finders = METHODS[method].finders
-        shows_released = method == "ilcm" and int(seed) in experiment.released_enco_seeds
+        shows_released = method == "ilcm" and run["seed"] in experiment.released_enco_seeds
         return cls.needing(
             plan,
             [*observations(plan, dataset, method), FitJob.of(plan, dataset, method, seed)],
@@ -205,9 +239,7 @@ class ScoreJob(RunJob):
                 needs.append(DiscoverJob.of(plan, dataset, method, seed))
         reference = [entry.implementation] if task and entry.reads_truth else []
         dci = None if task else plan.paired(dataset)[1].dci
-        return cls.needing(
-            plan, needs, *reference, dataset=dataset, method=method, seed=seed, dci=dci
-        )
+        return cls.needing(plan, needs, *reference, **run_fields(dataset, method, seed), dci=dci)
 
     def cost(self, plan: Planner) -> costs.Resources:
         if not self.dci:

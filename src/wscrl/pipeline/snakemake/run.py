@@ -13,15 +13,18 @@ from typing import Any
 from snakemake.io import IOFile
 from snakemake.logging import logger
 
+from wscrl.config.methods import METHODS
 from wscrl.errors import InputError
 from wscrl.io.store.layout import experiment_path
 from wscrl.io.store.records import read_record
 from wscrl.pipeline import previous
+from wscrl.pipeline.conda_commands import environment_of
 from wscrl.pipeline.folders import write_settings
 from wscrl.pipeline.job_log import QUIET
 from wscrl.pipeline.jobs.base import Job
 from wscrl.pipeline.jobs.reports import PageJob
-from wscrl.pipeline.plan import PAGE, Plan, check_target, products_of
+from wscrl.pipeline.jobs.runs import FitJob
+from wscrl.pipeline.plan import PAGE, Plan, check_target
 from wscrl.pipeline.snakemake import slurm, workarounds
 from wscrl.pipeline.snakemake.display import Display, Pending, TimeLeft
 from wscrl.pipeline.snakemake.leftovers import clear_killed_runs, is_any_running, note_run
@@ -98,11 +101,11 @@ class Run:
         with plainly():
             note_run(self._root, self._slurm_name)
             write_settings(self._root, self.plan.config)
+            _build_environments(filter(None, jobs.values()))
             self._set_aside(filter(None, jobs.values()))
         if not self.is_local:
             return
-        # A fork runs no exit hooks, so any workers that a plug-in starts would never end.
-        if not (self.uses_conda or self.plan.config.plugins):
+        if not self.uses_conda:
             start_job_server()
         if self._display and self._display.is_brief:
             os.environ[QUIET] = "1"
@@ -118,7 +121,7 @@ class Run:
 
     def answer(self) -> str | None:
         """That of a report which was asked for and is up to date, as `--until` can prevent."""
-        is_asked = any(PAGE in products_of(name) for name in self.plan.targets())
+        is_asked = any(PAGE in self.plan.products(name) for name in self.plan.targets())
         if not (is_asked and is_done(self._root, self.plan.job_of(PAGE))):
             return None
         sentences = read_record(self._root / PageJob.pattern).content.get("answer", [])
@@ -183,6 +186,14 @@ class Run:
         is_toy = job.record == experiment_path("toy")
         news = partial(_toy_verdict, self._root) if is_toy else None
         return Pending(kind, job.likely_seconds(self.plan), news=news)
+
+
+def _build_environments(jobs: Iterable[Job]) -> None:
+    """Those of plug-ins' commands, since a cluster's nodes may have no network."""
+    methods = {job.method for job in jobs if isinstance(job, FitJob)}
+    for command in filter(None, (METHODS[method].command for method in methods)):
+        if command.conda:
+            environment_of(command.conda)
 
 
 def _toy_verdict(root: Path) -> str:

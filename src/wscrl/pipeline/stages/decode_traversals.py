@@ -84,5 +84,5 @@ def slots(model: SlotAutoencoder, x: Tensor) -> dict[str, Tensor]:
     return {
         "x": as_pixels(x),
         "reconstruction": as_pixels((colours * masks).sum(dim=1).flatten(1)),
-        "slots": as_pixels((colours * masks + 1 - masks).flatten(2)),
+        "masks": as_pixels(masks.expand_as(colours).flatten(2))[..., 0] / 255,
     }

@@ -33,7 +33,7 @@ def run(job: DiscoverJob, workspace: Workspace) -> None:
             model, e, _ = encoded()
             graphs[name] = heuristic_graph(model, e, job.heuristic, job.seed)
         elif finder == "explicit":
-            graphs[name] = graph_of_model(load_method(fit))
+            graphs[name] = graph_of_model(load_method(fit), z.shape[1])
         else:
             graphs[name] = graph_of_codes(finder, z, z_after, target, job.enco, job.seed)
     if job.released_enco:

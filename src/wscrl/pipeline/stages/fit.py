@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from functools import partial
 from itertools import takewhile
-from typing import cast
+from typing import Any, cast
 
 import torch
 from safetensors.torch import save
@@ -18,7 +18,7 @@ from wscrl.pipeline.jobs.runs import FitJob
 from wscrl.pipeline.stages.models import CPU, checkpoints_of, load_splits, training_device
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
-from wscrl.training.sweeps import check_comparable
+from wscrl.training.sweeps import check_comparable, part_of_the_loss
 
 
 def run(job: FitJob, workspace: Workspace) -> None:
@@ -32,6 +32,8 @@ def run(job: FitJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)].content
     variables = manifest.get("latents", len(manifest["variables"]))
     sizes = Sizes(x.shape[1], variables, x.resolution if isinstance(x, Images) else None)
+    # A setting of `table_sweep` trains alone. The first is told the others, to check their losses.
+    others, further = (further, []) if job.setting else ([], further)
     runs = []
     for number, each in enumerate((spec, *further)):
         if further:
@@ -48,7 +50,12 @@ def run(job: FitJob, workspace: Workspace) -> None:
     outcome, method, spec, check = min(
         runs, key=lambda run: (run[0].diverged, run[0].validation_loss or 0)
     )
-    swept = {"settings": spec.model_dump(mode="json"), "sweep_losses": losses} if further else {}
+    swept: dict[str, Any] = {}
+    if further:
+        swept = {"settings": spec.model_dump(mode="json"), "sweep_losses": losses}
+    if others:
+        key = part_of_the_loss(job.method, (spec, *others), sizes, method, data["validation"])
+        swept = {"part_of_the_loss": key}
 
     diverged = outcome.diverged
     if job.method != "raw":

@@ -21,18 +21,18 @@ from wscrl.io.in_memory import log_of
 from wscrl.io.pair_files import checked_pairs
 from wscrl.io.series_files import UserSeries
 from wscrl.io.store.layout import HISTORY, MODEL, codes_file, manifest_path
-from wscrl.io.store.shards import Arrays, read_observations, scored_split
+from wscrl.io.store.shards import Arrays, scored_split
 from wscrl.io.targets_file import Targets
 from wscrl.methods.base import weights_of
 from wscrl.pipeline.jobs.runs import FitJob
-from wscrl.pipeline.stages.models import CPU, load_splits, resume_key
+from wscrl.pipeline.stages.models import CPU, arrays_of, resume_key
 from wscrl.pipeline.workspace import Workspace
 from wscrl.progress import logger
 
 
 def run(job: FitJob, workspace: Workspace) -> None:
     manifest = workspace.inputs[manifest_path(job.dataset)]
-    splits = _splits(workspace, job.dataset)
+    splits = arrays_of(workspace, job.dataset)
     scratch = workspace.path.with_name(f"restarts-{resume_key(workspace, CPU)}")
     scratch.mkdir(parents=True, exist_ok=True)
     try:
@@ -56,16 +56,6 @@ def run(job: FitJob, workspace: Workspace) -> None:
     # An earlier run's model must not outlast a refusal.
     for name in {FACTS, WEIGHTS} - files.keys():
         workspace.path.with_name(name).unlink(missing_ok=True)
-
-
-def _splits(workspace: Workspace, dataset: str) -> dict[str, Arrays]:
-    manifest = workspace.inputs[manifest_path(dataset)]
-    if manifest.content.get("kind") == "series":  # Only the fit gives its rows their contexts.
-        return {name: read_observations(manifest, name) for name in manifest.content["splits"]}
-    return {
-        name: {key: np.asarray(part) for key, part in zip(data.keys, data, strict=True)}
-        for name, data in load_splits(workspace, dataset, CPU).items()
-    }
 
 
 def _fit(job: FitJob, train: Arrays, facts: dict[str, Any], scratch: Path) -> Fitted:

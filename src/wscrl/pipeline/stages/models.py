@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import torch
 from safetensors.torch import load
 
@@ -13,7 +14,7 @@ from wscrl.data.kinds import KINDS, Data, Images, Pairs
 from wscrl.errors import InputError
 from wscrl.io.store.layout import MODEL, NOISY, images_path, manifest_path
 from wscrl.io.store.records import Record
-from wscrl.io.store.shards import read_shards
+from wscrl.io.store.shards import Arrays, read_observations, read_shards
 from wscrl.methods.base import Method, Sizes, build_method
 from wscrl.native.library import kernel
 from wscrl.nn.device import best_device, gpu_name, gpu_problem
@@ -77,6 +78,17 @@ def load_splits(
     return splits
 
 
+def arrays_of(workspace: Workspace, dataset: str) -> dict[str, Arrays]:
+    """The observations of each split, as a user would hold them."""
+    manifest = workspace.inputs[manifest_path(dataset)]
+    if manifest.content.get("kind") == "series":  # Only the fit gives its rows their contexts.
+        return {name: read_observations(manifest, name) for name in manifest.content["splits"]}
+    return {
+        name: {key: np.asarray(part) for key, part in zip(data.keys, data, strict=True)}
+        for name, data in load_splits(workspace, dataset, CPU).items()
+    }
+
+
 def load_images(workspace: Workspace, dataset: str, device: torch.device) -> dict[str, Data]:
     """Every split, and the test split again with slight pixel noise."""
     manifest = workspace.inputs[manifest_path(dataset)]
@@ -103,6 +115,8 @@ def load_method(fit: Record) -> Method:
             "CausalRepresentation.load."
         )
     name = fit.job["method"]
+    if fit.job.get("by_command"):
+        raise InputError(f"{name} is a command, which leaves no model.")
     spec = METHODS[name].spec.model_validate(fit.content.get("settings", fit.job["settings"]))
     sizes = Sizes(*(fit.content[key] for key in ("features", "variables", "resolution")))
     method = build_method(name, spec, sizes, seed=0)

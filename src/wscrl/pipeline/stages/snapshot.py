@@ -1,7 +1,6 @@
 """Add the finished experiments' results to results/snapshot/, and keep the others there."""
 
 import json
-import pkgutil
 from collections.abc import Collection, Mapping
 from io import BytesIO
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from wscrl.errors import InputError
-from wscrl.io import figures
 from wscrl.io.atomic import write_atomically
 from wscrl.io.pages import render_page
 from wscrl.io.store.layout import SCORECARD, VERDICTS, paper_scorecard, snapshot_folder
@@ -18,7 +16,7 @@ from wscrl.io.tables.csv_text import as_csv, unguarded
 from wscrl.migrations.snapshots import upgrade_scorecard
 from wscrl.pipeline.jobs.reports import SnapshotJob
 from wscrl.pipeline.workspace import Workspace
-from wscrl.report import tables
+from wscrl.report import plots, tables
 from wscrl.report.claims import RULES, claims, read_claims, verdict_table
 from wscrl.report.collected import Collected, origin_of
 from wscrl.report.frames import metrics_frame, preset_label
@@ -65,7 +63,7 @@ def run(job: SnapshotJob, workspace: Workspace) -> None:
     _keep_scorecards(workspace.root, scorecard(read_published(), [*experiments.values()]).data)
     _keep_verdicts(folder, experiments.values(), job.preset, lacking)
     for record in (*workspace.inputs_from("draw"), *workspace.inputs_from("tabulate")):
-        suffixes = (".png",) if record.job["stage"] == "draw" else (".csv", ".md", ".tex")
+        suffixes = _kept_of(record.job["stage"], record.job["name"])
         for name in (name for name in record.files if name.endswith(suffixes)):
             write_atomically(folder / record.path.parent.name / name, record.read(name))
     _rebuild_from_runs(folder, experiments, {each.name for each in updated}, lacking)
@@ -73,6 +71,13 @@ def run(job: SnapshotJob, workspace: Workspace) -> None:
     write_atomically(folder / ORIGINS, (json.dumps(fields, indent=1) + "\n").encode())
     _write_report(workspace.root.with_name("laptop"))
     workspace.finish({})
+
+
+def _kept_of(stage: str, name: str) -> tuple[str, ...]:
+    """A figure keeps its values only if nothing else holds them."""
+    if stage == "tabulate":
+        return (".csv", ".md", ".tex")
+    return (".png", ".csv") if FIGURES[name].values and not FIGURES[name].in_table else (".png",)
 
 
 def _read_origins(folder: Path) -> Origins:
@@ -101,14 +106,13 @@ def _rebuild_from_runs(
 
     for name, output in TABLES.items():
         if shown := shown_by(output):
-            table = pkgutil.resolve_name(output.function)(shown)
-            for suffix, content in tables.render(table).items():
+            for suffix, content in tables.render(output.made_from(shown)).items():
                 write_atomically(folder / f"tables/{name}.{suffix}", content)
     for name, output in FIGURES.items():
         if shown := shown_by(output):
-            figures.apply_style()
-            plot = pkgutil.resolve_name(output.function)(shown)
-            picture = figures.render(plot, preset_label(shown))["png"]
+            with plots.styled():
+                plot = output.made_from(shown)
+                picture = plots.render(plot, name, output.caption, preset_label(shown))["png"]
             write_atomically(folder / f"figures/{name}.png", picture)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from wscrl.arrays import Adjacency, Booleans, Floats
-from wscrl.config.methods import AUTO
+from wscrl.config.methods import AUTO, METHODS
 from wscrl.config.own import MAX_LATENTS
 from wscrl.errors import InputError
 from wscrl.estimator.checks import Check
@@ -39,6 +39,7 @@ from wscrl.estimator.kinds.environments.mean_shifts import MEAN_SHIFTS, Shifted,
 from wscrl.estimator.kinds.environments.preparing import FEATURE_ROWS, prepare
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate
 from wscrl.estimator.scm import fit_scm
+from wscrl.evaluation.finders.choice import graph_of_model
 from wscrl.io.environment_files import UserEnvironments
 from wscrl.methods.base import EnvironmentSizes
 from wscrl.methods.unpaired.invariance.mechanisms import EXACT, Solution, solve
@@ -101,19 +102,22 @@ class EnvironmentsKind(Kind[UserEnvironments, Candidate]):
         leeway = IMAGE_LEEWAY if self.features.is_image else 1
         found = run_checks(best.model, self._sizes(best.latents), self.splits, leeway)
         checks = found.failed(self.data.titles)
+        graph = found.graph
+        if METHODS[best.method].own_finder == "explicit":
+            graph = graph_of_model(best.model, best.latents)
         if self.encoders.is_deep_flow(best):
             checks.append(Check("deep_flow"))
         agreement = self._agreement(best)
         diagnostics = Diagnostics(
             None,
-            edge_records(found.graph, found.effects, found.chances, found.p_values),
+            edge_records(graph, found.effects, found.chances, found.p_values),
             environments=self._records(found.targets, (found.changes * found.targets).sum(axis=1)),
             crosstalk=found.crosstalk.tolist(),
             agreement=agreement.tolist(),
         )
         confidence = EXACTLY_LINEAR if self.linear_model.misfit <= EXACT else ROUGHLY_LINEAR
         checks += check_agreement(agreement)
-        return self._result(best, checks, confidence, diagnostics, found.graph, found.labels)
+        return self._result(best, checks, confidence, diagnostics, graph, found.labels)
 
     def _takes_shifts(self) -> bool:
         """Refuses if that method is asked for, or groups need it, and it finds too little."""

@@ -48,7 +48,7 @@ def stable_graph(best: Checked, pair: Tensor) -> tuple[Adjacency, Floats]:
 
 def _find_graph(like: Checked, model: Method, pair: Tensor) -> Adjacency:
     if (finder := METHODS[like.method].own_finder) == "explicit":
-        return graph_of_model(model)
+        return graph_of_model(model, like.latents)
     z = encode_pairs(model, pair)
     target = model.infer_targets(pair[0], pair[1])
     if finder == "paired" and target is not None:

@@ -1,6 +1,6 @@
 """What a series shows of a model's variables, whatever method learned them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -42,6 +42,7 @@ class Findings:
     Attributes:
         alike: The variables that are only best guesses.
         is_approximate: Whether they come from a network.
+        given_lags: Of the method's own edges, and -1 where it has none, if it gives a graph.
     """
 
     z: Floats
@@ -49,6 +50,7 @@ class Findings:
     timing: Timing
     alike: list[int]
     is_approximate: bool
+    given_lags: Integers | None = None
 
     @cached_property
     def rows(self) -> Integers:
@@ -62,7 +64,10 @@ class Findings:
 
     @cached_property
     def edges(self) -> LaggedEdges:
-        return LaggedEdges.of(self.mechanisms, NETWORK_LEEWAY if self.is_approximate else 1)
+        edges = LaggedEdges.of(self.mechanisms, NETWORK_LEEWAY if self.is_approximate else 1)
+        if (given := self.given_lags) is None:
+            return edges
+        return replace(edges, graph=given >= 0, lags=np.where(given >= 0, given, edges.lags))
 
     @cached_property
     def actions(self) -> list[dict[str, Any]]:
@@ -143,7 +148,7 @@ class Findings:
             part = mechanisms.each[j].part_of(mechanisms.terms_of(i))
             weights = posterior[self.rows - lag, i] * (1 - mechanisms.posterior[:, j]) + 1e-12
             part = part - np.average(part, weights=weights)
-            size = weights @ part**2
+            size = weights @ part**2 + 1e-30
             responses[i, j] += weights @ (part * mechanisms.innovations[:, j]) / size
             error = np.sqrt(mechanisms.each[j].variance / size)
             is_doubted[i, j] = responses[i, j] < min(LEAST_RESPONSE, 1 - RESPONSE_ERRORS * error)

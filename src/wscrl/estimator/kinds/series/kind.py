@@ -12,18 +12,20 @@ from wscrl.arrays import Booleans, Floats, Integers, standardise
 from wscrl.config.methods import AUTO, METHODS, MethodSpec
 from wscrl.config.own import MAX_LATENTS
 from wscrl.data.kinds import Series
-from wscrl.errors import InputError
+from wscrl.errors import InputError, InterfaceError
 from wscrl.estimator.checks import Check, listed
 from wscrl.estimator.defaults import spec_for_series
 from wscrl.estimator.diagnostics import Confidence, Diagnostics, loadings_of, reconstruction_error
 from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.base import Kind, Options, Proposal, Result
 from wscrl.estimator.kinds.series.checks import Findings
+from wscrl.estimator.kinds.series.keeping import dynamics_of
 from wscrl.estimator.kinds.series.preparing import FEATURE_ROWS, prepare, spread, windows_of
 from wscrl.estimator.kinds.series.timing import Timing
 from wscrl.estimator.manifold import POINTS, curved_count, fills
 from wscrl.estimator.restarts import ALL_DIVERGED, Candidate, losses_of
 from wscrl.estimator.scm import LatentScm
+from wscrl.evaluation.finders.choice import lags_of_model
 from wscrl.io.series_files import UserSeries
 from wscrl.methods.base import Method, SeriesSizes
 from wscrl.methods.sequential.innovations.model import MOST_ROWS, Innovations, Unmixing
@@ -90,9 +92,14 @@ class SeriesKind(Kind[UserSeries, Examined]):
         x = self.log.x[:: -(-len(self.log.x) // FEATURE_ROWS)]
         scm = LatentScm(best.latents).requires_grad_(False)
         scm.describe(_codes(model, x), graph := findings.edges.graph)
+        dynamics = dynamics_of(findings, as_array(_codes(model, self.log.x)))
+        ratios = scm.spread / scm.spread[:, None]
+        scm.weights.copy_(torch.from_numpy(dynamics.slopes() * graph) * ratios)
         confidence = BY_COMPONENTS if isinstance(model, Innovations) else BY_NEIGHBOURS
         loadings = loadings_of(model, self.features, x)
-        return Result(checks, confidence, diagnostics, scm, graph.astype(float), loadings)
+        return Result(
+            checks, confidence, diagnostics, scm, graph.astype(float), loadings, dynamics=dynamics
+        )
 
     @cached_property
     def unmixing(self) -> Unmixing:
@@ -159,7 +166,11 @@ class SeriesKind(Kind[UserSeries, Examined]):
     def _examined(self, run: Candidate, losses: list[float | None]) -> Examined:
         z = standardise(as_array(_codes(run.model, self.log.x)))
         alike = self.unmixing.alike(run.latents) if run.method == INNOVATIONS else []
-        findings = Findings(z, self.log, self.timing, alike, METHODS[run.method].trained)
+        entry = METHODS[run.method]
+        lags = lags_of_model(run.model, run.latents) if entry.own_finder == "explicit" else None
+        if lags is not None and lags.max() > self.log.lags:
+            raise InterfaceError(f"{run.method}: learned_graph has over {self.log.lags} lags.")
+        findings = Findings(z, self.log, self.timing, alike, entry.trained, lags)
         return Examined(
             run.method, run.spec, run.sizes, run.model, run.loss, findings, losses=losses
         )
