@@ -105,7 +105,7 @@ def test_a_run_over_that_folder_loses_nothing_and_gives_its_numbers_again(wscrl,
     command = [sys.executable, "-m", "snakemake", "-s", REPOSITORY / "Snakefile", "--cores", "1"]
     command += ["toy", "trust", "environments", "--configfile", BEFORE_TASKS / "config.yaml"]
 
-    subprocess.run(command, check=True)
+    subprocess.run([*command, "--config", "trust={data_seed: 0}"], check=True)
 
     assert [path for path in before if not path.exists()] == []
     assert len(retired) == 4
@@ -113,7 +113,7 @@ def test_a_run_over_that_folder_loses_nothing_and_gives_its_numbers_again(wscrl,
     assert wscrl("verify", earlier)[0] is None
     for name in ("tables/table_trust.csv", "tables/table_environments.csv"):
         old, new = (pd.read_csv(root / name) for root in (BEFORE_TASKS / "quick", earlier))
-        pd.testing.assert_frame_equal(new, old, atol=1e-3)
+        pd.testing.assert_frame_equal(new.drop(columns="data_seed"), old, atol=1e-3)
 
 
 def test_a_record_of_a_renamed_stage_is_that_of_the_same_job(tmp_path):

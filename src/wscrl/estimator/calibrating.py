@@ -44,7 +44,7 @@ def calibrated(fitted: Fitted, codes: Floats, known: Mapping[str, Floats]) -> Fi
                 "Give only one of them, or rows in which they differ."
             )
         titles[variable] = title
-        scales[variable] = replace(scale, unit=_split(title)[1])
+        scales[variable] = replace(scale, limits=scales[variable].limits, unit=_split(title)[1])
     names = {variable: _split(title)[0] for variable, title in titles.items()}
     taken = {name.casefold() for name in names.values()}
     # A name that was given to the wrong variable moves to the right one.

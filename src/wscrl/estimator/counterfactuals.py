@@ -11,6 +11,9 @@ from wscrl.errors import InputError
 from wscrl.estimator.fitted import CHUNK, Fitted
 
 
+BOUNDED = 2.1  # In deviations. The limits of a Gaussian variable lie at 2.6.
+
+
 def solved(fitted: Fitted, codes: Floats, held: Floats) -> Floats:
     """The codes with their own noise. `held` has their shape, and NaN where a variable is free."""
     scm = fitted.scm
@@ -21,7 +24,20 @@ def solved(fitted: Fitted, codes: Floats, held: Floats) -> Floats:
         for part, own in zip(z, values, strict=True)
         for noise in [scm.abduct(part)]
     ]
-    return codes + torch.cat(changes).numpy()
+    return _within_bounds(fitted, codes, codes + torch.cat(changes).numpy(), held)
+
+
+def _within_bounds(fitted: Fitted, codes: Floats, new_codes: Floats, held: Floats) -> Floats:
+    """A variable that has never left its range, as one of a few levels, does not leave it now.
+
+    A curved decoder would go astray there. Only a cause beyond its own range could push it further.
+    """
+    low, high = np.array([scale.limits or (-np.inf, np.inf) for scale in fitted.scales]).T
+    mean, reach = fitted.scm.mean.numpy(), BOUNDED * fitted.scm.spread.numpy()
+    lowest = np.minimum(codes, np.where(low > mean - reach, low, -np.inf))
+    highest = np.maximum(codes, np.where(high < mean + reach, high, np.inf))
+    is_usual = ~((held < low) | (held > high)).any(axis=1, keepdims=True)
+    return np.where(is_usual & np.isnan(held), new_codes.clip(lowest, highest), new_codes)
 
 
 @torch.no_grad()

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from wscrl.arrays import Floats, standardise
 
+TAIL = 0.005  # Of the codes, that lie beyond each of their limits.
 SIGN_RULE = (
     "Until it is calibrated, a variable rises with the column or pixel that it is most correlated "
     "with, and has no unit."
@@ -20,6 +21,7 @@ class Scale:
 
     Attributes:
         codes: In rising order.
+        limits: Between which nearly all of the fitted codes lay.
         rises_with: What gave it its sign, if the rule did.
         known_rows: That calibrated it.
         error: Of the code of a known value, as a standard deviation.
@@ -27,6 +29,7 @@ class Scale:
 
     codes: Sequence[float] = (0.0, 1.0)
     values: Sequence[float] = (0.0, 1.0)
+    limits: Sequence[float] | None = None
     rises_with: str | None = None
     unit: str = ""
     known_rows: int = 0
@@ -74,10 +77,12 @@ def signed_scales(codes: Floats, x: Floats, names: Sequence[str] | None) -> list
     ranks = (standardise(rankdata(each.reshape(len(x), -1), axis=0)) for each in (codes, x))
     correlations = next(ranks).T @ next(ranks)
     scales = []
-    for own in correlations:
+    limits = np.quantile(codes, [TAIL, 1 - TAIL], axis=0).T.tolist()
+    for own, ends in zip(correlations, limits, strict=True):
         strongest = int(np.abs(own).argmax())
         sign = -1.0 if own[strongest] < 0 else 1.0
-        scales.append(Scale(values=(0.0, sign), rises_with=_title(strongest, x.shape[1:], names)))
+        title = _title(strongest, x.shape[1:], names)
+        scales.append(Scale(values=(0.0, sign), limits=ends, rises_with=title))
     return scales
 
 
