@@ -18,12 +18,14 @@ nav:
       - docs/tutorial.md
       - docs/screens.md
       - docs/series.md
+      - docs/what-if.md
       - docs/glossary.md
   - Use it:
       - docs/fitting.md
       - docs/running.md
       - docs/cluster.md
       - docs/extending.md
+      - docs/comparing.md
   - The science:
       - docs/results.md
       - docs/method.md

@@ -1,4 +1,4 @@
-"""Write the simulated log of docs/series.md and its truth into the working directory."""
+"""Write the simulated log of docs/series.md, its truth and a few gauge readings here."""
 
 import numpy as np
 import pandas as pd
@@ -28,3 +28,7 @@ log[is_logged].to_csv("log.csv", index=False)
 pd.DataFrame(z, columns=NAMES)[is_logged].to_csv("truth.csv", index=False)
 edges = [("feed", "pressure", 0), ("pressure", "heat", 3)]
 pd.DataFrame(edges, columns=["source", "target", "lag"]).to_csv("true_graph.csv", index=False)
+gauges = pd.DataFrame(
+    z * [2, 0.4, 5] + [12, 3, 60], columns=["feed (l/min)", "pressure (bar)", "heat (°C)"]
+)
+gauges.round(1).set_index(log["time"])[is_logged][::500].to_csv("gauges.csv")

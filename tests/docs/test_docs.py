@@ -68,7 +68,8 @@ def test_snakemake_plans_each_command_as_shown(words, tmp_path):
         text=True,
     )
 
-    assert re.search(r"^fit +\d+$", done.stdout, re.MULTILINE), done.stdout + done.stderr
+    rule = "draw" if "source=snapshot" in words else "fit"
+    assert re.search(rf"^{rule} +\d+$", done.stdout, re.MULTILINE), done.stdout + done.stderr
 
 
 def test_every_wscrl_command_parses_and_every_command_is_described():

@@ -1,10 +1,11 @@
-"""The commands of the tutorials on screens and logs, in this process to spare their start-up."""
+"""The commands of the tutorials on screens, logs and what-ifs, in this process to spare their start-up."""
 
 import re
 import runpy
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 from workflows import REPOSITORY
 
@@ -68,3 +69,16 @@ def test_the_tutorial_on_logs(follow):
     assert re.search(r"^shd +0\n.*\nwrong_lags +0$", outputs[1], re.MULTILINE)
     np.testing.assert_allclose(names["z"], np.load("codes.npz")["z"], atol=1e-3)
     assert sorted(lag for _, _, lag in names["lags"]) == [0, 3]
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_what_ifs(follow):
+    _, _, names = follow("what-if.md", "log")
+
+    answer, log = pd.read_csv("answer.csv"), names["log"]
+    pd.testing.assert_frame_equal(answer[log.columns], names["rows"])
+    is_changed = (answer["sensor_1"] - log["sensor_1"]).abs() > 1e-3
+    assert is_changed.idxmax() == 199
+    assert not is_changed[300:].any()
+    np.testing.assert_allclose(names["feed"][199:260], 14, atol=0.1)
+    assert names["per_litre"] == pytest.approx(0.6 * 0.4 / 2, rel=0.2)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from logs import machine
 from marks import thorough
 from stages import run
 from systems import sensors
@@ -205,7 +206,7 @@ def test_an_installed_wheel_without_the_extras_runs_users_data_and_methods(tmp_p
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", thorough("git")])
-def test_an_installed_package_fits_pairs_and_environments(source, tmp_path):
+def test_an_installed_package_fits_all_three_kinds_of_data(source, tmp_path):
     if source == "wheel":
         build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
         subprocess.run(build, cwd=REPOSITORY, check=True)
@@ -217,12 +218,19 @@ def test_an_installed_package_fits_pairs_and_environments(source, tmp_path):
     z = np.random.default_rng(0).normal(size=(6000, 2)) + 2 * np.eye(3)[system.target, 1:]
     np.savez("unpaired.npz", x=z @ [[1, 2, 0], [1, -1, 3]], environment=system.target)
 
+    machine(1500)[0].to_csv("log.csv", index=False)
+
     def python(*words):
         variables = os.environ | {"PYTHONPATH": str(site)}
         return subprocess.check_output([sys.executable, *words], env=variables, text=True)
 
     assert str(site) in python("-c", "import wscrl; print(wscrl.__file__)")
-    for name, flags in (("paired", ()), ("unpaired", ("--reference", "0"))):
-        found = python(site / "bin/wscrl", "fit", f"{name}.npz", *flags, "--out", name, "--json")
-        assert json.loads(found)["latents"] == 2
-        assert Path(name, "diagnostics.html").exists()
+    for words, latents in {
+        "paired.npz": 2,
+        "unpaired.npz --reference 0": 2,
+        "log.csv --time time --action did": 3,
+    }.items():
+        out = words.partition(".")[0]
+        found = python(site / "bin/wscrl", "fit", *words.split(), "--out", out, "--json")
+        assert json.loads(found)["latents"] == latents
+        assert Path(out, "diagnostics.html").exists()

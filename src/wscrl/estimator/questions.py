@@ -47,7 +47,8 @@ def calibrated_on(fitted: Fitted, x: Any, observed: NDArray[Any], known: Any) ->
         raise InputError("known must be finite, or NaN where a value is unknown.")
     index = x.obs.index if is_anndata(x) else x.index if names_of(x) else pd.RangeIndex(len(codes))
     has_labels = hasattr(known, "index") and index.is_unique and table.index.isin(index).all()
-    if has_labels and (len(table) == len(codes) or not isinstance(table.index, pd.RangeIndex)):
+    # An index that only counts from 0 may be none at all.
+    if has_labels and (len(table) == len(codes) or [*table.index] != [*range(len(table))]):
         codes = codes[index.get_indexer(table.index)]
     elif len(table) != len(codes):
         raise InputError(

@@ -21,7 +21,7 @@ from wscrl.progress import logger
 
 FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
 MOST_CELLS = 50_000_000
-LEAST_ROWS = 50  # That show the noise, where a model has not stored it.
+LEAST_ROWS = 30  # That show the noise, where a model has not stored it.
 # After these, no variable has known effects,
 BARS_ALL = {"no_finder", "no_interventions", "not_paired", "swapped"}
 # and after these, the ones that they name are not known to be variables at all.

@@ -77,13 +77,13 @@ def read_lags_of(folder: Path, variables: int, is_series: bool) -> Integers | No
     names = _names(variables)
     for node in {*graph} - {*names}:
         raise InterfaceError(f"{GRAPH} has the node {node!r}. Its nodes are z0 to {names[-1]}.")
-    if is_series and any(lag is None for *_, lag in graph.edges(data="lag")):
+    if is_series and graph.edges and not graph.graph.get("has_lags"):
         raise InterfaceError(f"{GRAPH} of a series needs the column lag.")
     if not (is_series or nx.is_directed_acyclic_graph(graph)):
         raise InterfaceError(f"{GRAPH} has a cycle, which only the graph of a series may have.")
     lags = np.full((variables, variables), -1)
-    for cause, effect, lag in graph.edges(data="lag", default=0):
-        lags[names.index(cause), names.index(effect)] = lag
+    for cause, effect, own in graph.edges(data="lags", default=[0]):
+        lags[names.index(cause), names.index(effect)] = min(own)
     return lags
 
 

@@ -136,7 +136,7 @@ def _float(table: Table) -> str:
         rf"\begin{{{kind}}}[tp]",
         r"\caption{" + _latex_cell(table.caption) + "}",
         rf"\label{{{table.label}}}",
-        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        r"\smallskip\centering\small\setlength{\tabcolsep}{4pt}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         r"\begin{tabular}{" + "l" * len(header) + "}",
         r"\toprule " + " & ".join(map(_latex_cell, header)) + r" \\",

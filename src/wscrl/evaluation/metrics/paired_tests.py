@@ -8,6 +8,7 @@ from scipy import stats
 from wscrl.arrays import Floats
 
 RESAMPLES = 2**16  # So up to sixteen pairs, every choice of signs is tried.
+T_MARGIN = 1.25  # On the t-test's p-value, which is exact only if the means are Gaussian.
 
 
 def p_value(differences: Sequence[Floats]) -> float:
@@ -43,7 +44,7 @@ def _over_datasets(differences: Sequence[Floats]) -> float:
     are_whole = not (np.concatenate(differences) % 1).any()
     variance = means.var(ddof=1) + (1 / 12 if are_whole else np.finfo(float).tiny)
     t = abs(means.mean()) / np.sqrt(variance / len(means))
-    return float(2 * stats.t.sf(t, len(means) - 1))
+    return float(min(1, T_MARGIN * 2 * stats.t.sf(t, len(means) - 1)))
 
 
 def holm(p_values: Floats) -> Floats:
