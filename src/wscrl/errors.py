@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
@@ -60,7 +61,9 @@ def describe(error: "ValidationError", *section: str) -> list[str]:
     for problem in problems:
         if problem["type"] == "too_short" and len(problems) > 1:
             continue  # Only the echo of a bad entry.
-        key = ".".join(str(part) for part in (*section, *problem["loc"]) if part != "[key]")
+        # Between the keys, pydantic names the alternatives of a type.
+        parts = map(str, (*section, *problem["loc"]))
+        key = ".".join(part for part in parts if not re.search(r"\[|^constrained-", part))
         if problem["type"] == "value_error":
             text = str(problem["ctx"]["error"])
         else:

@@ -1,4 +1,4 @@
-"""The commands of the tutorials on screens, logs and what-ifs, in this process to spare their start-up."""
+"""The tutorials on screens, logs and what-ifs, in this process to spare their start-up."""
 
 import re
 import runpy

@@ -261,21 +261,27 @@ def test_the_commands_keep_the_users_rows_and_columns_and_agree_with_python(kind
     )
 
 
-@pytest.mark.parametrize("form", ["row", "blanks", "same file", "few rows"])
+@pytest.mark.parametrize("form", ["row", "blanks", "same file", "few rows", "pandas", "time"])
 def test_known_rows_are_found_however_they_are_named(form, wscrl):
     world, model = fitted("pairs")
     model.save("model")
     table, truth = world.table(*world.draw(60))
     truth = truth[["v2"]]
     sparse = truth.where(truth.index.to_series() % 6 == 0, axis=0)
+    times = pd.date_range("2024-03-01 06:00", periods=60, freq="10s")
     data, known = {
         "row": (table, truth[::6].assign(Row=truth.index[::6] + 1).iloc[:, ::-1]),
         "blanks": (table, sparse),
         "same file": (table.join(sparse),) * 2,
         "few rows": (table[::6], truth[::6]),
+        "pandas": (table, sparse),
+        "time": (
+            table.assign(time=times),
+            truth[::6].assign(Time=times[::6].strftime("%FT%T")).iloc[:, ::-1],
+        ),
     }[form]
     data.to_csv("data.csv", index=False)
-    known.to_csv("known.csv", index=False)
+    known.to_csv("known.csv", index=form in ("pandas", "time"))
 
     assert wscrl("calibrate", "model", "data.csv", "--against", "known.csv")[0] is None
 
@@ -330,3 +336,119 @@ def test_a_model_of_an_earlier_release_answers_too(wscrl):
     assert wscrl("what-if", model, data, "--set", f"{name}=1", "--out", "out.npz")[0] is None
 
     np.testing.assert_allclose(np.load("out.npz")["x"], loaded.counterfactual(x, {name: 1}))
+
+
+def test_skewed_variables_go_where_they_have_never_been():
+    rng = np.random.default_rng(0)
+    weights, mixing = np.array([[0, 1, -1], [0, 0, 1], [0, 0, 0]]), rng.normal(size=(3, 8))
+
+    def solve(noise, forced):
+        z = np.zeros_like(noise)
+        for j in range(3):
+            z[:, j] = np.where(
+                np.isnan(forced[:, j]), z @ weights[:, j] + noise[:, j], forced[:, j]
+            )
+        return z
+
+    noise, new = rng.exponential(size=(2, 4000, 3)) - 1
+    free = np.full(noise.shape, np.nan)
+    z = solve(noise, free)
+    after = solve(noise, np.where(rng.integers(4, size=(4000, 1)) == np.arange(3), new, np.nan))
+    model = CausalRepresentation().fit(z @ mixing, after @ mixing)
+    model.calibrate(z[:20] @ mixing, {"b": z[:20, 1]})
+
+    rows = model.what_if(z @ mixing, {"b": -1}).rows
+
+    true = solve(noise, np.where([False, True, False], -1, free)) @ mixing
+    assert np.square(rows - true).sum() < np.square(z @ mixing - true).sum() / 100
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slipped_decimal_point_among_the_known_values_is_named(seed):
+    world, model = fitted("pairs")
+    table, truth = world.table(*world.draw(12 + seed))
+    values = truth["v0"].to_numpy().copy()
+    values[seed] *= 10
+
+    with pytest.raises(InputError, match=f"value {values[seed]:g} of 'a' lies far off"):
+        model.calibrate(table, {"a": values})
+
+
+def test_values_and_environments_are_matched_by_index_and_in_any_letter_case():
+    world, model = calibrated("environments")
+    table, truth = world.table(*world.draw(40))
+    do = {"v0": truth["v0"][::-1]}
+
+    unchanged = model.what_if(table, do).rows
+    cut, upper = (
+        model.what_if(table.assign(**{c: "v1"}), {"v0": truth["v0"].max()}) for c in ("run", "Run")
+    )
+
+    np.testing.assert_allclose(unchanged, table, atol=0.2)
+    np.testing.assert_array_equal(cut.rows[table.columns], upper.rows[table.columns])
+
+
+def test_a_change_goes_on_through_a_gap_and_another_step_in_time_is_refused():
+    world, model = calibrated("series")
+    table = world.table(*world.draw(60))[0].assign(did="")
+    do = {"v0": 3 * world.units[0] + world.offsets[0]}
+    sensors = [*model.feature_names_in_]
+
+    whole, gapped = (
+        model.what_if(x, do, stop=20, allow_extremes=True) for x in (table, table.drop(20))
+    )
+
+    assert (whole.rows[sensors] - table[sensors]).loc[21].abs().max() > 0.3
+    np.testing.assert_allclose(gapped.rows[sensors], whole.rows[sensors].drop(20), atol=0.05)
+    with pytest.raises(InputError, match=r"lie 3 apart in time, and the fitted ones 0\.5"):
+        model.what_if(table[::6], {"v0": world.offsets[0]})
+
+
+def test_empty_lines_are_no_rows_and_a_comma_must_be_clear(wscrl):
+    world, model = fitted("series")
+    model.save("model")
+    table = world.table(*world.draw(40))[0]
+    Path("data.csv").write_text(table.to_csv(index=False).replace("\n", "\n\n"))
+    asking = ("what-if", "model", "data.csv", "--out", "out.csv", "--start", 20, "--set")
+
+    assert "decimals or thousands" in wscrl(*asking, "z0=1,500")[0]
+    assert wscrl(*asking, "z0=1,5")[0] is None
+
+    out = pd.read_csv("out.csv")
+    assert (len(out), (out["s0_high"] > out["s0"]).idxmax()) == (40, 19)
+
+
+def test_without_a_header_only_the_columns_that_were_read_change(wscrl):
+    world, model = fitted("pairs")
+    model.save("model")
+    table = world.table(*world.draw(30))[0]
+    table.assign(lot=7).to_csv("data.csv", header=False, index=False)
+
+    wscrl(
+        "what-if",
+        "model",
+        "data.csv",
+        "--set",
+        "z0=1",
+        "--by-order",
+        "--ignore",
+        9,
+        "--out",
+        "out.csv",
+    )
+
+    out = pd.read_csv("out.csv")
+    np.testing.assert_allclose(out.iloc[:, :8], model.what_if(table, {"z0": 1}).rows, atol=1e-5)
+    assert {*out["9"]} == {7}
+
+
+def test_a_parquet_index_names_the_environments_and_keeps_its_name(wscrl):
+    world, model = fitted("environments")
+    model.save("model")
+    table = world.table(*world.draw(30))[0].assign(run=["v1", "v2"] * 15)
+    table.set_index("run").to_parquet("data.parquet")
+
+    assert wscrl("what-if", "model", "data.parquet", "--set", "z0=1", "--out", "out.csv")[0] is None
+
+    out, expected = pd.read_csv("out.csv"), model.what_if(table, {"z0": 1}).rows
+    pd.testing.assert_frame_equal(out[table.columns], expected, atol=1e-5)

@@ -88,6 +88,14 @@ def test_it_says_when_no_outcome_could_tell(seeds, verdict):
     assert pairs_needed(summary, 0.05) == 6
 
 
+def test_two_datasets_that_agree_are_too_few_and_not_a_tie():
+    mcc = np.random.default_rng(0).normal(0.9, 0.01, (2, 2, 10))
+
+    found = verdicts(mcc=mcc, shd=np.zeros((2, 2, 10)) + np.array([0, 6])[:, None])
+
+    assert found["shd"] == [BEST, TOO_FEW]
+
+
 def test_seeds_that_repeat_every_score_count_once():
     assert verdicts(mcc=np.array([[[0.9], [0.1]]]).repeat(20, axis=2)) == {"mcc": [BEST, TOO_FEW]}
 

@@ -44,13 +44,14 @@ PROGRAM = """
 import csv, json, pathlib, sys
 folder = pathlib.Path(sys.argv[1])
 task = json.loads((folder / "settings.json").read_text())
-pathlib.Path(task["kind"] + ".seen").write_text(
-    json.dumps([task, sorted(p.name for p in folder.iterdir()), open(folder / "train.csv").readline()])
-)
+files = sorted(path.name for path in folder.iterdir())
+header = open(folder / "train.csv").readline()
+pathlib.Path(task["kind"] + ".seen").write_text(json.dumps([task, files, header]))
 n = task["variables"]
 rows = [row[:n] for row in csv.reader(open(folder / "test.csv"))][1:]
 csv.writer(open(folder / "codes.csv", "w")).writerows([[f"z{i}" for i in range(n)], *rows])
-(folder / "graph.csv").write_text("source,target,lag\\nz0,z1,2" if task["kind"] == "series" else "source,target\\nz0,z1")
+graph = "source,target,lag\\nz0,z1,2" if task["kind"] == "series" else "source,target\\nz0,z1"
+(folder / "graph.csv").write_text(graph)
 """
 SCALING = {"comparison": {"methods": ["program", "pair-lines"]}, "seeds": [0]}
 
@@ -78,7 +79,7 @@ def make(target, **settings):
 
 def declare(program=PROGRAM, **fields):
     Path("program.py").write_text(program)
-    command = shlex.join([sys.executable, "-S", "program.py"])
+    command = shlex.join([sys.executable, "-S", str(Path("program.py").resolve())])
     Path("program.yaml").write_text(
         yaml.safe_dump({"name": "program", "command": command} | fields)
     )
@@ -123,7 +124,7 @@ def test_a_command_sees_only_observations_and_is_scored_on_every_kind_of_data():
     comparison = {
         "datasets": ["scaling-*", "environments-*", "sequences-*"],
         "methods": ["program", "pair-lines", "score-differences", "innovations"],
-        "caption": "50% of $x_1$ & more",
+        "caption": '50% of $x_1$ & "λ"',
     }
 
     jobs = make("comparison", **settings, seeds=[3], comparison=comparison)
@@ -147,7 +148,7 @@ def test_a_command_sees_only_observations_and_is_scored_on_every_kind_of_data():
     assert ours["Pairs"] == pytest.approx(floor["Pairs"], abs=1e-5)
     assert scores["mean"].notna().all()
     latex = (ROOT / "tables/table_comparison.tex").read_text()
-    assert r"\caption{50\% of \$x\_\allowbreak{}1\$ \& more Mean" in latex
+    assert r"\caption{50\% of $\$$x\_\allowbreak{}1$\$$ \& ``$\lambda$''. Mean" in latex
     assert ("too few runs to tell" in latex, "textbf" in latex) == (True, False)
     assert verify(ROOT, jobs).problems == []
 
@@ -159,8 +160,8 @@ def test_a_command_sees_only_observations_and_is_scored_on_every_kind_of_data():
         ('"codes.csv"', '"other.csv"', "wrote no codes.csv"),
         ("[1:]", "[2:]", "must have the 200 rows"),
         ('f"z{i}"', 'f"z{i + 1}"', "lacks the column z0"),
-        ('\\nz0,z1")', '\\nz0,z7")', "the node 'z7'"),
-        ('\\nz0,z1")', '\\nz0,z1\\nz1,z0")', "has a cycle"),
+        ('\\nz0,z1"', '\\nz0,z7"', "the node 'z7'"),
+        ('\\nz0,z1"', '\\nz0,z1\\nz1,z0"', "has a cycle"),
     ],
 )
 def test_a_commands_mistake_is_named(old, new, message):
@@ -171,6 +172,27 @@ def test_a_commands_mistake_is_named(old, new, message):
         run(plan.fit("scaling-n3-d0", "program", 0), ROOT)
 
 
+def test_a_commands_finder_also_runs_on_a_task_and_excludes_its_own_graph(monkeypatch):
+    paired = PROGRAM.replace("row[:n] for", "row[:n] + row[-n:] + ['1'] for").replace(
+        "range(n)], *rows", "range(n)] + [f'z{i}_after' for i in range(n)] + ['target'], *rows"
+    )
+    trust = {"families": ["exact"], "systems": 1}
+    plan = plan_of("trust", **declare(paired, finder="paired"), trust=trust)
+    run(plan.generate("trust-exact-d0"), ROOT)
+    with pytest.raises(InputError, match="has a finder and writes a graph"):
+        run(job := plan.fit("trust-exact-d0", "program", 0), ROOT)
+    Path("program.py").write_text(paired.replace("graph.csv", "unread.csv"))
+    monkeypatch.setattr(
+        "wscrl.evaluation.finders.paired.find_graph",
+        lambda z, z_after, target: np.eye(z.shape[1], k=1, dtype=bool),
+    )
+
+    run(job, ROOT)
+
+    graph = json.loads((ROOT / job.record).read_text())["content"]["graph"]
+    assert graph == np.eye(len(graph), k=1).tolist()
+
+
 def test_a_command_that_diverges_counts_as_failed_and_not_as_missing():
     broken = PROGRAM.replace("row[:n] for", "['nan'] * n for")
 
@@ -178,7 +200,7 @@ def test_a_command_that_diverges_counts_as_failed_and_not_as_missing():
 
     table = pd.read_csv(ROOT / "tables/table_comparison.csv").set_index(["method", "metric"])
     assert table["mean"]["program", "mcc"] == 0
-    assert table["mean"]["program", "shd"] == table["mean"]["floor", "shd"]
+    assert np.isnan(table["mean"]["program", "shd"])
     assert "program (1 failed)" in (ROOT / "tables/table_comparison.md").read_text()
 
 

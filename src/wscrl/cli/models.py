@@ -154,7 +154,7 @@ def what_if(
     time
         The same for a log's times.
     action
-        The same for its actions. For frames, their table.
+        The same for a log's only action. For frames, the table of their actions.
     episode
         The same for its episodes.
     plugin

@@ -110,6 +110,7 @@ def sweep(spec: type[S], values: Mapping[str, Any]) -> list[S]:
     if (count := prod(map(len, listed))) > MOST_SWEPT:
         raise ValueError(f"the lists make {count} combinations, and the limit is {MOST_SWEPT}")
     specs = [spec.model_validate(dict(zip(values, each, strict=True))) for each in product(*listed)]
+    specs = [each for place, each in enumerate(specs) if each not in specs[:place]]
     if count > 1 and "steps" not in spec.model_fields:
         raise ValueError("a list of values needs a trained method, whose validation loss chooses")
     for key in ("reads", "resolution"):

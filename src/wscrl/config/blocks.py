@@ -20,6 +20,8 @@ def blocks_of(
 ) -> list[Block]:
     """Datasets of several kinds are compared kind by kind, since their methods differ."""
     asked = [*dict.fromkeys(map(_reported_name, methods))]
+    if not patterns:
+        raise InputError("comparison.datasets must name at least one.")
     groups = patterns if isinstance(patterns, dict) else {"": patterns}
     blocks = [
         block

@@ -3,6 +3,7 @@
 import os
 import shlex
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -56,7 +57,7 @@ class Command:
         named = [path.parent / name for name in (*declared.files, declared.conda) if name]
         for file in (file for file in named if not file.is_file()):
             raise InputError(f"{path} names {file}, which does not exist.")
-        words = (path.parent / word for word in declared.command if not Path(word).is_absolute())
+        words = (path.parent / word for word in declared.command)
         # Unlike `Path.is_file`, it also takes a word that is too long for a file's name.
         scripts = filter(os.path.isfile, words)
         return cls(declared, path.parent, (path, *scripts, *named))
@@ -67,4 +68,4 @@ class Command:
 
     @property
     def digest(self) -> str:
-        return fingerprint(" ".join(file.read_bytes().hex() for file in self.files))
+        return fingerprint(" ".join(sha256(file.read_bytes()).hexdigest() for file in self.files))

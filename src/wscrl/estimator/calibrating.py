@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from wscrl.arrays import Floats
+from wscrl.arrays import Booleans, Floats, standardise
 from wscrl.errors import InputError
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.scales import Scale
@@ -20,6 +20,11 @@ LEAST_ODDS = 50.0  # Of the best variable against the next.
 MOST_KNOTS = 6
 LEAST_PER_KNOT = 3
 BEND_GAIN = 0.6  # A broken line must leave less than this share of what a straight one leaves.
+MOST_LEVERAGE = 0.9
+# Among so many rows, a slip is one that leaves so many times as much unexplained, and this share.
+LEAST_FOR_A_SLIP, MOST_FOR_A_SLIP = 7, 1000
+SLIP_GAIN = 20.0
+LEAST_SLIP = 0.02
 COVERAGE = 0.95  # One side of an interval of 90%.
 WITH_UNIT = re.compile(r"(?P<name>.+?)\s*[(\[](?P<unit>[^()\[\]]+)[)\]]")
 
@@ -68,6 +73,7 @@ def _match(title: str, values: Floats, codes: Floats, variables: list[str]) -> t
             f"{title!r} has {rows} known value(s), of which {len({*values})} differ. It takes at "
             f"least {LEAST_ROWS}, from low to high."
         )
+    _refuse_slip(title, values, codes)
     curves = [_curve(values, column) for column in codes.T.astype(float)]
     best, rival, *_ = np.argsort([curve.unexplained for curve in curves]).tolist()
     left, rivals_left = curves[best].unexplained, curves[rival].unexplained
@@ -87,6 +93,23 @@ def _match(title: str, values: Floats, codes: Floats, variables: list[str]) -> t
     return best, curves[best].scale
 
 
+def _refuse_slip(title: str, values: Floats, codes: Floats) -> None:
+    """One value without which a line fits far better. A broken line would bend to meet it."""
+    if not LEAST_FOR_A_SLIP <= len(values) <= MOST_FOR_A_SLIP:
+        return
+
+    def unexplained(rows: Booleans) -> float:
+        correlations = standardise(values[rows]) @ standardise(codes[rows]) / rows.sum()
+        return float(1 - np.square(correlations).max())
+
+    without = [unexplained(~is_out) for is_out in np.eye(len(values), dtype=bool)]
+    if unexplained(np.ones(len(values), bool)) > max(SLIP_GAIN * min(without), LEAST_SLIP):
+        raise InputError(
+            f"The value {values[np.argmin(without)]:g} of {title!r} lies far off the line that the "
+            "others follow. Correct it, or leave it empty."
+        )
+
+
 def _curve(values: Floats, codes: Floats) -> Curve:
     """The known values are exact and the codes are not, so the codes are what is regressed."""
     if not np.ptp(codes):
@@ -102,11 +125,14 @@ def _curve(values: Floats, codes: Floats) -> Curve:
 
 
 def _through(knots: Floats, values: Floats, codes: Floats) -> Curve:
-    """The best broken line with these knots. One that turns back explains nothing."""
+    """The best broken line with these knots. None may turn back, or hang on one row."""
     basis = np.stack([np.interp(values, knots, row) for row in np.eye(len(knots))], axis=1)
     heights = np.linalg.lstsq(basis, codes, rcond=None)[0]
     steps = np.diff(heights)
     if not ((steps > 0).all() or (steps < 0).all()):
+        return Curve(Scale(), 1.0)
+    leverages = (basis * np.linalg.pinv(basis).T).sum(axis=1)
+    if len(knots) > 2 and leverages.max() > MOST_LEVERAGE:
         return Curve(Scale(), 1.0)
     free = len(values) - len(knots)
     variance = np.square(codes - basis @ heights).sum() / free

@@ -37,7 +37,11 @@ def calibrate_files(
             for column, (name, scale) in enumerate(
                 zip(fitted.variables, fitted.scales, strict=True)
             )
-        }
+        },
+        "edges": [
+            {"source": source, "target": target, "slope": slope}
+            for source, target, slope in fitted.graph.edges(data="slope")
+        ],
     }
 
 
@@ -51,7 +55,7 @@ def _calibrated(
     codes = np.full((length, len(fitted.variables)), np.nan)
     codes[places] = fitted.codes(x, data[0], seen.kept)
     keys = pd.DataFrame({"": seen.labels} if seen.labels else {}, places).reindex(range(length))
-    if (table := whole_table(fitted, data[0], of_rows)) is not None:
+    if (table := whole_table(fitted, data[0], seen, of_rows)) is not None:
         others = table.drop(columns=table.columns[table.columns.isin(fitted.columns or ())])
         keys = keys.join(others.loc[:, ~others.columns.duplicated() & (others.columns != "")])
         # Empty lines are no rows, so they do not count.
@@ -64,9 +68,9 @@ def _calibrated(
 
 
 def as_text(result: dict[str, Any]) -> str:
-    return "\n".join(
-        f"z{each['column']} is {name}: {each['description']}"
-        if name != f"z{each['column']}"
-        else f"{name}: {each['description']}"
-        for name, each in result["variables"].items()
-    )
+    lines = []
+    for name, each in result["variables"].items():
+        before = f"z{each['column']}"
+        lines.append(f"{before}{f' is {name}' * (name != before)}: {each['description']}")
+    edges = ("{source} → {target} (slope {slope:+.3g})".format(**each) for each in result["edges"])
+    return "\n".join([*lines, *edges])

@@ -11,9 +11,6 @@ from wscrl.errors import InputError
 from wscrl.estimator.fitted import CHUNK, Fitted
 
 
-BOUNDED = 2.1  # In deviations. The limits of a Gaussian variable lie at 2.6.
-
-
 def solved(fitted: Fitted, codes: Floats, held: Floats) -> Floats:
     """The codes with their own noise. `held` has their shape, and NaN where a variable is free."""
     scm = fitted.scm
@@ -24,20 +21,7 @@ def solved(fitted: Fitted, codes: Floats, held: Floats) -> Floats:
         for part, own in zip(z, values, strict=True)
         for noise in [scm.abduct(part)]
     ]
-    return _within_bounds(fitted, codes, codes + torch.cat(changes).numpy(), held)
-
-
-def _within_bounds(fitted: Fitted, codes: Floats, new_codes: Floats, held: Floats) -> Floats:
-    """A variable that has never left its range, as one of a few levels, does not leave it now.
-
-    A curved decoder would go astray there. Only a cause beyond its own range could push it further.
-    """
-    low, high = np.array([scale.limits or (-np.inf, np.inf) for scale in fitted.scales]).T
-    mean, reach = fitted.scm.mean.numpy(), BOUNDED * fitted.scm.spread.numpy()
-    lowest = np.minimum(codes, np.where(low > mean - reach, low, -np.inf))
-    highest = np.maximum(codes, np.where(high < mean + reach, high, np.inf))
-    is_usual = ~((held < low) | (held > high)).any(axis=1, keepdims=True)
-    return np.where(is_usual & np.isnan(held), new_codes.clip(lowest, highest), new_codes)
+    return codes + torch.cat(changes).numpy()
 
 
 @torch.no_grad()
@@ -48,13 +32,25 @@ def decoded(fitted: Fitted, codes: Floats) -> torch.Tensor:
     return features
 
 
+def _continued(fitted: Fitted, codes: Floats) -> torch.Tensor:
+    """Decoded, and along a line beyond the codes' limits, where a curved decoder goes astray."""
+    if not all(scale.limits for scale in fitted.scales):
+        return decoded(fitted, codes)
+    low, high = np.array([scale.limits for scale in fitted.scales]).T
+    steps = np.diag(high - low) / 2
+    centre = (low + high) / 2
+    rises = decoded(fitted, centre + steps) - decoded(fitted, centre - steps)
+    beyond = (codes - codes.clip(low, high)) / (high - low).clip(min=1e-12)
+    return decoded(fitted, codes.clip(low, high)) + torch.from_numpy(beyond).float() @ rises
+
+
 def moved(fitted: Fitted, x: NDArray[Any], codes: Floats, new_codes: Floats) -> Floats:
     """What the variables miss of the features stays, and so does what those miss of the data."""
     result = np.empty(x.shape)
     for start in range(0, len(x), CHUNK):
         rows = slice(start, start + CHUNK)
         features = fitted.features.encode(x[rows])
-        change = decoded(fitted, new_codes[rows]) - decoded(fitted, codes[rows])
+        change = _continued(fitted, new_codes[rows]) - _continued(fitted, codes[rows])
         before, after = map(fitted.features.decode, (features, features + change))
         result[rows] = x[rows] + (after - before)
     return result

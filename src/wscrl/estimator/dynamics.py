@@ -9,6 +9,7 @@ from wscrl.arrays import Floats, Integers
 from wscrl.io.actions import Action, ActionForm
 from wscrl.io.series_files import UserSeries
 
+MOST_BRIDGED = 200  # Rows of a gap. After so many, a change has settled or died away.
 BLANK_WEIGHT = 4.0  # In deviations of a set-point. Whether it is set matters more than its value.
 
 
@@ -53,6 +54,7 @@ class Dynamics:
         situations: The cues' columns in some rows of the fitted log.
         chances: For each of those, that each variable's mechanism is replaced.
         kept: The share of its past that a replaced mechanism keeps.
+        step: The usual time between two rows.
     """
 
     terms: list[Term]
@@ -64,6 +66,7 @@ class Dynamics:
     situations: list[list[float]]
     chances: list[list[float]]
     kept: list[float]
+    step: float | None = None
 
     def replaced(self, log: UserSeries) -> Floats:
         """The chance that an action replaces each mechanism, shape (rows, variables)."""
@@ -74,15 +77,35 @@ class Dynamics:
         return np.array(self.chances)[KDTree(self.situations).query(seen)[1]]
 
     def played(self, codes: Floats, held: Floats, log: UserSeries) -> Floats:
-        """The codes, had they been `held` wherever that is a number. Each run starts afresh."""
-        z, held = ((each - self.mean) / self.deviation for each in (codes, held))
+        """The codes, had they been `held` wherever that is a number. Each episode starts afresh.
+
+        The change goes on through a gap, whose rows are filled in along a line.
+        """
+        steps = np.rint(np.diff(log.times) / (log.step or 1)).clip(1, MOST_BRIDGED).astype(int)
+        is_gap = (np.diff(log.run) > 0) & (np.diff(log.episode) == 0)
+        places = np.r_[0, np.cumsum(np.where(is_gap, steps, 1))]
+        every = np.arange(places[-1] + 1)
+
+        def bridged(values: Floats) -> Floats:
+            whole = np.stack([np.interp(every, places, column) for column in values.T], axis=1)
+            whole[places] = values  # Also beside a NaN.
+            return whole
+
         replaced = self.replaced(log)
+        chances = np.tile(replaced.mean(axis=0), (len(every), 1))
+        chances[places] = replaced
+        z, forced = (bridged((each - self.mean) / self.deviation) for each in (codes, held))
+        episode = log.episode[np.searchsorted(places, every)]
+        return codes + self._changes(z, forced, chances, episode)[places] * self.deviation
+
+    def _changes(self, z: Floats, held: Floats, replaced: Floats, episode: Integers) -> Floats:
+        """Of standardised variables, in rows without a gap."""
         lagged = _Terms([term for term in self.terms if term.lag], len(self.mean))
         instant = [_Terms([term], len(self.mean)) for term in self.terms if not term.lag]
         change = np.zeros_like(z)
         is_held = ~np.isnan(held)
         forced = held - z
-        starts = np.searchsorted(log.run, log.run)
+        starts = np.searchsorted(episode, episode)
         lasting = 1 - replaced * (1 - np.array(self.kept))
         for row in range(int(is_held.any(axis=1).argmax()), len(z)):
             following = lasting[row] * lagged.changes(z, change, row, starts[row])
@@ -90,7 +113,7 @@ class Dynamics:
             for term in instant:
                 following = (1 - replaced[row]) * term.changes(z, change, row, row)
                 change[row] += following * ~is_held[row]
-        return codes + change * self.deviation
+        return change
 
     def slopes(self) -> Floats:
         """Of each standardised cause on each effect over all lags, from -1 to 1 deviation."""

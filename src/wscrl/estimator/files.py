@@ -21,14 +21,14 @@ from wscrl.estimator.familiarity import familiar_rows
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.fitting import fit
 from wscrl.estimator.kinds.base import Options, UserData
+from wscrl.estimator.reading import read_rows
 from wscrl.estimator.reference import with_targets
 from wscrl.estimator.saving import PAGE, check_free, read_model, write_model
 from wscrl.io.code_files import check_out, write_codes
 from wscrl.io.environment_files import Grouping, is_unpaired, members_of, read_environments
-from wscrl.io.file_kinds import LOG_MEGABYTES
-from wscrl.io.pair_files import read_observations, read_pairs
+from wscrl.io.pair_files import read_pairs
 from wscrl.io.selection import Selection
-from wscrl.io.series_files import Timeline, frames_in_order, read_series, refuse_log
+from wscrl.io.series_files import Timeline, read_series, refuse_log
 from wscrl.io.targets_file import pair_targets, read_pair_targets, read_targets
 
 LOCK = "lock"
@@ -161,15 +161,10 @@ def apply_files(
     check_out(out, paths)
     load_plugins(map(str, plugins))
     fitted = read_model(model)
-    max_pixel_value, names = fitted.max_pixel_value or 255, fitted.columns or ()
-    if fitted.kind == "series":
-        selection = replace(selection, megabytes=LOG_MEGABYTES)
     if fitted.is_paired:
-        data = read_pairs(paths, (), max_pixel_value, selection, names)
+        data = read_pairs(paths, (), fitted.max_pixel_value or 255, selection, fitted.columns or ())
     elif len(paths) == 1 and not members_of(paths[0]):
-        data = read_observations(paths, max_pixel_value, selection, names)
-        if fitted.kind == "series" and fitted.features.is_image and data.labels:
-            data = frames_in_order(data)
+        data = read_rows(fitted, paths, selection)
     else:
         raise InputError(
             "This model is of unpaired data. Give it one table, array or image folder."

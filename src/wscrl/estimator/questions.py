@@ -12,26 +12,13 @@ from wscrl.errors import InputError
 from wscrl.estimator.calibrating import calibrated
 from wscrl.estimator.counterfactuals import decoded, moved, solved
 from wscrl.estimator.fitted import Fitted
+from wscrl.estimator.roles import check_roles, environments_in, roles_in
 from wscrl.estimator.scm import Interventions
-from wscrl.estimator.what_if import Span, WhatIf, check_roles, of_log, of_rows
+from wscrl.estimator.what_if import Span, WhatIf, of_log, of_rows
 from wscrl.io.in_memory import labels_of, log_of, matrix_of, names_of
 from wscrl.io.labels import Titles, titles_of
 from wscrl.io.screens.h5ad import is_anndata
 from wscrl.io.tables.partners import columns_for
-
-
-def roles_among(**given: Any) -> dict[str, Any]:
-    """Those that name columns, and so may name those of later data too."""
-    action = given.get("action")
-    if isinstance(action, str):
-        given["action"] = [action]
-    elif not (isinstance(action, list | tuple) and len(action) <= 100 and _are_words(action)):
-        given.pop("action", None)
-    return {key: value for key, value in given.items() if key == "action" or isinstance(value, str)}
-
-
-def _are_words(values: Any) -> bool:
-    return all(isinstance(value, str) for value in values)
 
 
 def calibrated_on(fitted: Fitted, x: Any, observed: NDArray[Any], known: Any) -> Fitted:
@@ -41,14 +28,18 @@ def calibrated_on(fitted: Fitted, x: Any, observed: NDArray[Any], known: Any) ->
         table = pd.DataFrame(known).astype(float)
     except (ValueError, TypeError):
         raise InputError("known must be a table of numbers, with a column for each name.") from None
-    if not (_are_words(table.columns) and table.columns.is_unique and len(table.columns)):
+    if not (
+        all(isinstance(name, str) for name in table)
+        and table.columns.is_unique
+        and len(table.columns)
+    ):
         raise InputError("known must have a column for each variable, with its name.")
     if np.isinf(table.to_numpy()).any():
         raise InputError("known must be finite, or NaN where a value is unknown.")
     index = x.obs.index if is_anndata(x) else x.index if names_of(x) else pd.RangeIndex(len(codes))
-    has_labels = hasattr(known, "index") and index.is_unique and table.index.isin(index).all()
-    # An index that only counts from 0 may be none at all.
-    if has_labels and (len(table) == len(codes) or [*table.index] != [*range(len(table))]):
+    columns = known.values() if isinstance(known, Mapping) else [known]
+    has_index = all(hasattr(each, "iloc") for each in columns)
+    if has_index and index.is_unique and table.index.isin(index).all():
         codes = codes[index.get_indexer(table.index)]
     elif len(table) != len(codes):
         raise InputError(
@@ -70,11 +61,12 @@ def what_if_of(
     """In the form of x. A role that is not given is the fitted one, if x has that column."""
     given = {key: value for key, value in given.items() if value is not None}
     check_roles(fitted, given, span)
+    do = in_order_of(x, do)
     if fitted.kind != "series":
         labels = _environments(fitted, x, given.get("environment"), len(observed))
         outcome = of_rows(fitted, observed, do, labels, flag)
     else:
-        roles = (fitted.roles if names_of(x) else {}) | given
+        roles = (roles_in(fitted, names) if (names := names_of(x)) else {}) | given
         if roles.get("time") is None:
             raise InputError("This model is of a log. Give its time.")
         forms = fitted.dynamics.actions if fitted.dynamics else []
@@ -82,6 +74,13 @@ def what_if_of(
         log = log_of(x, roles["time"], action, roles.get("episode"), forms, fitted.names)
         outcome = of_log(fitted, observed, log, do, span, flag)
     return WhatIf(*(_like(fitted, x, shown(fitted, x, each)) for each in outcome))
+
+
+def in_order_of(x: Any, do: Interventions) -> Interventions:
+    """A Series of values is matched by its index."""
+    if not isinstance(do, Mapping):
+        return do
+    return {key: labels_of(x, own) if hasattr(own, "to_frame") else own for key, own in do.items()}
 
 
 def shown(fitted: Fitted, x: Any, observations: Floats) -> Floats:
@@ -93,10 +92,9 @@ def shown(fitted: Fitted, x: Any, observations: Floats) -> Floats:
 
 def _environments(fitted: Fitted, x: Any, given: Any, rows: int) -> Titles | None:
     annotations = x.obs if is_anndata(x) else x
-    if given is None and fitted.roles.get("environment") in (names_of(annotations) or ()):
-        given = fitted.roles["environment"]
-    if given is None:
-        return None
+    if given is None or isinstance(given, str):
+        table = annotations if names_of(annotations) else pd.DataFrame()
+        return environments_in(fitted, table, given, "x")
     return titles_of(labels_of(annotations, given), rows, "x", "environments")
 
 
@@ -125,7 +123,9 @@ def explained_change(fitted: Fitted, x: NDArray[Any], x_after: NDArray[Any]) -> 
 
 
 def explained_variance(fitted: Fitted, x: NDArray[Any]) -> float:
-    """Of the features, by decoding the variables."""
+    """Of the features, by decoding the variables. One row has none."""
+    if len(x) < 2:
+        return np.nan
     features = fitted.features.encode(x)
     left = (decoded(fitted, fitted.codes(x)) - features).square().sum()
     return float(1 - left / (features - features.mean(dim=0)).square().sum().clamp(min=1e-30))

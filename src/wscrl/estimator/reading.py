@@ -31,15 +31,20 @@ def places_of(seen: UserPairs) -> tuple[Integers, int]:
     return np.flatnonzero(kept), len(kept)
 
 
-def whole_table(fitted: Fitted, path: Path, selection: Selection) -> pd.DataFrame | None:
+def whole_table(
+    fitted: Fitted, path: Path, seen: UserPairs, selection: Selection
+) -> pd.DataFrame | None:
     """Every row, and the columns that are no sensors as they are spelt. None if it is no table."""
     if path.suffix.lower() in (*ARRAYS, H5AD) or (path.is_dir() and not is_partitioned(path)):
         return None
-    sensors = fitted.columns or ()
-    selection = _sized(fitted, selection)
-    raw = read_table(path, sensors, selection, keeps_text=bool(sensors))
+    raw = read_table(path, seen.names or (), _sized(fitted, selection), keeps_text=True)
     names = raw.header or raw.names
     return raw.cells.set_axis(names, axis=1).reset_index(drop=True)
+
+
+def row_numbers(table: pd.DataFrame) -> Integers:
+    """From 0, as users count a table's rows. Empty lines are none."""
+    return table.notna().any(axis=1).cumsum().to_numpy() - 1
 
 
 def _sized(fitted: Fitted, selection: Selection) -> Selection:

@@ -33,6 +33,7 @@ from wscrl.estimator.pipelines import (
     second_halves,
 )
 from wscrl.estimator.reference import with_targets
+from wscrl.estimator.roles import roles_among
 from wscrl.estimator.saving import read_model, write_model
 from wscrl.estimator.scales import codes_of, values_of
 from wscrl.estimator.scm import Interventions, checked_rows, fresh_noise, whole
@@ -123,7 +124,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             others = x_after, environment, reference, targets, group, counts
             if any(each is not None for each in others):
                 raise InputError("A log takes time, action, episode and lags, and nothing else.")
-            roles = questions.roles_among(time=time, action=action, episode=episode)
+            roles = roles_among(time=time, action=action, episode=episode)
             return self._fit_log(log_of(x, time, action, episode), lags, roles)
         if any(each is not None for each in (action, episode, lags)):
             raise InputError("action, episode and lags are for a log. Give its time too.")
@@ -150,7 +151,7 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
             data, known = with_targets(data, reference, targets or None, "x", "targets")
             screen = data.screen
         fitted = fitting.fit(data, self._options(targets=known))
-        roles = questions.roles_among(environment=environment)
+        roles = roles_among(environment=environment)
         self.fitted_ = replace(fitted, screen=screen, roles=roles)
         return self
 
@@ -334,7 +335,9 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
         """
         observed = self._read(x, allow_extremes)
         codes = self._fitted.codes(observed)
-        new_codes = solved(self._fitted, codes, self._held(do, len(codes)))
+        new_codes = solved(
+            self._fitted, codes, self._held(questions.in_order_of(x, do), len(codes))
+        )
         return questions.shown(self._fitted, x, moved(self._fitted, observed, codes, new_codes))
 
     def what_if(
@@ -352,7 +355,8 @@ class CausalRepresentation(BaseEstimator):  # type: ignore[misc]
     ) -> WhatIf:
         """`rows, low, high`: x as it would have been, and 90% intervals, as `wscrl what-if` gives.
 
-        A DataFrame keeps its index and its other columns. Over a log the change plays forward, and
+        A DataFrame, but for a screen's, keeps its index and its other columns.
+        Over a log the change plays forward, and
         is held from the row `start` to `stop`, counted from 1. The other arguments are those of
         `fit`, and are not needed where x has the same columns as then.
         """

@@ -1,6 +1,6 @@
 """A user's rows as they would have been, with intervals; or a refusal."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,12 +14,14 @@ from wscrl.estimator.counterfactuals import moved, solved
 from wscrl.estimator.error_model import ErrorModel
 from wscrl.estimator.fitted import Fitted
 from wscrl.estimator.measuring_errors import REACH, errors_of_rows
+from wscrl.estimator.roles import cut_off
 from wscrl.estimator.scm import Interventions, check_lengths, held_values, whole
-from wscrl.io.labels import NONE, Titles, is_blank
+from wscrl.io.labels import Titles
 from wscrl.io.series_files import UserSeries
 from wscrl.progress import logger
 
 FAR = 4.0  # In deviations. Hardly any of a Gaussian variable's data lie beyond.
+STEP_RATIO = 1.2  # By which a log's step in time may differ from the fitted one.
 MOST_CELLS = 50_000_000
 LEAST_ROWS = 30  # That show the noise, where a model has not stored it.
 # After these, no variable has known effects,
@@ -30,7 +32,6 @@ BARS_THE_NAMED = UNIDENTIFIED | {"few_interventions", "halves_differ", "ill_cond
 
 # The first and the last row that are held, counted from 1.
 Span = tuple[int | None, int | None]
-ROLES = {"pairs": (), "environments": ("environment",), "series": ("time", "action", "episode")}
 
 
 class WhatIf(NamedTuple):
@@ -39,13 +40,6 @@ class WhatIf(NamedTuple):
     rows: Any
     low: Any
     high: Any
-
-
-def check_roles(fitted: Fitted, given: Collection[str], span: Span) -> None:
-    if fitted.kind != "series" and span != (None, None):
-        raise InputError(f"start and stop are for a log, and this model is of {fitted.kind}.")
-    for role in {*given} - {*ROLES[fitted.kind]}:
-        raise InputError(f"This model is of {fitted.kind}, and takes no {role}.")
 
 
 def held_codes(fitted: Fitted, do: Interventions, rows: int) -> Floats:
@@ -82,7 +76,7 @@ def of_rows(
     """A row's environment says which of its variables were cut off from their causes."""
     held = _checked(fitted, x, do, overruling_flag)
     codes = fitted.codes(x)
-    is_cut = _cut_off(fitted, environments, len(x)) & np.isnan(held)
+    is_cut = cut_off(fitted, environments, len(x)) & np.isnan(held)
 
     def solve(held: Floats) -> Floats:
         return solved(fitted, codes, np.where(is_cut, codes, held))
@@ -110,12 +104,18 @@ def of_log(
     if not (is_held := (first <= numbers) & (numbers <= last)).any():
         raise InputError(f"The log has no row from {first} on: its last is {numbers.max()}.")
     held[~is_held] = np.nan
-    if (runs := len({*log.run[is_held]})) > 1:
-        logger.info(f"The change starts afresh in each of {runs:,} episodes or stretches.")
-    latest = np.maximum.accumulate(np.where(is_held, log.run, -1))
+    step = fitted.dynamics.step
+    if overruling_flag and log.step and step and abs(np.log(log.step / step)) > np.log(STEP_RATIO):
+        raise InputError(
+            f"These rows lie {log.step:g} apart in time, and the fitted ones {step:g}, so every "
+            f"lag would be wrong. If only the time's unit differs, give {overruling_flag}."
+        )
+    if episodes := log.episode.max():
+        logger.info(f"The change starts afresh in each of the {episodes + 1:,} episodes.")
+    latest = np.maximum.accumulate(np.where(is_held, log.episode, -1))
     codes = fitted.codes(x)
     solve = partial(fitted.dynamics.played, codes, log=log)
-    outcome = _outcome(fitted, x, codes, held, solve, latest == log.run)
+    outcome = _outcome(fitted, x, codes, held, solve, latest == log.episode)
     return WhatIf(*(each[order] for each in outcome))
 
 
@@ -139,27 +139,6 @@ def _checked(fitted: Fitted, x: NDArray[Any], do: Interventions, flag: str | Non
     if {fitted.variables[i] for i in variables} - {*fitted.trusted}:
         logger.warning("Warning: the fit has warnings, which the intervals do not allow for.")
     return held
-
-
-def _cut_off(fitted: Fitted, environments: Titles | None, rows: int) -> Booleans:
-    n = len(fitted.variables)
-    if environments is None:
-        if fitted.kind == "environments":
-            logger.info("No environments are given, so all rows are taken to be the reference's.")
-        return np.zeros((rows, n), bool)
-    targets: Mapping[str, list[int]] = {
-        each["title"].casefold(): each["targets"] for each in fitted.diagnostics.environments
-    }
-    titles, places = np.unique(environments.astype(str), return_inverse=True)
-    is_cut = np.zeros((len(titles), n), bool)
-    for own, title in zip(is_cut, titles, strict=True):
-        key = NONE if is_blank(title) else title.casefold()
-        # A screen's controls are pooled under one title, and its rare guides are left out.
-        if key not in targets and not fitted.screen:
-            known = ", ".join(each["title"] for each in fitted.diagnostics.environments[:30])
-            raise InputError(f"The model knows no environment {str(title)!r}; it has {known}.")
-        own[targets.get(key, [])] = True
-    return is_cut[places]
 
 
 def _outcome(

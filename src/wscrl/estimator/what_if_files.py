@@ -7,25 +7,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from wscrl.config.plugins import load_plugins
 from wscrl.errors import InputError
 from wscrl.estimator.familiarity import familiar_rows
 from wscrl.estimator.fitted import Fitted
-from wscrl.estimator.reading import places_of, read_rows, whole_table
+from wscrl.estimator.reading import places_of, read_rows, row_numbers, whole_table
+from wscrl.estimator.roles import check_roles, environments_in, roles_in
 from wscrl.estimator.saving import read_model
-from wscrl.estimator.what_if import Span, WhatIf, check_roles, of_log, of_rows
+from wscrl.estimator.what_if import Span, WhatIf, of_log, of_rows
 from wscrl.io.array_files import read_npz
-from wscrl.io.environment_files import labels_in
 from wscrl.io.file_kinds import H5AD
 from wscrl.io.labels import Titles, titles_of
 from wscrl.io.outcome_files import check_out, with_intervals, write_arrays, write_table
 from wscrl.io.pair_files import UserPairs
-from wscrl.io.screens.h5ad import read_screen
+from wscrl.io.screens.h5ad import read_cells
 from wscrl.io.selection import Selection
 from wscrl.io.series_files import Timeline, read_series
-from wscrl.io.tables.numeric_table import number_in
+from wscrl.io.tables.numeric_table import THOUSANDS, number_in
 
 Roles = Mapping[str, Any]
 
@@ -49,17 +48,18 @@ def what_if_files(
     check_roles(fitted, given, span)
     seen = read_rows(fitted, [data], selection)
     x = familiar_rows(fitted, seen.x, seen, data, selection)
-    table = whole_table(fitted, data, selection)
+    table = whole_table(fitted, data, seen, selection)
     flag = None if selection.allow_extremes else "--allow-extremes"
     if fitted.kind == "series":
         sensors = replace(selection, columns=(*seen.names,)) if seen.names else selection
-        log = read_series([data], _timeline(fitted, given), sensors)
+        log = read_series([data], _timeline(fitted, given, table), sensors)
+        if table is not None:
+            log = replace(log, rows=row_numbers(table)[log.rows])
         outcome = of_log(fitted, x, log, do, span, flag)
     else:
-        labels = _environments(fitted, data, table, given.get("environment"), selection)
-        outcome = of_rows(
-            fitted, x, do, None if labels is None else labels[places_of(seen)[0]], flag
-        )
+        labels = _environments(fitted, data, table, given.get("environment"))
+        labels = None if labels is None else labels[places_of(seen)[0]]
+        outcome = of_rows(fitted, x, do, labels, flag)
     _write(out, fitted, seen, table, outcome)
 
 
@@ -73,14 +73,16 @@ def _parsed(assignments: Sequence[str], variables: list[str]) -> dict[str | int,
             raise InputError(
                 f"--set takes a name and a number, as in speed=1.5, not {assignment!r}."
             )
+        if THOUSANDS.fullmatch(text):
+            raise InputError(f"--set: the comma in {text} could mark decimals or thousands.")
         if (name := spelling.get(name.casefold(), name)) in do:
             raise InputError(f"--set names {name} twice.")
         do[name] = value
     return do
 
 
-def _timeline(fitted: Fitted, given: Roles) -> Timeline:
-    roles = fitted.roles | dict(given)
+def _timeline(fitted: Fitted, given: Roles, table: pd.DataFrame | None) -> Timeline:
+    roles = (fitted.roles if table is None else roles_in(fitted, [*table])) | dict(given)
     if not roles.get("time"):
         raise InputError("This model is of a log. Name the column of its times with --time.")
     forms = fitted.dynamics.actions if fitted.dynamics else []
@@ -90,23 +92,20 @@ def _timeline(fitted: Fitted, given: Roles) -> Timeline:
 
 
 def _environments(
-    fitted: Fitted, data: Path, table: pd.DataFrame | None, asked: str | None, selection: Selection
+    fitted: Fitted, data: Path, table: pd.DataFrame | None, asked: str | None
 ) -> Titles | None:
-    """Of every row of the file, if it has the column that the fit had."""
-    column = asked or fitted.roles.get("environment")
-    labels: NDArray[Any] | None = None
+    """Of every row of the file."""
     if fitted.is_paired:
         return None
-    if data.suffix.lower() == H5AD and column:
-        labels = read_screen(data, column, selection).labels
+    if data.suffix.lower() == H5AD:
+        table = read_cells(data).obs
     elif data.suffix.lower() == ".npz":
-        labels = read_npz(data, ["x"], [column := column or "environment"]).get(column)
-    elif table is not None and column:
-        names = [name for name in table if name in Selection((column,)).asked([*table])]
-        labels = labels_in(table[names]) if names else None
-    if labels is None and asked:
-        raise InputError(f"--environment: there is no {asked!r} in {data}.")
-    return None if labels is None else titles_of(labels, len(labels), data, "environments")
+        asked_or_usual = asked or fitted.roles.get("environment") or "environment"
+        arrays = read_npz(data, [], [asked_or_usual])
+        if arrays:
+            labels = arrays[asked_or_usual]
+            return titles_of(labels, len(labels), data, "environments")
+    return environments_in(fitted, pd.DataFrame() if table is None else table, asked, data)
 
 
 def _write(
@@ -121,14 +120,12 @@ def _write(
         write_arrays(out, outcome, columns=names, label=seen.labels, kept=seen.kept)
         return
     places, length = places_of(seen)
-    width = outcome.rows.shape[1]
+    # Columns without names are read in the order of the file.
+    sensors = names if names and (seen.names or table is None) else seen.titles
+    sensors = sensors or [str(i + 1) for i in range(outcome.rows.shape[1])]
     if table is None:
-        table = pd.DataFrame(0.0, range(length), names or [str(i + 1) for i in range(width)])
+        table = pd.DataFrame(0.0, range(length), sensors)
         if seen.labels:
-            table.insert(0, "", seen.labels, allow_duplicates=True)
-    elif seen.names:
-        names = names or seen.names
-    else:
-        names = None
-    changed = with_intervals(table, places, names, outcome)
+            table.insert(0, "label", seen.labels, allow_duplicates=True)
+    changed = with_intervals(table, places, sensors, outcome)
     write_table(out, changed[table.notna().any(axis=1)])

@@ -77,8 +77,9 @@ def log_of(
 
     `forms` and `sensors` are those of a fitted model.
     """
-    names_several = isinstance(action, list | tuple) and len(action) < next(iter(np.shape(x)), 0)
-    names_several = names_several and all(isinstance(each, str) for each in action)
+    names_several = isinstance(action, list | tuple) and all(isinstance(a, str) for a in action)
+    if names_several and len(action) >= next(iter(np.shape(x)), 0):
+        names_several = all(_has_column(x, each) for each in action)
     given = [*action] if names_several else [action] * (action is not None)
     parts = [_cells(x, each, "action") for each in given]
     actions = pd.concat(parts, axis=1) if parts else pd.DataFrame()

@@ -35,8 +35,15 @@ def read_known(path: Path, keys: pd.DataFrame, sensors: list[str], selection: Se
     if raw.header is None:
         raise InputError(f"{path} has no header. Name each column after its variable.")
     cells = raw.cells.dropna(how="all")
-    rows = _by_key(raw, cells, keys)
-    skipped = [] if rows is None else raw.names[:1]
+    # pandas writes its index first, without a name.
+    has_index = raw.header[0] == "" and len(raw.header) > 1
+    rows, first = None, 0
+    for first in range(1 + has_index)[::-1]:
+        if (
+            rows := _by_key(raw, cells[first], keys, is_needed=len(cells) != len(keys))
+        ) is not None:
+            break
+    skipped = raw.names[: has_index if rows is None else first + 1]
     if rows is None and len(keys) in (len(cells), len(raw.cells)):
         cells = cells if len(keys) == len(cells) else raw.cells
         rows = np.arange(len(keys))
@@ -60,24 +67,35 @@ def read_known(path: Path, keys: pd.DataFrame, sensors: list[str], selection: Se
     return Known(rows[table.places], dict(zip(table.names, table.values.T, strict=True)))
 
 
-def _by_key(raw: RawTable, cells: pd.DataFrame, keys: pd.DataFrame) -> Integers | None:
-    """The data's rows that its first column names, or None if that is no key."""
-    title = (raw.header or [""])[0]
-    labels = pd.Index(cells[0].map(plain_label))
-    own = [column for name, column in keys.items() if str(name).casefold() == title.casefold()]
+def _by_key(
+    raw: RawTable, column: pd.Series, keys: pd.DataFrame, is_needed: bool
+) -> Integers | None:
+    """The data's rows that one of its columns names, or None if that is no key."""
+    title = (raw.header or [])[column.name]
+    labels = _plain(column)
+    own = [cells for name, cells in keys.items() if str(name).casefold() == title.casefold()]
     if title.casefold() == ROW and not own:
         own = [pd.Series(np.arange(len(keys)) + 1)]
     elif (
-        not own
-        and "" in keys
-        and (ID_NAME.fullmatch(title) or labels.isin(keys[""].map(plain_label)).all())
+        not own and "" in keys and (ID_NAME.fullmatch(title) or labels.isin(_plain(keys[""])).all())
     ):
         own = [keys[""]]
-    if not own or not (every := pd.Index(own[0].map(plain_label))).is_unique:
+    if not own or (not (every := _plain(own[0])).is_unique and not is_needed):
         return None
+    if not every.is_unique:
+        raise InputError(
+            f"The data's {title!r} repeats, so it names no single row. Give a column that does, or "
+            "the data and the known values of the same rows."
+        )
     rows = every.get_indexer(labels)
-    for line, label in zip(cells.index[rows < 0], cells[0][rows < 0], strict=True):
+    for line, label in column[rows < 0].items():
         raise InputError(f"{raw.path}, line {line}: the data have no {title or 'row'} {label!r}.")
-    for label in cells[0][labels.duplicated()]:
+    for label in column[labels.duplicated()]:
         raise InputError(f"{raw.path} has the {title or 'row'} {label!r} twice.")
     return rows
+
+
+def _plain(cells: pd.Series) -> pd.Index:
+    """Also with a space between a date and its time."""
+    texts = cells.astype(str).str.strip().str.replace(r"(?<=\d)T(?=\d\d:)", " ", regex=True)
+    return pd.Index(texts.map(plain_label))

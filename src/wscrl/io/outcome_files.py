@@ -1,6 +1,7 @@
 """The file that `wscrl what-if` writes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,19 +27,16 @@ def check_out(out: Path, has_columns: bool) -> None:
 
 
 def with_intervals(
-    table: pd.DataFrame, places: Integers, sensors: list[str] | None, outcome: Sequence[Floats]
+    table: pd.DataFrame, places: Integers, sensors: list[str], outcome: Sequence[Floats]
 ) -> pd.DataFrame:
     """The table with new values in those rows, and after its own columns the intervals' ends.
 
-    Its other rows have no values there, since they were not read. Sensors without names are its
-    last columns, and a screen may lack some.
+    Its other rows have no values there, since they were not read. A screen may lack some sensors.
     """
-    columns = np.arange(table.shape[1])[-outcome[0].shape[1] :]
-    if sensors:
-        titles = [*map(str, table.columns)]
-        own = {title.casefold(): i for i, title in enumerate(titles)}
-        own |= {title: i for i, title in enumerate(titles)}
-        columns = np.array([own.get(name, own.get(name.casefold(), -1)) for name in sensors])
+    titles = [str(title) or str(i + 1) for i, title in enumerate(table.columns)]
+    own = {title.casefold(): i for i, title in enumerate(titles)}
+    own |= {title: i for i, title in enumerate(titles)}
+    columns = np.array([own.get(name, own.get(name.casefold(), -1)) for name in sensors])
     order = np.argsort(columns)[(columns < 0).sum() :]
     columns = columns[order]
     rows, low, high = (np.full((len(table), len(columns)), np.nan) for _ in outcome)
@@ -58,7 +56,15 @@ def write_table(out: Path, table: pd.DataFrame) -> None:
         return
     for name in table.columns[table.columns.duplicated()]:
         raise InputError(f"The data have two columns {name!r}, which Parquet cannot hold.")
-    write_atomically(out, table.to_parquet(index=False))
+    write_atomically(out, table.apply(_typed).to_parquet(index=False))
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    """Text that was a number in a CSV file is one again, unless it would lose a leading zero."""
+    if column.dtype.kind == "O" and not column.astype(str).str.match(r"0\d").any():
+        with suppress(ValueError, TypeError):
+            return pd.to_numeric(column)
+    return column
 
 
 def write_arrays(out: Path, outcome: Sequence[Floats], **more: Any) -> None:

@@ -40,6 +40,7 @@ class UserPairs:
 
     Attributes:
         names: The features' own names, if they have any.
+        titles: Of the table's columns that were read: their names, or their numbers from 1.
         labels: The pairs' row labels or file names, if they have any.
         skipped: The cells of a table's other columns, which may label its rows too.
         extras: The further arrays of an .npz that were asked for.
@@ -61,6 +62,7 @@ class UserPairs:
     skipped: pd.DataFrame | None = None
     group: NDArray[np.int64] | None = None
     groups: Titles | None = None
+    titles: list[str] | None = None
 
 
 def read_pairs(
@@ -273,6 +275,7 @@ def _tables(
     return replace(
         checked_pairs(first.values, values, f"{before}: "),
         names=first.names if first.has_header else None,
+        titles=first.names,
         labels=first.labels,
         skipped=first.skipped,
         groups=shared_groups(first.groups, second.groups, after),

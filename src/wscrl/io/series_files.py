@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wscrl.arrays import Integers
+from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
 from wscrl.io.actions import Action, ActionForm, actions_like, actions_of
 from wscrl.io.array_files import read_npz
@@ -55,15 +55,25 @@ class UserSeries:
     Attributes:
         run: Rows that follow each other without a gap share a number.
         rows: Each one's place among the user's.
+        episode: Numbered from 0.
+        times: As numbers or seconds.
     """
 
     x: NDArray[Any]
     run: Integers
     rows: Integers
     actions: list[Action]
+    episode: Integers
+    times: Floats
     names: list[str] | None = None
     max_pixel_value: int | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def step(self) -> float | None:
+        """The usual time between two rows."""
+        steps = np.diff(self.times)[np.diff(self.episode) == 0]
+        return float(np.median(steps)) if len(steps) else None
 
 
 def series_of(
@@ -85,6 +95,8 @@ def series_of(
         runs_of(seconds[order], episode[order], times.iloc[order], where),
         order,
         [each.at(order) for each in read],
+        episode[order],
+        seconds[order],
         seen.names,
         seen.max_pixel_value,
         seen.warnings,

@@ -15,6 +15,7 @@ from wscrl.report.frames import METRIC_TITLES
 
 METRICS = [*get_args(Metric)]
 LOWER_IS_BETTER = ("informativeness", "shd", "sid")
+OF_ANY_CODES = ("mcc", "disentanglement", "completeness")
 FLOOR = "floor"
 FLOOR_NOTE = "The floor is the raw observations, a guessed target and the empty graph."
 FAILED_NOTE = "A failed run scores 0, and has the errors of the empty graph."
@@ -47,6 +48,8 @@ def runs_of(experiment: Collected) -> pd.DataFrame:
     runs[METRICS] = runs.reindex(columns=METRICS).astype(float)
     _score_failures(runs, floors)
     trivial = pd.DataFrame([*floors.values()]).assign(dataset=[*floors], method=FLOOR, failed=False)
+    is_scored = runs.groupby("dataset")[METRICS].count().loc[trivial["dataset"]] > 0
+    trivial[METRICS] = trivial.reindex(columns=METRICS).astype(float).where(is_scored.to_numpy())
     return pd.concat([runs, trivial], ignore_index=True).astype({"seed": "Int64"})
 
 
@@ -81,7 +84,7 @@ def _score_failures(runs: pd.DataFrame, floors: dict[str, Row]) -> None:
     for metric in (metric for metric in METRICS if metric != "informativeness"):
         is_scored = runs[metric].notna()
         may_have = is_scored.groupby(runs["method"]).transform("any")
-        may_have |= runs["failed"].groupby(runs["method"]).transform("all")
+        may_have |= metric in OF_ANY_CODES
         may_have &= is_scored.groupby(runs["dataset"]).transform("any")
         worst = [floors[name].get(metric, np.nan) for name in runs["dataset"]]
         values = pd.Series(worst if metric in LOWER_IS_BETTER else 0.0, runs.index)

@@ -4,8 +4,9 @@ from itertools import cycle
 from typing import Any
 
 import pandas as pd
+from matplotlib import rcParams
 
-from wscrl.io.figures import GREY
+from wscrl.io.figures import GREY, PALETTE
 from wscrl.report.chosen_runs import (
     FAILED_NOTE,
     FLOOR,
@@ -16,7 +17,7 @@ from wscrl.report.chosen_runs import (
     runs_of,
 )
 from wscrl.report.collected import Collected
-from wscrl.report.frames import method_title, number
+from wscrl.report.frames import METRIC_TITLES, method_title, number
 from wscrl.report.panels import dot_plot
 from wscrl.report.plots import Plot
 from wscrl.report.ranking import AS_GOOD, BEST, TOO_FEW, pairs_needed, ranked
@@ -24,7 +25,7 @@ from wscrl.report.tables import NOT_APPLICABLE, Bold, Cell, Table
 
 MARKERS = "osD^vP<*>"
 # Of the palette's places, in an order in which neighbours differ most.
-COLOURS = ("C0", "C4", "C2", "C3", "C5", "C1")
+CONTRASTING = (0, 4, 2, 3, 5, 1)
 
 
 def comparison_table(experiments: list[Collected]) -> Table:
@@ -46,11 +47,10 @@ def comparison_table(experiments: list[Collected]) -> Table:
             rows.append(heading | {"Method": name} | cells)
             heading = dict.fromkeys(heading, "")
     sentences = [
-        layout["caption"],
+        _as_sentence(layout["caption"]),
         f"Mean ± standard deviation over {_extent(runs)}, preset {experiment.label}.",
         *_on_the_tests(summary, layout["level"]),
-        FLOOR_NOTE,
-        FAILED_NOTE * bool(runs["failed"].any()),
+        *_on_the_scores(runs, layout["metrics"]),
     ]
     caption = " ".join(filter(None, sentences))
     return Table(summary.assign(preset=experiment.label), rows, caption, label=layout["label"])
@@ -61,7 +61,7 @@ def draw_comparison(experiments: list[Collected]) -> Plot:
     layout = experiment.record.job["layout"]
     runs = _compared_runs(experiment)
     methods = [method for method in runs["method"].unique() if method != FLOOR]
-    styles = dict(zip(methods, zip(cycle(COLOURS), cycle(MARKERS)), strict=False))
+    styles = dict(zip(methods, zip(cycle(_colours()), cycle(MARKERS)), strict=False))
     figure = dot_plot(
         runs.assign(case=runs["dataset"]),
         {metric: metric_title(metric) for metric in layout["metrics"]},
@@ -69,8 +69,12 @@ def draw_comparison(experiments: list[Collected]) -> Plot:
         "One seed",
         styles | {FLOOR: (GREY, "X")},
     )
-    note = f"Each method's mean on each dataset, and every seed. {FLOOR_NOTE}"
-    return Plot(figure, runs, f"{layout['caption']} {note}".strip())
+    sentences = [
+        _as_sentence(layout["caption"]),
+        "Each method's mean on each dataset, and every seed.",
+        *_on_the_scores(runs, layout["metrics"]),
+    ]
+    return Plot(figure, runs, " ".join(filter(None, sentences)))
 
 
 def _compared_runs(experiment: Collected) -> pd.DataFrame:
@@ -83,6 +87,26 @@ def _compared_runs(experiment: Collected) -> pd.DataFrame:
         for method in (*block["methods"], FLOOR)
     ]
     return pd.concat(parts, ignore_index=True)
+
+
+def _colours() -> list[str]:
+    count = len(rcParams["axes.prop_cycle"])
+    return [f"C{place}" for place in (CONTRASTING if count == len(PALETTE) else range(count))]
+
+
+def _as_sentence(text: str) -> str:
+    text = text.strip()
+    return text + "." * (text[-1:] not in ("", ".", "!", "?"))
+
+
+def _on_the_scores(runs: pd.DataFrame, metrics: list[str]) -> list[str]:
+    sentences = [FLOOR_NOTE, FAILED_NOTE * bool(runs["failed"].any())]
+    counts = runs.groupby("dataset", sort=False)[metrics].count()
+    for metric in metrics:
+        if lacking := [*counts.index[counts[metric] == 0]]:
+            more = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
+            sentences.append(f"There is no {METRIC_TITLES[metric]} on {lacking[0]}{more}.")
+    return sentences
 
 
 def _title(method: str) -> str:
@@ -115,7 +139,7 @@ def _on_the_tests(summary: pd.DataFrame, level: float) -> list[str]:
         )
     if summary["verdict"].eq(TOO_FEW).any():
         sentences.append(
-            "† There are too few runs to tell, so its column has no bold: it takes "
-            f"{pairs_needed(summary, level)} distinct pairs of runs."
+            "† There are too few runs to tell, so its column has no bold. It takes at least "
+            f"{pairs_needed(summary, level)} distinct pairs of runs, and often more datasets."
         )
     return sentences

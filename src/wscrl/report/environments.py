@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from wscrl.config.environments import TITLES
+from wscrl.config.methods import METHODS
 from wscrl.report.collected import Collected
 from wscrl.report.frames import data_seed_of, method_title, number, preset_of, with_range
 from wscrl.report.panels import dot_plot
@@ -29,7 +30,7 @@ def title_of(method: str) -> str:
 
 
 def warned(method: str, runs: pd.DataFrame) -> Cell:
-    if method in FLOOR_TITLES:
+    if method in FLOOR_TITLES or (method in METHODS and METHODS[method].command):
         return NOT_APPLICABLE
     return f"{(runs['warnings'].fillna('') != '').sum()} of {len(runs)}"
 
@@ -50,7 +51,7 @@ def environments_table(data: pd.DataFrame) -> Table:
         f"{number(data['data_seed'][0], 0)}. "
         "Means over systems, with the range in brackets, on further samples of the reference. "
         "The default and invariant noise estimate the number of variables, except on the unpaired "
-        "datasets; the others are told it. All methods get their graphs and warnings from the same "
+        "datasets; the others are told it. Our methods get their graphs and warnings from the same "
         "tests. For images, raw observations are principal components."
     )
     return Table(data, rows, caption)

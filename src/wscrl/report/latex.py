@@ -4,8 +4,18 @@ import re
 
 # Whatever is no wider fits one column of a two-column paper.
 COLUMN_INCHES = 3.5
+LETTERS = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", LETTERS.split(), strict=True))
+# As text, LaTeX lacks these, or takes them from a font that may be a bitmap.
+SYMBOLS = {"$": "$", "†": "dagger", "‡": "ddagger", "±": "pm", "×": "times", "·": "cdot"}
+SYMBOLS |= {"→": "to", "←": "gets", "↑": "uparrow", "↓": "downarrow", "∞": "infty"}
+SYMBOLS |= {"≤": "leq", "≥": "geq", "≠": "neq", "≈": "approx", "∈": "in"}
 ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
+    {character: "\\" + character for character in "&%#_{}"}
+    | {character: rf"$\{command}$" for character, command in (GREEK | SYMBOLS).items()}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -13,18 +23,13 @@ ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "β": r"$\beta$",
         "²": r"$^2$",
-        "±": r"$\pm$",
-        "↑": r"$\uparrow$",
-        "↓": r"$\downarrow$",
-        "→": r"$\to$",
         "–": "--",
-        "†": r"\dag{}",
+        "−": "$-$",
+        '"': "''",
         "[": "{[}",  # After a row's end, it would start an argument.
         "\n": " ",
         "\0": r"\allowbreak{}",
-        "×": r"$\times$",
     }
 )
 
@@ -35,4 +40,5 @@ def breakable(text: str) -> str:
 
 
 def escaped(text: str) -> str:
-    return breakable(text).translate(ESCAPES)
+    opened = re.sub(r'(?<![^\s(\[])"', "``", text)
+    return breakable(opened).translate(ESCAPES)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wscrl.arrays import Floats
-from wscrl.evaluation.metrics.paired_tests import holm, least_p_value, p_value
+from wscrl.evaluation.metrics.paired_tests import holm, least_p_value, p_value, p_value_of_signs
 from wscrl.report.chosen_runs import FLOOR, LOWER_IS_BETTER, METRICS
 
 BEST, AS_GOOD, WORSE, TOO_FEW = "best", "not shown to be worse", "worse", "too few runs"
@@ -34,15 +34,26 @@ def ranked(runs: pd.DataFrame, metrics: Sequence[str], level: float) -> pd.DataF
     summary = summary.assign(p_value=np.nan, verdict="")
     for (block, metric), contest in (each for each in contests if len(each[1]) > 1):
         means = contest["mean"] * (-1 if metric in LOWER_IS_BETTER else 1)
-        best = means.idxmax()
+        leader = contest["method"][best := means.idxmax()]
         for row, method in contest["method"].drop(best).items():
-            key = block, metric, frozenset([method, contest["method"][best]])
-            pairs = sum(map(len, differences[key]))
-            can_tell = least_p_value(pairs) * len(differences) <= level
-            verdict = WORSE if p_values[key] <= level else AS_GOOD if can_tell else TOO_FEW
+            key = block, metric, frozenset([method, leader])
+            # Positive where the best is ahead.
+            signed = _differences(runs[runs["block"] == block], metric, leader, method)
+            leads = [each * (-1 if metric in LOWER_IS_BETTER else 1) for each in signed]
+            verdict = _verdict(leads, p_values[key], level, len(differences))
             summary.loc[row, ["p_value", "verdict"]] = p_values[key], verdict
         summary.loc[best, "verdict"] = BEST
     return summary
+
+
+def _verdict(leads: list[Floats], corrected: float, level: float, tests: int) -> str:
+    means = np.array([each.mean() for each in leads])
+    if corrected <= level:
+        return WORSE if means.mean() > 0 else AS_GOOD
+    lacks_pairs = least_p_value(sum(map(len, leads))) * tests > level
+    # The seeds show it, and so does every dataset, but those are too few for their own test.
+    lacks_datasets = (means > 0).all() and p_value_of_signs(leads) * tests <= level
+    return TOO_FEW if lacks_pairs or lacks_datasets else AS_GOOD
 
 
 def pairs_needed(summary: pd.DataFrame, level: float) -> int:

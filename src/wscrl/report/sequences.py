@@ -47,7 +47,7 @@ def sequences_table(data: pd.DataFrame) -> Table:
         f"{data['data_seed'][0]}. Means over systems, with the range in "
         "brackets, on rows that no fit saw. R² is that of a curve of each factor's own variable. "
         "Right lags counts the true edges that were found with their lag. The default estimates "
-        "the number of variables; the others are told it. All methods get their graphs and "
+        "the number of variables; the others are told it. Our methods get their graphs and "
         "warnings from the same tests. BISCUIT and TDRL train far more briefly than their "
         "authors do."
     )

@@ -11,6 +11,7 @@ from wscrl.report.frames import METRIC_TITLES, method_title, with_range
 from wscrl.report.tables import NOT_APPLICABLE, Cell, Table
 
 SHOWN = ("disentanglement", "mcc", "intervention_accuracy", "shd")
+NO_LOSS = "A fit of environments or of a series chooses by itself, and reports no loss."
 COLUMNS = ["dataset", "method", "setting", "seed", "failed", "validation_loss", "kept", *SHOWN]
 
 
@@ -39,6 +40,7 @@ def sweep_table(experiments: list[Collected]) -> Table:
         f"Every setting of each sweep, preset {experiment.label}. Means over seeds, with the range "
         "in brackets. Kept counts the seeds for which a setting has the lowest validation loss, "
         "and so is the one in the other tables. Choosing by a score would use the truth.",
+        NO_LOSS * bool(runs["validation_loss"].isna().any() and not runs["failed"].all()),
         *(
             f"{key} is a part of {method_title(method)}'s validation loss, so none can be kept."
             for method, key in unfair.to_numpy()

@@ -17,7 +17,7 @@ def p_value(differences: Sequence[Floats]) -> float:
     Flipping signs is exact for any shape of the scores, but takes seeds for new evidence even where
     the datasets disagree. A t-test of the datasets' means does not, but errs on few, skewed scores.
     """
-    by_signs = _flipping_signs(np.concatenate([each / len(each) for each in differences]))
+    by_signs = p_value_of_signs(differences)
     return by_signs if len(differences) == 1 else max(by_signs, _over_datasets(differences))
 
 
@@ -26,7 +26,9 @@ def least_p_value(pairs: int) -> float:
     return 2 / min(2**pairs, RESAMPLES)
 
 
-def _flipping_signs(differences: Floats) -> float:
+def p_value_of_signs(by_dataset: Sequence[Floats]) -> float:
+    """The first of those tests alone."""
+    differences = np.concatenate([each / len(each) for each in by_dataset])
     differences = differences[differences != 0]
     count = len(differences)
     if 2**count <= RESAMPLES:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-FORMULA = re.compile(r"'*[-+=@](?!([\d.]*|[\d.]+e[-+]?\d+|inf)$)")
+FORMULA = re.compile(r"'*[-+=@](?!([\d.]*|\d[\d.,]*|[\d.]+e[-+]?\d+|inf)$)")
 
 
 def as_csv(frame: pd.DataFrame) -> str:

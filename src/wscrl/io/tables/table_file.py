@@ -64,7 +64,7 @@ def read_table(
     if suffix in ARRAYS:
         return table_of_array(path, read_npy(path)) if suffix == ".npy" else _from_npz(path)
     if suffix in PARQUET or is_partitioned(path):
-        return _from_parquet(path, as_text)
+        return _from_parquet(path, Selection(("*",)) if keeps_text else as_text)
     sheet = read_sheet(path, (), selection)
     names, width, after = header_of(sheet, known, next(iter(selection.header), None))
     # Reading so many takes long. Labels and keys do not count, hence the margin.

@@ -15,7 +15,7 @@ from wscrl.pipeline.jobs.runs import ScoreJob, run_name
 Run = tuple[str, str, str]
 NO_SWEEP = "No setting under per_method has a list of values."
 # The settings that choose a section's runs, and change none of them.
-WHAT_RUNS = ("methods", "sizes", "draws", "graphs", "systems", "families", "tasks", "folder")
+CHOICES = ("methods", "sizes", "draws", "graphs", "systems", "families", "tasks", "folder")
 
 
 def blocks(plan: Planner) -> list[Block]:
@@ -62,7 +62,7 @@ def is_modified(plan: Planner, runs: list[Run]) -> bool:
     """Whether any of them has other settings than the preset's."""
     sections = {plan.experiment_of[dataset] for dataset, _, _ in runs}
     ours, shipped = (
-        [getattr(config, name).model_dump(exclude={*WHAT_RUNS}) for name in sections]
+        [getattr(config, name).model_dump(exclude={*CHOICES}) for name in sections]
         for config in (plan.config, plan.unmodified)
     )
     return ours != shipped

@@ -16,7 +16,7 @@ MOST_SITUATIONS = 1000
 CERTAIN = 0.85
 
 
-def dynamics_of(findings: Findings, codes: Floats) -> Dynamics:
+def dynamics_of(findings: Findings, codes: Floats, step: float | None) -> Dynamics:
     """`codes` are those that the findings' variables were standardised from."""
     mechanisms = findings.mechanisms
     actions = findings.log.actions if mechanisms.is_gated.any() else []
@@ -39,6 +39,7 @@ def dynamics_of(findings: Findings, codes: Floats) -> Dynamics:
         situations.round(3).tolist(),
         chances.round(3).tolist(),
         [_kept_share(mechanisms, j) for j in range(mechanisms.n)],
+        step,
     )
 
 

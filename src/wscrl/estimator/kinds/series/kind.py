@@ -92,7 +92,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         x = self.log.x[:: -(-len(self.log.x) // FEATURE_ROWS)]
         scm = LatentScm(best.latents).requires_grad_(False)
         scm.describe(_codes(model, x), graph := findings.edges.graph)
-        dynamics = dynamics_of(findings, as_array(_codes(model, self.log.x)))
+        dynamics = dynamics_of(findings, as_array(_codes(model, self.log.x)), self.data.step)
         ratios = scm.spread / scm.spread[:, None]
         scm.weights.copy_(torch.from_numpy(dynamics.slopes() * graph) * ratios)
         confidence = BY_COMPONENTS if isinstance(model, Innovations) else BY_NEIGHBOURS
