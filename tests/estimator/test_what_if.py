@@ -277,7 +277,7 @@ def test_known_rows_are_found_however_they_are_named(form, wscrl):
         "pandas": (table, sparse),
         "time": (
             table.assign(time=times),
-            truth[::6].assign(Time=times[::6].strftime("%FT%T")).iloc[:, ::-1],
+            truth[::6].assign(Time=times[::6].strftime("%d.%m.%Y %T")),
         ),
     }[form]
     data.to_csv("data.csv", index=False)

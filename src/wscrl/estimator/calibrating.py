@@ -26,7 +26,7 @@ LEAST_FOR_A_SLIP, MOST_FOR_A_SLIP = 7, 1000
 SLIP_GAIN = 20.0
 LEAST_SLIP = 0.02
 COVERAGE = 0.95  # One side of an interval of 90%.
-WITH_UNIT = re.compile(r"(?P<name>.+?)\s*[(\[](?P<unit>[^()\[\]]+)[)\]]")
+WITH_UNIT = re.compile(r"(?P<name>.+?)\s*[(\[（](?P<unit>[^()\[\]]+)[)\]）]")
 
 
 class Curve(NamedTuple):

@@ -1,6 +1,8 @@
 """A table of known values for a few rows of a user's data."""
 
+import re
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,13 @@ import pandas as pd
 from wscrl.arrays import Floats, Integers
 from wscrl.errors import InputError
 from wscrl.io.selection import Selection
-from wscrl.io.tables.numeric_table import as_numbers
+from wscrl.io.tables.numeric_table import as_numbers, number_in
 from wscrl.io.tables.row_labels import plain_label
 from wscrl.io.tables.table_file import ID_NAME, RawTable, read_table
+from wscrl.io.times import looks_like_times
 
 ROW = "row"
+KEY_NAME = re.compile(rf"{ROW}|time|date|timestamp|{ID_NAME.pattern}", re.IGNORECASE)
 HOW_TO_MATCH = (
     f"Give it a first column `{ROW}` that counts the data's rows from 1, or one that the data have "
     "too, such as an id or the time."
@@ -37,13 +41,13 @@ def read_known(path: Path, keys: pd.DataFrame, sensors: list[str], selection: Se
     cells = raw.cells.dropna(how="all")
     # pandas writes its index first, without a name.
     has_index = raw.header[0] == "" and len(raw.header) > 1
-    rows, first = None, 0
-    for first in range(1 + has_index)[::-1]:
-        if (
-            rows := _by_key(raw, cells[first], keys, is_needed=len(cells) != len(keys))
-        ) is not None:
+    rows = None
+    skipped = raw.names[:has_index]
+    named = [i for i, name in enumerate(raw.header) if KEY_NAME.fullmatch(name)]
+    for key in (int(has_index), *named, 0):
+        if (rows := _by_key(raw, cells[key], keys, len(cells) != len(keys))) is not None:
+            skipped.append(raw.names[key])
             break
-    skipped = raw.names[: has_index if rows is None else first + 1]
     if rows is None and len(keys) in (len(cells), len(raw.cells)):
         cells = cells if len(keys) == len(cells) else raw.cells
         rows = np.arange(len(keys))
@@ -87,7 +91,8 @@ def _by_key(
             f"The data's {title!r} repeats, so it names no single row. Give a column that does, or "
             "the data and the known values of the same rows."
         )
-    rows = every.get_indexer(labels)
+    if ((rows := every.get_indexer(labels)) < 0).any() and _are_dates(own[0]):
+        rows = _by_times(column, own[0], rows)
     for line, label in column[rows < 0].items():
         raise InputError(f"{raw.path}, line {line}: the data have no {title or 'row'} {label!r}.")
     for label in column[labels.duplicated()]:
@@ -95,7 +100,25 @@ def _by_key(
     return rows
 
 
+def _are_dates(cells: pd.Series) -> bool:
+    """Numbers would be read as some time in 1970."""
+    return looks_like_times(cells) and not np.isfinite(number_in(str(cells.iloc[0])))
+
+
+def _by_times(asked: pd.Series, times: pd.Series, otherwise: Integers) -> Integers:
+    """They may be written in another way. Day and month may be swapped if only that fits."""
+    found = set()
+    for orders in product((False, True), repeat=2):
+        wanted, every = (
+            pd.Index(
+                pd.to_datetime(cells, format="mixed", dayfirst=order, errors="coerce", utc=True)
+            )
+            for cells, order in zip((asked, times), orders, strict=True)
+        )
+        if every.is_unique and (rows := every.get_indexer(wanted)).min() >= 0:
+            found.add((*rows,))
+    return np.array(found.pop()) if len(found) == 1 else otherwise
+
+
 def _plain(cells: pd.Series) -> pd.Index:
-    """Also with a space between a date and its time."""
-    texts = cells.astype(str).str.strip().str.replace(r"(?<=\d)T(?=\d\d:)", " ", regex=True)
-    return pd.Index(texts.map(plain_label))
+    return pd.Index(cells.astype(str).str.strip().map(plain_label))

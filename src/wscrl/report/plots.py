@@ -82,7 +82,8 @@ def _use(style: Path) -> None:
         raise InputError(f"style: {style} is no matplotlib style: {error}") from None
     if not settings:
         raise InputError(f"style: {style} sets nothing. Write lines such as `font.size: 8`.")
-    matplotlib.style.use([RELATIVE_SIZES if "font.size" in settings else {}, dict(settings)])
+    layers: list[Any] = [RELATIVE_SIZES if "font.size" in settings else {}, settings]
+    matplotlib.style.use(layers)
 
 
 def render(
