@@ -6,6 +6,7 @@ import pkgutil
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from logs import EDGES, machine
 
 from wscrl import CausalRepresentation
@@ -236,6 +237,9 @@ def test_two_variables_behind_one_direction_are_counted_and_called_alike():
 
     assert len(model.graph_) == 3
     assert "ill_conditioned" in codes_in(model)
+    # No variable alone moves a sensor by much more than that sensor ever varies.
+    steps = model.fitted_.model.observe(torch.cat([torch.eye(3), torch.zeros(1, 3)]))
+    assert (steps[:3] - steps[3]).abs().max() < 2
 
 
 @pytest.mark.parametrize("method", ["next-step", "time-flow", "biscuit", "tdrl"])

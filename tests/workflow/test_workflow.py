@@ -21,6 +21,7 @@ from wscrl.report.scorecard import KEYS
 pytestmark = pytest.mark.slow
 
 TABLES = [name for name, output in TABLES.items() if {*output.collections} <= IN_ALL]
+FIGURES = [name for name, output in FIGURES.items() if {*output.collections} & IN_ALL]
 
 # These hold the graph finders' run times.
 TIMED = (

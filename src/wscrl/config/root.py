@@ -40,14 +40,6 @@ class Config(Spec):
     """Every trained method runs once per seed."""
     plugins: tuple[str, ...] = ()
     """Python files, entry points or commands' YAML files, which join the experiments."""
-    source: Literal["runs", "snapshot"] = "runs"
-    """With `snapshot`, the committed results are drawn again, into results/redrawn/."""
-    style: StyleFile | None = None
-    """A matplotlib style file, for every figure."""
-    width: Width | None = None
-    """Of every figure: one `column` of a paper, its whole `page`, or inches."""
-    preset_in: PresetPlace = "picture"
-    """With `caption`, a figure names its preset only in its LaTeX caption and its metadata."""
     toy: Toy = Toy()
     causal3dident: Causal3DIdent = Causal3DIdent.model_construct()
     causalcircuit: CausalCircuit = CausalCircuit.model_construct()
@@ -64,6 +56,14 @@ class Config(Spec):
     discovery: Discovery = Discovery()
     sortability: Sortability = Sortability()
     comparison: Comparison = Comparison()
+    source: Literal["runs", "snapshot"] = "runs"
+    """With `snapshot`, the committed results are drawn again, into results/redrawn/."""
+    style: StyleFile | None = None
+    """A matplotlib style file, for every figure."""
+    width: Width | None = None
+    """Of every figure: one `column` of a paper, its whole `page`, or inches."""
+    preset_in: PresetPlace = "picture"
+    """With `caption`, a figure names its preset only in its LaTeX caption and its metadata."""
     custom: dict[str, Any] = Field(default_factory=dict)
     """Yours, for your own rules. wscrl ignores it."""
 

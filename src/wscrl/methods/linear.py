@@ -17,6 +17,7 @@ from wscrl.nn.random_features import DECODER_FEATURES, DECODER_ROWS, RandomFeatu
 LEAST_SLOPE = 0.27
 LEAST_ERRORS = 3.0  # An edge's slope is also so many standard errors from 0.
 MODEL_ERROR = 0.04  # Of a slope, however many rows there are, since the codes are not exact.
+GUESS_BLUR = 0.2  # In deviations. A variable that is only guessed is off by at least so much.
 
 # From a variable's possible parents to their slopes and those slopes' standard errors.
 Slopes = Callable[[list[int]], tuple[Floats, Floats]]
@@ -99,12 +100,22 @@ class LinearMethod(Method):
         self.decoder = RandomFeatures(sizes.variables, DECODER_FEATURES, sizes.features)
 
     @torch.no_grad()
-    def set_encoder(self, mean: Floats, weights: Floats, x: Tensor) -> None:
-        """Also fits the decoder, to rows of x that are spread evenly over it."""
+    def set_encoder(
+        self, mean: Floats, weights: Floats, x: Tensor, guessed: Sequence[int] = ()
+    ) -> None:
+        """Also fits the decoder, to rows of x that are spread evenly over it.
+
+        The `guessed` variables share fewer directions than they number. Blurring them keeps the
+        decoder from reading their rounding errors, which would blow up any other combination.
+        """
         self.mean.copy_(torch.from_numpy(mean))
         self.weights.copy_(torch.from_numpy(weights))
         rows = x[:: -(-len(x) // DECODER_ROWS)]
-        self.decoder.regress(self.represent(rows)[..., 0], as_array(rows), np.random.default_rng(0))
+        z = self.represent(rows)[..., 0]
+        rng = np.random.default_rng(0)
+        for variable in guessed:
+            z[:, variable] += torch.from_numpy(rng.normal(0, GUESS_BLUR, len(z))).to(z)
+        self.decoder.regress(z, as_array(rows), rng)
 
     def represent(self, x: Tensor) -> Tensor:
         return ((x - self.mean) @ self.weights)[..., None]

@@ -69,5 +69,6 @@ class Innovations(LinearMethod):
         self.take(Unmixing(Steps.of(series, sizes), sizes.stale, sizes.variables), series)
 
     def take(self, unmixing: Unmixing, series: Data) -> None:
-        weights = np.ascontiguousarray(unmixing.weights(self.sizes.variables))
-        self.set_encoder(unmixing.mean, weights, cast(Tensor, series.x))
+        count = self.sizes.variables
+        weights = np.ascontiguousarray(unmixing.weights(count))
+        self.set_encoder(unmixing.mean, weights, cast(Tensor, series.x), unmixing.alike(count))
