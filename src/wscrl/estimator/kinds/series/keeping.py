@@ -5,7 +5,7 @@ import numpy as np
 
 from wscrl.arrays import Floats
 from wscrl.estimator.dynamics import Cue, Dynamics, Term
-from wscrl.estimator.kinds.series.checks import Findings
+from wscrl.estimator.kinds.series.findings import Findings
 from wscrl.estimator.kinds.series.timing import Input
 from wscrl.io.actions import Action, ActionForm
 from wscrl.methods.sequential.mechanisms import KNOTS, Mechanisms

@@ -18,7 +18,8 @@ from wscrl.estimator.defaults import spec_for_series
 from wscrl.estimator.diagnostics import Confidence, Diagnostics, loadings_of, reconstruction_error
 from wscrl.estimator.halves import agreement_of, check_agreement
 from wscrl.estimator.kinds.base import Kind, Options, Proposal, Result
-from wscrl.estimator.kinds.series.checks import Findings
+from wscrl.estimator.kinds.series.checks import check_sensors, failed_checks
+from wscrl.estimator.kinds.series.findings import Findings
 from wscrl.estimator.kinds.series.keeping import dynamics_of
 from wscrl.estimator.kinds.series.preparing import FEATURE_ROWS, prepare, spread, windows_of
 from wscrl.estimator.kinds.series.timing import Timing
@@ -74,7 +75,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
 
     def check(self, best: Examined) -> Result:
         findings, model = best.findings, best.model
-        checks = findings.failed()
+        checks = failed_checks(findings)
         agreement = np.zeros(0)
         if isinstance(model, Innovations):
             agreement = self._agreement(best)
@@ -179,7 +180,7 @@ class SeriesKind(Kind[UserSeries, Examined]):
         components = self.unmixing.components
         latents = model.sizes.variables
         is_aside = components.is_drift & (np.arange(len(components.is_drift)) >= latents)
-        checks = findings.check_sensors(as_array(model.weights), components.weights[:, is_aside])
+        checks = check_sensors(findings, as_array(model.weights), components.weights[:, is_aside])
         if is_aside.any():
             checks.append(Check("drift_in_series", (), int(is_aside.sum())))
         if components.count > latents:
