@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 # A file's tests share slow fixtures, so they stay on one worker. Three keep two cores busy while
 # some tests wait for Slurm or pip.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 20
 
 all: env
 	@$(BIN)/snakemake --cores all all

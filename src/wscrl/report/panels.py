@@ -20,7 +20,8 @@ from wscrl.report.plots import ASKED_INCHES
 LEAST_GRID_INCHES = 5.5  # The text of a one-column paper.
 PAGE_HEIGHT = 7.5  # Inches, with room for a legend and a caption.
 MARGIN = 0.5  # Inches, for the labels of a y-axis.
-LEAST_HEIGHT = 0.7  # Of a panel's own, when it is narrowed.
+BELOW = 0.3  # Inches, for those of an x-axis.
+LEAST_HEIGHT = 0.7  # Of a panel's own, when it is narrowed or must fit a page.
 CHARACTER_EMS = 0.56  # In running text.
 
 
@@ -48,8 +49,11 @@ def stacks(
         rows = math.ceil(count / columns)
         columns = math.ceil(count / rows)
         width = asked or margin + columns * size[0]
-        narrowing = np.clip((width - margin) / (columns * size[0]), LEAST_HEIGHT, 1)
-        return rows, columns, width, rows * depth * size[1] * narrowing + 0.3
+        own_height = rows * depth * size[1]
+        height = own_height * min(1, (width - margin) / (columns * size[0])) + BELOW
+        if asked:
+            height = min(height, PAGE_HEIGHT)
+        return rows, columns, width, max(height, LEAST_HEIGHT * own_height + BELOW)
 
     rows, columns, width, height = layout(ASKED_INCHES.get())
     if ASKED_INCHES.get() and width < LEAST_GRID_INCHES and height > PAGE_HEIGHT:
