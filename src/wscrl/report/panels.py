@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
