@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from wscrl.arrays import Adjacency, Floats
 from wscrl.methods.base import Method, Sizes
 from wscrl.nn.random_features import DECODER_FEATURES, DECODER_ROWS, RandomFeatures, as_array
+from wscrl.nn.smoothing import regress_smoothly
 
 # In deviations of the effect. A noisy code of a parent leaves its own parents almost this slope.
 LEAST_SLOPE = 0.27
@@ -115,7 +116,7 @@ class LinearMethod(Method):
         rng = np.random.default_rng(0)
         for variable in guessed:
             z[:, variable] += torch.from_numpy(rng.normal(0, GUESS_BLUR, len(z))).to(z)
-        self.decoder.regress(z, as_array(rows), rng)
+        regress_smoothly(self.decoder, z, as_array(rows), rng)
 
     def represent(self, x: Tensor) -> Tensor:
         return ((x - self.mean) @ self.weights)[..., None]

@@ -1,5 +1,7 @@
 """Maps that are linear in fixed soft hinges, so that least squares fits them."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -35,17 +37,32 @@ class RandomFeatures(nn.Module):
 
     def regress(self, x: Tensor, values: Floats, rng: np.random.Generator) -> None:
         """Places the hinges among x (samples, inputs), and fits the values."""
-        points = as_array(x)
-        n_features = len(self.offsets)
-        if n_features:
-            normals, offsets = random_hinges(points, n_features, rng)
+        self.place_hinges(x, rng)
+        self.fit_weights(x, values, HINGE_RIDGE)
+
+    def place_hinges(self, x: Tensor, rng: np.random.Generator) -> None:
+        if n_features := len(self.offsets):
+            normals, offsets = random_hinges(as_array(x), n_features, rng)
             self.set(normals=normals, offsets=offsets)
+
+    def fit_weights(self, x: Tensor, values: Floats, ridge: float) -> None:
         features = as_array(self.features(x))
-        centred = features - features.mean(axis=0)
-        gram = centred.T @ centred / len(x)
-        ridge = np.r_[1e-12 * gram.diagonal()[: x.shape[1]] + 1e-300, [HINGE_RIDGE] * n_features]
-        weights = np.linalg.solve(gram + np.diag(ridge), centred.T @ values / len(x))
-        self.set(weights=weights, shift=values.mean(axis=0) - features.mean(axis=0) @ weights)
+        [(weights, shift)] = ridge_fits(features, values, x.shape[1], [ridge])
+        self.set(weights=weights, shift=shift)
+
+
+def ridge_fits(
+    features: Floats, values: Floats, inputs: int, ridges: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    """Weights and shift for each ridge. It spares the first features, which are the inputs."""
+    mean = features.mean(axis=0)
+    centred = features - mean
+    gram = centred.T @ centred / len(features)
+    products = centred.T @ values / len(features)
+    for ridge in ridges:
+        penalty = np.r_[1e-12 * gram.diagonal()[:inputs] + 1e-300, [ridge] * (len(gram) - inputs)]
+        weights = np.linalg.solve(gram + np.diag(penalty), products)
+        yield weights, values.mean(axis=0) - mean @ weights
 
 
 def random_hinges(points: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
