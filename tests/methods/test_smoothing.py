@@ -32,12 +32,15 @@ def test_the_quirks_of_a_few_subjects_are_not_learned_as_curves(seed):
     assert error_of(RandomFeatures.regress, *data) > 10 * of_a_line
 
 
+@pytest.mark.parametrize("outliers", [0, 3])
 @pytest.mark.parametrize("seed", range(3))
-def test_true_curves_are_kept(seed):
+def test_true_curves_are_kept(seed, outliers):
     rng = np.random.default_rng(seed)
     mixing = rng.normal(size=(VARIABLES, SENSORS)) / 2
     z, new_z = rng.normal(size=(2, 3000, VARIABLES))
     data = z, np.tanh(z @ mixing), new_z, np.tanh(new_z @ mixing)
+    for each in data[:2]:
+        each[:outliers] *= 10
     assert error_of(regress_smoothly, *data) < 0.002 * data[3].var()
 
 

@@ -14,7 +14,7 @@ from wscrl.io.selection import Selection
 from wscrl.io.tables.numeric_table import as_numbers, number_in
 from wscrl.io.tables.row_labels import plain_label
 from wscrl.io.tables.table_file import ID_NAME, RawTable, read_table
-from wscrl.io.times import looks_like_times
+from wscrl.io.times import dates_of
 
 ROW = "row"
 KEY_NAME = re.compile(rf"{ROW}|time|date|timestamp|{ID_NAME.pattern}", re.IGNORECASE)
@@ -44,7 +44,8 @@ def read_known(path: Path, keys: pd.DataFrame, sensors: list[str], selection: Se
     rows = None
     skipped = raw.names[:has_index]
     named = [i for i, name in enumerate(raw.header) if KEY_NAME.fullmatch(name)]
-    for key in (int(has_index), *named, 0):
+    shared = [i for i, name in enumerate(raw.header) if name and _may_be_key(name, cells[i], keys)]
+    for key in (int(has_index), *named, *shared, 0):
         if (rows := _by_key(raw, cells[key], keys, len(cells) != len(keys))) is not None:
             skipped.append(raw.names[key])
             break
@@ -77,7 +78,7 @@ def _by_key(
     """The data's rows that one of its columns names, or None if that is no key."""
     title = (raw.header or [])[column.name]
     labels = _plain(column)
-    own = [cells for name, cells in keys.items() if str(name).casefold() == title.casefold()]
+    own = _titled(keys, title)
     if title.casefold() == ROW and not own:
         own = [pd.Series(np.arange(len(keys)) + 1)]
     elif (
@@ -91,33 +92,48 @@ def _by_key(
             f"The data's {title!r} repeats, so it names no single row. Give a column that does, or "
             "the data and the known values of the same rows."
         )
-    if ((rows := every.get_indexer(labels)) < 0).any() and _are_dates(own[0]):
-        rows = _by_times(column, own[0], rows)
+    if ((rows := every.get_indexer(labels)) < 0).any():
+        rows = _by_times(column, own[0], rows, raw.path)
     for line, label in column[rows < 0].items():
         raise InputError(f"{raw.path}, line {line}: the data have no {title or 'row'} {label!r}.")
-    for label in column[labels.duplicated()]:
+    for label in column[pd.Index(rows).duplicated()]:
         raise InputError(f"{raw.path} has the {title or 'row'} {label!r} twice.")
     return rows
 
 
-def _are_dates(cells: pd.Series) -> bool:
-    """Numbers would be read as some time in 1970."""
-    return looks_like_times(cells) and not np.isfinite(number_in(str(cells.iloc[0])))
+def _may_be_key(title: str, column: pd.Series, keys: pd.DataFrame) -> bool:
+    """A full column of words or whole numbers, by which the data tell their rows apart too."""
+    if column.isna().any() or not any(cells.is_unique for cells in _titled(keys, title)):
+        return False
+    return not (column.astype(str).map(number_in) % 1 > 0).any()
 
 
-def _by_times(asked: pd.Series, times: pd.Series, otherwise: Integers) -> Integers:
-    """They may be written in another way. Day and month may be swapped if only that fits."""
-    found = set()
-    for orders in product((False, True), repeat=2):
-        wanted, every = (
-            pd.Index(
-                pd.to_datetime(cells, format="mixed", dayfirst=order, errors="coerce", utc=True)
-            )
-            for cells, order in zip((asked, times), orders, strict=True)
+def _titled(keys: pd.DataFrame, title: str) -> list[pd.Series]:
+    return [cells for name, cells in keys.items() if str(name).casefold() == title.casefold()]
+
+
+def _readings(cells: pd.Series) -> list[pd.Index]:
+    """As dates, if its first cell is one. A number would be read as some time in 1970."""
+    texts = cells.astype(str).str.strip()
+    is_date = any(dates.notna().all() for dates in dates_of(texts[:1]))
+    if not is_date or np.isfinite(number_in(texts.iloc[0])):
+        return []
+    return [pd.Index(dates) for dates in dates_of(texts)]
+
+
+def _by_times(asked: pd.Series, times: pd.Series, by_text: Integers, path: Path) -> Integers:
+    """They may be written in another way. The reading that finds the most rows wins."""
+    found = [
+        np.where(wanted.isna(), -1, every.get_indexer(wanted))
+        for every, wanted in product(_readings(times), _readings(asked))
+        if every.is_unique and not every.hasnans
+    ]
+    if len({(*rows,) for rows in found if rows.min() >= 0}) > 1:
+        raise InputError(
+            f"The dates of {path} fit the data's with day and month either way round. Write both "
+            "files' dates alike."
         )
-        if every.is_unique and (rows := every.get_indexer(wanted)).min() >= 0:
-            found.add((*rows,))
-    return np.array(found.pop()) if len(found) == 1 else otherwise
+    return max([by_text, *found], key=lambda rows: (rows >= 0).sum())
 
 
 def _plain(cells: pd.Series) -> pd.Index:

@@ -16,6 +16,7 @@ CLOCK = re.compile(r"(?i)\d{1,3}:\d\d(?P<third>:\d\d)?(?P<fraction>[.,]\d+)?(?P<
 # A date, perhaps with its time, in digits alone. Seconds since 1970 have 10 or 13.
 COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 COMPACT_FORM = "%Y%m%d%H%M%S"
+SHORT_YEAR = re.compile(r"^(?P<before>\d\d?([./-])\d\d?\2)(?=\d\d\b)")
 HOUR = 3600.0
 DAY = 86_400.0
 SAMPLE = 1000  # Cells, which show the form of all.
@@ -43,15 +44,25 @@ def readings_of(cells: pd.Series) -> list[Floats]:
         return [pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan)]
     if clock := CLOCK.fullmatch(first):
         return [_past_midnight(_clock_seconds(texts, clock))]
+    return [_seconds(dates) for dates in dates_of(texts)]
+
+
+def dates_of(texts: pd.Series) -> list[pd.Series]:
+    """In UTC, one reading for each form that the first cell may have. All cells share that form."""
+    forms = _forms_of(str(next(iter(texts.dropna()), "")))
+    return [pd.to_datetime(texts, format=form, utc=True, errors="coerce") for form in forms]
+
+
+def _forms_of(date: str) -> list[str]:
+    if re.match(r"\d{4}-\d\d-\d\d", date) and not date.lower().endswith("m"):
+        return ["ISO8601"]  # Which also takes fractions of a second that come and go.
+    # pandas guesses no form for a year of two digits.
+    in_full, is_short = SHORT_YEAR.subn(r"\g<before>20", date)
+    orders = [False] if re.match(r"\d{4}", date) else [False, True]
     with catch_warnings():
         simplefilter("ignore")  # pandas warns when a date is not in the order that was tried.
-        forms = [guess_datetime_format(first, dayfirst=each) for each in (False, True)]
-    if re.match(r"\d{4}-\d\d-\d\d", first) and not first.lower().endswith("m"):
-        forms = ["ISO8601"]  # Which also takes fractions of a second that come and go.
-    forms = [form for form in dict.fromkeys(forms) if form] or ["mixed"]
-    return [
-        _seconds(pd.to_datetime(texts, format=form, utc=True, errors="coerce")) for form in forms
-    ]
+        guesses = dict.fromkeys(guess_datetime_format(in_full, dayfirst=each) for each in orders)
+    return [form.replace("%Y", "%y") if is_short else form for form in guesses if form] or ["mixed"]
 
 
 def times_of(cells: pd.Series, where: str) -> Floats:

@@ -15,6 +15,7 @@ from wscrl.nn.random_features import HINGE_RIDGE, RandomFeatures, as_array, ridg
 RIDGES = tuple(HINGE_RIDGE * 10.0**power for power in range(7))  # The last leaves a line.
 NEIGHBOURHOODS = 50
 FOLDS = 5
+CLIPPED = 0.99  # The quantile beyond which an error is an outlier, and counts no more.
 MOST_ROWS = 2000  # That choose the ridge.
 
 
@@ -31,14 +32,14 @@ def regress_smoothly(
 def _held_out_errors(features: Floats, x: Floats, inputs: int) -> Floats:
     """One for each ridge. The rows are in random order."""
     fold = _folds(x)
-    errors = np.zeros(len(RIDGES))
+    errors = np.zeros((len(RIDGES), len(x)))
     for is_out in (fold == each for each in range(FOLDS)):
         if is_out.all():
             continue
         fits = ridge_fits(features[~is_out], x[~is_out], inputs, RIDGES)
         guesses = (features[is_out] @ weights + shift for weights, shift in fits)
-        errors += [np.square(guess - x[is_out]).sum() for guess in guesses]
-    return errors
+        errors[:, is_out] = [np.square(guess - x[is_out]).sum(axis=1) for guess in guesses]
+    return errors.clip(max=np.quantile(errors, CLIPPED, axis=1, keepdims=True)).sum(axis=1)
 
 
 def _folds(x: Floats) -> Integers:
