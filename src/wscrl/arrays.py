@@ -23,3 +23,8 @@ def standardise(values: Floats) -> Floats:
     centred = values - values.mean(axis=0, dtype=float)
     varies = np.ptp(values, axis=0) > 0
     return np.divide(centred, centred.std(axis=0), out=np.zeros_like(centred), where=varies)
+
+
+def capped(errors: Floats, axis: int) -> Floats:
+    """An error beyond the 99th percentile is an outlier, and counts no more."""
+    return errors.clip(max=np.quantile(errors, 0.99, axis=axis, keepdims=True))

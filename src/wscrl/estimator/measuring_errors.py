@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.stats import norm
 
-from wscrl.arrays import Floats, Integers, standardise
+from wscrl.arrays import Floats, Integers, capped, standardise
 from wscrl.estimator.counterfactuals import decoded, moved, solved
 from wscrl.estimator.error_model import ErrorModel
 from wscrl.estimator.fitted import Fitted
@@ -16,7 +16,6 @@ from wscrl.methods.sequential.steps import ridge_solution
 COVERAGE = 0.9
 REACH = float(norm.ppf((1 + COVERAGE) / 2))  # Of an interval, in standard deviations.
 LEAST_PAIRS = 50
-CLIPPED = 0.99  # The quantile beyond which an error is an outlier, and counts no more.
 # Without noise, an error is the same share of every change, and would lie right at the bound.
 MARGIN = 1.2
 SETTLING_ROWS = 20  # Over which an error in a series builds up.
@@ -41,7 +40,7 @@ def errors_of_pairs(fitted: Fitted, x: NDArray[Any], x_after: NDArray[Any]) -> E
     new_codes = solved(fitted, codes, np.where(is_target, after, np.nan))
     errors = np.abs(moved(fitted, x, codes, new_codes) - x_after).reshape(len(x), -1)
     sizes = np.c_[np.ones(len(x)), np.square(new_codes - codes) * is_target]
-    squares = np.square(errors.clip(max=np.quantile(errors, CLIPPED, axis=0)))
+    squares = np.square(capped(errors, axis=0))
     # Large changes have the most varied errors, and would otherwise decide the floor.
     weights = 1 / (1 + sizes[:, 1:] @ (1 / codes.var(axis=0).clip(min=1e-30)))[:, None]
     slopes = np.linalg.lstsq(sizes * weights, squares * weights, rcond=None)[0].clip(min=0)

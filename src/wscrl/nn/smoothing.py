@@ -9,13 +9,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from wscrl.arrays import Floats, Integers
+from wscrl.arrays import Floats, Integers, capped
 from wscrl.nn.random_features import HINGE_RIDGE, RandomFeatures, as_array, ridge_fits
 
 RIDGES = tuple(HINGE_RIDGE * 10.0**power for power in range(7))  # The last leaves a line.
 NEIGHBOURHOODS = 50
 FOLDS = 5
-CLIPPED = 0.99  # The quantile beyond which an error is an outlier, and counts no more.
 MOST_ROWS = 2000  # That choose the ridge.
 
 
@@ -39,7 +38,7 @@ def _held_out_errors(features: Floats, x: Floats, inputs: int) -> Floats:
         fits = ridge_fits(features[~is_out], x[~is_out], inputs, RIDGES)
         guesses = (features[is_out] @ weights + shift for weights, shift in fits)
         errors[:, is_out] = [np.square(guess - x[is_out]).sum(axis=1) for guess in guesses]
-    return errors.clip(max=np.quantile(errors, CLIPPED, axis=1, keepdims=True)).sum(axis=1)
+    return capped(errors, axis=1).sum(axis=1)
 
 
 def _folds(x: Floats) -> Integers:
