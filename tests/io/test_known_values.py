@@ -20,6 +20,8 @@ FORMS = [
     "%d.%m.%y %H:%M",
     "%m/%d/%Y %H:%M",
     "%m/%d/%y %H:%M",
+    "%d/%m/%Y %I:%M %p",
+    "%m/%d/%y %I:%M:%S %p",
 ]
 
 
@@ -70,3 +72,9 @@ def test_a_key_may_stand_in_any_column(read, labels, rows):
 def test_measurements_that_the_data_have_too_are_no_key(read):
     both = {"heat": [1.5, 2.5, 0.5], "speed": [0.1, 0.3, 0.2]}
     assert [*read(both, {"speed": both["speed"]}).values] == ["heat", "speed"]
+
+
+@pytest.mark.parametrize("clock", ["2:05 PM", "12:05 AM", "02:05:00 pm", "11:05:00.5PM"])
+def test_a_twelve_hour_clock_leaves_all_dates_in_one_order(clock):
+    cells = pd.Series([f"{day}/3/2024 {clock}" for day in range(1, 32)])
+    assert [*times_of(cells, "line")] == [86_400 * day for day in range(31)]

@@ -17,6 +17,7 @@ CLOCK = re.compile(r"(?i)\d{1,3}:\d\d(?P<third>:\d\d)?(?P<fraction>[.,]\d+)?(?P<
 COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 COMPACT_FORM = "%Y%m%d%H%M%S"
 SHORT_YEAR = re.compile(r"^(?P<before>\d\d?([./-])\d\d?\2)(?=\d\d\b)")
+HALF_DAY = re.compile(r"(?i)\d\d?(?P<minutes>(:\d\d)+(\.\d+)? ?)[ap]m\b")
 HOUR = 3600.0
 DAY = 86_400.0
 SAMPLE = 1000  # Cells, which show the form of all.
@@ -56,7 +57,8 @@ def dates_of(texts: pd.Series) -> list[pd.Series]:
 def _forms_of(date: str) -> list[str]:
     if re.match(r"\d{4}-\d\d-\d\d", date) and not date.lower().endswith("m"):
         return ["ISO8601"]  # Which also takes fractions of a second that come and go.
-    # pandas guesses no form for a year of two digits.
+    # pandas guesses no form for a year of two digits, nor for most hours of a twelve-hour clock.
+    date = HALF_DAY.sub(r"01\g<minutes>AM", date)
     in_full, is_short = SHORT_YEAR.subn(r"\g<before>20", date)
     orders = [False] if re.match(r"\d{4}", date) else [False, True]
     with catch_warnings():
